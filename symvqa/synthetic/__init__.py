@@ -1,0 +1,1 @@
+"""Generated data: scenes, questions and images."""

@@ -1,0 +1,177 @@
+"""Pictures, masks, boxes and visibility for scenes in CLEVR's format."""
+
+import io
+import os
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, UInt8
+from PIL import Image
+
+from symvqa.synthetic.camera import HEIGHT, WIDTH, Camera, scene_camera
+from symvqa.synthetic.rendering.film import BATCH, develop, expose_bodies, expose_floor
+from symvqa.synthetic.rendering.geometry import Body
+from symvqa.synthetic.rendering.stage import Stage, build_stage, check_scene, corners
+
+MAX_SIDE = 4096
+
+# Where a pixel on an edge is sampled besides its centre, in pixels. No two points share a row or a
+# column, and their spread is that of the filter in real images.
+_EXTRA_ANGLES = 0.26 + np.arange(5) * 2 * np.pi / 5
+_EXTRA = (0.62 * np.stack([np.cos(_EXTRA_ANGLES), np.sin(_EXTRA_ANGLES)])).astype(np.float32)
+_EDGE_CONTRAST = 0.05  # A step in the square root of brightness that calls for more samples.
+_GRAIN = 0.02  # The relative noise that a path tracer leaves on the objects.
+_BRIGHTEST = 6.0  # Keeps a single sample on a highlight from whitening its pixel.
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """A picture and its annotations. Clutter counts as background.
+
+    Attributes:
+        image: sRGB pixels.
+        labels: The index of the object at each pixel's centre, or -1.
+        boxes: (x0, y0, x1, y1) round each object's visible pixels, x1 and y1 exclusive; zeros if it has none.
+        visible_pixels: The area of each object's mask.
+        visibility: That area over what it would be with nothing in front of the object, within the frame.
+    """
+
+    image: UInt8[np.ndarray, "height width 3"]
+    labels: Int[np.ndarray, "height width"]
+    boxes: Int[np.ndarray, "objects 4"]
+    visible_pixels: Int[np.ndarray, " objects"]
+    visibility: Float[np.ndarray, " objects"]
+
+    @property
+    def masks(self) -> Bool[np.ndarray, "objects height width"]:
+        """The visible pixels of each object."""
+        return self.labels == np.arange(len(self.boxes))[:, None, None]
+
+    def png(self) -> bytes:
+        """The picture as a PNG file."""
+        buffer = io.BytesIO()
+        Image.fromarray(self.image).save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
+        return buffer.getvalue()
+
+
+def render(
+    scene: Mapping[str, Any], *, width: int = WIDTH, height: int = HEIGHT, seed: int | None = None
+) -> Rendering:
+    """Draw a scene in CLEVR's format, from `Scene.to_clevr` or from a scene file.
+
+    The horizontal field of view is the same at every size. `seed` moves the lamps and changes the grain;
+    it defaults to the scene's `render_seed`, or else its `image_index`.
+    """
+    if not all(isinstance(side, int) and 1 <= side <= MAX_SIDE for side in (width, height)):
+        raise ValueError(f"cannot draw {width}x{height} pixels; give whole numbers from 1 to {MAX_SIDE}")
+    check_scene(scene)
+    rng = np.random.default_rng(scene.get("render_seed", scene.get("image_index", 0)) if seed is None else seed)
+    camera = scene_camera(scene)
+    return draw(build_stage(scene, camera, rng), len(scene["objects"]), width, height, rng)
+
+
+def render_many(
+    scenes: Iterable[Mapping[str, Any]],
+    *,
+    width: int = WIDTH,
+    height: int = HEIGHT,
+    workers: int | None = None,
+) -> Iterator[Rendering]:
+    """`render` each scene, in order, on `workers` threads (one per core) that run only a little ahead."""
+    if workers is None:
+        workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if workers < 1:
+        raise ValueError(f"workers is {workers}; give 1 or more")
+    pending: deque[Future[Rendering]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        for scene in scenes:
+            pending.append(pool.submit(render, scene, width=width, height=height))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def draw(stage: Stage, objects: int, width: int, height: int, rng: np.random.Generator) -> Rendering:
+    """Light the floor, send a ray through each pixel near a body, then more through those on an edge."""
+    pixels = _pixels_near_bodies(stage, width, height)
+    stage = jax.device_put(stage)
+    backdrop, floor = expose_floor(stage, width, height)
+    bare = np.asarray(backdrop).reshape(3, -1)
+    radiance, labels = bare.copy(), np.full(height * width, -1, np.int8)
+
+    def sample(pixels: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rows, columns = np.divmod(pixels, width)
+        centres = np.array([columns + (1 - width) / 2, rows + (1 - height) / 2], np.float32)
+        colors, bodies, crossings = _expose(stage, floor, (centres[:, :, None] + offsets[:, None]) / width)
+        colors = np.where(bodies < 0, bare.take(pixels, axis=1)[:, :, None], np.minimum(colors, _BRIGHTEST))
+        return np.einsum("cps->cp", colors), bodies[:, 0], crossings
+
+    colors, bodies, crossings = sample(pixels, np.zeros((2, 1), np.float32))
+    colors *= 1 + _GRAIN * rng.standard_normal(len(pixels), np.float32) * (bodies >= 0)
+    radiance[:, pixels], labels[pixels] = colors, bodies
+    edges = _edges(radiance.reshape(3, height, width), labels.reshape(height, width)).take(pixels)
+    radiance[:, pixels[edges]] = (colors[:, edges] + sample(pixels[edges], _EXTRA)[0]) / (1 + _EXTRA.shape[1])
+
+    image = np.stack(tuple(np.asarray(develop(radiance.reshape(3, height, width)))), axis=-1)
+    labels[labels >= objects] = -1
+    boxes, areas = np.zeros((objects, 4), int), np.zeros(objects, int)
+    for index in range(objects):
+        rows, columns = np.divmod(pixels[bodies == index], width)
+        if len(rows):
+            boxes[index], areas[index] = (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1), len(rows)
+    visibility = areas / np.maximum(crossings[:objects], 1)
+    return Rendering(image, labels.reshape(height, width), boxes, areas, visibility)
+
+
+def _pixels_near_bodies(stage: Stage, width: int, height: int) -> Int[np.ndarray, " pixels"]:
+    """Each pixel that a body may touch, once, grouped by body."""
+    camera, scale = Camera(*stage.camera.tolist()), width / WIDTH
+    free = np.ones((height, width), bool)
+    groups = [np.zeros(0, int)]
+    for body in map(Body._make, stage.bodies[: stage.count].tolist()):
+        columns, rows, depths = camera.project(*corners(body))
+        if depths.min() <= 0:
+            continue
+        columns, rows = columns * scale, (rows - HEIGHT / 2) * scale + height / 2
+        left, right = (int(min(max(x, 0), width)) for x in (columns.min() - 1, columns.max() + 2))
+        top, bottom = (int(min(max(y, 0), height)) for y in (rows.min() - 1, rows.max() + 2))
+        down, across = np.nonzero(free[top:bottom, left:right])
+        groups.append((down + top) * width + across + left)
+        free[top:bottom, left:right] = False
+    return np.concatenate(groups)
+
+
+def _expose(
+    stage: Stage, floor: Float[Array, "2 3 cells"], points: Float[np.ndarray, "2 pixels samples"]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Run any number of points through the one compiled batch size."""
+    shape, count = points.shape[1:], points[0].size
+    padded = np.full((2, max(-(-count // BATCH), 1) * BATCH), np.nan, np.float32)
+    padded[:, :count] = points.reshape(2, -1)
+    batches = [expose_bodies(stage, floor, batch) for batch in np.split(padded, len(padded[0]) // BATCH, axis=1)]
+    colors, bodies, crossings = ([np.asarray(part) for part in parts] for parts in zip(*batches, strict=True))
+    return (
+        np.concatenate(colors, axis=1)[:, :count].reshape(3, *shape),
+        np.concatenate(bodies)[:count].reshape(shape),
+        np.sum(crossings, axis=0),
+    )
+
+
+def _edges(
+    radiance: Float[np.ndarray, "3 height width"], labels: Int[np.ndarray, "height width"]
+) -> Bool[np.ndarray, "height width"]:
+    """Pixels that differ from a neighbour in their body, or sharply in brightness."""
+    brightness = np.sqrt(radiance[0] + radiance[1] + radiance[2])
+    edges = np.zeros(labels.shape, bool)
+    for one, next_one in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+        step = (labels[one] != labels[next_one]) | (abs(brightness[one] - brightness[next_one]) > _EDGE_CONTRAST)
+        edges[one] |= step
+        edges[next_one] |= step
+    return edges
