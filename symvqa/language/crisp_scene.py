@@ -1,0 +1,88 @@
+"""A scene with no uncertainty, in the form that the reference interpreter reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from symvqa.language.domain import NONE, Attribute, Domain, Relation
+
+
+def members(objects: int) -> Iterator[int]:
+    """The positions of the bits that are set.
+
+    >>> list(members(0b1010))
+    [1, 3]
+    """
+    while objects:
+        lowest = objects & -objects
+        yield lowest.bit_length() - 1
+        objects ^= lowest
+
+
+@dataclass(frozen=True)
+class CrispScene:
+    """Sets of objects are ints, with one bit for each object.
+
+    Attributes:
+        exists: the objects that are there.
+        columns: for each of the domain's outcomes, the objects that have it.
+        relations: `relations[r][flipped][i]` holds the objects that are `r` of object `i`.
+    """
+
+    domain: Domain
+    exists: int
+    columns: Sequence[int]
+    relations: Sequence[tuple[Sequence[int], Sequence[int]]]
+    positions: Sequence[Sequence[float]] = ()
+
+    @classmethod
+    def from_facts(
+        cls,
+        domain: Domain,
+        exists: int,
+        columns: Sequence[int],
+        relations: Sequence[Sequence[int]],
+        positions: Sequence[Sequence[float]] = (),
+    ) -> CrispScene:
+        """A scene from its stored relations alone. An entity that has lost its owner is left out."""
+        both_ways = [(rows, _transpose(rows)) for rows in relations]
+        for sort, relation in domain.owners:
+            owners = both_ways[relation.index][not relation.flipped]
+            owned = columns[sort.attribute.column + sort.positions[0]]
+            exists &= ~sum(1 << part for part in members(owned) if not owners[part] & exists)
+        return cls(domain, exists, columns, both_ways, positions)
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], domain: Domain) -> CrispScene:
+        """A well-formed scene in CLEVR's format, with one word or list of words for each attribute."""
+        objects = record["objects"]
+        columns = [0] * len(domain.outcomes)
+        for attribute in domain.attributes:
+            for index, entity in enumerate(objects):
+                words = entity.get(attribute.name) or _absent(attribute, domain)
+                for word in [words] if isinstance(words, str) else words:
+                    columns[attribute.column + domain.outcome(attribute, word)] |= 1 << index
+        relations = [[0] * len(objects) for _ in domain.relations]
+        for name, lists in record.get("relationships", {}).items():
+            relation = domain.find(Relation, name)
+            rows = [sum(1 << other for other in set(row)) for row in lists]
+            for index, row in enumerate(_transpose(rows) if relation.flipped else rows):
+                relations[relation.index][index] |= row
+        positions = [entity.get("3d_coords") or entity.get("position", ()) for entity in objects]
+        return cls.from_facts(domain, (1 << len(objects)) - 1, columns, relations, positions)
+
+
+def _absent(attribute: Attribute, domain: Domain) -> list[str]:
+    if attribute is domain.sort:
+        return [attribute.values[0]]
+    return [NONE] if attribute.optional else []
+
+
+def _transpose(rows: Sequence[int]) -> list[int]:
+    columns = [0] * len(rows)
+    for index, row in enumerate(rows):
+        for other in members(row):
+            columns[other] |= 1 << index
+    return columns

@@ -1,0 +1,161 @@
+"""A domain: the attributes, relations and sorts that programs and scenes may name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeVar
+
+from symvqa.language.errors import InputError, unknown
+from symvqa.language.text import fold
+
+NONE = "none"
+"""The outcome of an optional attribute that an object lacks. It matches nothing."""
+
+SORT = "sort"
+"""The attribute, present in every domain, whose values are the sorts of entity."""
+
+BoxRule = Literal["left", "right", "above", "below", "front", "behind", "inside", "overlapping", "near"]
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A family of concepts. Its outcomes fill the scene columns from `column` on."""
+
+    name: str
+    values: tuple[str, ...] = field(repr=False, hash=False)
+    index: int
+    column: int
+    exclusive: bool = True
+    optional: bool = False
+    sort: str | None = None
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        return (*self.values, NONE) if self.optional else self.values
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.column, self.column + len(self.outcomes))
+
+    def concept(self, position: int) -> Concept:
+        return Concept(self.outcomes[position], self, 1 << position)
+
+
+@dataclass(frozen=True)
+class Concept:
+    """A value of an attribute, or a hypernym of several. Bit `i` of `mask` stands for value `i`."""
+
+    name: str
+    attribute: Attribute
+    mask: int
+
+    @property
+    def positions(self) -> list[int]:
+        return [position for position in range(self.mask.bit_length()) if self.mask >> position & 1]
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A stored relation (`index`), or the order of an attribute's values (`order`).
+
+    A converse is the same facts read the other way: `right` is `left`, flipped.
+    Unflipped, an order relation holds of the object with the later value.
+    """
+
+    name: str
+    index: int = -1
+    order: Attribute | None = None
+    flipped: bool = False
+
+    @property
+    def inverse(self) -> Relation:
+        return Relation(self.name, self.index, self.order, not self.flipped)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """How a stored relation follows from where objects are, for scenes that do not list it."""
+
+    world: tuple[float, ...] | None = None
+    margin: float = 0.0
+    position: tuple[float, ...] | None = None
+    box: BoxRule | None = None
+
+
+Meaning = Attribute | Concept | Relation
+M = TypeVar("M", Attribute, Concept, Relation)
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The vocabulary shared by programs and scenes. Build one with `load_domain`.
+
+    Attributes:
+        attributes: in scene column order; the last is `sort`, whose first value is the default.
+        relations: the stored relations, one for each pair of converses.
+        geometry: for each stored relation, how to derive it.
+        owners: the sorts whose entities exist only with an owner, each with the relation
+            that an entity bears to its owner. Owners' sorts come first.
+        names: every spelling, synonyms included, with all of its meanings.
+        categories: a detector's class ids and what they are called.
+    """
+
+    name: str
+    attributes: tuple[Attribute, ...] = field(repr=False, hash=False)
+    relations: tuple[Relation, ...] = field(repr=False, hash=False)
+    geometry: tuple[Geometry, ...] = field(repr=False, hash=False)
+    owners: tuple[tuple[Concept, Relation], ...] = field(repr=False, hash=False)
+    names: Mapping[str, tuple[Meaning, ...]] = field(repr=False, hash=False)
+    categories: Mapping[int, str] = field(repr=False, hash=False)
+
+    @property
+    def sort(self) -> Attribute:
+        return self.attributes[-1]
+
+    @cached_property
+    def outcomes(self) -> tuple[str, ...]:
+        """What each scene column is called."""
+        return tuple(outcome for attribute in self.attributes for outcome in attribute.outcomes)
+
+    def meanings(self, word: str, qualifier: str | None = None) -> tuple[Meaning, ...]:
+        """Everything that a folded word, or `qualifier.word`, can mean."""
+        found = self.names.get(word, ())
+        if qualifier is None:
+            return found
+        within = self.names.get(qualifier, ())
+        return tuple(each for each in found if isinstance(each, Concept) and each.attribute in within)
+
+    def spellings(self, *kinds: type) -> list[str]:
+        """The words that can mean something of these kinds."""
+        return [word for word, found in self.names.items() if any(isinstance(each, kinds) for each in found)]
+
+    def find(self, kind: type[M], word: str) -> M:
+        """The one attribute, concept or relation that a word means."""
+        found = [each for each in self.meanings(fold(word)) if isinstance(each, kind)]
+        if not found:
+            raise unknown(kind.__name__.lower(), word, self.spellings(kind))
+        if len(found) > 1:
+            raise InputError(f"`{word}` has several meanings: {', '.join(map(qualified, found))}")
+        return found[0]
+
+    def concept(self, attribute: Attribute, word: str) -> Concept:
+        """The value or hypernym of an attribute that a word means."""
+        for each in self.meanings(fold(word)):
+            if isinstance(each, Concept) and each.attribute == attribute:
+                return each
+        raise unknown(attribute.name, word, attribute.values)
+
+    def outcome(self, attribute: Attribute, word: str) -> int:
+        """The position among an attribute's outcomes that a word names."""
+        if attribute.optional and fold(word) == NONE:
+            return len(attribute.values)
+        positions = self.concept(attribute, word).positions
+        if len(positions) > 1:
+            raise InputError(f"`{word}` covers several values of {attribute.name}; name one of them")
+        return positions[0]
+
+
+def qualified(meaning: Meaning) -> str:
+    return f"{meaning.attribute.name}.{meaning.name}" if isinstance(meaning, Concept) else meaning.name

@@ -1,0 +1,224 @@
+"""Domains as data: the TOML format, and the same tables as a Python mapping."""
+
+from __future__ import annotations
+
+import graphlib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from symvqa.language.domain import NONE, SORT, Attribute, BoxRule, Concept, Domain, Geometry, Meaning, Relation
+from symvqa.language.errors import InputError, located, unknown
+from symvqa.language.text import decode, fold
+
+DomainLike = Domain | str | os.PathLike[str] | Mapping[str, Any]
+T = TypeVar("T")
+
+_SHIPPED = Path(__file__).parent.parent / "domains"
+_OBJECT_FIELDS = ("id", "box", "confidence", "position", "3d_coords", SORT)
+
+
+class _Table(msgspec.Struct, forbid_unknown_fields=True):
+    pass
+
+
+class _Order(_Table):
+    less: str
+    more: str
+
+
+class _Attribute(_Table):
+    values: Annotated[list[str], msgspec.Meta(min_length=1)]
+    exclusive: bool = True
+    optional: bool = False
+    order: _Order | None = None
+    hypernyms: dict[str, Annotated[list[str], msgspec.Meta(min_length=1)]] = {}
+    sort: str | None = None
+
+
+class _Relation(_Table):
+    converse: str | None = None
+    world: tuple[float, float, float] | None = None
+    margin: Annotated[float, msgspec.Meta(ge=0)] = 0.0
+    position: Annotated[tuple[float, ...], msgspec.Meta(min_length=1, max_length=3)] | None = None
+    box: BoxRule | None = None
+
+
+class _Sort(_Table):
+    owner: str | None = None
+
+
+class _File(_Table):
+    name: str = "custom"
+    attributes: dict[str, Any] = {}
+    relations: dict[str, Any] = {}
+    sorts: dict[str, Any] = {}
+    synonyms: dict[str, Any] = {}
+    categories: dict[int, str] = {}
+
+
+def load_domain(source: DomainLike = "clevr") -> Domain:
+    """A domain from a shipped name, a TOML file, or a mapping with the same tables.
+
+    >>> pets = load_domain({"attributes": {"species": {"values": ["cat", "dog"]}}})
+    >>> pets.attributes[0].values
+    ('cat', 'dog')
+    """
+    if isinstance(source, Domain):
+        return source
+    if isinstance(source, Mapping):
+        with located("domain"):
+            return _Vocabulary(_convert(source, _File)).domain()
+    if isinstance(source, str) and source.lower() in _shipped_names():
+        return _shipped(source.lower())
+    if not Path(source).suffix and not Path(source).exists():
+        raise unknown("domain", str(source), [*_shipped_names(), "the path of a TOML file"])
+    return _read(Path(source))
+
+
+@cache
+def _shipped_names() -> list[str]:
+    return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
+
+
+@cache
+def _shipped(name: str) -> Domain:
+    return _read(_SHIPPED / f"{name}.toml")
+
+
+def _read(path: Path) -> Domain:
+    with located(path):
+        try:
+            tables = tomllib.loads(decode(path.read_bytes()))
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"not valid TOML: {error}") from None
+        return _Vocabulary(_convert({"name": path.stem, **tables}, _File)).domain()
+
+
+def _convert(table: object, kind: type[T]) -> T:
+    if isinstance(table, Mapping):
+        table = {fold(str(key)): value for key, value in table.items()}
+    try:
+        return msgspec.convert(table, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error)) from None
+
+
+class _Vocabulary:
+    """Gives each declaration its place in scene arrays and its names."""
+
+    def __init__(self, file: _File) -> None:
+        self.file = file
+        self.attributes: list[Attribute] = []
+        self.relations: list[Relation] = []
+        self.geometry: list[Geometry] = []
+        self.names: dict[str, tuple[Meaning, ...]] = {}
+        self.sorts = [fold(sort) for sort in file.sorts] or ["object"]
+
+    def domain(self) -> Domain:
+        for name, table in self.file.attributes.items():
+            with located(f"attributes.{name}"):
+                if fold(name) in _OBJECT_FIELDS:
+                    raise InputError("scene files use this name for something else; choose another")
+                self.add_attribute(fold(name), _convert(table, _Attribute))
+        if not self.attributes:
+            raise InputError('it declares no attribute; add a table such as [attributes.color] values = ["red"]')
+        with located("sorts"):
+            self.add_attribute(SORT, _Attribute(self.sorts))
+        for name, table in self.file.relations.items():
+            with located(f"relations.{name}"):
+                self.add_relation(fold(name), _convert(table, _Relation))
+        declared = self.snapshot(())
+        for target, words in self.file.synonyms.items():
+            with located(f"synonyms.{target}"):
+                self.add_synonyms(declared, fold(target), _convert(words, list[str]))
+        owners = []
+        for name, table in self.file.sorts.items():
+            with located(f"sorts.{name}"):
+                if owner := _convert(table, _Sort).owner:
+                    relation = declared.find(Relation, owner)
+                    if relation.order:
+                        raise InputError(f"`{owner}` is an order; an owner needs a relation from [relations]")
+                    owners.append((declared.concept(declared.sort, name), relation))
+        return self.snapshot(tuple(owners))
+
+    def snapshot(self, owners: tuple[tuple[Concept, Relation], ...]) -> Domain:
+        tables = tuple(self.attributes), tuple(self.relations), tuple(self.geometry)
+        return Domain(self.file.name, *tables, owners, dict(self.names), self.file.categories)
+
+    def name(self, word: str, meaning: Meaning) -> None:
+        if not re.fullmatch(r'[^"]+', word):
+            raise InputError(f"`{word}` cannot be a name: a name is not empty and has no double quote")
+        for other in self.names.get(word, ()):
+            rival = not isinstance(meaning, Concept) or meaning.attribute == getattr(other, "attribute", None)
+            if type(other) is type(meaning) and rival:
+                raise InputError(f"`{word}` is declared twice")
+        self.names[word] = (*self.names.get(word, ()), meaning)
+
+    def add_attribute(self, name: str, table: _Attribute) -> None:
+        values = tuple(map(fold, table.values))
+        optional = table.optional and table.exclusive
+        if optional and NONE in values:
+            raise InputError(f"`{NONE}` is what an optional attribute has when it has no value; do not list it")
+        sort = table.sort and fold(table.sort)
+        if sort is not None and sort not in self.sorts:
+            raise unknown("sort", sort, self.sorts)
+        column = self.attributes[-1].columns.stop if self.attributes else 0
+        # An attribute of one sort has no value on the others.
+        optional |= table.exclusive and sort is not None and len(self.sorts) > 1
+        attribute = Attribute(name, values, len(self.attributes), column, table.exclusive, optional, sort)
+        self.attributes.append(attribute)
+        self.name(name, attribute)
+        for position, value in enumerate(values):
+            self.name(value, attribute.concept(position))
+        self.add_hypernyms(attribute, {fold(k): list(map(fold, v)) for k, v in table.hypernyms.items()})
+        if table.order:
+            if not table.exclusive:
+                raise InputError("only an exclusive attribute can have an order")
+            for word, flipped in ((fold(table.order.more), False), (fold(table.order.less), True)):
+                self.name(word, Relation(word, order=attribute, flipped=flipped))
+
+    def add_hypernyms(self, attribute: Attribute, hypernyms: dict[str, list[str]]) -> None:
+        masks = {value: 1 << position for position, value in enumerate(attribute.values)}
+        try:
+            order = list(graphlib.TopologicalSorter(hypernyms).static_order())
+        except graphlib.CycleError as error:
+            raise InputError(f"hypernyms cover each other: {' -> '.join(error.args[1])}") from None
+        for word in order:
+            if word in hypernyms:
+                masks.setdefault(word, 0)
+                for covered in hypernyms[word]:
+                    masks[word] |= masks[covered]
+                self.name(word, Concept(word, attribute, masks[word]))
+            elif word not in masks:
+                raise unknown("value in hypernyms", word, attribute.values)
+
+    def add_relation(self, name: str, table: _Relation) -> None:
+        converse = table.converse and fold(table.converse)
+        earlier = [each for each in self.names.get(name, ()) if isinstance(each, Relation)]
+        if earlier and earlier[0].flipped and not earlier[0].order:
+            first = self.relations[earlier[0].index].name
+            raise InputError(f"`{name}` is already the converse of `{first}`; declare the pair once")
+        if converse == name:
+            raise InputError("a relation cannot be its own converse; list a symmetric one's edges both ways")
+        relation = Relation(name, len(self.relations))
+        self.relations.append(relation)
+        self.geometry.append(Geometry(table.world, table.margin, table.position, table.box))
+        self.name(name, relation)
+        if converse is not None:
+            self.name(converse, Relation(converse, relation.index, flipped=True))
+
+    def add_synonyms(self, declared: Domain, target: str, words: list[str]) -> None:
+        qualifier, _, word = target.rpartition(".")
+        meanings = declared.meanings(target) or declared.meanings(word, qualifier)
+        if not meanings:
+            raise unknown("name", target, declared.names)
+        for synonym in words:
+            for meaning in meanings:
+                self.name(fold(synonym), meaning)

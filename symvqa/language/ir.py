@@ -1,0 +1,168 @@
+"""The typed IR: a graph of source operations in which equal subexpressions are one node."""
+
+from __future__ import annotations
+
+import enum
+import threading
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from symvqa.language import limits
+from symvqa.language.domain import Attribute, Domain
+from symvqa.language.errors import ProgramError
+
+
+class Type(enum.Enum):
+    """What an expression stands for. A program has one of the first five types."""
+
+    SET = "Set"
+    OBJECT = "Object"
+    NUMBER = "Number"
+    BOOL = "Bool"
+    VALUE = "Value"
+    CONCEPT = "Concept"
+    RELATION = "Relation"
+    ATTRIBUTE = "Attribute"
+    LABEL = "Label"
+    PREDICATE = "Predicate"
+    OPTION = "Option"
+
+
+RUNNABLE = (Type.SET, Type.OBJECT, Type.NUMBER, Type.BOOL, Type.VALUE)
+
+# The operations that no table row describes, because they are spelt by syntax.
+CONSTANT = "constant"  # detail: an int, a Concept, a Relation, an Attribute or a label
+VARIABLE = "variable"  # detail: the height of the predicate that binds it
+PREDICATE = "=>"  # arguments: the variable and the body
+OPTION = ":"  # argument: a Bool; detail: its label
+
+
+@dataclass(frozen=True, eq=False, slots=True, weakref_slot=True)
+class Node:
+    """One operation. Nodes come from `node`, which interns them, so equal nodes are the same object.
+
+    Attributes:
+        detail: a constant's value; for a Value, its Attribute or its tuple of labels.
+        free: the variables that it uses and does not bind.
+        height: how many predicates nest inside it.
+        open_size: the operations that depend on free variables, counted as a tree. They cannot
+            be given a `let`, so this is what printing them costs.
+    """
+
+    operation: str
+    arguments: tuple[Node, ...] = field(repr=False)
+    type: Type
+    detail: Any
+    free: frozenset[int] = field(repr=False)
+    height: int = field(repr=False)
+    open_size: int = field(repr=False)
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The answers that a Value can have."""
+        return self.detail.outcomes if isinstance(self.detail, Attribute) else self.detail
+
+
+_interned: weakref.WeakValueDictionary[tuple[Any, ...], Node] = weakref.WeakValueDictionary()
+_interning = threading.Lock()
+
+
+def node(operation: str, arguments: tuple[Node, ...], type: Type, detail: Any = None) -> Node:
+    """The one node with these parts. It checks no types: `signatures.apply` does."""
+    key = (operation, arguments, type, detail)
+    with _interning:
+        if found := _interned.get(key):
+            return found
+        free = frozenset([detail] if operation == VARIABLE else ())
+        height = open_size = 0
+        for argument in arguments:
+            free |= argument.free
+            height = max(height, argument.height)
+            open_size += argument.open_size
+        if operation == PREDICATE:
+            free -= arguments[0].free
+            height += 1
+        if open_size > limits.OPERATIONS:
+            raise too_long()
+        open_size = open_size + 1 if free else 0
+        made = _interned[key] = Node(operation, arguments, type, detail, free, height, open_size)
+        return made
+
+
+def constant(value: Any, type: Type) -> Node:
+    return node(CONSTANT, (), type, value)
+
+
+def variable(number: int) -> Node:
+    return node(VARIABLE, (), Type.OBJECT, number)
+
+
+def predicate(bound: Node, body: Node) -> Node:
+    """`bound => body`, with the variable numbered by height so that its spelling does not matter."""
+    if body.height >= limits.WHERE_NESTING:
+        raise ProgramError(f"more than {limits.WHERE_NESTING} uses of `where` are built on one another")
+    renamed = {bound: variable(body.height + 1)}
+    for each in walk(body, lambda each: bound.detail in each.free):
+        if each.arguments and bound.detail in each.free:
+            arguments = tuple(renamed.get(argument, argument) for argument in each.arguments)
+            renamed[each] = node(each.operation, arguments, each.type, each.detail)
+    return node(PREDICATE, (renamed[bound], renamed.get(body, body)), Type.PREDICATE)
+
+
+def walk(root: Node, enter: Callable[[Node], bool] | None = None) -> list[Node]:
+    """Each node once, arguments first, going below only the nodes that `enter` accepts."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    pending = [(root, False)]
+    while pending:
+        each, finished = pending.pop()
+        if finished:
+            order.append(each)
+        elif each not in seen:
+            seen.add(each)
+            pending.append((each, True))
+            if each.arguments and (enter is None or enter(each)):
+                pending += [(argument, False) for argument in reversed(each.arguments)]
+    return order
+
+
+def scope(root: Node) -> list[Node]:
+    """The nodes that `root` evaluates itself, leaving out the bodies of its predicates."""
+    return walk(root, lambda each: each.operation != PREDICATE)
+
+
+def is_step(each: Node) -> bool:
+    """Whether a node computes something from the scene, unlike a constant or a concept formula."""
+    return each.type in RUNNABLE and each.operation not in (CONSTANT, VARIABLE)
+
+
+def too_long() -> ProgramError:
+    return ProgramError(f"the program has more than {limits.OPERATIONS:,} operations once `def`s are expanded")
+
+
+@dataclass(frozen=True)
+class Program:
+    """A checked program. Two are equal when they are the same operations over the same domain."""
+
+    root: Node
+    domain: Domain
+
+    @property
+    def type(self) -> Type:
+        return self.root.type
+
+    @cached_property
+    def steps(self) -> tuple[Node, ...]:
+        """The source operations in evaluation order, which is how a step is numbered."""
+        return tuple(filter(is_step, walk(self.root)))
+
+    def __str__(self) -> str:
+        from symvqa.language.printer import print_program
+
+        return print_program(self)
+
+    def __repr__(self) -> str:
+        return f"Program({str(self)!r})"

@@ -1,0 +1,27 @@
+"""The stated limits. Input past one is refused before any real work."""
+
+OPERATIONS = 4096
+"""Operations in a program, after `def` expansion."""
+
+NESTING = 200
+"""Brackets, prefix operators and `def` calls inside one another."""
+
+PROGRAM_CHARACTERS = 250_000
+
+NUMBER = 10**9
+"""The magnitude of a number that a program spells or adds up."""
+
+COUNTS = 128
+"""Counts that are added or subtracted in one number."""
+
+WHERE_NESTING = 32
+"""Uses of `where` that are built on one another."""
+
+INSTRUCTIONS = 16_384
+"""Instructions that one program lowers to."""
+
+OBJECTS = 1024
+"""Objects in a scene."""
+
+PASSES = 2**17
+"""Runs of a program's innermost part, which is `objects ** (nested wheres and shared picks)`."""

@@ -1,0 +1,89 @@
+"""The typed IR back to text that parses to the same program."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from symvqa.language.domain import Concept, Domain, Meaning
+from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, RUNNABLE, VARIABLE, Node, Program, Type, walk
+
+_OR, _AND, _NOT, _COMPARISON, _SUM, _SIGN, _PIPE, _ATOM = range(8)
+_INFIX = {"or": _OR, "and": _AND, "+": _SUM, "-": _SUM} | dict.fromkeys(
+    ("==", "!=", "<", "<=", ">", ">="), _COMPARISON
+)
+_NEVER_PIPED = ("union", "intersect", "difference", "related")
+_RESERVED = re.compile(r"let|def|and|or|not|scene|[vx]\d+")
+_DEEPEST = 40
+
+
+class _Text(NamedTuple):
+    text: str
+    tightness: int = _ATOM
+    depth: int = 0
+
+    def within(self, tightness: int) -> str:
+        return self.text if self.tightness >= tightness else f"({self.text})"
+
+
+def print_program(program: Program) -> str:
+    """Text for which `parse(text, program.domain) == program`. Shared steps get a `let`."""
+    return print_expression(program.root, program.domain)
+
+
+def print_expression(root: Node, domain: Domain) -> str:
+    nodes = walk(root)
+    uses = Counter(argument for each in nodes for argument in each.arguments)
+    printed: dict[Node, _Text] = {}
+    lines = []
+    for each in nodes:
+        arguments = [printed[argument] for argument in each.arguments]
+        text = _print(each, arguments, domain)
+        if each.arguments and not each.free and each.type in (*RUNNABLE, Type.CONCEPT, Type.RELATION):
+            shared = uses[each] > 1 and (each.type is Type.OBJECT or len(text.text) > 24)
+            if shared or (text.depth > _DEEPEST and each is not root):
+                lines.append(f"let v{len(lines) + 1} = {text.text}")
+                text = _Text(f"v{len(lines)}")
+        printed[each] = text
+    return "\n".join([*lines, printed[root].text])
+
+
+def _print(each: Node, arguments: list[_Text], domain: Domain) -> _Text:
+    name = each.operation
+    depth = max((argument.depth for argument in arguments), default=0) + 2
+    if name == CONSTANT:
+        if each.type is Type.NUMBER:
+            return _Text(str(each.detail), _ATOM if each.detail >= 0 else _SIGN)
+        return _Text(_quote(each.detail) if each.type is Type.LABEL else _name(each.detail, domain))
+    if name == VARIABLE:
+        return _Text(f"x{each.detail}")
+    if name == PREDICATE:
+        return _Text(f"{arguments[0].text} => {arguments[1].text}", depth=depth)
+    if name == OPTION:
+        return _Text(f"{_quote(each.detail)}: {arguments[0].text}", depth=depth)
+    if name == "not":
+        return _Text(f"not {arguments[0].within(_NOT)}", _NOT, depth)
+    if name in _INFIX:
+        tightness = _INFIX[name]
+        left = arguments[0].within(tightness + (tightness == _COMPARISON))
+        return _Text(f"{left} {name} {arguments[1].within(tightness + 1)}", tightness, depth)
+    if not arguments:
+        return _Text(name)
+    first = each.arguments[0]
+    if first.type in (Type.SET, Type.OBJECT) and first.operation != VARIABLE and name not in _NEVER_PIPED:
+        rest = f"({', '.join(argument.text for argument in arguments[1:])})" if arguments[1:] else ""
+        depth = max([arguments[0].depth, *(argument.depth + 2 for argument in arguments[1:])])
+        return _Text(f"{arguments[0].within(_PIPE)} | {name}{rest}", _PIPE, depth)
+    return _Text(f"{name}({', '.join(argument.text for argument in arguments)})", depth=depth)
+
+
+def _name(meaning: Meaning, domain: Domain) -> str:
+    concepts = sum(isinstance(other, Concept) for other in domain.meanings(meaning.name))
+    if isinstance(meaning, Concept) and concepts > 1:
+        return f"{_quote(meaning.attribute.name)}.{_quote(meaning.name)}"
+    return _quote(meaning.name)
+
+
+def _quote(word: str) -> str:
+    return word if re.fullmatch(r"[^\W\d]\w*", word) and not _RESERVED.fullmatch(word) else f'"{word}"'

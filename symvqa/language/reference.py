@@ -1,0 +1,258 @@
+"""The reference interpreter: the language's meaning on crisp scenes, in plain Python.
+
+It shares nothing with lowering, so that it can be the executor's oracle. Sets and concepts
+evaluate to bit sets, Objects to indices and Values to their names.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from symvqa.language.crisp_scene import CrispScene, members
+from symvqa.language.domain import Attribute, Concept, Relation
+from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Program, Type, scope, walk
+from symvqa.language.operations import named_sorts
+
+TIE = 1e-5
+"""Squared distances that differ by less than this share are equal."""
+
+Rule = Callable[..., Any]
+
+
+class Outcome(NamedTuple):
+    """The answers' probabilities given validity. They differ from 0 and 1 only through `pick`."""
+
+    distribution: dict[Any, float]
+    validity: float
+
+    @property
+    def answer(self) -> Any:
+        """The likeliest answer: a bool, an int, a name, a frozenset of indices, or None."""
+        return max(self.distribution, key=self.distribution.__getitem__, default=None)
+
+
+class _Fails(Exception):
+    """A presupposition does not hold."""
+
+
+class _Undecided(Exception):
+    """A `pick` needs a choice that has not been made."""
+
+
+class Reference:
+    """A program, ready to run on any number of scenes."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._scopes: dict[Node, list[Node]] = {program.root: scope(program.root)}
+
+    def __call__(self, scene: CrispScene) -> Outcome:
+        """Run the program once for every way in which its picks can fall."""
+        root = self.program.root
+        weights: dict[Any, float] = {}
+        pending: list[tuple[dict[Any, int], float]] = [({}, 1.0)]
+        while pending:
+            choices, weight = pending.pop()
+            try:
+                answer = _Run(self, scene, choices).evaluate(root, {})[root]
+            except _Fails:
+                continue
+            except _Undecided as undecided:
+                key, candidates = undecided.args
+                pending += [({**choices, key: each}, weight / len(candidates)) for each in candidates]
+                continue
+            answer = frozenset(members(answer)) if root.type is Type.SET else answer
+            weights[answer] = weights.get(answer, 0.0) + weight
+        validity = sum(weights.values())
+        return Outcome({answer: weight / validity for answer, weight in weights.items()}, validity)
+
+
+class _Run:
+    """One evaluation. Each operation is the method of its name."""
+
+    def __init__(self, reference: Reference, scene: CrispScene, choices: dict[Any, int]) -> None:
+        self.scopes, self.world, self.choices = reference._scopes, scene, choices
+
+    def evaluate(self, root: Node, bound: dict[int, int]) -> dict[Node, Any]:
+        if root not in self.scopes:
+            self.scopes[root] = scope(root)
+        values: dict[Node, Any] = {}
+        for each in self.scopes[root]:
+            name = each.operation
+            if name == CONSTANT:
+                values[each] = self.having(each.detail) if each.type is Type.CONCEPT else each.detail
+            elif name == VARIABLE:
+                values[each] = bound[each.detail]
+            elif name == PREDICATE:
+                values[each] = each
+            else:
+                self.node, self.bound = each, bound
+                arguments = [
+                    1 << values[argument] if argument.type is Type.OBJECT else values[argument]
+                    for argument in each.arguments
+                ]
+                values[each] = _RULES[name](self, *arguments)
+        return values
+
+    def having(self, concept: Concept) -> int:
+        columns, first, found = self.world.columns, concept.attribute.column, 0
+        for position in members(concept.mask):
+            found |= columns[first + position]
+        return found
+
+    def by_value(self, attribute: Attribute) -> Any:
+        return self.world.columns[attribute.column : attribute.column + len(attribute.values)]
+
+    def scene(self) -> int:
+        return self.world.exists & self.world.columns[self.world.domain.sort.column]
+
+    def select(self, *concepts: int) -> int:
+        sort = self.world.domain.sort
+        if len(sort.values) == 1:
+            return self.filter(self.world.exists, *concepts)
+        return self.filter(self.world.exists & self.having(named_sorts(self.node, sort)), *concepts)
+
+    def filter(self, objects: int, *others: int) -> int:
+        for other in others:
+            objects &= other
+        return objects
+
+    def union(self, objects: int, *others: int) -> int:
+        for other in others:
+            objects |= other
+        return objects
+
+    def unique(self, objects: int) -> int:
+        if objects.bit_count() != 1:
+            raise _Fails
+        return objects.bit_length() - 1
+
+    def pick(self, objects: int) -> int:
+        if objects.bit_count() <= 1:
+            return self.unique(objects)
+        key = (self.node, *(self.bound[each] for each in sorted(self.node.free)))
+        if key not in self.choices:
+            raise _Undecided(key, list(members(objects)))
+        return self.choices[key]
+
+    def relate(self, sources: int, relation: Relation) -> int:
+        found = 0
+        if relation.order:
+            levels = self.by_value(relation.order)[:: -1 if relation.flipped else 1]
+            passed = False
+            for level in levels:
+                found |= level if passed else 0
+                passed = passed or bool(level & sources)
+        else:
+            rows = self.world.relations[relation.index][relation.flipped]
+            for source in members(sources):
+                found |= rows[source]
+        return found & self.world.exists
+
+    def same(self, sources: int, attribute: Attribute) -> int:
+        found = 0
+        for sort in self.by_value(self.world.domain.sort):
+            for holders in self.by_value(attribute):
+                if shared := holders & sort & sources:
+                    found |= holders & sort & (~shared if shared.bit_count() == 1 else -1)
+        return found & self.world.exists
+
+    def query(self, referent: int, attribute: Attribute) -> str:
+        return self.which(*(holders & referent for holders in self.world.columns[attribute.columns]))
+
+    def which(self, *holding: Any) -> str:
+        found = [label for label, holds in zip(self.node.outcomes, holding, strict=True) if holds]
+        if len(found) != 1:
+            raise _Fails
+        return found[0]
+
+    def equal(self, left: Any, right: Any) -> bool:
+        sides = self.node.arguments
+        for concept, value, name in ((sides[0], sides[1], right), (sides[1], sides[0], left)):
+            if concept.type is Type.CONCEPT:
+                return name in value.detail.values and _covers(concept, value.outcomes.index(name))
+            if isinstance(value.detail, Attribute) and name not in value.detail.values:
+                return False
+        return bool(left == right)
+
+    def where(self, objects: int, predicate: Node) -> int:
+        (variable, body), bound, found = predicate.arguments, self.bound, 0
+        for index in members(objects):
+            try:
+                found |= self.evaluate(body, {**bound, variable.detail: index})[body] << index
+            except _Fails:
+                continue
+        return found
+
+    def most(self, objects: int, relation: Relation) -> int:
+        unbeaten = [i for i in members(objects) if not self.relate(1 << i, relation) & objects & ~(1 << i)]
+        return self.unique(sum(1 << index for index in unbeaten))
+
+    def nearest(self, objects: int, anchor: int) -> int:
+        positions = self.world.positions
+        here = positions[anchor.bit_length() - 1]
+        distances = {
+            index: sum((a - b) ** 2 for a, b in zip(positions[index], here, strict=True))
+            for index in members(objects & ~anchor)
+        }
+        least = min(distances.values(), default=0)
+        return self.unique(sum(1 << index for index, each in distances.items() if each <= least * (1 + TIE)))
+
+    def frequencies(self, objects: int, attribute: Attribute) -> Counter[str]:
+        counts = [(holders & objects).bit_count() for holders in self.by_value(attribute)]
+        return +Counter(dict(zip(attribute.values, counts, strict=True)))
+
+    def extreme(self, objects: int, attribute: Attribute, best: Rule) -> str:
+        counts = self.frequencies(objects, attribute)
+        target = best(counts.values(), default=-1)
+        return self.which(*(counts[name] == target for name in attribute.outcomes))
+
+
+def _covers(formula: Node, position: int) -> bool:
+    """Whether a concept formula holds of one value of its attribute."""
+    holds: dict[Node, bool] = {}
+    for each in walk(formula):
+        parts = [holds[argument] for argument in each.arguments]
+        if each.operation == CONSTANT:
+            holds[each] = bool(each.detail.mask >> position & 1)
+        else:
+            holds[each] = {"and": all(parts), "or": any(parts), "not": not parts[0]}[each.operation]
+    return holds[formula]
+
+
+def _plain(function: Rule) -> Rule:
+    return lambda _, left, right: function(left, right)
+
+
+_RULES: dict[str, Rule] = {
+    name: getattr(_Run, name)
+    for name in "scene select filter union unique pick relate same query which where most nearest".split()
+} | {
+    OPTION: lambda _, holds: holds,
+    "intersect": _Run.filter,
+    "difference": lambda _, objects, others: objects & ~others,
+    "inverse": lambda _, relation: relation.inverse,
+    "count": lambda _, objects: objects.bit_count(),
+    "exist": lambda _, objects: objects != 0,
+    "all": lambda _, objects, concept: not objects & ~concept,
+    "verify": lambda _, referent, concept: bool(referent & concept),
+    "related": lambda run, subject, relation, anchor: bool(subject & run.relate(anchor, relation)),
+    "==": _Run.equal,
+    "!=": lambda run, left, right: not run.equal(left, right),
+    "not": lambda _, value: not value if isinstance(value, bool) else ~value,
+    "and": _plain(operator.and_),
+    "or": _plain(operator.or_),
+    "+": _plain(operator.add),
+    "-": _plain(operator.sub),
+    "<": _plain(operator.lt),
+    "<=": _plain(operator.le),
+    ">": _plain(operator.gt),
+    ">=": _plain(operator.ge),
+    "distinct": lambda run, objects, attribute: len(run.frequencies(objects, attribute)),
+    "commonest": lambda run, objects, attribute: run.extreme(objects, attribute, max),
+    "rarest": lambda run, objects, attribute: run.extreme(objects, attribute, min),
+    "choose": lambda run, referent, *concepts: run.which(*(referent & concept for concept in concepts)),
+}
