@@ -72,7 +72,9 @@ class Expression:
         return partial(_call, self._domain, name, self) if _is_function(name) else self[name]
 
     def __bool__(self) -> NoReturn:
-        raise ProgramError("Python cannot tell whether this holds", help="write `&`, `|` and `~`, with brackets")
+        raise ProgramError(
+            "Python cannot tell whether this holds", help="write `&`, `|` and `~`, with brackets"
+        )
 
     def __invert__(self) -> Expression:
         return _call(self._domain, "not", self)

@@ -117,7 +117,9 @@ class Checker:
     def evaluate(self, expression: syntax.Expression, scope: Scope, depth: int) -> Argument:
         try:
             if depth > limits.NESTING:
-                raise ProgramError(f"this is nested more than {limits.NESTING} deep", help="name parts with `let`")
+                raise ProgramError(
+                    f"this is nested more than {limits.NESTING} deep", help="name parts with `let`"
+                )
             match expression:
                 case syntax.Name(_, word, qualifier, quoted):
                     if not quoted and word in scope.values:
@@ -140,7 +142,9 @@ class Checker:
                 case syntax.Predicate(_, parameter, body):
                     values = scope.values
                     return bind(
-                        lambda x: self.evaluate(body, scope._replace(values={**values, parameter: x}), depth + 1)
+                        lambda x: self.evaluate(
+                            body, scope._replace(values={**values, parameter: x}), depth + 1
+                        )
                     )
                 case syntax.Option(_, label, body):
                     return option(label, self.evaluate(body, scope, depth + 1))
@@ -170,7 +174,9 @@ class Checker:
                 error.span = scope.span(call.at)
             raise
 
-    def call(self, name: str, arguments: Sequence[Argument], functions: Mapping[str, Function], depth: int) -> Argument:
+    def call(
+        self, name: str, arguments: Sequence[Argument], functions: Mapping[str, Function], depth: int
+    ) -> Argument:
         """Apply an operation, or expand a `def`."""
         if name not in functions:
             self.operations += 1
@@ -200,7 +206,9 @@ class Checker:
         """What can be checked of a `def` before its parameters have types."""
         own, parameters = definition.name, [parameter.word for parameter in definition.parameters]
         if own.word in OPERATIONS:
-            raise ProgramError(f"`{own.word}` is a built-in operation", scope.span(own.at), "choose another name")
+            raise ProgramError(
+                f"`{own.word}` is a built-in operation", scope.span(own.at), "choose another name"
+            )
         if len(set(parameters)) < len(parameters):
             raise ProgramError(f"`{own.word}` has two parameters with one name", scope.span(own.at))
         pending = [(definition.body, frozenset({*parameters, "scene"}), False)]

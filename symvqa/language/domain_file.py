@@ -13,7 +13,17 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from symvqa.language.domain import NONE, SORT, Attribute, BoxRule, Concept, Domain, Geometry, Meaning, Relation
+from symvqa.language.domain import (
+    NONE,
+    SORT,
+    Attribute,
+    BoxRule,
+    Concept,
+    Domain,
+    Geometry,
+    Meaning,
+    Relation,
+)
 from symvqa.language.errors import InputError, located, unknown
 from symvqa.language.text import decode, fold
 
@@ -128,7 +138,9 @@ class _Vocabulary:
                     raise InputError("scene files use this name for something else; choose another")
                 self.add_attribute(fold(name), _convert(table, _Attribute))
         if not self.attributes:
-            raise InputError('it declares no attribute; add a table such as [attributes.color] values = ["red"]')
+            raise InputError(
+                'it declares no attribute; add a table such as [attributes.color] values = ["red"]'
+            )
         with located("sorts"):
             self.add_attribute(SORT, _Attribute(self.sorts))
         for name, table in self.file.relations.items():
@@ -165,7 +177,9 @@ class _Vocabulary:
         values = tuple(map(fold, table.values))
         optional = table.optional and table.exclusive
         if optional and NONE in values:
-            raise InputError(f"`{NONE}` is what an optional attribute has when it has no value; do not list it")
+            raise InputError(
+                f"`{NONE}` is what an optional attribute has when it has no value; do not list it"
+            )
         sort = table.sort and fold(table.sort)
         if sort is not None and sort not in self.sorts:
             raise unknown("sort", sort, self.sorts)

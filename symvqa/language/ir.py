@@ -140,7 +140,9 @@ def is_step(each: Node) -> bool:
 
 
 def too_long() -> ProgramError:
-    return ProgramError(f"the program has more than {limits.OPERATIONS:,} operations once `def`s are expanded")
+    return ProgramError(
+        f"the program has more than {limits.OPERATIONS:,} operations once `def`s are expanded"
+    )
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,12 @@ OPERATIONS: dict[str, Operation] = {}
 
 
 def _row(
-    name: str, usage: str, types: list[tuple[Type, ...]], meaning: str, reduce: Callable[..., Any], **more: Any
+    name: str,
+    usage: str,
+    types: list[tuple[Type, ...]],
+    meaning: str,
+    reduce: Callable[..., Any],
+    **more: Any,
 ) -> None:
     signatures = tuple(Signature(each[:-1], each[-1]) for each in types)
     OPERATIONS[name] = Operation(name, usage, signatures, meaning, reduce, **more)

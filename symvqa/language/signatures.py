@@ -88,7 +88,9 @@ def apply(name: str, arguments: Sequence[Argument], domain: Domain) -> Node:
     if len(candidates[0][0]) != len(arguments):
         least = len(signatures[0].parameters)
         takes = f"{'at least ' if operation.repeats else ''}{least} argument{'s' * (least != 1)}"
-        raise ProgramError(f"`{name}` takes {takes}, but has {len(arguments)}", help=f"write `{operation.usage}`")
+        raise ProgramError(
+            f"`{name}` takes {takes}, but has {len(arguments)}", help=f"write `{operation.usage}`"
+        )
     if name in ("==", "!="):
         arguments = [_as_outcome(arguments, 0, domain), _as_outcome(arguments, 1, domain)]
     for position, argument in enumerate(arguments):
@@ -99,7 +101,9 @@ def apply(name: str, arguments: Sequence[Argument], domain: Domain) -> Node:
             raise _misfit(operation, position, argument, expected, domain)
         candidates = fitting
     parameters, result = candidates[0]
-    nodes = tuple(_resolve(position, argument, parameters[position]) for position, argument in enumerate(arguments))
+    nodes = tuple(
+        _resolve(position, argument, parameters[position]) for position, argument in enumerate(arguments)
+    )
     if name in ("==", "!=") and Type.VALUE in parameters:
         _check_comparable(nodes)
     return node(name, nodes, result, _outcomes(nodes, domain) if result is Type.VALUE else None)
@@ -125,7 +129,9 @@ def _fits(found: list[Type], parameter: Type) -> bool:
     return parameter in found or (parameter is Type.SET and Type.OBJECT in found)
 
 
-def _misfit(operation: Operation, position: int, argument: Argument, expected: list[Type], domain: Domain) -> Mismatch:
+def _misfit(
+    operation: Operation, position: int, argument: Argument, expected: list[Type], domain: Domain
+) -> Mismatch:
     found = _types(argument)
     if isinstance(argument, Word) and not found:
         error = unknown_name(argument, domain, expected)
@@ -161,7 +167,9 @@ def _as_outcome(arguments: Sequence[Argument], position: int, domain: Domain) ->
     for label in (argument.text, *(each.name for each in concepts)):
         if label in other.outcomes:
             return constant(label, Type.LABEL)
-    raise Mismatch(position, f"the other side is never `{argument.text}`", f"it is one of: {listing(other.outcomes)}")
+    raise Mismatch(
+        position, f"the other side is never `{argument.text}`", f"it is one of: {listing(other.outcomes)}"
+    )
 
 
 def _check_comparable(sides: tuple[Node, ...]) -> None:

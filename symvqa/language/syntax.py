@@ -163,7 +163,9 @@ class _Tree(lark.Transformer[lark.Token, Any]):
         if len(parts) == 1:
             return parts[0]
         operators, operands = map(_name, parts[1::2]), parts[2::2]
-        calls = [Call((o.at[0], right.at[1]), o, [right]) for o, right in zip(operators, operands, strict=True)]
+        calls = [
+            Call((o.at[0], right.at[1]), o, [right]) for o, right in zip(operators, operands, strict=True)
+        ]
         return self.pipeline([parts[0], *calls])
 
     def pipeline(self, parts: list[Any]) -> Chain:

@@ -1,0 +1,146 @@
+"""CLEVR's functional programs, as node lists or as IEP's prefix tokens, to the IR."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from symvqa.language import limits
+from symvqa.language.domain import Attribute, Domain, Relation
+from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.errors import InputError, located, unknown
+from symvqa.language.ir import Node, Program, too_long
+from symvqa.language.signatures import Mismatch, apply, name_node
+from symvqa.language.text import fold
+
+
+class ClevrNode(msgspec.Struct):
+    """A step in either dialect: the release says `function` and `value_inputs`."""
+
+    function: str | None = None
+    type: str | None = None
+    inputs: list[int] = []
+    value_inputs: list[str] = []
+    side_inputs: list[str] = []
+
+
+class Function(NamedTuple):
+    """What a CLEVR function is here, and how many steps and values it takes."""
+
+    operation: str
+    inputs: int
+    values: int = 0
+    attribute: Attribute | None = None
+
+
+_PLAIN = {
+    "scene": Function("scene", 0),
+    "unique": Function("unique", 1),
+    "relate": Function("relate", 1, 1),
+    "count": Function("count", 1),
+    "exist": Function("exist", 1),
+    "union": Function("union", 2),
+    "intersect": Function("intersect", 2),
+    "equal_integer": Function("==", 2),
+    "equal_object": Function("==", 2),
+    "less_than": Function("<", 2),
+    "greater_than": Function(">", 2),
+}
+_BY_ATTRIBUTE = {
+    "filter": Function("filter", 1, 1),
+    "query": Function("query", 1),
+    "same": Function("same", 1),
+    "equal": Function("==", 2),
+}
+_TOKEN = re.compile(r"([^\s\[\]]+)\s*(?:\[([^\]]*)\])?")
+_PADDING = ("<start>", "<null>")
+
+
+def find_function(name: str, domain: Domain) -> Function:
+    name = fold(name)
+    if name in _PLAIN:
+        return _PLAIN[name]
+    family, _, attribute = name.partition("_")
+    if family in _BY_ATTRIBUTE and any(isinstance(each, Attribute) for each in domain.meanings(attribute)):
+        return _BY_ATTRIBUTE[family]._replace(attribute=domain.find(Attribute, attribute))
+    known = [f"{family}_{each.name}" for family in _BY_ATTRIBUTE for each in domain.attributes[:-1]]
+    raise unknown("function", name, [*_PLAIN, *known])
+
+
+def read_node(node: ClevrNode, domain: Domain) -> tuple[Function, list[Node]]:
+    """A step's function, and the constants that follow its inputs as arguments."""
+    name, values = node.function or node.type, node.value_inputs or node.side_inputs
+    if not name:
+        raise InputError("it has no `function`")
+    function = find_function(name, domain)
+    if len(node.inputs) != function.inputs:
+        raise InputError(f"inputs: `{name}` takes {function.inputs}, but has {len(node.inputs)}")
+    with located("value_inputs"):
+        if len(values) != function.values:
+            raise InputError(f"`{name}` takes {function.values}, but has {len(values)}")
+        if function.operation == "relate":
+            return function, [name_node(domain.find(Relation, values[0]))]
+        if function.attribute is None or function.operation == "==":
+            return function, []
+        named = domain.concept(function.attribute, values[0]) if values else function.attribute
+        return function, [name_node(named)]
+
+
+def steps_from_nodes(nodes: Sequence[ClevrNode | Mapping[str, Any]], domain: Domain) -> list[Node]:
+    """The IR node of each step, in the file's order."""
+    if not nodes:
+        raise InputError("program: it has no steps")
+    if len(nodes) > limits.OPERATIONS:
+        raise too_long()
+    steps: list[Node] = []
+    for position, given in enumerate(nodes):
+        with located(f"program[{position}]"):
+            try:
+                node = msgspec.convert(given, ClevrNode, strict=False)
+                function, constants = read_node(node, domain)
+                if stray := [each for each in node.inputs if not 0 <= each < position]:
+                    raise InputError(f"inputs: {stray[0]} is not an earlier step")
+                steps.append(
+                    apply(function.operation, [*(steps[i] for i in node.inputs), *constants], domain)
+                )
+            except msgspec.ValidationError as error:
+                raise InputError(str(error)) from None
+            except Mismatch as error:
+                raise InputError(f"inputs: {error.message}") from None
+    return steps
+
+
+def program_from_nodes(
+    nodes: Sequence[ClevrNode | Mapping[str, Any]], domain: DomainLike = "clevr"
+) -> Program:
+    """A program from a CLEVR question's `program` field, in either dialect."""
+    domain = load_domain(domain)
+    return Program(steps_from_nodes(nodes, domain)[-1], domain)
+
+
+def program_from_tokens(tokens: str | Sequence[str], domain: DomainLike = "clevr") -> Program:
+    """A program from IEP's prefix order. `<START>`, `<NULL>` and whatever follows `<END>` are dropped.
+
+    >>> program_from_tokens("count filter_color[red] scene")
+    Program('scene | filter(red) | count')
+    """
+    domain = load_domain(domain)
+    text = (tokens if isinstance(tokens, str) else " ".join(tokens)).lower().partition("<end>")[0]
+    found = [match.groups() for match in _TOKEN.finditer(text) if match[1] not in _PADDING]
+    nodes: list[ClevrNode] = []
+    waiting: list[int] = []
+    for name, values in reversed(found):
+        arity = find_function(name, domain).inputs
+        if len(waiting) < arity:
+            raise InputError(
+                f"program: the tokens end before `{name}` has its {arity} input{'s' * (arity > 1)}"
+            )
+        inputs = [waiting.pop() for _ in range(arity)]
+        waiting.append(len(nodes))
+        nodes.append(ClevrNode(name, inputs=inputs, value_inputs=values.split(",") if values else []))
+    if len(waiting) > 1:
+        raise InputError("program: there are more tokens after the program is complete")
+    return program_from_nodes(nodes, domain)
