@@ -1,0 +1,1 @@
+"""Lowering, packing, scenes and the one interpreter, in JAX."""

@@ -1,0 +1,123 @@
+"""The instruction set: what lowering writes and the machine reads.
+
+An instruction gives a row (one probability for each object; a Bool repeats its probability) or a
+distribution (over numbers or values). Instruction `i` writes register `i + 1`. Register 0 holds
+the row of certainty and the empty distribution, so a field left at 0 has no effect.
+
+An operand names a row: `index << 2 | REGISTER | NEGATED`, where the index is a register or a row
+of the scene's facts. Most kinds start from the *members*: the conjunction of the seven operands in
+`facts` and `registers`. Those that read an attribute take a *window* of `size` fact rows from
+`row` on, and `mask` picks the values of it that matter.
+"""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+NEGATED, REGISTER = 1, 2
+TRUE, FALSE = 0, NEGATED
+
+EXISTENCE_ROW = 1
+FIRST_CONCEPT_ROW = 2
+
+FACT_OPERANDS, REGISTER_OPERANDS = 5, 2
+
+# Flags, in field `b`.
+PRESUPPOSES = 1
+"""The probability that the instruction has a value goes into the program's validity."""
+FACTOR = 2
+"""Give P(referent = i) / P(i is a member), by which joint probabilities with the description scale."""
+RAREST = 4
+
+
+class Kind(enum.IntEnum):
+    """What an instruction does. The kernel of the same name documents its fields."""
+
+    NOTHING = 0
+    TERM = enum.auto()
+    MASK = enum.auto()
+    UNIQUE = enum.auto()
+    HOP = enum.auto()
+    SAME = enum.auto()
+    ANY = enum.auto()
+    ABOUT = enum.auto()
+    VALUE = enum.auto()
+    EQUAL = enum.auto()
+    TALLY = enum.auto()
+    TALLY_PAIR = enum.auto()
+    TALLY_SAME = enum.auto()
+    RANGE = enum.auto()
+
+    PICK = enum.auto()
+    HOP_ANY = enum.auto()
+    SAME_ANY = enum.auto()
+    OTHER = enum.auto()
+    OTHER_ANY = enum.auto()
+    PUT = enum.auto()
+    SLOT = enum.auto()
+    DECIDE = enum.auto()
+
+    BOUND = enum.auto()
+    WEIGH = enum.auto()
+    LOAD = enum.auto()
+    MOST = enum.auto()
+    NEAREST = enum.auto()
+    FIRST = enum.auto()
+    FREQUENCY = enum.auto()
+    NORMALISE = enum.auto()
+
+
+# The machine is compiled with whole groups, so that a new program seldom needs a new compilation.
+GROUPS = (
+    frozenset(kind for kind in Kind if Kind.TERM <= kind <= Kind.RANGE),
+    frozenset(kind for kind in Kind if Kind.PICK <= kind <= Kind.DECIDE),
+    frozenset(kind for kind in Kind if kind >= Kind.BOUND),
+)
+
+
+class Instruction(NamedTuple):
+    kind: int
+    fact0: int = TRUE
+    fact1: int = TRUE
+    fact2: int = TRUE
+    fact3: int = TRUE
+    fact4: int = TRUE
+    register0: int = TRUE
+    register1: int = TRUE
+    x: int = TRUE
+    y: int = TRUE
+    z: int = TRUE
+    onto: int = 0
+    row: int = 0
+    size: int = 0
+    mask: int = 0
+    a: int = 0
+    b: int = 0
+
+
+FIELDS = {name: position for position, name in enumerate(Instruction._fields)}
+OPERAND_FIELDS = slice(FIELDS["fact0"], FIELDS["z"] + 1)
+
+
+@dataclass
+class Unit:
+    """The code of a program, or of the body of one of its `where`s.
+
+    Attributes:
+        masks: bit sets of values; mask 0 has them all.
+        root: the operand that holds the result.
+        bodies: run before this unit, in order, once for each object.
+        picks: how many picks it is run for, with every object in turn.
+        values: the widest window or distribution over values.
+        counts: the most counts in one distribution over numbers.
+    """
+
+    instructions: list[Instruction] = field(default_factory=list)
+    masks: list[int] = field(default_factory=lambda: [-1])
+    root: int = TRUE
+    bodies: list[Unit] = field(default_factory=list)
+    picks: int = 0
+    values: int = 0
+    counts: int = 0

@@ -1,0 +1,1 @@
+"""The typed IR to straight-line instructions, in plain Python."""

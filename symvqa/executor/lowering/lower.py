@@ -1,0 +1,253 @@
+"""Lowering's driver: each source operation's reduction, applied in order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from symvqa.executor.instructions import PRESUPPOSES, RAREST, Kind, Unit
+from symvqa.executor.lowering import formulas, numbers, scopes
+from symvqa.executor.lowering.circuit import EXISTS, FIRST_DERIVED, LARGEST_FORMULA, Circuit
+from symvqa.executor.lowering.formulas import Formula, both, negate
+from symvqa.executor.lowering.numbers import Number, Numbers
+from symvqa.executor.lowering.referents import ITSELF, Referent
+from symvqa.executor.lowering.sets import Sets, relation_slot
+from symvqa.executor.lowering.values import Query, Value, Values
+from symvqa.language.domain import Attribute, Concept, Domain, Relation
+from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Program, Type, scope
+from symvqa.language.operations import OPERATIONS, named_sorts
+
+LOOPS_PER_LEVEL = 8
+"""Room in the machine's list of bound objects for one unit: its variable, then its picks."""
+
+
+class Lowered(NamedTuple):
+    """A program's code, and how to read its result.
+
+    Attributes:
+        first: the number or the scene column that the first outcome stands for.
+        subtracted: for a Number, how many times the number of object slots to take off.
+        labels: a Value's outcomes, if they are not an attribute's.
+        named: the attributes and stored relations that it reads, and whether it reads positions.
+    """
+
+    unit: Unit
+    type: Type
+    first: int
+    subtracted: int
+    labels: tuple[str, ...]
+    named: frozenset[int]
+
+
+def lower(program: Program, *, folded: bool = True) -> Lowered:
+    """Lower a program. Unless `folded`, each operation treats its arguments as independent."""
+    root, top = program.root, _Scope(program.domain, folded)
+    result = top.lower(program.root)
+    first, subtracted, labels = 0, 0, ()
+    if root.type is Type.NUMBER:
+        first, subtracted = result.constant, result.subtracted
+    elif root.type is Type.VALUE and isinstance(root.detail, Attribute):
+        first = root.detail.column
+    elif root.type is Type.VALUE:
+        labels = root.detail
+    return Lowered(top.circuit.unit, root.type, first, subtracted, labels, frozenset(top.named))
+
+
+def named_slot(domain: Domain, named: Attribute | Relation | None) -> int:
+    """Where programs and scenes note that they have an attribute, a relation or (None) positions."""
+    if isinstance(named, Relation) and named.order:
+        return named.order.index
+    if isinstance(named, Attribute):
+        return named.index
+    return len(domain.attributes) + (named.index if named else len(domain.relations))
+
+
+class _Scope:
+    """Lowers one unit. Its public methods from `everything` on are the language's `Primitives`."""
+
+    def __init__(self, domain: Domain, folded: bool, outer: _Scope | None = None) -> None:
+        self.domain, self.folded, self.outer = domain, folded, outer
+        self.circuit = Circuit(domain)
+        self.sets = Sets(self.circuit, domain)
+        self.numbers, self.values = Numbers(self.sets), Values(self.sets)
+        self.level: int = outer.level + 1 if outer else 0
+        self.bound: dict[Node, Referent] = dict(outer.bound) if outer else {}
+        self.picks: dict[Node, int] = dict(outer.picks) if outer else {}
+        self.presupposed: frozenset[Node] = outer.presupposed if outer else frozenset()
+        self.slots: dict[tuple[Node, Formula], int] = {}
+        self.variable: Node | None = None
+        self.named: set[int] = (
+            outer.named if outer else {named_slot(domain, each) for _, each in domain.owners}
+        )
+        self.named.add(domain.sort.index)
+
+    def lower(self, root: Node) -> Any:
+        unit, nodes = self.circuit.unit, scope(root)
+        self.own = frozenset(nodes) - self.presupposed
+        self.presupposed |= self.own
+        visible = {variable.detail for variable in self.bound}
+        picks = [each for each in scopes.shared_picks(root, visible) if each not in self.picks]
+        unit.picks = len(picks)
+        self.picks |= {pick: self.level * LOOPS_PER_LEVEL + 1 + number for number, pick in enumerate(picks)}
+        values: dict[Node, Any] = {}
+        for needed in (*map(scope, picks), nodes):
+            self.evaluate(needed, values)
+        result = values[root]
+        if root.type is Type.NUMBER:
+            unit.root = self.numbers.distribution(result)
+        elif root.type is Type.VALUE:
+            unit.root = self.values.distribution(result)
+        else:
+            unit.root = (
+                self.sets.referents.row(result) if root.type is Type.OBJECT else self.circuit.row(result)
+            )
+        return result
+
+    def evaluate(self, nodes: list[Node], values: dict[Node, Any]) -> None:
+        for node in nodes:
+            if node in values:
+                continue
+            if node.operation == CONSTANT:
+                values[node] = self.constant(node.detail)
+            elif node.operation == VARIABLE:
+                values[node] = self.bound[node]
+            elif node.operation in (PREDICATE, OPTION):
+                values[node] = node if node.operation == PREDICATE else values[node.arguments[0]]
+            else:
+                self.node, self.flags = node, PRESUPPOSES if node in self.own else 0
+                arguments = [self.argument(node, position, values) for position in range(len(node.arguments))]
+                values[node] = OPERATIONS[node.operation].reduce(self, *arguments)
+
+    def constant(self, value: Any) -> Any:
+        if isinstance(value, Concept):
+            self.named.add(value.attribute.index)
+            return self.circuit.concept(value)
+        if isinstance(value, Attribute | Relation):
+            self.named.add(named_slot(self.domain, value))
+        return Number(value) if isinstance(value, int) else value
+
+    def argument(self, node: Node, position: int, values: dict[Node, Any]) -> Any:
+        value = values[node.arguments[position]]
+        if isinstance(value, Referent):
+            operation = OPERATIONS[node.operation]
+            wants_set = operation.parameters(operation.signatures[0], position + 1)[position] is Type.SET
+            return self.sets.members(value) if wants_set else value
+        if not isinstance(value, Formula) or (node.type is Type.CONCEPT and value.size <= LARGEST_FORMULA):
+            return value
+        # The concepts that a Value is compared with describe its outcomes, not an object.
+        if node.operation in ("==", "!=") and node.arguments[position].type is Type.CONCEPT:
+            return value
+        return self.circuit.opaque(value) if not self.folded or value.size > LARGEST_FORMULA else value
+
+    def introduce(self, kind: Kind, members: Formula, **fields: int) -> Referent:
+        return self.sets.referents.introduce(Referent(kind, members, **fields), self.flags)
+
+    def decided(self, members: Formula) -> Formula:
+        return members if self.folded else self.circuit.result(Kind.DECIDE, members)
+
+    def everything(self) -> Formula:
+        sort = self.domain.sort
+        return both(EXISTS, self.circuit.concept(named_sorts(self.node, sort))) if sort.values[1:] else EXISTS
+
+    def both(self, *given: Formula) -> Formula:
+        return self.sets.join(True, given)
+
+    def either(self, *given: Formula) -> Formula:
+        return self.sets.join(False, given)
+
+    def negate(self, formula: Formula) -> Formula:
+        return negate(formula)
+
+    def unique(self, members: Formula) -> Referent:
+        return self.introduce(Kind.UNIQUE, members)
+
+    def pick(self, members: Formula) -> Referent:
+        if self.node not in self.picks:
+            return self.introduce(Kind.PICK, members)
+        loop, chosen = self.picks[self.node], self.sets.referents.row(self.introduce(Kind.PICK, members))
+        if loop // LOOPS_PER_LEVEL == self.level:
+            self.circuit.emit(Kind.WEIGH, x=chosen, a=loop)
+        return Referent(Kind.BOUND, members, a=loop)
+
+    def most(self, members: Formula, relation: Relation) -> Referent:
+        if relation.order:
+            return self.unique(both(members, negate(self.sets.relate(members, relation.inverse))))
+        return self.introduce(Kind.MOST, members, a=relation_slot(relation))
+
+    def nearest(self, members: Formula, anchor: Referent) -> Referent:
+        self.named.add(named_slot(self.domain, None))
+        return self.introduce(Kind.NEAREST, members, x=self.sets.referents.row(anchor))
+
+    def relate(self, source: Referent | Formula, relation: Relation) -> Formula:
+        return self.sets.relate(source, relation)
+
+    def same(self, source: Referent | Formula, attribute: Attribute) -> Formula:
+        return self.sets.same(source, attribute)
+
+    def where(self, members: Formula, predicate: Node) -> Formula:
+        variable, body = predicate.arguments
+        if scopes.is_local(predicate):
+            values: dict[Node, Any] = {variable: ITSELF}
+            self.evaluate(scope(body), values)
+            return both(members, values[body])
+        # The body runs in the outermost unit that binds its variables, so it is repeated no more than it must be.
+        host = self
+        while host.outer and host.variable and host.variable.detail not in predicate.free:
+            host = host.outer
+        description = both(
+            *(part for part in formulas.parts(members) if max(part.facts, default=0) < FIRST_DERIVED)
+        )
+        if (predicate, description) not in host.slots:
+            inner = _Scope(self.domain, self.folded, host)
+            inner.variable = variable
+            inner.bound[variable] = Referent(Kind.BOUND, description, a=inner.level * LOOPS_PER_LEVEL)
+            inner.lower(body)
+            host.slots[predicate, description] = len(host.circuit.unit.bodies)
+            host.circuit.unit.bodies.append(inner.circuit.unit)
+        return both(
+            members, self.circuit.result(Kind.LOAD, a=host.level, b=host.slots[predicate, description])
+        )
+
+    def exist(self, members: Formula) -> Formula:
+        return self.numbers.exist(self.decided(members))
+
+    def holds(self, referent: Referent, formula: Formula) -> Formula:
+        return self.sets.holds(referent, formula)
+
+    def count(self, members: Formula) -> Number:
+        return self.numbers.count(self.decided(members))
+
+    def distinct(self, members: Formula, attribute: Attribute) -> Number:
+        return self.numbers.distinct(members, attribute)
+
+    def add(self, left: Number, right: Number, sign: int) -> Number:
+        return numbers.add(left, right, sign)
+
+    def less(self, left: Number, right: Number) -> Formula:
+        return self.numbers.compare(numbers.add(left, right, -1), equal=False)
+
+    def equal(self, left: Any, right: Any) -> Formula:
+        if isinstance(left, Number):
+            return self.numbers.compare(numbers.add(left, right, -1), equal=True)
+        if isinstance(left, Referent):
+            return self.holds(left, self.sets.members(right))
+        if not isinstance(left, Value):
+            left, right = right, left
+        if not isinstance(left, Value):
+            return self.either(self.both(left, right), self.both(negate(left), negate(right)))
+        if isinstance(right, Value):
+            return self.values.equal(left, right)
+        return (
+            self.values.named(left, right) if isinstance(right, str) else self.values.described(left, right)
+        )
+
+    def query(self, referent: Referent, attribute: Attribute) -> Value:
+        if attribute.exclusive:
+            return Query(referent, attribute)
+        return self.which([self.holds(referent, value) for value in self.sets.each_value(attribute)])
+
+    def by_frequency(self, members: Formula, attribute: Attribute, *, commonest: bool) -> Value:
+        return self.values.by_frequency(members, attribute, self.flags | (0 if commonest else RAREST))
+
+    def which(self, options: Sequence[Formula]) -> Value:
+        return self.values.which(options, self.node.detail, self.flags)

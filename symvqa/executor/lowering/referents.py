@@ -1,0 +1,92 @@
+"""Objects: how each is chosen, and joint probabilities with its own description."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from symvqa.executor.instructions import FACTOR, FIRST_CONCEPT_ROW, NEGATED, TRUE, Kind
+from symvqa.executor.lowering import formulas
+from symvqa.executor.lowering.circuit import Circuit
+from symvqa.executor.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, negate
+from symvqa.language.domain import Attribute
+
+
+class Referent(NamedTuple):
+    """An Object. For any formula F about it, P(it is object i, and F) = factor_i * P(description and F)_i.
+
+    That is what makes a question about an attribute exact even when the description mentions it.
+    """
+
+    kind: Kind
+    description: Formula
+    x: int = TRUE
+    a: int = 0
+
+
+def choose(circuit: Circuit, referent: Referent, flags: int) -> int:
+    return circuit.emit(referent.kind, referent.description, x=referent.x, a=referent.a, b=flags)
+
+
+class Referents:
+    """Writes what is asked of referents."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self.circuit = circuit
+        self._rows: dict[Referent, int] = {}
+
+    def introduce(self, referent: Referent, flags: int) -> Referent:
+        if flags or referent not in self._rows:
+            self._rows[referent] = choose(self.circuit, referent, flags)
+        return referent
+
+    def row(self, referent: Referent) -> int:
+        """The distribution over objects."""
+        return self._rows[self.introduce(referent, 0)]
+
+    def settle(self, referent: Referent, formula: Formula) -> Formula:
+        """The formula without what the description already tells."""
+        for part in formulas.parts(referent.description):
+            if isinstance(part, Literal):
+                formula = formulas.given(formula, part)
+        return formula
+
+    def joint(self, referent: Referent, formula: Formula) -> dict[str, int]:
+        """Operands with P(it is i, and the formula) = x * y, and P(it is i, and not) = x * z."""
+        formula, description, row = self.settle(referent, formula), referent.description, self.circuit.row
+        if formula.facts.isdisjoint(description.facts):
+            return {"x": self.row(referent), "y": row(formula), "z": row(formula) ^ NEGATED}
+        factor = choose(self.circuit, referent, FACTOR)
+        return {
+            "x": factor,
+            "y": row(both(description, formula)),
+            "z": row(both(description, negate(formula))),
+        }
+
+    def by_value(self, referent: Referent, attribute: Attribute) -> list[dict[str, int]]:
+        """Fields for cases that add up to P(it is i and has value v) = x_i * mask_v * P(v)_i."""
+        circuit, cases = self.circuit, value_cases(referent.description, attribute)
+        if cases[0][0] == -1:
+            return [{"x": self.row(referent), **circuit.window(attribute)}]
+        factor = circuit.derived((FACTOR, referent), lambda: choose(circuit, referent, FACTOR))
+        return [
+            {"x": circuit.row(both(factor, rest)), **circuit.window(attribute, mask)} for mask, rest in cases
+        ]
+
+
+def value_cases(formula: Formula, attribute: Attribute) -> list[tuple[int, Formula]]:
+    """Masks of an exclusive attribute's values, each with what else makes the formula hold."""
+    fact = FIRST_CONCEPT_ROW + attribute.column
+    if not attribute.exclusive or fact not in formula.facts:
+        return [(-1, formula)]
+    cases = [(case.mask, rest) for case, rest in formulas.split(formula, fact) if rest != NEVER]
+    return cases or [(-1, NEVER)]
+
+
+def value_case(formula: Formula, attribute: Attribute) -> tuple[int, Formula]:
+    """One mask and rest: exact if there is only one case, or else as though the two were independent."""
+    cases = value_cases(formula, attribute)
+    return cases[0] if len(cases) == 1 else (-1, formula)
+
+
+ITSELF = Referent(Kind.NOTHING, ALWAYS)
+"""The variable of a predicate that looks at nothing but its own concepts, and so is a plain formula."""

@@ -1,0 +1,177 @@
+"""Sets and Bools as formulas: hops from one object to others, and facts about a referent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from symvqa.executor.instructions import Kind
+from symvqa.executor.lowering import formulas
+from symvqa.executor.lowering.circuit import EXISTS, LARGEST_FORMULA, Circuit
+from symvqa.executor.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, either, negate
+from symvqa.executor.lowering.referents import ITSELF, Referent, Referents, value_case
+from symvqa.language.domain import Attribute, Concept, Domain, Relation
+
+
+class Meaning(NamedTuple):
+    """What a derived fact stands for, where later steps can do better than treat it as independent.
+
+    `ABOUT`: the referent meets the formula. `ANY`: some object does. `OTHER`: the object is not the
+    referent. `SAME`: it shares the attribute's value with the referent.
+    """
+
+    kind: Kind
+    referent: Referent | None = None
+    formula: Formula = ALWAYS
+    attribute: Attribute | None = None
+
+
+def relation_slot(relation: Relation) -> int:
+    """Where the machine keeps a stored relation: each is followed by its converse."""
+    return 2 * relation.index + relation.flipped
+
+
+class Sets:
+    def __init__(self, circuit: Circuit, domain: Domain) -> None:
+        self.circuit = circuit
+        self.domain = domain
+        self.referents = Referents(circuit)
+
+    def meaning(self, formula: Formula, kind: Kind) -> Meaning | None:
+        """What a literal's fact stands for, if it is of this kind."""
+        found = self.circuit.meanings.get(formula.fact) if isinstance(formula, Literal) else None
+        return found if isinstance(found, Meaning) and found.kind is kind else None
+
+    def join(self, conjunctive: bool, given: Iterable[Formula]) -> Formula:
+        """Connect formulas, making one fact of those about one referent and of those about existence."""
+        joined = formulas.join(conjunctive, given)
+        kept = []
+        about: dict[Referent | None, list[Formula]] = {}
+        for part in formulas.parts(joined, conjunctive):
+            found = self.meaning(part, Kind.ABOUT) or self.meaning(part, Kind.ANY)
+            affirmed = isinstance(part, Literal) and part.mask == 1
+            if found and found.referent and found.formula.size < LARGEST_FORMULA:
+                about.setdefault(found.referent, []).append(
+                    found.formula if affirmed else negate(found.formula)
+                )
+            elif (
+                found
+                and not found.referent
+                and affirmed != conjunctive
+                and found.formula.size < LARGEST_FORMULA
+            ):
+                about.setdefault(None, []).append(found.formula)
+            else:
+                kept.append(part)
+        if all(len(group) == 1 for group in about.values()):
+            return joined
+        for referent, group in about.items():
+            if referent:
+                kept.append(self.holds(referent, formulas.join(conjunctive, group)))
+            else:
+                some = self.any(either(*group))
+                kept.append(negate(some) if conjunctive else some)
+        return formulas.join(conjunctive, kept)
+
+    def holds(self, referent: Referent, formula: Formula) -> Formula:
+        if referent is ITSELF:
+            return formula
+        own = self.members(referent)
+        if isinstance(own, Literal):
+            formula = formulas.given(formula, own)
+        formula = self.referents.settle(referent, formula)
+        if formula in (ALWAYS, NEVER):
+            return formula
+        if self.circuit.knows(Meaning(Kind.ABOUT, referent, negate(formula))):
+            return negate(self.holds(referent, negate(formula)))
+        return self.circuit.derived(
+            Meaning(Kind.ABOUT, referent, formula),
+            lambda: self.circuit.emit(Kind.ABOUT, **self.referents.joint(referent, formula)),
+        )
+
+    def any(self, members: Formula) -> Formula:
+        if members == NEVER:
+            return NEVER
+        return self.circuit.derived(
+            Meaning(Kind.ANY, formula=members), lambda: self.circuit.emit(Kind.ANY, members)
+        )
+
+    def members(self, referent: Referent) -> Formula:
+        """The set that holds just the referent."""
+        return negate(self._other(referent, ALWAYS))
+
+    def at_most_one(self, members: Formula) -> Formula | None:
+        """For a set that lies within one referent, the Bool that it has a member."""
+        for part in formulas.parts(members):
+            found = self.meaning(part, Kind.OTHER)
+            if found and found.referent and found.formula == ALWAYS and part == self.members(found.referent):
+                return self.holds(found.referent, members)
+        return None
+
+    def relate(self, source: Referent | Formula, relation: Relation) -> Formula:
+        if relation.order:
+            everything = (1 << len(relation.order.values)) - 1
+            pairs = []
+            for position in range(len(relation.order.values)):
+                earlier = (1 << position) - 1
+                passed = everything & ~(2 * earlier + 1) if relation.flipped else earlier
+                pairs.append(
+                    (self.having(relation.order, 1 << position), self.having(relation.order, passed))
+                )
+            return self._matching(source, pairs)
+        slot = relation_slot(relation)
+        if isinstance(source, Referent):
+            return both(EXISTS, self.circuit.result(Kind.HOP, x=self.referents.row(source), a=slot))
+        return both(EXISTS, self.circuit.result(Kind.HOP_ANY, source, a=slot))
+
+    def same(self, source: Referent | Formula, attribute: Attribute) -> Formula:
+        sorts = self.each_value(self.domain.sort)
+        if not attribute.exclusive:
+            pairs = [both(sort, value) for sort in sorts for value in self.each_value(attribute)]
+            return self._matching(source, zip(pairs, pairs, strict=True))
+        if isinstance(source, Referent):
+            meaning = Meaning(Kind.SAME, source, attribute=attribute)
+            shares = self.circuit.derived(
+                meaning, lambda: self.circuit.emit(Kind.SAME, **self.sharing(meaning))
+            )
+            return both(EXISTS, shares, either(*(both(sort, self.holds(source, sort)) for sort in sorts)))
+        within = []
+        for sort in sorts:
+            mask, rest = value_case(both(source, sort), attribute)
+            window = self.circuit.window(attribute, mask)
+            within.append(
+                both(sort, self.circuit.result(Kind.SAME_ANY, rest, **window, a=len(attribute.values)))
+            )
+        return both(EXISTS, either(*within))
+
+    def sharing(self, same: Meaning) -> dict[str, int]:
+        """The fields that say whose value is shared."""
+        assert same.referent and same.attribute
+        cases = self.referents.by_value(same.referent, same.attribute)
+        if len(cases) > 1:
+            cases = [{"x": self.referents.row(same.referent), **self.circuit.window(same.attribute)}]
+        return {**cases[0], "a": len(same.attribute.values)}
+
+    def each_value(self, attribute: Attribute) -> list[Formula]:
+        return [self.having(attribute, 1 << position) for position in range(len(attribute.values))]
+
+    def has_value(self, attribute: Attribute) -> Formula:
+        return self.having(attribute, (1 << len(attribute.values)) - 1)
+
+    def having(self, attribute: Attribute, mask: int) -> Formula:
+        return self.circuit.concept(Concept(attribute.name, attribute, mask))
+
+    def _matching(self, source: Referent | Formula, pairs: Iterable[tuple[Formula, Formula]]) -> Formula:
+        """The objects that meet the first formula of a pair while a source other than them meets the second."""
+        other: Callable[[Formula], Formula] = (
+            (lambda theirs: self._other(source, theirs))
+            if isinstance(source, Referent)
+            else (lambda theirs: self.circuit.result(Kind.OTHER_ANY, both(source, theirs)))
+        )
+        return both(EXISTS, either(*(both(own, other(theirs)) for own, theirs in pairs if theirs != NEVER)))
+
+    def _other(self, referent: Referent, formula: Formula) -> Formula:
+        return self.circuit.derived(
+            Meaning(Kind.OTHER, referent, formula),
+            lambda: self.circuit.emit(Kind.OTHER, **self.referents.joint(referent, formula)),
+        )
