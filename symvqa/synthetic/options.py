@@ -8,7 +8,7 @@ Distribution = Literal["balanced", "slight", "long", "head", "tail", "opposite"]
 Composition = Literal["co-0", "co-1", "co-2"]
 Cogent = Literal["A", "B"]
 
-MAX_OBJECTS = 14
+MAX_OBJECTS = 12
 """The most objects that random placement reliably fits under CLEVR's spacing rules."""
 
 MAX_VISIBLE_PIXELS = 500
@@ -66,8 +66,8 @@ class SceneOptions:
                 raise ValueError(f"{name} is {value!r}; give a whole number, 0 or more")
         if (most := max(self.min_objects, self.max_objects)) > MAX_OBJECTS:
             raise ValueError(
-                f"{most} objects do not fit: CLEVR keeps every pair apart along both axes of a 6x6 floor; "
-                f"ask for at most {MAX_OBJECTS}"
+                f"{most} objects do not fit: CLEVR keeps every pair 0.4 apart along both axes of a 6x6 floor, "
+                f"and random placement runs out of room; ask for at most {MAX_OBJECTS}"
             )
         if self.min_objects > self.max_objects:
             raise ValueError(

@@ -12,6 +12,7 @@ MIN_GAP = 0.25  # Between the circles that two objects' half-sizes describe.
 MARGIN = 0.4  # Between two centres along both relation axes, so that no relation is a close call.
 TRIES = 50
 
+_MOVES = 500
 _SIZES = tuple(HALF_SIZES.items())
 _COS, _SIN, _ = DIRECTIONS["right"]
 _LITTER_EXTENT = 4.5
@@ -38,11 +39,17 @@ class Stick(NamedTuple):
 
 
 def place_objects(rng: Random, count: int, crowding: float) -> list[Spot] | None:
-    """Place objects one after another; None if one of them finds no room in `TRIES` tries."""
+    """Place objects one after another; None if the floor stays too full.
+
+    Where CLEVR clears the floor when an object finds no room, this removes one object at random,
+    which reaches full scenes much sooner.
+    """
     random = rng.random
     spots: list[Spot] = []
     taken: list[tuple[float, float, float]] = []  # (rightward, backward, half-size with the gap)
-    for _ in range(count):
+    for _ in range(_MOVES):
+        if len(spots) == count:
+            return spots
         size, half = _SIZES[int(random() * len(_SIZES))]
         # Half of the tries stay uniform, so that crowding cannot make a count unreachable.
         near_tries = TRIES // 2 if crowding and taken and random() < crowding else 0
@@ -66,8 +73,9 @@ def place_objects(rng: Random, count: int, crowding: float) -> list[Spot] | None
                 taken.append((right, back, half + MIN_GAP))
                 break
         else:
-            return None
-    return spots
+            evicted = rng.randrange(len(spots))
+            del spots[evicted], taken[evicted]
+    return None
 
 
 def _in_line_with(rng: Random, other: tuple[float, float, float]) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from symvqa.synthetic.visibility import Solid, all_visible
 RELATIONS = ("right", "behind", "front", "left")
 RELATION_THRESHOLD = 0.2
 
-_ATTEMPTS = 20_000
+_ATTEMPTS = 500
 _CLEVR = SceneOptions()
 
 

@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from symvqa.synthetic.camera import FOCAL_LENGTH, HEIGHT, WIDTH, Camera
 
-BEVELS = {"cube": 0.17, "cylinder": 0.07, "sphere": 1.0}
+BEVELS = {"cube": 0.18, "cylinder": 0.055, "sphere": 1.0}
 """The radius of each shape's edges, as a share of its half-size."""
 
 _GRID = 20  # An object is sampled at this many points along each side of its box.

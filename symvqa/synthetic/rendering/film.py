@@ -17,6 +17,8 @@ from symvqa.synthetic.rendering.vectors import Vec
 BATCH = 2048
 """Rays in a batch: few enough that its intermediate arrays stay in the processor's cache."""
 
+_SOFTNESS = 0.08
+
 
 def camera_rays(stage: Stage, across: Float[Array, " rays"], down: Float[Array, " rays"]) -> Vec:
     """Unit rays through points given by their offset from the picture's centre, in picture widths."""
@@ -71,15 +73,22 @@ def _double(values: Float[Array, "3 rows columns"], axis: int) -> Float[Array, "
 @jax.jit
 def expose_bodies(
     stage: Stage, floor: Float[Array, "2 3 cells"], points: Float[Array, "2 rays"]
-) -> tuple[Float[Array, "3 rays"], Int[Array, " rays"], Int[Array, " bodies"]]:
+) -> tuple[Vec, Int[Array, " rays"], Int[Array, " bodies"]]:
     """Radiance, first body and crossings per body for a batch of points, which is padded with NaN."""
     counted = ~jnp.isnan(points[0])
     rays = camera_rays(stage, *jnp.where(counted, points, points[:, :1]))
     hits = trace(stage.bodies, stage.count, Vec(*stage.camera[0]), rays, counted)
-    return shade(LOOK, stage, floor, rays, hits).stacked(), hits.body, hits.crossings
+    return shade(LOOK, stage, floor, rays, hits), hits.body, hits.crossings
 
 
 @jax.jit
 def develop(radiance: Float[Array, "3 height width"]) -> UInt8[Array, "3 height width"]:
-    """Radiance as 8-bit sRGB."""
+    """Radiance as 8-bit sRGB, after the part of the pixel filter that reaches into neighbouring pixels."""
+    edged = jnp.pad(radiance, ((0, 0), (1, 1), (1, 1)), mode="edge")
+
+    def soften(before: Array, middle: Array, after: Array) -> Array:
+        return middle + _SOFTNESS * (before + after - 2 * middle)
+
+    rows = soften(edged[:, :-2], edged[:, 1:-1], edged[:, 2:])
+    radiance = soften(rows[:, :, :-2], rows[:, :, 1:-1], rows[:, :, 2:])
     return (tone(radiance) + 0.5).astype(jnp.uint8)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 from symvqa.synthetic.rendering.geometry import Body, cone_cover, sky_cover
 from symvqa.synthetic.rendering.look import Look
 from symvqa.synthetic.rendering.stage import Stage
-from symvqa.synthetic.rendering.vectors import Vec, inverse_root
+from symvqa.synthetic.rendering.vectors import Vec, inverse_root, settled, take
 
 MAP_SIDE = 64
 _MAP_SCALE = 5.0  # The map's cells are finest within about this distance of the origin.
@@ -111,9 +111,10 @@ def look_up(cells: Float[Array, "3 cells"], x: Float[Array, " points"], y: Float
         return place.astype(jnp.int32), place - jnp.floor(place)
 
     (row, down), (column, across) = locate(x), locate(y)
+    index = row * MAP_SIDE + column
 
-    def corner(step: int) -> Vec:
-        index = row * MAP_SIDE + column + step
-        return Vec(*(channel.at[index].get(mode="clip", wrap_negative_indices=False) for channel in cells))
+    def interpolate() -> Vec:
+        a, b, c, d = (Vec(*take(cells, index + step)) for step in (0, 1, MAP_SIDE, MAP_SIDE + 1))
+        return a.mix(b, across).mix(c.mix(d, across), down)
 
-    return corner(0).mix(corner(1), across).mix(corner(MAP_SIDE).mix(corner(MAP_SIDE + 1), across), down)
+    return settled(interpolate, x)

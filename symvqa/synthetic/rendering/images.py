@@ -22,11 +22,11 @@ from symvqa.synthetic.rendering.stage import Stage, build_stage, check_scene, co
 MAX_SIDE = 4096
 
 # Where a pixel on an edge is sampled besides its centre, in pixels. No two points share a row or a
-# column, and their spread is that of the filter in real images.
+# column, and together with `develop` they match the pixel filter of real images.
 _EXTRA_ANGLES = 0.26 + np.arange(5) * 2 * np.pi / 5
-_EXTRA = (0.62 * np.stack([np.cos(_EXTRA_ANGLES), np.sin(_EXTRA_ANGLES)])).astype(np.float32)
+_EXTRA = (0.46 * np.stack([np.cos(_EXTRA_ANGLES), np.sin(_EXTRA_ANGLES)])).astype(np.float32)
 _EDGE_CONTRAST = 0.05  # A step in the square root of brightness that calls for more samples.
-_GRAIN = 0.02  # The relative noise that a path tracer leaves on the objects.
+_GRAIN = 0.015  # The relative noise that a path tracer leaves on the objects.
 _BRIGHTEST = 6.0  # Keeps a single sample on a highlight from whitening its pixel.
 
 
@@ -156,11 +156,11 @@ def _expose(
     padded = np.full((2, max(-(-count // BATCH), 1) * BATCH), np.nan, np.float32)
     padded[:, :count] = points.reshape(2, -1)
     batches = [expose_bodies(stage, floor, batch) for batch in np.split(padded, len(padded[0]) // BATCH, axis=1)]
-    colors, bodies, crossings = ([np.asarray(part) for part in parts] for parts in zip(*batches, strict=True))
+    colors, bodies, crossings = jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
     return (
-        np.concatenate(colors, axis=1)[:, :count].reshape(3, *shape),
-        np.concatenate(bodies)[:count].reshape(shape),
-        np.sum(crossings, axis=0),
+        np.stack(tuple(colors))[:, :count].reshape(3, *shape),
+        bodies[:count].reshape(shape),
+        crossings.reshape(len(batches), -1).sum(axis=0),
     )
 
 

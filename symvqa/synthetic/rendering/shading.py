@@ -10,7 +10,9 @@ from symvqa.synthetic.rendering.floor import Beams, beams, by_material, by_side,
 from symvqa.synthetic.rendering.geometry import Body, Hits, cone_cover, sky_cover, surface
 from symvqa.synthetic.rendering.look import Look
 from symvqa.synthetic.rendering.stage import Stage
-from symvqa.synthetic.rendering.vectors import Vec, inverse_root, root, smoothstep
+from symvqa.synthetic.rendering.vectors import Vec, inverse_root, root, settled, smoothstep, take
+
+_SAMPLE_SPACING = 0.004  # In scene units: a fifth of a pixel at the origin.
 
 
 class _Neighbours(NamedTuple):
@@ -27,10 +29,11 @@ class _Neighbours(NamedTuple):
 def shade(look: Look, stage: Stage, floor: Float[Array, "2 3 cells"], rays: Vec, hits: Hits) -> Vec:
     """The radiance back along each ray. It is finite but meaningless for rays that hit no body."""
     own = jnp.maximum(hits.body, 0)
-    body = Body(*(field.at[own].get(mode="clip", wrap_negative_indices=False) for field in stage.bodies.T))
+    body = settled(lambda: Body(*take(stage.bodies.T, own)), rays.x)
     point = Vec(*stage.camera[0]) + rays * jnp.where(hits.body < 0, 1.0, hits.distance)
     local = body.local(point - body.centre)
-    normal = surface(body, local)[1].turned(body.cos, body.sin)
+    own_normal = surface(body, local)[1]
+    normal = own_normal.turned(body.cos, body.sin)
     facing = jnp.clip(-normal.dot(rays), 0.02, 1.0)
     reflected = rays + normal * (2 * facing)
 
@@ -54,7 +57,9 @@ def shade(look: Look, stage: Stage, floor: Float[Array, "2 3 cells"], rays: Vec,
     beyond = _horizon(look, _ground(floor[0], point, reflected), reflected, 1.0)
     mirror = (near.image * (1 / near.weight)).mix(beyond, near.clear) * sharp
     haze = _horizon(look, below, reflected, 3.0) * (blurred * unblocked)
-    gloss = _highlights(look, body, point, normal, rays, facing, incidence, light)
+    blur = (look.lamp_glint[:, None] * light.closeness) ** 2 + _bend(body, own_normal) ** 2
+    gloss = settled(lambda: _highlights(look, body, point, normal, (light.direction - rays).unit(), blur), facing)
+    gloss *= incidence / (4 * (incidence + 0.1) * (facing + 0.1))
     specular = lamp_light(look, near.lit * gloss) + mirror + haze
 
     colored, white = material(look.sheen)
@@ -93,21 +98,25 @@ def _neighbours(
 
 
 def _highlights(
-    look: Look, body: Body, point: Vec, normal: Vec, rays: Vec, facing: Array, incidence: Array, light: Beams
+    look: Look, body: Body, point: Vec, normal: Vec, half: Vec, blur: Float[Array, "lamps rays"]
 ) -> Float[Array, "lamps rays"]:
-    """Anisotropic GGX lobes, brushed round the body's vertical axis and widened by each lamp's size."""
+    """Anisotropic GGX lobes, brushed round the body's vertical axis and widened by the variance `blur`."""
     tangent = Vec(body.y - point.y, point.x - body.x, 0.0)
     across = normal.cross(tangent).unit()
-    half = (light.direction - rays).unit()
     sideways, upwards, outwards = half.dot(across.cross(normal)) ** 2, half.dot(across) ** 2, half.dot(normal)
-    glint = (look.lamp_glint[:, None] * light.closeness) ** 2
-    total = jnp.zeros_like(incidence)
+    total = jnp.zeros_like(blur)
     weights, widths = by_material(look.lobe_weight, body.metal), by_material(look.lobe_width, body.metal)
     for weight, (side_width, up_width) in zip(weights, widths, strict=True):
-        side, up = side_width**2 + glint, up_width**2 + glint
+        side, up = side_width**2 + blur, up_width**2 + blur
         density = inverse_root(side * up) / (sideways / side + upwards / up + outwards**2 + 1e-6) ** 2
         total += weight * density
-    return total * incidence / (4 * (incidence + 0.1) * (facing + 0.1))
+    return total
+
+
+def _bend(body: Body, normal: Vec) -> Float[Array, " rays"]:
+    """How far the normal turns between neighbouring samples. Narrower highlights would sparkle on bevels."""
+    on_bevel = jnp.abs(normal.z) * (1 - normal.z**2) + jnp.abs(normal.x * normal.y) * (body.disc == 0) > 0.01
+    return jnp.where(on_bevel, _SAMPLE_SPACING / body.ball, 0.0)
 
 
 def _ground(cells: Float[Array, "3 cells"], point: Vec, direction: Vec) -> Vec:

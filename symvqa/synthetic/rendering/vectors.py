@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
+
+Tree = TypeVar("Tree")
 
 
 @jax.tree_util.register_dataclass
@@ -56,6 +58,22 @@ class Vec:
 
     def stacked(self) -> Float[Array, "3 ..."]:
         return jnp.stack(jnp.broadcast_arrays(*self))
+
+
+def settled(compute: Callable[[], Tree], witness: Float[Array, " rays"]) -> Tree:
+    """`compute()`, written to memory instead of being fused into whatever uses it.
+
+    On a CPU, a gather stops the loop that it is fused into from being vectorised, and XLA repeats fused
+    work for each colour channel. It fuses through optimisation barriers, but not through a branch, so
+    this branches on whether `witness`, which is never NaN, is NaN.
+    """
+    shapes = jax.eval_shape(compute)
+    return jax.lax.cond(jnp.isnan(witness[0]), lambda: jax.tree.map(jnp.zeros_like, shapes), compute)
+
+
+def take(table: Float[Array, "fields rows"], index: Int[Array, " rays"]) -> list[Float[Array, " rays"]]:
+    """Each field of a table at the rows `index`, which are in range."""
+    return [field.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False) for field in table]
 
 
 def inverse_root(square: Float[Array, "..."]) -> Float[Array, "..."]:
