@@ -32,7 +32,11 @@ def measure_images(count: int, width: int, height: int) -> None:
     start = time.perf_counter()
     render(easy[0], width=width, height=height)
     print(f"first image, with compilation: {time.perf_counter() - start:.1f} s")
-    for name, scenes, encode in (("easy", easy, False), ("easy, as PNG", easy, True), ("hard, as PNG", hard, True)):
+    for name, scenes, encode in (
+        ("easy", easy, False),
+        ("easy, as PNG", easy, True),
+        ("hard, as PNG", hard, True),
+    ):
         pictures = render_many(scenes, width=width, height=height)
         speed = rate(picture.png() if encode else picture for picture in pictures)
         print(f"{width}x{height} images, {name}: {speed:.1f}/s")

@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symvqa.language.errors import InputError
+
 Point = tuple[float, float, float]
 
 WIDTH, HEIGHT = 480, 320
 FOCAL_LENGTH = 525.0  # In pixels at WIDTH: a 35 mm lens on a 32 mm sensor.
 HOME: Point = (7.48113, -6.50764, 5.34367)
 JITTER = 0.5
+MAX_SIDE = 4096
 
 
 class Camera(NamedTuple):
@@ -30,7 +33,7 @@ class Camera(NamedTuple):
         x, y, z = position
         flat, full = math.hypot(x, y), math.hypot(x, y, z)
         if not (flat > 0 and z > 0 and math.isfinite(full)):
-            raise ValueError(
+            raise InputError(
                 f"a camera at {list(position)} has no upright view of the floor; "
                 f"put it above the floor and off the vertical axis, such as at {list(HOME)}"
             )
@@ -51,6 +54,22 @@ class Camera(NamedTuple):
         column = WIDTH / 2 + (x * right[0] + y * right[1]) * scale
         row = HEIGHT / 2 - (x * up[0] + y * up[1] + z * up[2]) * scale
         return column, row, depth
+
+
+def rescale(column: Any, row: Any, width: int, height: int) -> tuple[Any, Any]:
+    """Where a point of the 480x320 frame lies in a picture of another size, with the same horizontal view.
+
+    >>> rescale(480, 160, 240, 240)
+    (240.0, 120.0)
+    """
+    scale = width / WIDTH
+    return column * scale, (row - HEIGHT / 2) * scale + height / 2
+
+
+def check_size(width: int, height: int) -> None:
+    """Raise InputError unless a picture of this size can be drawn."""
+    if not all(isinstance(side, int) and 1 <= side <= MAX_SIDE for side in (width, height)):
+        raise InputError(f"cannot draw {width}x{height} pixels; give whole numbers from 1 to {MAX_SIDE}")
 
 
 def _directions() -> dict[str, Point]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from symvqa.language.errors import InputError
+
 Complexity = Literal["easy", "mid", "hard"]
 Distribution = Literal["balanced", "slight", "long", "head", "tail", "opposite"]
 Composition = Literal["co-0", "co-1", "co-2"]
@@ -48,7 +50,7 @@ class SceneOptions:
             if (value := getattr(self, name)) != default
         ]
         if len(shifts) > 1:
-            raise ValueError(f"{' and '.join(shifts)} each decide the objects' colours; choose one of them")
+            raise InputError(f"{' and '.join(shifts)} each decide the objects' colours; choose one of them")
 
     def _check_choices(self) -> None:
         for name, choices in (
@@ -58,26 +60,26 @@ class SceneOptions:
             ("cogent", (*get_args(Cogent), None)),
         ):
             if (value := getattr(self, name)) not in choices:
-                raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(map(str, choices))}")
+                raise InputError(f"unknown {name} {value!r}; choose from {', '.join(map(str, choices))}")
 
     def _check_numbers(self) -> None:
         for name in ("min_objects", "max_objects", "min_visible_pixels"):
             if not isinstance(value := getattr(self, name), int) or value < 0:
-                raise ValueError(f"{name} is {value!r}; give a whole number, 0 or more")
+                raise InputError(f"{name} is {value!r}; give a whole number, 0 or more")
         if (most := max(self.min_objects, self.max_objects)) > MAX_OBJECTS:
-            raise ValueError(
-                f"{most} objects do not fit: CLEVR keeps every pair 0.4 apart along both axes of a 6x6 floor, "
-                f"and random placement runs out of room; ask for at most {MAX_OBJECTS}"
+            raise InputError(
+                f"{most} objects do not fit: CLEVR keeps every pair 0.4 apart along both axes "
+                f"of a 6x6 floor, and random placement runs out of room; ask for at most {MAX_OBJECTS}"
             )
         if self.min_objects > self.max_objects:
-            raise ValueError(
+            raise InputError(
                 f"min_objects ({self.min_objects}) exceeds max_objects ({self.max_objects}); "
                 "lower the first or raise the second"
             )
         if self.min_visible_pixels > MAX_VISIBLE_PIXELS:
-            raise ValueError(
+            raise InputError(
                 f"min_visible_pixels is {self.min_visible_pixels}, more than a distant small object covers; "
                 f"ask for at most {MAX_VISIBLE_PIXELS}"
             )
         if not 0 <= self.crowding <= 1:
-            raise ValueError(f"crowding is {self.crowding}, but it is a probability; give 0 to 1")
+            raise InputError(f"crowding is {self.crowding}, but it is a probability; give 0 to 1")

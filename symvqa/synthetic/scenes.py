@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, NamedTuple
 
+from symvqa.language.errors import InputError
 from symvqa.synthetic.camera import DIRECTIONS, HOME, JITTER, Camera, Point
 from symvqa.synthetic.options import SceneOptions
 from symvqa.synthetic.placement import Stick, place_objects, scatter_sticks
@@ -58,7 +59,7 @@ class Scene:
         """The scene in CLEVR's release format, with the extra keys that the renderer reads."""
         scene = {
             "image_index": self.index,
-            "image_filename": f"CLEVR_{split}_{self.index:06d}.png",
+            "image_filename": image_filename(split, self.index),
             "split": split,
             "objects": [self._describe(item) for item in self.objects],
             "relationships": self.relationships(),
@@ -86,7 +87,11 @@ class Scene:
         return entry
 
 
-def sample_scene(seed: int, index: int, options: SceneOptions = _CLEVR) -> Scene:
+def image_filename(split: str, index: int) -> str:
+    return f"CLEVR_{split}_{index:06d}.png"
+
+
+def sample_scene(seed: int | str, index: int, options: SceneOptions = _CLEVR) -> Scene:
     """Scene number `index` of the data set with this seed. It depends on nothing but the arguments.
 
     >>> scene = sample_scene(0, 7, SceneOptions(min_objects=4, max_objects=4))
@@ -94,7 +99,7 @@ def sample_scene(seed: int, index: int, options: SceneOptions = _CLEVR) -> Scene
     (4, 'CLEVR_val_000007.png')
     """
     if index < 0:
-        raise ValueError(f"the scene index is {index}; scenes are numbered from 0")
+        raise InputError(f"the scene index is {index}; scenes are numbered from 0")
     rng = Random(f"scene {seed} {index}")
     # Drawn once, outside the retries, which would otherwise favour what is easy to place.
     count = rng.randint(options.min_objects, options.max_objects)
@@ -114,7 +119,7 @@ def sample_scene(seed: int, index: int, options: SceneOptions = _CLEVR) -> Scene
         if all_visible(camera, solids, options.min_visible_pixels):
             break
     else:
-        raise ValueError(
+        raise InputError(
             f"found no room for {count} objects that each show {options.min_visible_pixels} pixels "
             f"in {_ATTEMPTS} attempts; lower max_objects, min_visible_pixels or crowding"
         )
@@ -130,9 +135,9 @@ def sample_scene(seed: int, index: int, options: SceneOptions = _CLEVR) -> Scene
 
 
 def sample_scenes(
-    seed: int, count: int, options: SceneOptions = _CLEVR, *, start: int = 0
+    seed: int | str, count: int, options: SceneOptions = _CLEVR, *, start: int = 0
 ) -> Iterator[Scene]:
     """Scenes `start` to `start + count - 1`, made one at a time."""
     if count < 0:
-        raise ValueError(f"cannot sample {count} scenes; ask for 0 or more")
+        raise InputError(f"cannot sample {count} scenes; ask for 0 or more")
     return (sample_scene(seed, index, options) for index in range(start, start + count))

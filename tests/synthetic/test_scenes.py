@@ -113,7 +113,9 @@ def test_the_recovered_camera_reproduces_real_pixel_coords(real):
 def test_the_camera_is_jittered_and_can_be_recovered(sampled):
     assert np.ptp([scene["camera"] for scene in sampled], axis=0) == pytest.approx(2 * JITTER, abs=0.02)
     for scene in sampled[:20]:
-        assert scene_camera({"objects": scene["objects"]}).position == pytest.approx(scene["camera"], abs=0.05)
+        assert scene_camera({"objects": scene["objects"]}).position == pytest.approx(
+            scene["camera"], abs=0.05
+        )
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,8 @@ def _backdrop_light(look: Look, x: Float[Array, " points"], y: Float[Array, " po
 
 def _stain(stage: Stage, x: Float[Array, " points"], y: Float[Array, " points"]) -> Float[Array, " points"]:
     def waves() -> Float[Array, " points"]:
-        return 1 + sum(size * jnp.sin(a * x + b * y + phase) for a, b, phase, size in stage.stains)
+        terms = (size * jnp.sin(a * x + b * y + phase) for a, b, phase, size in stage.stains)
+        return sum(terms, jnp.ones_like(x))
 
     return jax.lax.cond(jnp.any(stage.stains != 0), waves, lambda: jnp.ones_like(x))
 

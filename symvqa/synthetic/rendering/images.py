@@ -14,12 +14,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8
 from PIL import Image
 
-from symvqa.synthetic.camera import HEIGHT, WIDTH, Camera, scene_camera
+from symvqa.language.errors import InputError
+from symvqa.synthetic.camera import HEIGHT, WIDTH, Camera, check_size, rescale, scene_camera
 from symvqa.synthetic.rendering.film import BATCH, develop, expose_bodies, expose_floor
 from symvqa.synthetic.rendering.geometry import Body
 from symvqa.synthetic.rendering.stage import Stage, build_stage, check_scene, corners
-
-MAX_SIDE = 4096
 
 # Where a pixel on an edge is sampled besides its centre, in pixels. No two points share a row or a
 # column, and together with `develop` they match the pixel filter of real images.
@@ -55,9 +54,17 @@ class Rendering:
 
     def png(self) -> bytes:
         """The picture as a PNG file."""
-        buffer = io.BytesIO()
-        Image.fromarray(self.image).save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
-        return buffer.getvalue()
+        return _png(self.image)
+
+    def mask_png(self) -> bytes:
+        """The masks as one grey PNG file: 0 for the background, and i + 1 for object i."""
+        return _png((self.labels + 1).astype(np.uint8))
+
+
+def _png(pixels: UInt8[np.ndarray, "height width ..."]) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
+    return buffer.getvalue()
 
 
 def render(
@@ -68,10 +75,11 @@ def render(
     The horizontal field of view is the same at every size. `seed` moves the lamps and changes the grain;
     it defaults to the scene's `render_seed`, or else its `image_index`.
     """
-    if not all(isinstance(side, int) and 1 <= side <= MAX_SIDE for side in (width, height)):
-        raise ValueError(f"cannot draw {width}x{height} pixels; give whole numbers from 1 to {MAX_SIDE}")
+    check_size(width, height)
     check_scene(scene)
-    rng = np.random.default_rng(scene.get("render_seed", scene.get("image_index", 0)) if seed is None else seed)
+    if seed is None:
+        seed = scene.get("render_seed", scene.get("image_index", 0))
+    rng = np.random.default_rng(seed)
     camera = scene_camera(scene)
     return draw(build_stage(scene, camera, rng), len(scene["objects"]), width, height, rng)
 
@@ -87,7 +95,7 @@ def render_many(
     if workers is None:
         workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if workers < 1:
-        raise ValueError(f"workers is {workers}; give 1 or more")
+        raise InputError(f"workers is {workers}; give 1 or more")
     pending: deque[Future[Rendering]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for scene in scenes:
@@ -125,21 +133,22 @@ def draw(stage: Stage, objects: int, width: int, height: int, rng: np.random.Gen
     for index in range(objects):
         rows, columns = np.divmod(pixels[bodies == index], width)
         if len(rows):
-            boxes[index], areas[index] = (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1), len(rows)
+            boxes[index] = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
+            areas[index] = len(rows)
     visibility = areas / np.maximum(crossings[:objects], 1)
     return Rendering(image, labels.reshape(height, width), boxes, areas, visibility)
 
 
 def _pixels_near_bodies(stage: Stage, width: int, height: int) -> Int[np.ndarray, " pixels"]:
     """Each pixel that a body may touch, once, grouped by body."""
-    camera, scale = Camera(*stage.camera.tolist()), width / WIDTH
+    camera = Camera(*stage.camera.tolist())
     free = np.ones((height, width), bool)
     groups = [np.zeros(0, int)]
     for body in map(Body._make, stage.bodies[: stage.count].tolist()):
         columns, rows, depths = camera.project(*corners(body))
         if depths.min() <= 0:
             continue
-        columns, rows = columns * scale, (rows - HEIGHT / 2) * scale + height / 2
+        columns, rows = rescale(columns, rows, width, height)
         left, right = (int(min(max(x, 0), width)) for x in (columns.min() - 1, columns.max() + 2))
         top, bottom = (int(min(max(y, 0), height)) for y in (rows.min() - 1, rows.max() + 2))
         down, across = np.nonzero(free[top:bottom, left:right])
@@ -155,7 +164,9 @@ def _expose(
     shape, count = points.shape[1:], points[0].size
     padded = np.full((2, max(-(-count // BATCH), 1) * BATCH), np.nan, np.float32)
     padded[:, :count] = points.reshape(2, -1)
-    batches = [expose_bodies(stage, floor, batch) for batch in np.split(padded, len(padded[0]) // BATCH, axis=1)]
+    batches = [
+        expose_bodies(stage, floor, batch) for batch in np.split(padded, len(padded[0]) // BATCH, axis=1)
+    ]
     colors, bodies, crossings = jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
     return (
         np.stack(tuple(colors))[:, :count].reshape(3, *shape),
@@ -171,7 +182,8 @@ def _edges(
     brightness = np.sqrt(radiance[0] + radiance[1] + radiance[2])
     edges = np.zeros(labels.shape, bool)
     for one, next_one in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
-        step = (labels[one] != labels[next_one]) | (abs(brightness[one] - brightness[next_one]) > _EDGE_CONTRAST)
+        step = labels[one] != labels[next_one]
+        step |= abs(brightness[one] - brightness[next_one]) > _EDGE_CONTRAST
         edges[one] |= step
         edges[next_one] |= step
     return edges

@@ -58,7 +58,9 @@ def shade(look: Look, stage: Stage, floor: Float[Array, "2 3 cells"], rays: Vec,
     mirror = (near.image * (1 / near.weight)).mix(beyond, near.clear) * sharp
     haze = _horizon(look, below, reflected, 3.0) * (blurred * unblocked)
     blur = (look.lamp_glint[:, None] * light.closeness) ** 2 + _bend(body, own_normal) ** 2
-    gloss = settled(lambda: _highlights(look, body, point, normal, (light.direction - rays).unit(), blur), facing)
+    gloss = settled(
+        lambda: _highlights(look, body, point, normal, (light.direction - rays).unit(), blur), facing
+    )
     gloss *= incidence / (4 * (incidence + 0.1) * (facing + 0.1))
     specular = lamp_light(look, near.lit * gloss) + mirror + haze
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from symvqa.language.errors import InputError
 from symvqa.synthetic.camera import Camera
 from symvqa.synthetic.placement import Stick
 from symvqa.synthetic.rendering.geometry import Body
@@ -34,21 +35,21 @@ class Stage(NamedTuple):
 
 
 def check_scene(scene: Mapping[str, Any]) -> None:
-    """Raise ValueError unless the scene says what to draw and where."""
+    """Raise InputError unless the scene says what to draw and where."""
     if "objects" not in scene:
-        raise ValueError("the scene has no `objects`; pass one entry of a scene file's `scenes` list")
+        raise InputError("the scene has no `objects`; pass one entry of a scene file's `scenes` list")
     if (count := len(scene["objects"]) + len(scene.get("clutter", ()))) > CAPACITY:
-        raise ValueError(f"the scene has {count} objects and pieces of clutter; keep at most {CAPACITY}")
+        raise InputError(f"the scene has {count} objects and pieces of clutter; keep at most {CAPACITY}")
     for index, item in enumerate(scene["objects"]):
         for key, choices in (_CONCEPTS | ({"texture": TEXTURES} if item.get("texture") else {})).items():
             if item.get(key) not in choices:
-                raise ValueError(
+                raise InputError(
                     f"cannot draw object {index}, whose {key} is {item.get(key)!r}; "
                     f"use one of {', '.join(choices)}"
                 )
         position = item.get("3d_coords", ())
         if len(position) != 3 or not all(map(math.isfinite, (*position, item.get("rotation", 0)))):
-            raise ValueError(
+            raise InputError(
                 f"cannot place object {index}; give it three finite `3d_coords` and a finite `rotation`"
             )
 
