@@ -24,6 +24,9 @@ FIRST_CONCEPT_ROW = 2
 
 FACT_OPERANDS, REGISTER_OPERANDS = 5, 2
 
+LOOPS_PER_LEVEL = 8
+"""Room in the machine's list of bound objects for one unit: its variable, then its picks."""
+
 # Flags, in field `b`.
 PRESUPPOSES = 1
 """The probability that the instruction has a value goes into the program's validity."""

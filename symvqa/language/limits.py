@@ -25,3 +25,6 @@ OBJECTS = 1024
 
 PASSES = 2**17
 """Runs of a program's innermost part, which is `objects ** (nested wheres and shared picks)`."""
+
+TIE = 1e-5
+"""Squared distances that differ by less than this share are equal."""

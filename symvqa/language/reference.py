@@ -14,10 +14,9 @@ from typing import Any, NamedTuple
 from symvqa.language.crisp_scene import CrispScene, members
 from symvqa.language.domain import Attribute, Concept, Relation
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Program, Type, scope, walk
+from symvqa.language.limits import TIE
 from symvqa.language.operations import named_sorts
 
-TIE = 1e-5
-"""Squared distances that differ by less than this share are equal."""
 
 Rule = Callable[..., Any]
 

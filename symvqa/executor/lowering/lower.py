@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from symvqa.executor.instructions import PRESUPPOSES, RAREST, Kind, Unit
+from symvqa.executor.instructions import LOOPS_PER_LEVEL, PRESUPPOSES, RAREST, Kind, Unit
 from symvqa.executor.lowering import formulas, numbers, scopes
 from symvqa.executor.lowering.circuit import EXISTS, FIRST_DERIVED, LARGEST_FORMULA, Circuit
 from symvqa.executor.lowering.formulas import Formula, both, negate
@@ -14,11 +14,10 @@ from symvqa.executor.lowering.referents import ITSELF, Referent
 from symvqa.executor.lowering.sets import Sets, relation_slot
 from symvqa.executor.lowering.values import Query, Value, Values
 from symvqa.language.domain import Attribute, Concept, Domain, Relation
+from symvqa.language.errors import ProgramError
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Program, Type, scope
 from symvqa.language.operations import OPERATIONS, named_sorts
 
-LOOPS_PER_LEVEL = 8
-"""Room in the machine's list of bound objects for one unit: its variable, then its picks."""
 
 
 class Lowered(NamedTuple):
@@ -87,6 +86,8 @@ class _Scope:
         self.presupposed |= self.own
         visible = {variable.detail for variable in self.bound}
         picks = [each for each in scopes.shared_picks(root, visible) if each not in self.picks]
+        if len(picks) >= LOOPS_PER_LEVEL:
+            raise ProgramError(f"more than {LOOPS_PER_LEVEL - 1} picks are each used more than once")
         unit.picks = len(picks)
         self.picks |= {pick: self.level * LOOPS_PER_LEVEL + 1 + number for number, pick in enumerate(picks)}
         values: dict[Node, Any] = {}

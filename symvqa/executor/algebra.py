@@ -1,0 +1,245 @@
+"""How probabilities are held and combined. Every kernel is written once, against this interface."""
+
+from __future__ import annotations
+
+import abc
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+Weight = Float[Array, "..."]
+"""A probability in an algebra's own form."""
+
+T = TypeVar("T")
+
+IMPOSSIBLE = -1e9
+"""Stands for log 0. It is finite so that no sum of logarithms or gradient becomes NaN."""
+
+# Dividing by less, or taking the logarithm of less, could overflow float32 in the gradient.
+_LEAST_DIVISOR, _LEAST_LOGARITHM = 1e-15, 1e-30
+
+
+class Chance(NamedTuple):
+    """The weights that something holds and that it does not. `1 - p` would lose a small one of them."""
+
+    yes: Weight
+    no: Weight
+
+    def __invert__(self) -> Chance:
+        return Chance(self.no, self.yes)
+
+    def map(self, function: Callable[[Weight], Weight]) -> Chance:
+        return Chance(function(self.yes), function(self.no))
+
+    def where(self, condition: Bool[Array, "..."], otherwise: Chance) -> Chance:
+        return Chance(jnp.where(condition, self.yes, otherwise.yes), jnp.where(condition, self.no, otherwise.no))
+
+
+@dataclass(frozen=True)
+class Algebra(abc.ABC):
+    """A semiring of weights, and how many sides of a `Chance` go into memory."""
+
+    sides: int
+    zero: ClassVar[Any]
+    one: ClassVar[Any]
+
+    @abc.abstractmethod
+    def times(self, left: Weight, right: Weight) -> Weight: ...
+
+    @abc.abstractmethod
+    def plus(self, left: Weight, right: Weight) -> Weight: ...
+
+    @abc.abstractmethod
+    def over(self, left: Weight, right: Weight) -> Weight:
+        """The quotient, or zero where the divisor is too small to tell from zero."""
+
+    @abc.abstractmethod
+    def sum(self, weights: Weight, axis: int = -1) -> Weight: ...
+
+    @abc.abstractmethod
+    def product(self, weights: Weight, axis: int = -1) -> Weight: ...
+
+    @abc.abstractmethod
+    def log(self, weights: Weight) -> Float[Array, "..."]: ...
+
+    @abc.abstractmethod
+    def plain(self, weights: Weight) -> Float[Array, "..."]: ...
+
+    @abc.abstractmethod
+    def of_log(self, logarithms: Float[Array, "..."]) -> Weight: ...
+
+    @abc.abstractmethod
+    def of_plain(self, probabilities: Float[Array, "..."]) -> Weight: ...
+
+    @abc.abstractmethod
+    def of_logit(self, logits: Float[Array, "..."]) -> Weight: ...
+
+    def store(self, chance: Chance, axis: int = 1) -> Weight:
+        """A chance as one array, with an axis of sides."""
+        return jnp.stack(jnp.broadcast_arrays(*chance)[: self.sides], axis)
+
+    def load(self, stored: Weight, axis: int = 1) -> Chance:
+        yes = lax.index_in_dim(stored, 0, axis, keepdims=False)
+        return Chance(yes, lax.index_in_dim(stored, 1, axis, keepdims=False) if self.sides == 2 else 1 - yes)
+
+    def only(self, condition: Bool[Array, "..."], weights: Weight) -> Weight:
+        return jnp.where(condition, weights, jnp.float32(self.zero))
+
+    def certain(self, holds: Bool[Array, "..."] | bool) -> Chance:
+        one, zero = jnp.float32(self.one), jnp.float32(self.zero)
+        return Chance(jnp.where(holds, one, zero), jnp.where(holds, zero, one))
+
+    def both(self, *chances: Chance) -> Chance:
+        """The conjunction of independent events."""
+
+        def pair(a: Chance, b: Chance) -> Chance:
+            yes = self.times(a.yes, b.yes)
+            return Chance(yes, self.plus(a.no, self.times(a.yes, b.no)) if self.sides == 2 else 1 - yes)
+
+        return functools.reduce(pair, chances)
+
+    def either(self, left: Chance, right: Chance) -> Chance:
+        return ~self.both(~left, ~right)
+
+    def any(self, chances: Chance, axis: int = -1) -> Chance:
+        if self.sides == 1:
+            none = self.product(chances.no, axis)
+            return Chance(1 - none, none)
+        return lax.reduce(chances, self.certain(False), self.either, [axis % chances.yes.ndim])
+
+    def dot(self, left: Weight, right: Weight, axis: int = -1) -> Weight:
+        return self.sum(self.times(left, right), axis)
+
+    def sum_of_others(self, weights: Weight) -> Weight:
+        """At each place of the last axis, the sum of all the other places."""
+        if self.sides == 1:
+            return self.sum(weights)[..., None] - weights
+        # Taking a weight from the total cancels only when it is the largest, so that one is left out instead.
+        top = largest(weights)
+        total, rest = self.sum(weights)[..., None], self.sum(self.only(~top, weights))[..., None]
+        return jnp.where(top, rest, self._without(total, self.only(~top, weights)))
+
+    @abc.abstractmethod
+    def _without(self, total: Weight, part: Weight) -> Weight:
+        """The difference, for a part that is at most half of the total."""
+
+
+@dataclass(frozen=True)
+class Linear(Algebra):
+    """Plain probabilities."""
+
+    zero, one = 0.0, 1.0
+
+    def times(self, left: Weight, right: Weight) -> Weight:
+        return left * right
+
+    def plus(self, left: Weight, right: Weight) -> Weight:
+        return left + right
+
+    def over(self, left: Weight, right: Weight) -> Weight:
+        usable = right > _LEAST_DIVISOR
+        return left * jnp.where(usable, 1 / jnp.where(usable, right, 1), 0)
+
+    def sum(self, weights: Weight, axis: int = -1) -> Weight:
+        return weights.sum(axis)
+
+    def product(self, weights: Weight, axis: int = -1) -> Weight:
+        return weights.prod(axis)
+
+    def log(self, weights: Weight) -> Float[Array, "..."]:
+        return safe_log(weights)
+
+    def plain(self, weights: Weight) -> Float[Array, "..."]:
+        return weights
+
+    def of_log(self, logarithms: Float[Array, "..."]) -> Weight:
+        return jnp.exp(logarithms)
+
+    def of_plain(self, probabilities: Float[Array, "..."]) -> Weight:
+        return probabilities
+
+    def of_logit(self, logits: Float[Array, "..."]) -> Weight:
+        return jax.nn.sigmoid(logits) if self.sides == 1 else jnp.exp(jax.nn.log_sigmoid(logits))
+
+    def _without(self, total: Weight, part: Weight) -> Weight:
+        return total - part
+
+
+@dataclass(frozen=True)
+class Logarithmic(Algebra):
+    """Logarithms, which neither underflow nor lose the gradient of a very unlikely answer."""
+
+    zero, one = IMPOSSIBLE, 0.0
+
+    def times(self, left: Weight, right: Weight) -> Weight:
+        return jnp.maximum(left + right, IMPOSSIBLE)
+
+    def plus(self, left: Weight, right: Weight) -> Weight:
+        return jnp.logaddexp(left, right)
+
+    def over(self, left: Weight, right: Weight) -> Weight:
+        return self.only((left > IMPOSSIBLE / 2) & (right > IMPOSSIBLE / 2), left - right)
+
+    def sum(self, weights: Weight, axis: int = -1) -> Weight:
+        top = lax.stop_gradient(weights.max(axis, keepdims=True))
+        return jnp.log(jnp.exp(weights - top).sum(axis)) + top.squeeze(axis)
+
+    def product(self, weights: Weight, axis: int = -1) -> Weight:
+        return jnp.maximum(weights.sum(axis), IMPOSSIBLE)
+
+    def log(self, weights: Weight) -> Float[Array, "..."]:
+        return weights
+
+    def plain(self, weights: Weight) -> Float[Array, "..."]:
+        return jnp.exp(jnp.minimum(weights, 1))
+
+    def of_log(self, logarithms: Float[Array, "..."]) -> Weight:
+        return jnp.maximum(logarithms, IMPOSSIBLE)
+
+    def of_plain(self, probabilities: Float[Array, "..."]) -> Weight:
+        return safe_log(probabilities)
+
+    def of_logit(self, logits: Float[Array, "..."]) -> Weight:
+        return jax.nn.log_sigmoid(logits)
+
+    def _without(self, total: Weight, part: Weight) -> Weight:
+        return total + jnp.log1p(-jnp.exp(jnp.minimum(part - total, -0.5)))
+
+
+DIRECT = Linear(sides=1)
+"""The quickest. Its error is absolute, about 1e-7, which suits answers."""
+
+PAIRED = Linear(sides=2)
+"""Its error is relative, until products underflow, which suits most likelihoods."""
+
+LOGARITHMIC = Logarithmic(sides=2)
+
+
+def safe_log(probabilities: Float[Array, "..."]) -> Float[Array, "..."]:
+    """The logarithm, with a finite value and no gradient at zero."""
+    usable = probabilities > _LEAST_LOGARITHM
+    return jnp.where(usable, jnp.log(jnp.where(usable, probabilities, 1)), IMPOSSIBLE)
+
+
+def largest(values: Float[Array, "*batch places"]) -> Bool[Array, "*batch places"]:
+    """True at one place of the last axis: the first that holds its largest value."""
+    return values.argmax(-1, keepdims=True) == lax.broadcasted_iota(jnp.int32, values.shape, values.ndim - 1)
+
+
+def before(combine: Callable[[T, T], T], identity: T, items: T, *, reverse: bool = False) -> T:
+    """At each place of the first axis, the combination of the earlier items, or in `reverse` the later ones."""
+    start = jax.tree.map(lambda value, item: jnp.full(item.shape[1:], value, item.dtype), identity, items)
+    return lax.scan(lambda so_far, item: (combine(so_far, item), so_far), start, items, reverse=reverse)[1]
+
+
+def others(combine: Callable[[T, T], T], identity: T, items: T, axis: int = -1) -> T:
+    """At each place of an axis, the combination of all the other items. It divides by nothing."""
+    items = jax.tree.map(lambda item: jnp.moveaxis(item, axis, 0), items)
+    joined = combine(before(combine, identity, items), before(combine, identity, items, reverse=True))
+    return jax.tree.map(lambda item: jnp.moveaxis(item, 0, axis), joined)

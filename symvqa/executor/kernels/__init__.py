@@ -1,0 +1,49 @@
+"""The kernel of each instruction kind. It gives its result, and with it any presupposition."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from symvqa.executor.instructions import Kind
+from symvqa.executor.kernels import numbers, referents, sets, values
+from symvqa.executor.step import Step
+
+Kernel = Callable[[Step], Any]
+
+KERNELS: dict[str, dict[Kind, Kernel]] = {
+    "rows": {
+        Kind.TERM: sets.term,
+        Kind.MASK: sets.mask,
+        Kind.HOP: sets.hop,
+        Kind.HOP_ANY: sets.hop_any,
+        Kind.SAME: sets.same,
+        Kind.SAME_ANY: sets.same_any,
+        Kind.ANY: sets.any_member,
+        Kind.ABOUT: sets.about,
+        Kind.OTHER: sets.other,
+        Kind.OTHER_ANY: sets.other_any,
+        Kind.SLOT: sets.slot,
+        Kind.DECIDE: sets.decide,
+        Kind.LOAD: sets.load,
+        Kind.UNIQUE: referents.unique,
+        Kind.PICK: referents.pick,
+        Kind.MOST: referents.most,
+        Kind.NEAREST: referents.nearest,
+        Kind.BOUND: referents.bound,
+        Kind.WEIGH: referents.weigh,
+        Kind.RANGE: numbers.in_range,
+        Kind.FIRST: numbers.first,
+        Kind.EQUAL: values.equal,
+    },
+    "distributions": {
+        Kind.TALLY: numbers.tally,
+        Kind.TALLY_PAIR: numbers.tally_pair,
+        Kind.TALLY_SAME: numbers.tally_same,
+        Kind.VALUE: values.value,
+        Kind.PUT: values.put,
+        Kind.NORMALISE: values.normalise,
+        Kind.FREQUENCY: values.frequency,
+    },
+}
+"""By the bank of registers that they write."""

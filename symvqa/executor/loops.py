@@ -1,0 +1,148 @@
+"""What runs once for each object: the bodies of `where`, and units that share a `pick`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Int
+
+from symvqa.executor.algebra import Chance, Weight
+from symvqa.executor.instructions import LOOPS_PER_LEVEL
+from symvqa.executor.machine import Lanes, impossible, run_units
+from symvqa.executor.programs import Programs, Units
+from symvqa.executor.step import Build
+from symvqa.executor.tables import Tables
+from symvqa.executor.tiles import Outcome
+from symvqa.executor.algebra import Algebra
+from symvqa.language import limits
+from symvqa.language.errors import InputError
+
+T = TypeVar("T")
+
+_LANES = 4096
+"""A small batch runs several passes of a loop at once, up to about this many lanes."""
+
+
+def run_programs(
+    algebra: Algebra,
+    programs: Programs,
+    tables: Tables,
+    program: Int[Array, " lanes"],
+    scene: Int[Array, " lanes"],
+    active: Array,
+) -> Outcome:
+    """Run the given program of a flat batch on the given scene, in each active lane."""
+    layout, objects = programs.layout, tables.facts.shape[-1]
+    loops = len(layout.levels) - 1 + sum(level.picks for level in layout.levels)
+    if objects**loops > limits.PASSES:
+        raise InputError(
+            f"{loops} nested `where`s and shared `pick`s over {objects} objects need {objects**loops:,} passes; "
+            f"the limit is {limits.PASSES:,}"
+        )
+    build = Build(algebra, layout.kinds, objects, layout.window, layout.width(objects))
+    levels, bodies = len(layout.levels), max(1, *(level.bodies for level in layout.levels))
+    bound = jnp.zeros((len(program), levels * LOOPS_PER_LEVEL if loops else 1), jnp.int32)
+    loaded = jnp.zeros((len(program), levels, bodies, algebra.sides, objects), jnp.float32)
+    return _Loops(build, programs, tables).unit(0, Lanes(program, scene, active, bound, loaded))
+
+
+def mixture(algebra: Algebra, outcomes: Outcome) -> Outcome:
+    """The outcome over disjoint cases, which lie along the first axis and count by their validity."""
+    heaviest = outcomes.log_validity.argmax(0)[None]
+    peak = lax.stop_gradient(outcomes.log_validity.max(0, keepdims=True))
+    relative = outcomes.log_validity - peak
+    total = jnp.log(jnp.exp(relative).sum(0, keepdims=True))
+    shares = algebra.of_log(relative - total)
+    return Outcome(
+        algebra.dot(shares[..., None, None], outcomes.row, 0),
+        algebra.dot(shares[..., None], outcomes.distribution, 0),
+        (peak + total)[0],
+        jnp.take_along_axis(outcomes.blame, heaviest, 0)[0],
+    )
+
+
+def mixture_of_passes(algebra: Algebra, start: Outcome, run: Callable[[Array], Outcome], rounds: Array) -> Outcome:
+    """The mixture of all the passes that `run` gives, a round at a time."""
+
+    @jax.checkpoint
+    def add_round(so_far: Outcome, round: Array) -> tuple[Outcome, None]:
+        joined = jax.tree.map(lambda old, new: jnp.concatenate([old[None], new]), so_far, run(round))
+        return mixture(algebra, joined), None
+
+    return lax.scan(add_round, start, rounds)[0]
+
+
+def in_rounds(passes: int, lanes: int) -> Int[Array, "rounds together"]:
+    """The numbers of the passes. Those that fill the last round are `passes` or more."""
+    rounds = -(-passes // max(1, _LANES // lanes))
+    together = -(-passes // rounds)
+    return jnp.arange(rounds * together, dtype=jnp.int32).reshape(rounds, together)
+
+
+def repeated(lanes: T, times: int) -> T:
+    return jax.tree.map(lambda each: jnp.tile(each, (times, *[1] * (each.ndim - 1))), lanes)
+
+
+def by_pass(outcome: T, passes: int) -> T:
+    return jax.tree.map(lambda each: each.reshape(passes, -1, *each.shape[1:]), outcome)
+
+
+class _Loops:
+    def __init__(self, build: Build, programs: Programs, tables: Tables) -> None:
+        self.build, self.tables, self.levels = build, tables, programs.layout.levels
+        self.units: list[Units] = [
+            jax.tree.map(lambda each, depth=depth: each.reshape(-1, *each.shape[depth + 1 :]), units)
+            for depth, units in enumerate(programs.units)
+        ]
+
+    def unit(self, level: int, lanes: Lanes) -> Outcome:
+        """A unit's outcome, over every way in which its shared picks can fall."""
+        picks, objects, count = self.levels[level].picks, self.build.objects, len(lanes.unit)
+        if not picks:
+            return self.once(level, lanes)
+
+        def run(passes: Array) -> Outcome:
+            many, number = repeated(lanes, len(passes)), jnp.repeat(passes, count)
+            digits = jnp.stack([number // objects**place % objects for place in range(picks)], 1)
+            first = level * LOOPS_PER_LEVEL + 1
+            needed = number < objects ** self.units[level].picks[many.unit]
+            many = many._replace(active=many.active & needed, bound=many.bound.at[:, first : first + picks].set(digits))
+            return by_pass(self.once(level, many), len(passes))
+
+        start = impossible(self.build, count)
+        return mixture_of_passes(self.build.algebra, start, run, in_rounds(objects**picks, count))
+
+    def once(self, level: int, lanes: Lanes) -> Outcome:
+        """A unit's bodies in order, since a later one may use an earlier one, and then the unit."""
+
+        def run_body(loaded: Weight, body: Array) -> tuple[Weight, None]:
+            unit = lanes.unit * self.levels[level].bodies + body
+            active = lanes.active & (self.units[level + 1].rank[unit] >= 0)
+            holds = self.for_each_object(level + 1, lanes._replace(unit=unit, active=active, loaded=loaded))
+            return loaded.at[:, level, body].set(holds), None
+
+        if bodies := self.levels[level].bodies:
+            lanes = lanes._replace(loaded=lax.scan(run_body, lanes.loaded, jnp.arange(bodies, dtype=jnp.int32))[0])
+        return run_units(self.build, self.units[level], lanes, self.tables)
+
+    def for_each_object(self, level: int, lanes: Lanes) -> Weight:
+        """That a body's presuppositions and its Bool hold, with its variable bound to each object."""
+        algebra, objects, count = self.build.algebra, self.build.objects, len(lanes.unit)
+
+        @jax.checkpoint
+        def run(passes: Array) -> Weight:
+            many, number = repeated(lanes, len(passes)), jnp.repeat(passes, count)
+            there = self.tables.slots[many.scene, jnp.minimum(number, objects - 1)] & (number < objects)
+            bound = many.bound.at[:, level * LOOPS_PER_LEVEL].set(number)
+            outcome = self.unit(level, many._replace(active=many.active & there, bound=bound))
+            # Rounding can leave the logarithm just above zero.
+            log_validity = outcome.log_validity - lax.stop_gradient(jnp.maximum(outcome.log_validity, 0))
+            valid = Chance(algebra.of_log(log_validity), algebra.of_plain(-jnp.expm1(log_validity)))
+            return algebra.store(algebra.both(valid, algebra.load(outcome.row[:, :, 0])))
+
+        holds = lax.map(run, in_rounds(objects, count))
+        return holds.reshape(-1, count, algebra.sides)[:objects].transpose(1, 2, 0)
