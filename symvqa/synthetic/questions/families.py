@@ -1,0 +1,101 @@
+"""Families of questions, and a trial of each on fixed scenes that finds what it can ask."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache
+from random import Random
+from typing import NamedTuple
+
+from symvqa.language.errors import InputError, located
+from symvqa.synthetic.questions.balance import fair_share
+from symvqa.synthetic.questions.descriptions import Describer
+from symvqa.synthetic.questions.facts import Facts
+from symvqa.synthetic.questions.options import QuestionOptions
+from symvqa.synthetic.questions.terms import Term, Unfit, length
+from symvqa.synthetic.scenes import sample_scene
+
+LONGEST_SHORT = 10
+"""Steps in the longest program that is `short`. All longer ones are `long`."""
+
+_TRIAL_SCENES = 100
+_TRIAL_ATTEMPTS = 10_000
+_TRIAL_DRAFTS = 200
+_RARE = 0.02
+
+
+class Draft(NamedTuple):
+    """A well-posed question, worded only if it is accepted.
+
+    Attributes:
+        terms: Steps in the order in which to list them. The last is the question.
+        pattern: Gives the text, with its choices still open.
+    """
+
+    terms: Sequence[Term]
+    pattern: Callable[[], str]
+
+
+class Family(NamedTuple):
+    """A way to draft questions, which raises `Unfit` when its random choices lead nowhere.
+
+    Attributes:
+        number: Its `question_family_index`.
+        weight: How often it is asked, relative to the others.
+        share: The most that one answer may make up of its questions. The trial sets it.
+    """
+
+    number: int
+    name: str
+    draft: Callable[[Describer], Draft]
+    weight: float = 1.0
+    share: float = 1.0
+
+
+def has_length(draft: Draft, options: QuestionOptions) -> bool:
+    return options.length == "any" or (length(draft.terms[-1]) > LONGEST_SHORT) == (options.length == "long")
+
+
+def usable(families: Sequence[Family], options: QuestionOptions) -> list[Family]:
+    """The families that have questions of the length asked for, each with a share that it can keep to."""
+    kept = []
+    for family in families:
+        with located(family.name):
+            questions = _trial(family, options)
+        if questions:
+            share = max(fair_share(questions[0]), 1 / len({each.value for each in questions}))
+            # The text of a family with one answer gives that answer away, so it is seldom asked.
+            kept.append(family._replace(share=share, weight=family.weight * (_RARE if share == 1 else 1)))
+    if not kept:
+        steps = f"{'more than' if options.length == 'long' else 'at most'} {LONGEST_SHORT} steps"
+        raise InputError(f"no template makes {options.length} programs ({steps}); choose another length")
+    return kept
+
+
+def _trial(family: Family, options: QuestionOptions) -> list[Term]:
+    """Questions of the right length, until they show enough different answers to be balanced."""
+    rng = Random(0)
+    causes: Counter[str] = Counter()
+    questions: list[Term] = []
+    answers = set()
+    drafts = 0
+    for attempt in range(_TRIAL_ATTEMPTS):
+        try:
+            draft = family.draft(Describer(_trial_scene(attempt % _TRIAL_SCENES), rng, options.redundancy))
+        except Unfit as unfit:
+            causes[str(unfit)] += 1
+            continue
+        drafts += 1
+        if has_length(draft, options):
+            questions.append(draft.terms[-1])
+            answers.add(questions[-1].value)
+        if drafts == _TRIAL_DRAFTS or (questions and len(answers) * fair_share(questions[0]) >= 1):
+            break
+    if not drafts:
+        found = "; ".join(f"{cause} ({times:,} times)" for cause, times in causes.most_common(3))
+        raise InputError(f"not satisfied in {_TRIAL_ATTEMPTS:,} attempts on {_TRIAL_SCENES} scenes: {found}")
+    return questions
+
+
+@cache
+def _trial_scene(index: int) -> Facts:
+    return Facts(sample_scene(0, index).to_clevr())

@@ -1,0 +1,91 @@
+"""One attempt to give a template's parameters values that suit a scene."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from symvqa.synthetic.questions.descriptions import Describer
+from symvqa.synthetic.questions.facts import Facts, combine, count, exist, infix, unique
+from symvqa.synthetic.questions.families import Draft
+from symvqa.synthetic.questions.templates.checks import PLACEHOLDER, RELATION, Step, Template
+from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, ATTRIBUTES, DIRECTIONS, Term, Unfit
+
+_OF_A_SET = {"unique": unique, "count": count, "exist": exist}
+_OTHER = re.compile(r"\b([Aa])nother\b|\bother\b")
+
+
+def instantiate(template: Template, synonyms: Mapping[str, Sequence[str]], describer: Describer) -> Draft:
+    """Go through the nodes in order, choosing each value among those that keep the question well-posed."""
+    values = dict.fromkeys(template.empty, "")
+    queried = {step.inputs[0]: step.attribute for step in template.steps if step.operation == "query"}
+    terms: list[Term] = []
+    for position, step in enumerate(template.steps):
+        inputs = [terms[each] for each in step.inputs]
+        try:
+            if step.relation:
+                inputs = [_relate(inputs[0], step.relation, values, describer)]
+            if step.slots:
+                inputs = [_filter(inputs[0], step, queried.get(position), values, describer)]
+            terms.append(_finish(step, inputs, describer.facts))
+        except Unfit as unfit:
+            raise Unfit(f"nodes[{position}]: {unfit}") from None
+    for first, second in template.unequal_outputs:
+        if terms[first].value == terms[second].value:
+            raise Unfit(f"OUT_NEQ: nodes {first} and {second} give the same result")
+    for one, other in template.unequal_values:
+        if values.get(one) and values[one] == values.get(other):
+            raise Unfit(f"NEQ: {one} and {other} have the same value")
+    return Draft(terms, partial(_pattern, template, synonyms, values, describer))
+
+
+def _relate(source: Term, name: str, values: dict[str, str], describer: Describer) -> Term:
+    if name not in values:
+        values[name] = describer.choose(DIRECTIONS)
+    return describer.facts.relate(source, values[name])
+
+
+def _filter(
+    pool: Term, step: Step, queried: str | None, values: dict[str, str], describer: Describer
+) -> Term:
+    # A parameter that an earlier node has set keeps its value.
+    settled = [values[name] for name in step.slots.values() if values.get(name)]
+    rest = describer.facts.filter(pool, *settled)
+    free = [
+        attribute for attribute, name in step.slots.items() if name not in values and attribute != queried
+    ]
+    hidden = tuple([attribute for attribute in ATTRIBUTES if attribute not in free])
+    if step.operation == "unique":
+        concepts = describer.single_out(rest, hidden)
+    else:
+        concepts = describer.narrow(rest, hidden, bare=bool(step.operation or step.relation or settled))
+    chosen = {ATTRIBUTE_OF[concept]: concept for concept in concepts}
+    said = [values.setdefault(name, chosen.get(attribute, "")) for attribute, name in step.slots.items()]
+    return describer.facts.filter(pool, *filter(None, said))
+
+
+def _finish(step: Step, inputs: list[Term], facts: Facts) -> Term:
+    if step.operation is None:
+        return inputs[0]
+    if step.operation == "scene":
+        return facts.scene()
+    if step.operation in _OF_A_SET:
+        return _OF_A_SET[step.operation](*inputs)
+    if step.attribute:
+        return (facts.same if step.operation == "same" else facts.query)(inputs[0], step.attribute)
+    return (combine if step.operation in ("union", "intersect") else infix)(step.operation, *inputs)
+
+
+def _pattern(
+    template: Template, synonyms: Mapping[str, Sequence[str]], values: dict[str, str], describer: Describer
+) -> str:
+    def word(found: re.Match[str]) -> str:
+        value = values[found[0]] or ("thing" if template.types[found[0]] == "shape" else "")
+        return describer.choose(synonyms.get(value, (value,)))
+
+    text = describer.choose(template.texts)
+    if any(step.operation == "same" for step in template.steps):
+        # "Another cube of the same color as the ball" would call the ball a cube.
+        said = {value for name, value in values.items() if value and template.types[name] != RELATION}
+        if len({ATTRIBUTE_OF[value] for value in said}) < len(said):
+            text = _OTHER.sub(r"\1", text)
+    return PLACEHOLDER.sub(word, text)
