@@ -1,19 +1,17 @@
 """Which concepts to say of an object or of a set."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache
 from random import Random
 from typing import TypeVar
 
-from symvqa.language.crisp_scene import members
-from symvqa.synthetic.questions.facts import Facts
+from symvqa.synthetic.questions.facts import Facts, listed
 from symvqa.synthetic.questions.options import Redundancy
-from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, ATTRIBUTES, VALUES, Term, Unfit
+from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, ATTRIBUTES, DIRECTIONS, VALUES, Term, Unfit
 
 T = TypeVar("T")
 
 _SUBSETS = range(1 << len(ATTRIBUTES))
-_POSITIONS = [tuple(members(subset)) for subset in _SUBSETS]
 # How often a set is described by 0, 1, 2, 3 and 4 concepts, for each choice of attributes.
 _WEIGHT_BY_SIZE = (10, 10, 3, 1, 2)
 _TRIES = 6
@@ -25,47 +23,51 @@ class Describer:
     def __init__(self, facts: Facts, rng: Random, redundancy: Redundancy) -> None:
         self.facts, self.rng, self.redundancy = facts, rng, redundancy
         self.random = rng.random
+        self._candidates: dict[Hashable, list[tuple[int, list[int]]]] = {}
 
     def choose(self, options: Sequence[T]) -> T:
-        # Three times as fast as `Random.choice`, and drafting is mostly choosing.
+        # Cheaper than `Random.choice`, and drafting is mostly choosing.
         return options[int(self.random() * len(options))]
 
     def shuffled(self, objects: int) -> list[int]:
-        return sorted(members(objects), key=lambda _: self.random())
+        return sorted(listed(objects), key=lambda _: self.random())
+
+    def direction(self, anchor: Term) -> str:
+        """A direction from an object, seldom one in which there is nothing or everything."""
+        index, others = anchor.value.bit_length() - 1, self.facts.everything & ~anchor.value
+        for _ in range(_TRIES // 2):
+            direction = self.choose(DIRECTIONS)
+            if self.facts.rows[direction][index] not in (0, others):
+                break
+        return direction
 
     def separate(
         self, target: int, ruled_out: int, left_in: Sequence[int], hidden: tuple[str, ...]
     ) -> list[str] | None:
         """Concepts of an object that fit none of `ruled_out`, and some of each set in `left_in`."""
-        lookalikes = self.facts.lookalikes[target]
-        fitting = [subset for subset in _allowed(hidden) if not lookalikes[subset] & ruled_out]
-        for objects in left_in:
-            fitting = [subset for subset in fitting if lookalikes[subset] & objects]
-        if not fitting:
-            return None
-        if self.redundancy == "rd":
-            subset = min(self.choose(fitting), self.choose(fitting), key=int.bit_count)
-        else:
-            size = (min if self.redundancy == "rd-" else max)(map(int.bit_count, fitting))
-            subset = self.choose([each for each in fitting if each.bit_count() == size])
-        return [self.facts.concepts[target][position] for position in _POSITIONS[subset]]
+        subsets = self._separating(target, ruled_out, left_in, hidden)
+        return self._concepts(target, subsets) if subsets else None
 
     def single_out(self, pool: Term, hidden: tuple[str, ...]) -> list[str]:
         """Concepts that leave one member of the pool, and would leave more without any of its hops."""
-        for target in self.shuffled(pool.value):
-            others = ~(1 << target)
-            left_in = [each & others for each in pool.unhopped]
-            if (found := self.separate(target, pool.value & others, left_in, hidden)) is not None:
-                return found
-        raise Unfit("no description that is allowed singles out an object and needs every hop")
+        key = (pool.value, pool.unhopped, hidden)
+        if (candidates := self._candidates.get(key)) is None:
+            candidates = self._candidates[key] = []
+            left_in = [each & ~pool.value for each in pool.unhopped]
+            for target in listed(pool.value) if all(left_in) else ():
+                if subsets := self._separating(target, pool.value & ~(1 << target), left_in, hidden):
+                    candidates.append((target, subsets))
+        if not candidates:
+            raise Unfit("no description that is allowed singles out an object and needs every hop")
+        return self._concepts(*self.choose(candidates))
 
     def narrow(self, pool: Term, hidden: tuple[str, ...], *, least: int = 0, bare: bool = True) -> list[str]:
         """Concepts that leave at least `least` members of the pool. Only if `bare` may there be none."""
         facts, subsets = self.facts, _weighted(hidden, bare)
         for _ in range(_TRIES):
             inside = pool.value and (least or self.random() < 0.6)
-            model = self.choose(list(members(pool.value if inside else facts.everything)))
-            concepts = [facts.concepts[model][position] for position in _POSITIONS[self.choose(subsets)]]
+            model = self.choose(listed(pool.value if inside else facts.everything))
+            concepts = [facts.concepts[model][position] for position in listed(self.choose(subsets))]
             if concepts and not least and self.random() < 0.25:
                 # A near miss, so that empty sets are described like the others.
                 position = self.choose(range(len(concepts)))
@@ -78,6 +80,26 @@ class Describer:
                 return concepts
         raise Unfit("no description that is allowed leaves enough objects and needs every hop")
 
+    def _separating(
+        self, target: int, ruled_out: int, left_in: Sequence[int], hidden: tuple[str, ...]
+    ) -> list[int]:
+        lookalikes, subsets = self.facts.lookalikes[target], _allowed(hidden)
+        if lookalikes[subsets[-1]] & ruled_out:
+            return []
+        subsets = [subset for subset in subsets if not lookalikes[subset] & ruled_out]
+        for objects in left_in:
+            subsets = [subset for subset in subsets if lookalikes[subset] & objects]
+        return subsets
+
+    def _concepts(self, target: int, subsets: list[int]) -> list[str]:
+        """What to say of an object, of the subsets of its attributes that would do."""
+        if self.redundancy == "rd":
+            subset = min(self.choose(subsets), self.choose(subsets), key=int.bit_count)
+        else:
+            size = (min if self.redundancy == "rd-" else max)(map(int.bit_count, subsets))
+            subset = self.choose([each for each in subsets if each.bit_count() == size])
+        return [self.facts.concepts[target][position] for position in listed(subset)]
+
 
 @cache
 def unhidden(hidden: tuple[str, ...]) -> tuple[str, ...]:
@@ -86,7 +108,7 @@ def unhidden(hidden: tuple[str, ...]) -> tuple[str, ...]:
 
 @cache
 def _allowed(hidden: tuple[str, ...]) -> list[int]:
-    return [each for each in _SUBSETS if all(ATTRIBUTES[at] not in hidden for at in _POSITIONS[each])]
+    return [each for each in _SUBSETS if all(ATTRIBUTES[at] not in hidden for at in listed(each))]
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 from symvqa.language.crisp_scene import CrispScene, members
@@ -51,7 +51,7 @@ class Facts:
         for attribute in ATTRIBUTES:
             for value in VALUES[attribute]:
                 holders = self.holders[value]
-                for index in members(holders):
+                for index in listed(holders):
                     self.concepts[index].append(value)
                     self.lookalikes[index] += [each & holders for each in self.lookalikes[index]]
         self.rows = {name: scene.relations[each.index][each.flipped] for name, each in _STORED.items()}
@@ -83,29 +83,33 @@ class Facts:
             holders, share = self.extent(concept)
             kept &= holders
             prior *= share
-        unhopped = tuple([each & kept for each in source.unhopped])
+        unhopped = source.unhopped and tuple([each & kept for each in source.unhopped])
         return Term("filter", (source, *concepts), SET, source.value & kept, unhopped, prior)
 
     def hop(self, operation: str, arguments: tuple[Any, ...], found: int, prior: float = 0.5) -> Term:
-        """A set that must go on to narrow whatever description it is part of."""
-        return Term(operation, arguments, SET, found, (self.everything,), prior)
+        """A set that must go on to narrow its description, by more than the objects already named.
+
+        Otherwise "is there a red cube left of the red cube?" would pass.
+        """
+        named = _named(arguments[0]) | _named(arguments[-1])
+        return Term(operation, arguments, SET, found, (self.everything & ~named | found,), prior)
 
     def relate(self, source: Term, relation: str) -> Term:
         rows, found = self.rows[relation], 0
-        for index in members(needed(source)):
+        for index in listed(needed(source)):
             found |= rows[index]
         return self.hop("relate", (source, relation), found)
 
     def same(self, source: Term, attribute: str) -> Term:
         bit, found = 1 << ATTRIBUTES.index(attribute), 0
-        for index in members(needed(source)):
+        for index in listed(needed(source)):
             found |= self.lookalikes[index][bit] & ~(1 << index)
         return self.hop("same", (source, attribute), found, 1 / len(VALUES[attribute]))
 
     def where(self, source: Term, variable: str, body: Callable[[Term], Term]) -> Term:
         # The text of the body is the same for every object, so any of them can stand for it.
         found, tested = 0, body(Term(variable, (), OBJECT, 1))
-        for index in members(source.value):
+        for index in listed(source.value):
             found |= body(Term(variable, (), OBJECT, 1 << index)).value << index
         return self.hop("where", (source, Term(PREDICATE, (variable, tested), Type.PREDICATE, None)), found)
 
@@ -118,6 +122,34 @@ class Facts:
     def query(self, referent: Term, attribute: str) -> Term:
         value = self.concepts[referent.value.bit_length() - 1][ATTRIBUTES.index(attribute)]
         return Term("query", (referent, attribute), VALUE, value)
+
+
+@lru_cache(maxsize=4096)
+def listed(objects: int) -> tuple[int, ...]:
+    return tuple(members(objects))
+
+
+def _named(part: Term | str) -> int:
+    """The referents along a chain of steps."""
+    found = 0
+    while isinstance(part, Term) and part.arguments:
+        found |= part.value if part.type is OBJECT else 0
+        part = part.arguments[0]
+    return found
+
+
+def contains(wide: Term, narrow: Term) -> bool:
+    """Whether the descriptions alone show that one set contains the other, as cubes do red cubes."""
+    (source, concepts), (other, more) = _filtered(wide), _filtered(narrow)
+    return concepts <= more and (source.operation == "scene" or source == other)
+
+
+def _filtered(source: Term) -> tuple[Term, set[Term | str]]:
+    concepts: set[Term | str] = set()
+    while source.operation == "filter":
+        concepts.update(source.arguments[1:])
+        source = source.arguments[0]
+    return source, concepts
 
 
 def needed(source: Term) -> int:

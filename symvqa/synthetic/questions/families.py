@@ -20,6 +20,7 @@ LONGEST_SHORT = 10
 _TRIAL_SCENES = 100
 _TRIAL_ATTEMPTS = 10_000
 _TRIAL_DRAFTS = 200
+_WRONG_LENGTHS = 80
 _RARE = 0.02
 
 
@@ -67,30 +68,33 @@ def usable(families: Sequence[Family], options: QuestionOptions) -> list[Family]
             kept.append(family._replace(share=share, weight=family.weight * (_RARE if share == 1 else 1)))
     if not kept:
         steps = f"{'more than' if options.length == 'long' else 'at most'} {LONGEST_SHORT} steps"
-        raise InputError(f"no template makes {options.length} programs ({steps}); choose another length")
+        raise InputError(f"the templates seldom or never make programs of {steps}; choose another length")
     return kept
 
 
 def _trial(family: Family, options: QuestionOptions) -> list[Term]:
-    """Questions of the right length, until they show enough different answers to be balanced."""
+    """Questions of the right length, until they show enough answers to balance; none if it is rare."""
     rng = Random(0)
     causes: Counter[str] = Counter()
     questions: list[Term] = []
     answers = set()
-    drafts = 0
+    misfits = 0
     for attempt in range(_TRIAL_ATTEMPTS):
         try:
             draft = family.draft(Describer(_trial_scene(attempt % _TRIAL_SCENES), rng, options.redundancy))
         except Unfit as unfit:
             causes[str(unfit)] += 1
             continue
-        drafts += 1
-        if has_length(draft, options):
-            questions.append(draft.terms[-1])
-            answers.add(questions[-1].value)
-        if drafts == _TRIAL_DRAFTS or (questions and len(answers) * fair_share(questions[0]) >= 1):
+        if not has_length(draft, options):
+            misfits += 1
+            if misfits > _WRONG_LENGTHS * (1 + len(questions) / 5):
+                return []
+            continue
+        questions.append(draft.terms[-1])
+        answers.add(questions[-1].value)
+        if len(questions) == _TRIAL_DRAFTS or len(answers) * fair_share(questions[0]) >= 1:
             break
-    if not drafts:
+    if not questions and not misfits:
         found = "; ".join(f"{cause} ({times:,} times)" for cause, times in causes.most_common(3))
         raise InputError(f"not satisfied in {_TRIAL_ATTEMPTS:,} attempts on {_TRIAL_SCENES} scenes: {found}")
     return questions

@@ -16,9 +16,9 @@ from symvqa.synthetic.questions.templates import template_families
 from symvqa.synthetic.questions.terms import Term, Unfit, clevr_nodes, program_text
 from symvqa.synthetic.questions.wording import sentence
 
-_ATTEMPTS_PER_TURN = 12
-_ATTEMPTS_PER_ROUND = 240
-_WAIT_AFTER_FAILURE = 0.4
+_ATTEMPTS_PER_TURN = 10
+_ATTEMPTS_PER_ROUND = 200
+_WAIT_AFTER_FAILURE = 0.6
 
 
 class QuestionGenerator:
@@ -62,7 +62,7 @@ class QuestionGenerator:
                 records.append(self._record(family, draft))
                 heapq.heappush(self._turns, (due + wait, number))
             else:
-                resting.append((due + wait * _WAIT_AFTER_FAILURE, number))
+                resting.append((due + min(wait, 2) * _WAIT_AFTER_FAILURE, number))
         for turn in resting:
             heapq.heappush(self._turns, turn)
         return records

@@ -19,16 +19,19 @@ from symvqa.synthetic.questions.wording import inflect
 
 
 def beside(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
-    anchor, relation = speaker.referent(depth), speaker.choose(DIRECTIONS)
+    anchor = speaker.referent(depth)
+    relation = speaker.describer.direction(anchor.term)
     return Clause(speaker.facts.relate(anchor.term, relation), f"{RELATION[relation]} {anchor}")
 
 
 def beside_two(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
-    # Only the second anchor has clauses of its own, so that it is clear what "and" joins.
+    # To make clear what is joined, the first anchor has no clause, and inside another clause the
+    # "both" or "either" is always said.
     first, second = beside(speaker, 0, hidden), beside(speaker, depth, hidden)
     operation, lead, link = speaker.choose([("intersect", "both", "and")] * 2 + [("union", "either", "or")])
     term = combine(operation, first.term, second.term)
-    return Clause(term, f"[{lead}] {first.rest} {link} {second.rest}", reducible=False)
+    lead = f"[{lead}]" if speaker.nesting == 1 else lead
+    return Clause(term, f"{lead} {first.rest} {link} {second.rest}", reducible=False)
 
 
 def alike(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
@@ -66,7 +69,8 @@ def one_of_two(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
 def unlike(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
     attribute, facts = speaker.choose(unhidden(hidden)), speaker.facts
     anchor, word = speaker.referent(depth, (attribute,)), ATTRIBUTE[attribute]
-    same, others = facts.same(anchor.term, attribute), _others(speaker, anchor.term)
+    same = facts.same(anchor.term, attribute)
+    others = Term("others", (anchor.term,), Type.SET, facts.everything & ~anchor.term.value)
     term = facts.hop("difference", (others, same), others.value & ~same.value, 1 - same.prior)
     rest = f"[a different {word} [from|than]|not the same {word} as] {anchor}"
     return Clause(term, rest, reducible=False, settles=(attribute,))
@@ -158,15 +162,11 @@ def _of_concepts(speaker: Speaker, formula: Term | str, words: str, *concepts: s
     return Clause(term, words, reducible=False, settles=tuple(ATTRIBUTE_OF[each] for each in concepts))
 
 
-def _others(speaker: Speaker, term: Term) -> Term:
-    return Term("others", (term,), Type.SET, speaker.facts.everything & ~term.value)
-
-
 def _weighted(*weights: tuple[ClauseRule, int]) -> list[ClauseRule]:
     return [rule for rule, weight in weights for _ in range(weight)]
 
 
-CLEVR_CLAUSES = _weighted((beside, 22), (alike, 7), (beside_two, 5), (having, 4))
+CLEVR_CLAUSES = _weighted((beside, 22), (alike, 7), (beside_two, 5), (having, 3))
 ALL_CLAUSES = CLEVR_CLAUSES + _weighted(
     (lacking, 4), (one_of_two, 3), (between, 4), (unlike, 2), (sized, 2),
     (beside_any, 2), (matched, 2), (flanked, 2), (seen_from, 1),

@@ -32,12 +32,23 @@ _NOUN = {
 }
 
 RELATION = {
-    "left": "[left of|to the left of|to the left of|on the left of|on the left side of|further left than]",
-    "right": "[right of|to the right of|to the right of|on the right of|on the right side of|further right than]",
+    **{
+        side: f"[[|to the|on the] {side} of|to the {side} of|on the {side} side of|further {side} than]"
+        for side in ("left", "right")
+    },
     "front": "[in front of|in front of|in front of|further forward than]",
     "behind": "[behind|behind|behind|in back of|further back than]",
     "larger": "[larger|bigger] than",
     "smaller": "smaller than",
+}
+_FURTHEST = "{} [that is] [furthest|farthest]"
+SUPERLATIVE = {
+    "left": ("leftmost {}", f"{_FURTHEST} [to the] left", "{} on the far left"),
+    "right": ("rightmost {}", f"{_FURTHEST} [to the] right", "{} on the far right"),
+    "front": ("[frontmost|foremost] {}", "{} [closest to|nearest] the front", "{} at the very front"),
+    "behind": ("[rearmost|backmost] {}", f"{_FURTHEST} back", "{} at the very back"),
+    "larger": ("[largest|biggest] {}",),
+    "smaller": ("[smallest|smallest|tiniest] {}",),
 }
 OF_IT = {
     "left": "[to|on] <its/their> left",

@@ -1,12 +1,11 @@
 """Questions whose answer is a number, and those that compare numbers."""
 
 from symvqa.language.ir import Type
-from symvqa.synthetic.questions.facts import combine, count, infix, needed
+from symvqa.synthetic.questions.facts import combine, contains, count, infix, needed
 from symvqa.synthetic.questions.families import Draft
 from symvqa.synthetic.questions.grammar.clauses import some_concept
 from symvqa.synthetic.questions.grammar.frames import ask
 from symvqa.synthetic.questions.grammar.lexicon import ATTRIBUTE, BOUND, complement, numeral
-from symvqa.synthetic.questions.grammar.phrases import Group
 from symvqa.synthetic.questions.grammar.speaker import Speaker
 from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, Term, Unfit
 from symvqa.synthetic.questions.wording import inflect
@@ -56,7 +55,7 @@ def how_many(speaker: Speaker) -> Draft:
 
 
 def how_many_of_either(speaker: Speaker) -> Draft:
-    first, second = _two_groups(speaker, speaker.depth(2), 0)
+    first, second = speaker.two_groups(speaker.depth(2), 0)
     either = combine("union", first.term, second.term)
     frames = """
         How many [objects|things|items] are [either] {a.many} or {b.many}?
@@ -68,7 +67,7 @@ def how_many_of_either(speaker: Speaker) -> Draft:
 
 def how_many_remain(speaker: Speaker) -> Draft:
     kept, removed = speaker.group(0, least=2), speaker.group(speaker.depth(1), least=1, bare=False)
-    if not kept.term.value & removed.term.value or set(removed.concepts) <= set(kept.concepts):
+    if not kept.term.value & removed.term.value or contains(removed.term, kept.term):
         raise Unfit("the removal is idle, or its text gives the answer")
     frames = """
         If [every|each] {b.one} were [removed|taken away], how many {a.many} would [remain|be left]?
@@ -79,7 +78,7 @@ def how_many_remain(speaker: Speaker) -> Draft:
 
 
 def total(speaker: Speaker) -> Draft:
-    first, second = _two_groups(speaker, speaker.depth(1), 0)
+    first, second = speaker.two_groups(speaker.depth(1), 0)
     if first.term.value & second.term.value:
         raise Unfit("it is unclear whether an object in both sets counts twice")
     frames = """
@@ -91,7 +90,7 @@ def total(speaker: Speaker) -> Draft:
 
 
 def surplus(speaker: Speaker) -> Draft:
-    groups = _two_groups(speaker, speaker.depth(1), speaker.depth(1))
+    groups = speaker.two_groups(speaker.depth(1), speaker.depth(1))
     fewer, more = sorted(groups, key=lambda group: group.term.value.bit_count())
     question = infix("-", count(more.term), count(fewer.term))
     if not question.value:
@@ -122,7 +121,7 @@ def variety(speaker: Speaker) -> Draft:
 
 def compare_counts(speaker: Speaker, comparisons: list[str]) -> Draft:
     comparison = speaker.choose(comparisons)
-    first, second = _two_groups(speaker, speaker.depth(2), speaker.depth(1))
+    first, second = speaker.two_groups(speaker.depth(2), speaker.depth(1))
     question = infix(comparison, count(first.term), count(second.term))
     return ask(speaker, question, _COMPARISONS[comparison], a=first, b=second)
 
@@ -150,12 +149,3 @@ def majority(speaker: Speaker) -> Draft:
     return ask(
         speaker, infix(">", having, lacking), frames, s=group, c=inflect(complement(concept), plural=True)
     )
-
-
-def _two_groups(speaker: Speaker, first: int, second: int) -> tuple[Group, Group]:
-    """Two sets, neither of which contains the other by its description alone."""
-    one, other = speaker.group(first, bare=False), speaker.group(second, bare=False)
-    for wide, narrow in ((one, other), (other, one)):
-        if wide.clause in (None, narrow.clause) and set(wide.concepts) <= set(narrow.concepts):
-            raise Unfit("one description includes the other")
-    return one, other

@@ -6,26 +6,24 @@ give away about its own objects.
 
 import math
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from symvqa.language.ir import Type
 from symvqa.synthetic.questions.descriptions import Describer
-from symvqa.synthetic.questions.facts import CONVERSE, combine, unique
+from symvqa.synthetic.questions.facts import CONVERSE, combine, contains, unique
+from symvqa.synthetic.questions.grammar.lexicon import SUPERLATIVE
 from symvqa.synthetic.questions.grammar.phrases import Clause, Group, Referent
 from symvqa.synthetic.questions.terms import DIRECTIONS, Term, Unfit
 
+T = TypeVar("T")
 Hidden = tuple[str, ...]
 ClauseRule = Callable[["Speaker", int, Hidden], Clause]
 
 _CLEARLY_FARTHER = 1.25
-_SUPERLATIVES = {
-    "left": ("leftmost", "leftmost {}", "{} [that is] [furthest|farthest] [to the] left", "{} on the far left"),
-    "right": ("rightmost", "rightmost {}", "{} [that is] [furthest|farthest] [to the] right", "{} on the far right"),
-    "front": ("frontmost", "[frontmost|foremost] {}", "{} [closest to|nearest] the front", "{} at the very front"),
-    "behind": ("backmost", "[rearmost|backmost] {}", "{} [that is] [furthest|farthest] back", "{} at the very back"),
-    "larger": ("largest", "[largest|biggest] {}"),
-    "smaller": ("smallest", "[smallest|smallest|tiniest] {}"),
+_EXTREMES = {
+    "left": "leftmost", "right": "rightmost", "front": "frontmost", "behind": "backmost",
+    "larger": "largest", "smaller": "smallest",
 }  # fmt: skip
-_SIDES = {"left": "left", "right": "right", "front": "front", "behind": "back"}
 
 
 class Speaker:
@@ -33,6 +31,7 @@ class Speaker:
 
     Attributes:
         extended: Whether it may go beyond what CLEVR's functions can say.
+        nesting: How many clauses enclose the phrase that it is drawing.
     """
 
     def __init__(
@@ -41,6 +40,7 @@ class Speaker:
         self.describer, self.facts, self.extended = describer, describer.facts, extended
         self.choose, self.random = describer.choose, describer.random
         self._clauses, self._depths = clauses, depths
+        self.nesting = 0
 
     def depth(self, most: int = 3) -> int:
         return min(most, self.choose(self._depths))
@@ -50,6 +50,12 @@ class Speaker:
         clause, pool, hidden = self._pool(depth, hidden)
         concepts = self.describer.narrow(pool, hidden, least=least, bare=bare or clause is not None)
         return self._group(concepts, clause)
+
+    def two_groups(self, first: int, second: int) -> tuple[Group, Group]:
+        one, other = self.group(first, bare=False), self.group(second, bare=False)
+        if contains(one.term, other.term) or contains(other.term, one.term):
+            raise Unfit("one description includes the other")
+        return one, other
 
     def referent(self, depth: int, hidden: Hidden = ()) -> Referent:
         if self.extended and self.random() < 0.15:
@@ -73,8 +79,8 @@ class Speaker:
 
     def extreme(self, hidden: Hidden = ()) -> Referent:
         """The leftmost or the largest of several objects, or the second from one side."""
-        relation = self.choose(DIRECTIONS if "size" in hidden else tuple(_SUPERLATIVES))
-        name, *frames = _SUPERLATIVES[relation]
+        relation = self.choose(DIRECTIONS if "size" in hidden else tuple(_EXTREMES))
+        name = _EXTREMES[relation]
         second = relation in DIRECTIONS and self.random() < 0.15
         for target in self.describer.shuffled(self.facts.everything):
             ahead = self.describer.shuffled(self.facts.rows[relation][target])[:1] if second else []
@@ -83,15 +89,17 @@ class Speaker:
             beaten = self.facts.rows[CONVERSE[relation]][target]
             if group := self._contest(target, beaten, hidden, [1 << each for each in ahead]):
                 if not second:
-                    return Referent(_object(name, target, group.term), group, self.choose(frames))
+                    return Referent(
+                        _object(name, target, group.term), group, self.choose(SUPERLATIVE[relation])
+                    )
                 rest = combine("difference", group.term, _object(name, ahead[0], group.term))
-                frame = f"second {{}} from the {_SIDES[relation]}"
+                frame = f"second {{}} from the {'back' if relation == 'behind' else relation}"
                 return Referent(_object(name, target, rest), group, frame)
         raise Unfit("no object stands out")
 
     def nearest(self, depth: int, hidden: Hidden = ()) -> Referent:
         """The nearest of several objects, by a margin that a picture shows."""
-        anchor = self.referent(depth - 1)
+        anchor = self._nested(Speaker.referent, depth, ())
         here = self.facts.positions[anchor.term.value.bit_length() - 1]
         distances = [math.dist(here, position) for position in self.facts.positions]
         for target in self.describer.shuffled(self.facts.everything & ~anchor.term.value):
@@ -109,8 +117,14 @@ class Speaker:
     def _pool(self, depth: int, hidden: Hidden) -> tuple[Clause | None, Term, Hidden]:
         if not depth:
             return None, self.facts.scene(), hidden
-        clause = self.choose(self._clauses)(self, depth - 1, hidden)
+        clause = self._nested(self.choose(self._clauses), depth, hidden)
         return clause, clause.term, hidden + clause.settles
+
+    def _nested(self, rule: Callable[["Speaker", int, Hidden], T], depth: int, hidden: Hidden) -> T:
+        self.nesting += 1
+        phrase = rule(self, depth - 1, hidden)
+        self.nesting -= 1
+        return phrase
 
     def _contest(
         self, target: int, beaten: int, hidden: Hidden, included: list[int], ignored: int = 0

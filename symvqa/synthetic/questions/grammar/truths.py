@@ -53,9 +53,7 @@ def is_there_none(speaker: Speaker) -> Draft:
 
 
 def are_there_both(speaker: Speaker) -> Draft:
-    first, second = speaker.group(speaker.depth(1), bare=False), speaker.group(0, bare=False)
-    if set(second.concepts) <= set(first.concepts) or set(first.concepts) < set(second.concepts):
-        raise Unfit("one description includes the other")
+    first, second = speaker.two_groups(speaker.depth(1), 0)
     one, other = exist(first.term), exist(second.term)
     question, words = speaker.choose([
         (infix("and", one, other), "[both] a {a.one} and [also] a {b.one}"),

@@ -44,12 +44,14 @@ class Step(NamedTuple):
     Attributes:
         relation: The parameter of its `relate`.
         slots: The parameter of each attribute that it filters by.
+        unfiltered: The other attributes.
         attribute: What its `same` or `query` is about.
     """
 
     inputs: list[int]
     relation: str | None
     slots: dict[str, str]
+    unfiltered: tuple[str, ...]
     operation: str | None
     attribute: str | None = None
 
@@ -108,15 +110,15 @@ def _add_step(node: ClevrNode, template: Template, typed: list[Node]) -> None:
     calls = [(name, [CHOICES[each][0] for each in types])]
     if compound := _COMPOUND.fullmatch(name):
         if len(slots) < len(names) or (RELATION in slots) != bool(compound[1]) or slots.keys() <= {RELATION}:
-            relation = "one Relation and " if compound[1] else ""
-            raise InputError(
-                f"side_inputs: `{name}` takes {relation}up to one each of {', '.join(ATTRIBUTES)}"
-            )
+            first = "one Relation and " if compound[1] else ""
+            raise InputError(f"side_inputs: `{name}` takes {first}up to one each of {', '.join(ATTRIBUTES)}")
         calls = [("relate", ["left"])] * bool(compound[1]) + [("filter_color", ["red"])]
         calls += [(compound[2], [])] * bool(compound[2])
     inputs = [typed[each] for each in node.inputs]
     for call, values in calls:
         function, constants = read_node(ClevrNode(call, None, [0] * len(inputs), values), DOMAIN)
+        if function.operation in ("relate", "same") and inputs[0].type is not Type.OBJECT:
+            raise InputError(f"inputs: `{name}` needs one object, such as `filter_unique` gives")
         try:
             inputs = [apply(function.operation, [*inputs, *constants], DOMAIN)]
         except Mismatch as error:
@@ -126,7 +128,10 @@ def _add_step(node: ClevrNode, template: Template, typed: list[Node]) -> None:
     attribute = function.attribute.name if operation in ("same", "query") and function.attribute else None
     if attribute and attribute not in ATTRIBUTES:
         raise unknown("attribute", attribute, ATTRIBUTES)
-    template.steps.append(Step(node.inputs, slots.pop(RELATION, None), slots, operation, attribute))
+    if operation == "query" and (giveaway := template.steps[node.inputs[0]].slots.get(str(attribute))):
+        template.empty.add(giveaway)
+    relation, unfiltered = slots.pop(RELATION, None), tuple(each for each in ATTRIBUTES if each not in slots)
+    template.steps.append(Step(node.inputs, relation, slots, unfiltered, operation, attribute))
 
 
 def _type_of(name: str, template: Template) -> str:

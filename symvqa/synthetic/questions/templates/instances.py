@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from symvqa.synthetic.questions.descriptions import Describer
-from symvqa.synthetic.questions.facts import Facts, combine, count, exist, infix, unique
+from symvqa.synthetic.questions.facts import Facts, combine, contains, count, exist, infix, unique
 from symvqa.synthetic.questions.families import Draft
 from symvqa.synthetic.questions.templates.checks import PLACEHOLDER, RELATION, Step, Template
-from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, ATTRIBUTES, DIRECTIONS, Term, Unfit
+from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, Term, Unfit
 
 _OF_A_SET = {"unique": unique, "count": count, "exist": exist}
 _OTHER = re.compile(r"\b([Aa])nother\b|\bother\b")
@@ -17,7 +17,6 @@ _OTHER = re.compile(r"\b([Aa])nother\b|\bother\b")
 def instantiate(template: Template, synonyms: Mapping[str, Sequence[str]], describer: Describer) -> Draft:
     """Go through the nodes in order, choosing each value among those that keep the question well-posed."""
     values = dict.fromkeys(template.empty, "")
-    queried = {step.inputs[0]: step.attribute for step in template.steps if step.operation == "query"}
     terms: list[Term] = []
     for position, step in enumerate(template.steps):
         inputs = [terms[each] for each in step.inputs]
@@ -25,7 +24,7 @@ def instantiate(template: Template, synonyms: Mapping[str, Sequence[str]], descr
             if step.relation:
                 inputs = [_relate(inputs[0], step.relation, values, describer)]
             if step.slots:
-                inputs = [_filter(inputs[0], step, queried.get(position), values, describer)]
+                inputs = [_filter(inputs[0], step, values, describer)]
             terms.append(_finish(step, inputs, describer.facts))
         except Unfit as unfit:
             raise Unfit(f"nodes[{position}]: {unfit}") from None
@@ -40,27 +39,27 @@ def instantiate(template: Template, synonyms: Mapping[str, Sequence[str]], descr
 
 def _relate(source: Term, name: str, values: dict[str, str], describer: Describer) -> Term:
     if name not in values:
-        values[name] = describer.choose(DIRECTIONS)
+        values[name] = describer.direction(source)
     return describer.facts.relate(source, values[name])
 
 
-def _filter(
-    pool: Term, step: Step, queried: str | None, values: dict[str, str], describer: Describer
-) -> Term:
-    # A parameter that an earlier node has set keeps its value.
-    settled = [values[name] for name in step.slots.values() if values.get(name)]
-    rest = describer.facts.filter(pool, *settled)
-    free = [
-        attribute for attribute, name in step.slots.items() if name not in values and attribute != queried
-    ]
-    hidden = tuple([attribute for attribute in ATTRIBUTES if attribute not in free])
+def _filter(pool: Term, step: Step, values: dict[str, str], describer: Describer) -> Term:
+    # A parameter that is NULL, or that an earlier node has set, keeps its value.
+    hidden, settled = step.unfiltered, []
+    for attribute, name in step.slots.items():
+        if name in values:
+            hidden += (attribute,)
+            settled += [values[name]] if values[name] else []
+        else:
+            values[name] = ""
+    pool = describer.facts.filter(pool, *settled)
     if step.operation == "unique":
-        concepts = describer.single_out(rest, hidden)
+        concepts = describer.single_out(pool, hidden)
     else:
-        concepts = describer.narrow(rest, hidden, bare=bool(step.operation or step.relation or settled))
-    chosen = {ATTRIBUTE_OF[concept]: concept for concept in concepts}
-    said = [values.setdefault(name, chosen.get(attribute, "")) for attribute, name in step.slots.items()]
-    return describer.facts.filter(pool, *filter(None, said))
+        concepts = describer.narrow(pool, hidden, bare=bool(step.operation or step.relation or settled))
+    for concept in concepts:
+        values[step.slots[ATTRIBUTE_OF[concept]]] = concept
+    return describer.facts.filter(pool, *concepts)
 
 
 def _finish(step: Step, inputs: list[Term], facts: Facts) -> Term:
@@ -72,6 +71,10 @@ def _finish(step: Step, inputs: list[Term], facts: Facts) -> Term:
         return _OF_A_SET[step.operation](*inputs)
     if step.attribute:
         return (facts.same if step.operation == "same" else facts.query)(inputs[0], step.attribute)
+    if step.operation in ("<", ">"):
+        fewer, more = inputs if step.operation == "<" else inputs[::-1]
+        if contains(fewer.arguments[0], more.arguments[0]):
+            raise Unfit("the text gives the answer: the set that should be the smaller contains the other")
     return (combine if step.operation in ("union", "intersect") else infix)(step.operation, *inputs)
 
 
