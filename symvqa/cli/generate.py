@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--crowding",
         type=float,
         metavar="P",
-        help="the chance that an object lines up with another (default: 0)",
+        help="the chance that an object lines up with another (default: 0.0)",
     )
     add(
         "--min-visible-pixels",

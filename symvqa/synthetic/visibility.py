@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -12,18 +12,19 @@ from symvqa.synthetic.camera import FOCAL_LENGTH, HEIGHT, WIDTH, Camera
 BEVELS = {"cube": 0.18, "cylinder": 0.055, "sphere": 1.0}
 """The radius of each shape's edges, as a share of its half-size."""
 
-_GRID = 20  # An object is sampled at this many points along each side of its box.
-_ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+_ANGLES = np.linspace(0, 2 * np.pi, 128, endpoint=False)
 _NORMALS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
-_RIGHT, _DOWN, _LEFT, _UP = range(0, len(_ANGLES), len(_ANGLES) // 4)
-_CELLS = (np.mgrid[:_GRID, :_GRID].reshape(2, -1) + 0.5) / _GRID
+_DOWN, _UP = len(_ANGLES) // 4, 3 * len(_ANGLES) // 4
+_ACROSS = np.where(abs(_NORMALS[:, :1]) < 1e-9, 1e-9, _NORMALS[:, :1])  # Never 0, since it divides.
+_RIGHTWARD = _ACROSS[:, 0] > 0
+_LINES = (np.arange(64) + 0.5) / 64  # An object is measured along these level lines, from its top down.
 # Upper bounds on a silhouette's half-width and half-height, in projected half-sizes.
 _REACH = {"cube": (1.6, 1.75), "cylinder": (1.25, 1.55), "sphere": (1.12, 1.08)}
 
 
 def _core(shape: str) -> Float[np.ndarray, "3 points"]:
     """Points whose convex hull, grown by the bevel, is the shape with half-size 1."""
-    ring = np.sign(_NORMALS[4::8]) if shape == "cube" else _NORMALS[::2]
+    ring = _NORMALS[::4] if shape == "cylinder" else ((1, 1), (1, -1), (-1, 1), (-1, -1))
     return (1 - BEVELS[shape]) * np.array([(x, y, z) for x, y in ring for z in (-1, 1)]).T
 
 
@@ -59,15 +60,23 @@ def silhouette(camera: Camera, solid: Solid) -> Float[np.ndarray, " normals"]:
 def visible_pixels(camera: Camera, solid: Solid, nearer: Sequence[Solid]) -> float:
     """The area of `solid` that is inside the 480x320 frame and behind none of `nearer`."""
     outline = silhouette(camera, solid)
-    left, top = max(-outline[_LEFT], 0), max(-outline[_UP], 0)
-    width, height = min(outline[_RIGHT], WIDTH) - left, min(outline[_DOWN], HEIGHT) - top
-    if width <= 0 or height <= 0:
-        return 0.0
-    extents = (_NORMALS * (width, height)) @ _CELLS + (_NORMALS @ (left, top))[:, None]
-    seen = (extents <= outline[:, None]).all(axis=0)
-    for other in nearer:
-        seen &= (extents > silhouette(camera, other)[:, None]).any(axis=0)
-    return float(np.count_nonzero(seen) * width * height / _GRID**2)
+    top, bottom = max(-outline[_UP], 0), min(outline[_DOWN], HEIGHT)
+    rows = top + (bottom - top) * _LINES
+    left, right = _span(outline, rows, 0, WIDTH)
+    hidden = [_span(silhouette(camera, other), rows, left, right) for other in nearer]
+    # With the starts and the ends of the hidden stretches sorted apart, a gap runs from an end to a start.
+    starts = np.sort([*(start for start, _ in hidden), right], axis=0)
+    ends = np.sort([left, *(end for _, end in hidden)], axis=0)
+    return float(np.maximum(starts - ends, 0).sum() * max(bottom - top, 0) / len(rows))
+
+
+def _span(
+    outline: Float[np.ndarray, " normals"], rows: Float[np.ndarray, " rows"], low: Any, high: Any
+) -> tuple[Float[np.ndarray, " rows"], Float[np.ndarray, " rows"]]:
+    """Where each row enters and leaves a silhouette, within `low` to `high`; equal if it misses."""
+    limits = (outline[:, None] - _NORMALS[:, 1:] * rows) / _ACROSS
+    start = limits[~_RIGHTWARD].max(axis=0).clip(low, high)
+    return start, limits[_RIGHTWARD].min(axis=0).clip(start, high)
 
 
 def all_visible(camera: Camera, solids: Sequence[Solid], min_pixels: int) -> bool:
