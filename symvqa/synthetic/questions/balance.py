@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from symvqa.language.ir import Type
-from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, VALUES, Term
+from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, VALUES, Term, unfilter
 
 _COUNT_SHARE = 0.3
 _CUE_SHARE = 0.52
@@ -25,7 +25,7 @@ def cue(part: Term | str | int) -> Hashable:
     if not isinstance(part, Term):
         return ATTRIBUTE_OF.get(part, part) if isinstance(part, str) else part
     if part.type in (Type.SET, Type.CONCEPT):
-        return round(math.log2(max(part.prior, 1 / 64)))
+        return unfilter(part)[0].operation, round(math.log2(max(part.prior, 1 / 64)))
     return None if part.type is Type.OBJECT else (part.operation, *map(cue, part.arguments))
 
 
@@ -41,8 +41,8 @@ class Balance:
         self._by_cue: defaultdict[Hashable, Counter[Hashable]] = defaultdict(Counter)
         self._refusals = 0
 
-    def admit(self, question: Term) -> bool:
-        """Whether the question may be asked. If so it is counted."""
+    def admit(self, question: Term, is_new: Callable[[Term], bool]) -> bool:
+        """Whether the question may be asked, and if so count it. `is_new` is the last, dearest test."""
         answer = question.value
         if not _has_room(self._overall, answer, self._share):
             return False
@@ -50,6 +50,8 @@ class Balance:
         # The two rules can each wait for the answer that the other refuses; then the second yields.
         if self._refusals < _PATIENCE and not _has_room(alike, answer, max(self._share, _CUE_SHARE)):
             self._refusals += 1
+            return False
+        if not is_new(question):
             return False
         self._refusals = 0
         self._overall[answer] += 1

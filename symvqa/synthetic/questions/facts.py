@@ -16,6 +16,7 @@ from symvqa.synthetic.questions.terms import (
     VALUES,
     Term,
     Unfit,
+    unfilter,
 )
 
 SET, OBJECT, NUMBER, BOOL, VALUE = Type.SET, Type.OBJECT, Type.NUMBER, Type.BOOL, Type.VALUE
@@ -140,16 +141,8 @@ def _named(part: Term | str) -> int:
 
 def contains(wide: Term, narrow: Term) -> bool:
     """Whether the descriptions alone show that one set contains the other, as cubes do red cubes."""
-    (source, concepts), (other, more) = _filtered(wide), _filtered(narrow)
-    return concepts <= more and (source.operation == "scene" or source == other)
-
-
-def _filtered(source: Term) -> tuple[Term, set[Term | str]]:
-    concepts: set[Term | str] = set()
-    while source.operation == "filter":
-        concepts.update(source.arguments[1:])
-        source = source.arguments[0]
-    return source, concepts
+    (source, concepts), (other, more) = unfilter(wide), unfilter(narrow)
+    return set(concepts) <= set(more) and (source.operation == "scene" or source == other)
 
 
 def needed(source: Term) -> int:

@@ -52,7 +52,7 @@ class QuestionGenerator:
         """Question records for a scene in CLEVR's format. No two have the same program."""
         describer = Describer(Facts(scene), self._rng, self.options.redundancy)
         records: list[dict[str, Any]] = []
-        asked: set[Term] = set()
+        asked: set[str] = set()
         resting = []
         while scene["objects"] and self._turns and len(records) < self.options.per_scene:
             due, number = heapq.heappop(self._turns)
@@ -67,16 +67,19 @@ class QuestionGenerator:
             heapq.heappush(self._turns, turn)
         return records
 
-    def _accepted(self, family: Family, describer: Describer, asked: set[Term]) -> Draft | None:
+    def _accepted(self, family: Family, describer: Describer, asked: set[str]) -> Draft | None:
+        def is_new(question: Term) -> bool:
+            known = len(asked)
+            asked.add(program_text(question))
+            return len(asked) > known
+
+        balance = self._balances[family.number]
         for _ in range(self._attempts):
             try:
                 draft = family.draft(describer)
             except Unfit:
                 continue
-            question = draft.terms[-1]
-            wanted = has_length(draft, self.options) and question not in asked
-            if wanted and self._balances[family.number].admit(question):
-                asked.add(question)
+            if has_length(draft, self.options) and balance.admit(draft.terms[-1], is_new):
                 return draft
         return None
 

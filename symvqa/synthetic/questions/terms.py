@@ -44,6 +44,14 @@ class Term(NamedTuple):
     prior: float = 1.0
 
 
+def unfilter(term: Term) -> tuple[Term, tuple[Term | str, ...]]:
+    """What a chain of filters starts from, and all of its concepts."""
+    concepts: tuple[Term | str, ...] = ()
+    while term.operation == "filter":
+        term, concepts = term.arguments[0], term.arguments[1:] + concepts
+    return term, concepts
+
+
 def length(term: Term) -> int:
     """The number of steps as CLEVR counts them, with one for each concept of a filter."""
     own = len(term.arguments) - 1 if term.operation == "filter" else 1
@@ -60,7 +68,8 @@ def program_text(term: Term | str | int, within: int = 0) -> str:
         parts = [program_text(each, _INFIX[name] + 1) for each in term.arguments]
         text = f"not {parts[0]}" if name == "not" else f" {name} ".join(parts)
         return text if _INFIX[name] >= within else f"({text})"
-    parts = [program_text(each) for each in term.arguments]
+    source, concepts = unfilter(term)
+    parts = [program_text(each) for each in ((source, *concepts) if concepts else term.arguments)]
     if name in (PREDICATE, OPTION):
         return (" => " if name == PREDICATE else ": ").join(parts)
     if name == "filter" and parts[0] == "scene":

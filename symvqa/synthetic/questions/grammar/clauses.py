@@ -115,7 +115,7 @@ def matched(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
         rest = f"<its/their> {word} with [another object|some other thing|something else]"
         return Clause(shared, rest, "share<s/>", False, (attribute,))
     alone = facts.hop("others", (shared,), facts.everything & ~shared.value)
-    rest = f"a {word} that [nothing else|no other object] [has|shares]"
+    rest = f"a {word} [shared by|found on] [nothing else|no other object]"
     return Clause(alone, rest, "<has/have>", False, (attribute,))
 
 
