@@ -1,0 +1,69 @@
+"""A neuro-symbolic probabilistic program executor.
+
+Names load on first use, so that checking a program does not import JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from symvqa.datasets.clevr_programs import program_from_nodes, program_from_tokens
+    from symvqa.datasets.detections import from_detections, read_detections
+    from symvqa.datasets.question_files import read_questions
+    from symvqa.datasets.scene_files import read_scenes, save_scenes
+    from symvqa.executor.answering import Answer, describe, run
+    from symvqa.executor.execute import execute
+    from symvqa.executor.layout import Layout
+    from symvqa.executor.likelihood import log_likelihood, loss
+    from symvqa.executor.programs import Programs, pack
+    from symvqa.executor.result import Result, Status
+    from symvqa.executor.scenes import Scenes
+    from symvqa.executor.scoring import score_scenes
+    from symvqa.executor.semantics import sampled
+    from symvqa.executor.targets import Targets, encode
+    from symvqa.language.builder import Builder
+    from symvqa.language.checker import parse
+    from symvqa.language.domain_file import load_domain
+    from symvqa.language.errors import InputError
+    from symvqa.language.ir import Program
+
+_HOMES = {
+    "datasets.clevr_programs": "program_from_nodes program_from_tokens",
+    "datasets.detections": "from_detections read_detections",
+    "datasets.question_files": "read_questions",
+    "datasets.scene_files": "read_scenes save_scenes",
+    "executor.answering": "Answer describe run",
+    "executor.execute": "execute",
+    "executor.layout": "Layout",
+    "executor.likelihood": "log_likelihood loss",
+    "executor.programs": "Programs pack",
+    "executor.result": "Result Status",
+    "executor.scenes": "Scenes",
+    "executor.scoring": "score_scenes",
+    "executor.semantics": "sampled",
+    "executor.targets": "Targets encode",
+    "language.builder": "Builder",
+    "language.checker": "parse",
+    "language.domain_file": "load_domain",
+    "language.errors": "InputError",
+    "language.ir": "Program",
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
+
+__all__ = [
+    "Answer", "Builder", "InputError", "Layout", "Program", "Programs", "Result", "Scenes", "Status", "Targets",
+    "describe", "encode", "execute", "from_detections", "load_domain", "log_likelihood", "loss", "pack", "parse",
+    "program_from_nodes", "program_from_tokens", "read_detections", "read_questions", "read_scenes", "run",
+    "sampled", "save_scenes", "score_scenes",
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'symvqa' has no attribute {name!r}")
+        found = globals()[name] = getattr(importlib.import_module(f"symvqa.{_MODULES[name]}"), name)
+        return found
+
+    def __dir__() -> list[str]:
+        return __all__

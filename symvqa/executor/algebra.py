@@ -38,7 +38,9 @@ class Chance(NamedTuple):
         return Chance(function(self.yes), function(self.no))
 
     def where(self, condition: Bool[Array, "..."], otherwise: Chance) -> Chance:
-        return Chance(jnp.where(condition, self.yes, otherwise.yes), jnp.where(condition, self.no, otherwise.no))
+        return Chance(
+            jnp.where(condition, self.yes, otherwise.yes), jnp.where(condition, self.no, otherwise.no)
+        )
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Int
 
-from symvqa.executor.algebra import Chance, Weight
+from symvqa.executor.algebra import Algebra, Chance, Weight
 from symvqa.executor.instructions import LOOPS_PER_LEVEL
+from symvqa.executor.layout import Layout
 from symvqa.executor.machine import Lanes, impossible, run_units
 from symvqa.executor.programs import Programs, Units
 from symvqa.executor.step import Build
 from symvqa.executor.tables import Tables
 from symvqa.executor.tiles import Outcome
-from symvqa.executor.algebra import Algebra
 from symvqa.language import limits
 from symvqa.language.errors import InputError
 
@@ -43,11 +43,15 @@ def run_programs(
             f"{loops} nested `where`s and shared `pick`s over {objects} objects need {objects**loops:,} passes; "
             f"the limit is {limits.PASSES:,}"
         )
-    build = Build(algebra, layout.kinds, objects, layout.window, layout.width(objects))
+    build = build_for(algebra, layout, objects)
     levels, bodies = len(layout.levels), max(1, *(level.bodies for level in layout.levels))
     bound = jnp.zeros((len(program), levels * LOOPS_PER_LEVEL if loops else 1), jnp.int32)
     loaded = jnp.zeros((len(program), levels, bodies, algebra.sides, objects), jnp.float32)
     return _Loops(build, programs, tables).unit(0, Lanes(program, scene, active, bound, loaded))
+
+
+def build_for(algebra: Algebra, layout: Layout, objects: int) -> Build:
+    return Build(algebra, layout.kinds, objects, layout.window, layout.width(objects))
 
 
 def mixture(algebra: Algebra, outcomes: Outcome) -> Outcome:
@@ -65,15 +69,15 @@ def mixture(algebra: Algebra, outcomes: Outcome) -> Outcome:
     )
 
 
-def mixture_of_passes(algebra: Algebra, start: Outcome, run: Callable[[Array], Outcome], rounds: Array) -> Outcome:
+def mixture_of_passes(build: Build, lanes: int, run: Callable[[Array], Outcome], rounds: Array) -> Outcome:
     """The mixture of all the passes that `run` gives, a round at a time."""
 
     @jax.checkpoint
     def add_round(so_far: Outcome, round: Array) -> tuple[Outcome, None]:
         joined = jax.tree.map(lambda old, new: jnp.concatenate([old[None], new]), so_far, run(round))
-        return mixture(algebra, joined), None
+        return mixture(build.algebra, joined), None
 
-    return lax.scan(add_round, start, rounds)[0]
+    return lax.scan(add_round, impossible(build, lanes), rounds)[0]
 
 
 def in_rounds(passes: int, lanes: int) -> Int[Array, "rounds together"]:
@@ -110,11 +114,12 @@ class _Loops:
             digits = jnp.stack([number // objects**place % objects for place in range(picks)], 1)
             first = level * LOOPS_PER_LEVEL + 1
             needed = number < objects ** self.units[level].picks[many.unit]
-            many = many._replace(active=many.active & needed, bound=many.bound.at[:, first : first + picks].set(digits))
+            many = many._replace(
+                active=many.active & needed, bound=many.bound.at[:, first : first + picks].set(digits)
+            )
             return by_pass(self.once(level, many), len(passes))
 
-        start = impossible(self.build, count)
-        return mixture_of_passes(self.build.algebra, start, run, in_rounds(objects**picks, count))
+        return mixture_of_passes(self.build, count, run, in_rounds(objects**picks, count))
 
     def once(self, level: int, lanes: Lanes) -> Outcome:
         """A unit's bodies in order, since a later one may use an earlier one, and then the unit."""
@@ -126,7 +131,9 @@ class _Loops:
             return loaded.at[:, level, body].set(holds), None
 
         if bodies := self.levels[level].bodies:
-            lanes = lanes._replace(loaded=lax.scan(run_body, lanes.loaded, jnp.arange(bodies, dtype=jnp.int32))[0])
+            lanes = lanes._replace(
+                loaded=lax.scan(run_body, lanes.loaded, jnp.arange(bodies, dtype=jnp.int32))[0]
+            )
         return run_units(self.build, self.units[level], lanes, self.tables)
 
     def for_each_object(self, level: int, lanes: Lanes) -> Weight:

@@ -113,7 +113,9 @@ def _run(build: Build, job: _Job, tables: Memory) -> Outcome:
     def run_tile(number: Array, state: tuple[Outcome, Memory]) -> tuple[Outcome, Memory]:
         lanes, work = schedule.tile(number)
         outcome, banks = tiles.forward(build, work, tables, state[1])
-        return jax.tree.map(lambda whole, part: whole.at[lanes].set(part, mode="drop"), state[0], outcome), banks
+        return jax.tree.map(
+            lambda whole, part: whole.at[lanes].set(part, mode="drop"), state[0], outcome
+        ), banks
 
     start = impossible(build, schedule.lanes), schedule.banks
     return lax.fori_loop(jnp.int32(0), schedule.count, run_tile, start)[0]
@@ -129,7 +131,9 @@ def _run_backward(build: Build, kept: Any, given: Any) -> tuple[None, dict[str, 
     """Each tile runs forward again, which is quicker than keeping every lane's registers in memory."""
     job, tables, wanted = kept
     schedule = _Schedule(build, job)
-    filled = [jnp.zeros(each.shape, jnp.float32) if isinstance(each, SymbolicZero) else each for each in given[:3]]
+    filled = [
+        jnp.zeros(each.shape, jnp.float32) if isinstance(each, SymbolicZero) else each for each in given[:3]
+    ]
 
     def run_tile(number: Array, state: tuple[Memory, Memory]) -> tuple[Memory, Memory]:
         lanes, work = schedule.tile(number)

@@ -103,9 +103,10 @@ class Step:
 
     def bound(self) -> Bool[Array, "lanes objects"]:
         """The object that loop `a` has reached."""
-        return self.places(self.build.objects) == self.tile.bound.at[self._lanes, self["a"][:, 0]].get(
-            mode="clip"
-        )[:, None]
+        return (
+            self.places(self.build.objects)
+            == self.tile.bound.at[self._lanes, self["a"][:, 0]].get(mode="clip")[:, None]
+        )
 
     def loaded(self) -> Chance:
         first = self.tile.loaded.at[self._lanes, self["a"][:, 0]].get(mode="clip")

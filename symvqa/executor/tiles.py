@@ -49,7 +49,9 @@ class Work(NamedTuple):
 
     def result(self) -> Int[Array, "lanes fields"]:
         """An instruction whose `x` is the root."""
-        return jnp.zeros((len(self.root), len(Instruction._fields)), jnp.int32).at[:, FIELDS["x"]].set(self.root)
+        return (
+            jnp.zeros((len(self.root), len(Instruction._fields)), jnp.int32).at[:, FIELDS["x"]].set(self.root)
+        )
 
 
 def new_banks(build: Build, steps: int, lanes: int) -> Memory:
@@ -95,7 +97,9 @@ def backward(build: Build, work: Work, memory: Memory, given: Outcome, gradients
         step = steps - 1 - done
         code = work.instructions(step)
 
-        def run_kernel(bank: str, kernels: Sequence[Kernel], branch: Array, mine: Array, into: Memory) -> Memory:
+        def run_kernel(
+            bank: str, kernels: Sequence[Kernel], branch: Array, mine: Array, into: Memory
+        ) -> Memory:
             cotangents = [_written(into[bank], step, lanes), given.log_validity]
             masked = tuple(jnp.where(_along_lanes(mine, each), each, 0) for each in cotangents)
             # Other lanes read only constants, so that whatever this kernel would make of them reaches nothing.
@@ -118,7 +122,9 @@ def _each_kind(build: Build, kinds: Int[Array, " lanes"], run: Callable[..., T],
         compiled = [kind for kind in build.kinds if kind in table]
         bits = sum(1 << kind for kind in compiled)
 
-        def run_next(pending: tuple[Array, T], bank: str = bank, compiled: Any = compiled, bits: int = bits) -> Any:
+        def run_next(
+            pending: tuple[Array, T], bank: str = bank, compiled: Any = compiled, bits: int = bits
+        ) -> Any:
             left, state = pending
             lowest = left & -left
             kernels = [KERNELS[bank][kind] for kind in compiled]
@@ -134,12 +140,18 @@ def _apply(kernel: Kernel, step: Step) -> tuple[tuple[Weight, Array], Array]:
     """A kernel's result in the form of a register with its log-validity, and its claim to the blame."""
     lanes = len(step["kind"])
     result = kernel(step)
-    value, (logarithm, missing) = result if type(result) is tuple else (result, (jnp.zeros(lanes, jnp.float32), None))
+    value, (logarithm, missing) = (
+        result if type(result) is tuple else (result, (jnp.zeros(lanes, jnp.float32), None))
+    )
     if isinstance(value, Chance):
-        value = step.algebra.store(value.map(lambda side: jnp.broadcast_to(side, (lanes, step.build.objects))))
+        value = step.algebra.store(
+            value.map(lambda side: jnp.broadcast_to(side, (lanes, step.build.objects)))
+        )
     if missing is None:
         return (value, logarithm), jnp.zeros(lanes, jnp.int32)
-    return (value, logarithm), (jnp.clip(-logarithm, 0, 16) * 1024).astype(jnp.int32) << 16 | missing.astype(jnp.int32)
+    return (value, logarithm), (jnp.clip(-logarithm, 0, 16) * 1024).astype(jnp.int32) << 16 | missing.astype(
+        jnp.int32
+    )
 
 
 def _differentiable(kernel: Kernel, step: Step) -> tuple[Weight, Array]:
@@ -166,7 +178,9 @@ def _pull_back(
 
     def replay(*values: Weight) -> Any:
         pending = iter(values)
-        return kernel(Step(build, tile, code, lambda *at: next(pending) if at[0] in into else _gather(memory, *at)))
+        return kernel(
+            Step(build, tile, code, lambda *at: next(pending) if at[0] in into else _gather(memory, *at))
+        )
 
     kernel(Step(build, tile, code, record))
     _, pull = jax.vjp(replay, *(_gather(memory, *each) for each in reads))

@@ -47,6 +47,7 @@ class CrispScene:
         positions: Sequence[Sequence[float]] = (),
     ) -> CrispScene:
         """A scene from its stored relations alone. An entity that has lost its owner is left out."""
+        relations = [[row & ~(1 << index) for index, row in enumerate(rows)] for rows in relations]
         both_ways = [(rows, _transpose(rows)) for rows in relations]
         for sort, relation in domain.owners:
             owners = both_ways[relation.index][not relation.flipped]

@@ -28,3 +28,9 @@ PASSES = 2**17
 
 TIE = 1e-5
 """Squared distances that differ by less than this share are equal."""
+
+BODIES = 1024
+"""Room for the bodies of `where`s: the most at each depth, multiplied over the depths."""
+
+TOLERANCE = 0.02
+"""How far from 1 a distribution may sum. Within this it is normalised."""

@@ -58,7 +58,9 @@ def tally_same(step: Step) -> Float[Array, "lanes width"]:
     cases = jnp.stack([top, ~top])
     weights = algebra.sum(algebra.only(cases, values[None]))
     given = shares.map(
-        lambda side: algebra.over(algebra.sum(algebra.only(cases[..., None], side[None]), 2), weights[..., None])
+        lambda side: algebra.over(
+            algebra.sum(algebra.only(cases[..., None], side[None]), 2), weights[..., None]
+        )
     )
     in_each = counts(algebra, algebra.both(given, members.map(lambda side: side[None])))
     return step.widened(algebra.dot(in_each, weights[None], 1).T)
@@ -69,7 +71,9 @@ def in_range(step: Step) -> Chance:
     algebra, weights = step.algebra, step.distribution("onto")
     outcomes = step.places(step.build.width) - step["size"] * step.build.objects
     inside = (step["a"] <= outcomes) & (outcomes <= step["b"])
-    return as_bool(Chance(algebra.sum(algebra.only(inside, weights)), algebra.sum(algebra.only(~inside, weights))))
+    return as_bool(
+        Chance(algebra.sum(algebra.only(inside, weights)), algebra.sum(algebra.only(~inside, weights)))
+    )
 
 
 def first(step: Step) -> Chance:

@@ -51,7 +51,9 @@ def pick(step: Step) -> Chosen:
     """
     algebra, members = step.algebra, step.members()
     rule = np.polynomial.legendre.leggauss(min(_MOST_NODES, (step.build.objects + 1) // 2))
-    nodes, weights = (jnp.asarray(each[None, :, None], jnp.float32) for each in ((rule[0] + 1) / 2, rule[1] / 2))
+    nodes, weights = (
+        jnp.asarray(each[None, :, None], jnp.float32) for each in ((rule[0] + 1) / 2, rule[1] / 2)
+    )
     terms = algebra.plain(members.no)[:, None] + algebra.plain(members.yes)[:, None] * nodes
     logarithms = jnp.log(jnp.clip(terms, 1e-6, 2))
     factors = (weights * jnp.exp(logarithms.sum(-1, keepdims=True) - logarithms)).sum(1)
@@ -79,7 +81,9 @@ def nearest(step: Step) -> Chosen:
     @jax.checkpoint
     def from_anchor(total: Weight, anchor: Array) -> tuple[Weight, None]:
         distances = ((positions - positions[:, anchor, None]) ** 2).sum(-1)
-        rivals = (distances[:, None] <= distances[:, :, None] * (1 + TIE)) & ~itself & (objects != anchor)[None]
+        rivals = (
+            (distances[:, None] <= distances[:, :, None] * (1 + TIE)) & ~itself & (objects != anchor)[None]
+        )
         alone = algebra.product(jnp.where(rivals, members.no[:, None], algebra.one))
         wins = algebra.only(objects != anchor, algebra.times(anchors[:, anchor, None], alone))
         return algebra.plus(total, wins), None

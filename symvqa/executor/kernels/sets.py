@@ -52,7 +52,9 @@ def sharing(step: Step) -> tuple[Float[Array, "lanes window objects"], Chance]:
     own = referent_values(step, window)
     theirs = algebra.sum_of_others(own)
     matches = window.where(step.values_below("a"), algebra.certain(False))
-    return own, Chance(algebra.times(theirs, matches.yes), algebra.plus(own, algebra.times(theirs, matches.no)))
+    return own, Chance(
+        algebra.times(theirs, matches.yes), algebra.plus(own, algebra.times(theirs, matches.no))
+    )
 
 
 def same(step: Step) -> Chance:

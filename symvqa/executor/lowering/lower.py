@@ -19,12 +19,11 @@ from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Prog
 from symvqa.language.operations import OPERATIONS, named_sorts
 
 
-
 class Lowered(NamedTuple):
     """A program's code, and how to read its result.
 
     Attributes:
-        first: the number or the scene column that the first outcome stands for.
+        first: the number or the scene column that the first outcome stands for, or -1 for labels.
         subtracted: for a Number, how many times the number of object slots to take off.
         labels: a Value's outcomes, if they are not an attribute's.
         named: the attributes and stored relations that it reads, and whether it reads positions.
@@ -48,7 +47,7 @@ def lower(program: Program, *, folded: bool = True) -> Lowered:
     elif root.type is Type.VALUE and isinstance(root.detail, Attribute):
         first = root.detail.column
     elif root.type is Type.VALUE:
-        labels = root.detail
+        first, labels = -1, root.detail
     return Lowered(top.circuit.unit, root.type, first, subtracted, labels, frozenset(top.named))
 
 

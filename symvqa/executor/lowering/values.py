@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from symvqa.executor.instructions import TRUE, Kind
 from symvqa.executor.lowering import formulas
-from symvqa.executor.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, either, literal, negate
+from symvqa.executor.lowering.formulas import ALWAYS, Formula, Literal, both, either, literal, negate
 from symvqa.executor.lowering.numbers import outcome_row
 from symvqa.executor.lowering.referents import Referent, value_case
 from symvqa.executor.lowering.sets import Sets

@@ -1,0 +1,161 @@
+"""The executor's entry point."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from symvqa.executor import loops
+from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, Algebra, Weight
+from symvqa.executor.beliefs import Beliefs, in_unit_interval, likeliest_world, read_beliefs, sampled_world
+from symvqa.executor.pairing import Pairing, as_index, pair
+from symvqa.executor.programs import Programs
+from symvqa.executor.result import Result, Status
+from symvqa.executor.scenes import Scenes
+from symvqa.executor.semantics import MIN_VALIDITY, Semantics, find_semantics
+from symvqa.executor.tables import tabulate
+from symvqa.executor.tiles import Outcome
+from symvqa.language.errors import InputError
+from symvqa.language.ir import RUNNABLE, Type
+
+
+def execute(
+    programs: Programs,
+    scenes: Scenes,
+    index: ArrayLike | None = None,
+    *,
+    semantics: Semantics | str | None = None,
+    min_validity: ArrayLike = MIN_VALIDITY,
+    key: Array | None = None,
+) -> Result:
+    """Run packed programs on scenes. It is compiled, and works under `jit`, `vmap`, `grad` and `scan`.
+
+    Args:
+        index: the scene of each program. Without it, programs and scenes broadcast against each other.
+        semantics: by default, the one that the programs were packed for.
+        min_validity: below this probability that the presuppositions hold, there is no answer.
+        key: the random key of the `sampled` semantics. By default it is always the same.
+
+    >>> from symvqa import Scenes, pack
+    >>> scene = Scenes.from_probabilities({"size": [[0.9, 0.1], [0.2, 0.8]]})
+    >>> result = execute(pack("select(small) | count"), scene)
+    >>> result.answers(), [round(p, 2) for p in result.distribution[:3].tolist()]
+    ('1', [0.08, 0.74, 0.18])
+    """
+    if not isinstance(programs, Programs):
+        raise InputError("`execute` takes packed programs; call `pack` first, or use `run`")
+    chosen = programs.semantics if semantics is None else find_semantics(semantics)
+    if chosen.folded != programs.semantics.folded:
+        raise InputError(
+            f"these programs were packed for the `{programs.semantics.name}` semantics; "
+            f'pack them with semantics="{chosen.name}"'
+        )
+    return _execute(chosen, programs, scenes, as_index(index), min_validity, key)
+
+
+@partial(jax.jit, static_argnums=0)
+def _execute(
+    semantics: Semantics,
+    programs: Programs,
+    scenes: Scenes,
+    index: Any,
+    min_validity: Array,
+    key: Array | None,
+) -> Result:
+    pairing = pair(programs, scenes, index)
+    beliefs, usable = read_beliefs(DIRECT, pairing.scenes)
+    usable = usable[pairing.scene] & pairing.in_range
+    active = usable & pairing.informed
+    if semantics.worlds:
+        outcome = _over_worlds(
+            pairing, beliefs, active, semantics.worlds, jax.random.key(0) if key is None else key
+        )
+    else:
+        beliefs = likeliest_world(beliefs, scenes.domain) if semantics.hardened else beliefs
+        outcome = run_pairing(DIRECT, pairing, beliefs, active)
+
+    type, first = reading(pairing)
+    distribution = in_unit_interval(DIRECT.only(active[:, None], outcomes(DIRECT, outcome, type)))
+    log_validity = outcome.log_validity - jax.lax.stop_gradient(jnp.maximum(outcome.log_validity, 0))
+    possible = log_validity > IMPOSSIBLE / 2
+    status = jnp.select(
+        [
+            ~usable,
+            ~active,
+            possible & (jnp.exp(log_validity) >= min_validity),
+            ~possible & (semantics.worlds > 0),
+        ],
+        [
+            jnp.int32(each)
+            for each in (Status.INVALID_INPUT, Status.MISSING_FACTS, Status.OK, Status.UNDETERMINED)
+        ],
+        jnp.int32(Status.AMBIGUOUS) - outcome.blame % 2,
+    )
+    return Result(
+        distribution=DIRECT.only(possible[:, None], distribution),
+        log_validity=jnp.maximum(log_validity, IMPOSSIBLE),
+        status=status,
+        outcome=jnp.where(status == 0, distribution.argmax(-1).astype(jnp.int32), -1),
+        type=type,
+        first=first,
+        scene=pairing.index,
+        labels=pairing.programs.labels[pairing.program],
+        domain=programs.domain,
+    ).reshape(pairing.shape)
+
+
+def run_pairing(
+    algebra: Algebra, pairing: Pairing, beliefs: Beliefs, active: Bool[Array, " lanes"]
+) -> Outcome:
+    tables = tabulate(algebra, beliefs, pairing.scenes, pairing.programs.layout.window)
+    return loops.run_programs(algebra, pairing.programs, tables, pairing.program, pairing.scene, active)
+
+
+def reading(pairing: Pairing) -> tuple[Int[Array, " lanes"], Int[Array, " lanes"]]:
+    """Each lane's type, and what its first outcome stands for."""
+    type, first, subtracted = pairing.programs.reading[pairing.program].T
+    return type, first - subtracted * pairing.scenes.objects
+
+
+def outcomes(algebra: Algebra, outcome: Outcome, type: Int[Array, " lanes"]) -> Float[Array, "lanes width"]:
+    """Each lane's result in the form of `Result.distribution`."""
+    row, width = algebra.load(outcome.row), outcome.distribution.shape[1]
+
+    def widened(weights: Weight) -> Weight:
+        return jnp.pad(weights, ((0, 0), (0, width - weights.shape[1])), constant_values=algebra.zero)
+
+    def among(*types: Type) -> Bool[Array, "lanes 1"]:
+        return (sum(1 << RUNNABLE.index(each) for each in types) >> type & 1 == 1)[:, None]
+
+    by_row = jnp.where(
+        among(Type.BOOL), widened(jnp.stack([row.no[:, 0], row.yes[:, 0]], 1)), widened(row.yes)
+    )
+    return jnp.where(among(Type.NUMBER, Type.VALUE), outcome.distribution, by_row)
+
+
+def _over_worlds(pairing: Pairing, beliefs: Beliefs, active: Array, worlds: int, key: Array) -> Outcome:
+    lanes, scenes = len(active), pairing.scenes
+    # Each world has its own copy of the relations, which is what bounds a round.
+    rounds = loops.in_rounds(worlds, max(lanes, scenes.relations.size // 1024))
+
+    def run(numbers: Array) -> Outcome:
+        keys = jax.vmap(partial(jax.random.fold_in, key))(numbers)
+        drawn = jax.vmap(partial(sampled_world, beliefs, scenes.domain))(keys)
+        many = pairing._replace(
+            scenes=loops.repeated(scenes, len(numbers)),
+            program=loops.repeated(pairing.program, len(numbers)),
+            scene=(
+                jnp.arange(len(numbers), dtype=jnp.int32)[:, None] * len(scenes) + pairing.scene[None]
+            ).ravel(),
+        )
+        drawn = jax.tree.map(lambda each: each.reshape(-1, *each.shape[2:]), drawn)
+        counted = ((numbers < worlds)[:, None] & active[None]).ravel()
+        return loops.by_pass(run_pairing(DIRECT, many, drawn, counted), len(numbers))
+
+    build = loops.build_for(DIRECT, pairing.programs.layout, scenes.objects)
+    total = loops.mixture_of_passes(build, lanes, run, rounds)
+    return total._replace(log_validity=total.log_validity - jnp.log(jnp.float32(worlds)))

@@ -1,0 +1,188 @@
+"""Programs as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Bool, Int, UInt8
+
+from symvqa.executor.batch import Batch, static, text_rows
+from symvqa.executor.instructions import Instruction, Unit
+from symvqa.executor.layout import Layout, label_text, needed_layout
+from symvqa.executor.lowering.lower import Lowered, lower, named_slot
+from symvqa.executor.semantics import Semantics, find_semantics
+from symvqa.language.builder import Expression
+from symvqa.language.checker import parse
+from symvqa.language.domain import Domain
+from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.errors import InputError
+from symvqa.language.ir import RUNNABLE, Program
+
+ProgramLike = Program | Expression | str
+
+
+class Units(NamedTuple):
+    """The units at one depth of `where`, with an axis of bodies for each level above.
+
+    Attributes:
+        header: each unit's length, root, shared picks and rank.
+    """
+
+    code: Int[Array, "*units steps fields"]
+    masks: Bool[Array, "*units masks window"]
+    header: Int[Array, "*units 4"]
+
+    @property
+    def length(self) -> Int[Array, "*units"]:
+        return self.header[..., 0]
+
+    @property
+    def root(self) -> Int[Array, "*units"]:
+        return self.header[..., 1]
+
+    @property
+    def picks(self) -> Int[Array, "*units"]:
+        return self.header[..., 2]
+
+    @property
+    def rank(self) -> Int[Array, "*units"]:
+        """Units with like instructions have close ranks. It is -1 where there is no unit."""
+        return self.header[..., 3]
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False, repr=False)
+class Programs(Batch):
+    """Packed programs, made by `pack`.
+
+    Attributes:
+        reading: each program's place in `RUNNABLE`, and its `Lowered.first` and `Lowered.subtracted`.
+        named: by `named_slot`, what each program needs a scene to know.
+    """
+
+    units: tuple[Units, ...]
+    reading: Int[Array, "*batch 3"]
+    labels: UInt8[Array, "*batch bytes"]
+    named: Bool[Array, "*batch slots"]
+    domain: Domain = static()
+    layout: Layout = static()
+    semantics: Semantics = static()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.reading.shape[:-1]
+
+    def __repr__(self) -> str:
+        return f"Programs(shape={self.shape}, domain={self.domain.name!r}, semantics={self.semantics.name!r})"
+
+
+def pack(
+    programs: ProgramLike | Iterable[ProgramLike],
+    domain: DomainLike | None = None,
+    *,
+    semantics: Semantics | str = "probabilistic",
+    layout: Layout | None = None,
+) -> Programs:
+    """Turn one program, or many, into arrays.
+
+    Args:
+        domain: for programs given as text. By default that of the other programs, or CLEVR.
+        layout: pins the shapes, so that batches packed apart share one compilation.
+
+    >>> pack(["select(red) | count", "exist(select(cube))"]).shape
+    (2,)
+    """
+    given = [programs] if isinstance(programs, ProgramLike) else list(programs)
+    packed = pack_on_host(checked(given, domain), find_semantics(semantics), layout)
+    # Under `jit` too, the arrays are constants that `encode` can read.
+    with jax.ensure_compile_time_eval():
+        return jax.device_put(packed.reshape(()) if isinstance(programs, ProgramLike) else packed)
+
+
+def checked(programs: Sequence[ProgramLike], domain: DomainLike | None) -> list[Program]:
+    """Programs in any form as IR over one domain."""
+    if not programs:
+        raise InputError("there are no programs")
+    if strays := [each for each in programs if not isinstance(each, ProgramLike)]:
+        raise InputError(
+            f"a program is text, a `Program` or built in Python, not a {type(strays[0]).__name__}"
+        )
+    built = [each.program() if isinstance(each, Expression) else each for each in programs]
+    domains = [each.domain for each in built if isinstance(each, Program)]
+    found = load_domain(domain if domain is not None else domains[0] if domains else "clevr")
+    if others := [each for each in domains if each is not found and each != found]:
+        raise InputError(f"a program is over the domain `{others[0].name}`, not `{found.name}`")
+    parsed: dict[str, Program] = {}
+    for position, each in enumerate(built):
+        if isinstance(each, str) and each not in parsed:
+            parsed[each] = parse(each, found, name=f"programs[{position}]" if len(built) > 1 else "program")
+    return [parsed[each] if isinstance(each, str) else each for each in built]
+
+
+def pack_on_host(programs: Sequence[Program], semantics: Semantics, layout: Layout | None = None) -> Programs:
+    """As `pack`, leaving NumPy arrays."""
+    places: dict[Program, int] = {}
+    positions = [places.setdefault(program, len(places)) for program in programs]
+    lowered = [lower(program, folded=semantics.folded) for program in places]
+    packed = pack_lowered(lowered, programs[0].domain, semantics, layout)
+    return packed if len(places) == len(programs) else jax.tree.map(lambda each: each[positions], packed)
+
+
+def pack_lowered(
+    programs: Sequence[Lowered], domain: Domain, semantics: Semantics, layout: Layout | None = None
+) -> Programs:
+    needed = needed_layout(programs, domain)
+    layout = layout or needed.rounded_up()
+    layout.check_holds(needed)
+    units, shape = [], [len(programs)]
+    layer = dict(enumerate(program.unit for program in programs))
+    for level in layout.levels:
+        units.append(_pack_units(layer, shape, layout))
+        shape = [*shape, level.bodies]
+        layer = {
+            at * level.bodies + k: body for at, unit in layer.items() for k, body in enumerate(unit.bodies)
+        }
+    named = np.zeros((len(programs), named_slot(domain, None) + 1), bool)
+    named[
+        _places([len(each.named) for each in programs])[0], [slot for each in programs for slot in each.named]
+    ] = True
+    reading = np.array(
+        [(RUNNABLE.index(each.type), each.first, each.subtracted) for each in programs], np.int32
+    )
+    arrays: Any = reading, text_rows([label_text(each) for each in programs], layout.labels), named
+    return Programs(tuple(units), *arrays, domain=domain, layout=layout, semantics=semantics)
+
+
+def _places(lengths: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """For lists of these lengths laid end to end, each item's list and its position there."""
+    sizes = np.array(lengths, np.intp)
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return owners, np.arange(len(owners)) - (np.cumsum(sizes) - sizes)[owners]
+
+
+def _pack_units(layer: dict[int, Unit], shape: list[int], layout: Layout) -> Units:
+    count, units, at = np.prod(shape), list(layer.values()), np.array(list(layer), np.intp)
+    fields = len(Instruction._fields)
+    code = np.zeros((count, layout.steps, fields), np.int32)
+    owners, steps = _places([len(unit.instructions) for unit in units])
+    numbers = chain.from_iterable(chain.from_iterable(unit.instructions for unit in units))
+    code[at[owners], steps] = np.fromiter(numbers, np.int32).reshape(-1, fields)
+
+    masks = np.zeros((count, layout.masks, layout.window), bool)
+    owners, slots = _places([len(unit.masks) for unit in units])
+    size, full = (layout.window + 7) // 8, (1 << layout.window) - 1
+    rows = text_rows([(mask & full).to_bytes(size, "little") for unit in units for mask in unit.masks], size)
+    masks[at[owners], slots] = np.unpackbits(rows, 1, layout.window, "little")
+
+    kinds = [(len(unit.instructions), *(each.kind for each in unit.instructions)) for unit in units]
+    ranks = {each: rank for rank, each in enumerate(sorted(set(kinds)))}
+    header = np.tile(np.array([0, 0, 0, -1], np.int32), (count, 1))
+    described = [(key[0], unit.root, unit.picks, ranks[key]) for unit, key in zip(units, kinds, strict=True)]
+    header[at] = np.array(described, np.int32).reshape(-1, 4)
+    arrays: Any = [each.reshape(*shape, *each.shape[1:]) for each in (code, masks, header)]
+    return Units(*arrays)

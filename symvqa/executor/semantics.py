@@ -1,0 +1,52 @@
+"""The ways to read a soft scene. Each runs on the same machine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from symvqa.language.errors import InputError, unknown
+from symvqa.language.text import fold
+
+
+@dataclass(frozen=True)
+class Semantics:
+    """
+    Attributes:
+        folded: whether lowering counts a repeated fact once. If not, operations run as written, and
+            `count` and `exist` take only the objects above a threshold.
+        hardened: whether each fact is first replaced by its likeliest outcome.
+        worlds: if not zero, how many crisp worlds are sampled and run.
+    """
+
+    name: str
+    folded: bool = True
+    hardened: bool = False
+    worlds: int = 0
+
+
+def sampled(worlds: int = 4096) -> Semantics:
+    """The `sampled` semantics, with a chosen number of worlds."""
+    if worlds < 1:
+        raise InputError(f"sampling needs at least one world, not {worlds}")
+    return Semantics("sampled", worlds=worlds)
+
+
+SEMANTICS = {
+    each.name: each
+    for each in (
+        Semantics("probabilistic"),
+        Semantics("crisp", hardened=True),
+        Semantics("threshold", folded=False),
+        sampled(),
+    )
+}
+
+MIN_VALIDITY = 1e-3
+
+
+def find_semantics(semantics: Semantics | str) -> Semantics:
+    if isinstance(semantics, Semantics):
+        return semantics
+    if fold(semantics) not in SEMANTICS:
+        raise unknown("semantics", semantics, SEMANTICS)
+    return SEMANTICS[fold(semantics)]
