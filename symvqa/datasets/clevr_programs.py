@@ -17,14 +17,14 @@ from symvqa.language.signatures import Mismatch, apply, name_node
 from symvqa.language.text import fold
 
 
-class ClevrNode(msgspec.Struct):
+class ClevrNode(msgspec.Struct, frozen=True, gc=False):
     """A step in either dialect: the release says `function` and `value_inputs`."""
 
     function: str | None = None
     type: str | None = None
-    inputs: list[int] = []
-    value_inputs: list[str] = []
-    side_inputs: list[str] = []
+    inputs: tuple[int, ...] = ()
+    value_inputs: tuple[str, ...] = ()
+    side_inputs: tuple[str, ...] = ()
 
 
 class Function(NamedTuple):
@@ -138,9 +138,9 @@ def program_from_tokens(tokens: str | Sequence[str], domain: DomainLike = "clevr
             raise InputError(
                 f"program: the tokens end before `{name}` has its {arity} input{'s' * (arity > 1)}"
             )
-        inputs = [waiting.pop() for _ in range(arity)]
+        inputs = tuple(waiting.pop() for _ in range(arity))
         waiting.append(len(nodes))
-        nodes.append(ClevrNode(name, inputs=inputs, value_inputs=values.split(",") if values else []))
+        nodes.append(ClevrNode(name, inputs=inputs, value_inputs=tuple(values.split(",")) if values else ()))
     if len(waiting) > 1:
         raise InputError("program: there are more tokens after the program is complete")
     return program_from_nodes(nodes, domain)

@@ -88,23 +88,17 @@ def _answer(result: Result, lane: int, answer: Any, scenes: Scenes) -> Answer:
     status, validity = Status(result.status[lane]), _rounded(np.exp(result.log_validity[lane]))
     if status is not Status.OK:
         return Answer(None, None, validity, {}, status.name.lower(), [])
-    type, first, weights = (
-        RUNNABLE[result.type[lane]],
-        int(result.first[lane]),
-        np.asarray(result.distribution[lane]),
-    )
+    type, weights = RUNNABLE[result.type[lane]], np.asarray(result.distribution[lane])
     # Smaller weights than this are within float32's rounding error.
     places = [place for place in np.argsort(-weights, kind="stable").tolist() if weights[place] > 5e-7]
-    distribution = {
-        outcome_name(result, lane, type, first, place): _rounded(weights[place]) for place in places
-    }
+    distribution = {outcome_name(result, lane, place): _rounded(weights[place]) for place in places}
     probability = np.maximum(weights, 1 - weights).prod() if type is Type.SET else weights.max()
     indices = answer if type is Type.SET else [answer] if type is Type.OBJECT else []
-    objects = [_found(scenes, int(result.scene[lane]), index, _rounded(weights[index])) for index in indices]
+    objects = [found(scenes, int(result.scene[lane]), index, _rounded(weights[index])) for index in indices]
     return Answer(answer, _rounded(probability), validity, distribution, "ok", objects)
 
 
-def _found(scenes: Scenes, scene: int, index: int, probability: float) -> Found:
+def found(scenes: Scenes, scene: int, index: int, probability: float) -> Found:
     place = (*np.unravel_index(scene, scenes.shape), index)
     name = "" if scenes.ids is None else row_text(np.asarray(scenes.ids)[place])
     box = None if scenes.boxes is None else np.asarray(scenes.boxes)[place]

@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from symvqa.executor import loops
 from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, Algebra, Weight
 from symvqa.executor.beliefs import Beliefs, in_unit_interval, likeliest_world, read_beliefs, sampled_world
-from symvqa.executor.pairing import Pairing, as_index, pair
+from symvqa.executor.pairing import Pairing, as_index, check_pair, pair
 from symvqa.executor.programs import Programs
 from symvqa.executor.result import Result, Status
 from symvqa.executor.scenes import Scenes
@@ -46,15 +46,14 @@ def execute(
     >>> result.answers(), [round(p, 2) for p in result.distribution[:3].tolist()]
     ('1', [0.08, 0.74, 0.18])
     """
-    if not isinstance(programs, Programs):
-        raise InputError("`execute` takes packed programs; call `pack` first, or use `run`")
+    check_pair(programs, scenes)
     chosen = programs.semantics if semantics is None else find_semantics(semantics)
     if chosen.folded != programs.semantics.folded:
         raise InputError(
             f"these programs were packed for the `{programs.semantics.name}` semantics; "
             f'pack them with semantics="{chosen.name}"'
         )
-    return _execute(chosen, programs, scenes, as_index(index), min_validity, key)
+    return _execute(chosen, programs, scenes.anonymous(), as_index(index), min_validity, key)
 
 
 @partial(jax.jit, static_argnums=0)

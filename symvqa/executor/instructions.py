@@ -109,7 +109,7 @@ class Unit:
     """The code of a program, or of the body of one of its `where`s.
 
     Attributes:
-        masks: bit sets of values; mask 0 has them all.
+        masks: bit sets of values, each for one attribute; mask 0 has them all.
         root: the operand that holds the result.
         bodies: run before this unit, in order, once for each object.
         picks: how many picks it is run for, with every object in turn.

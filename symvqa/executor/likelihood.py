@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 from symvqa.executor.algebra import LOGARITHMIC, PAIRED, Algebra
 from symvqa.executor.beliefs import read_beliefs
 from symvqa.executor.execute import outcomes, reading, run_pairing
-from symvqa.executor.pairing import Pairing, as_index, pair
+from symvqa.executor.pairing import Pairing, as_index, check_pair, pair
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.targets import Targets
@@ -41,14 +41,15 @@ def log_likelihood(
     >>> float(log_likelihood(pack("exist(select(large))"), scene, True))
     -60.0
     """
-    if not isinstance(programs, Programs) or programs.semantics.name != "probabilistic":
+    check_pair(programs, scenes)
+    if programs.semantics.name != "probabilistic":
         raise InputError("the likelihood needs programs that were packed for the `probabilistic` semantics")
     if not isinstance(answers, Targets):
         if any(isinstance(each, str) for each in jax.tree.leaves(answers)):
             raise InputError("answers in words need `encode(programs, answers)` first")
         codes = jnp.asarray(answers).astype(jnp.int32)
         answers = Targets(codes, jnp.zeros((*codes.shape, 1), jnp.uint32))
-    return _log_likelihood(programs, scenes, answers, as_index(index))
+    return _log_likelihood(programs, scenes.anonymous(), answers, as_index(index))
 
 
 def loss(

@@ -35,6 +35,11 @@ class Pairing(NamedTuple):
     informed: Bool[Array, " lanes"]
 
 
+def check_pair(programs: Programs, scenes: Scenes) -> None:
+    if not isinstance(programs, Programs) or not isinstance(scenes, Scenes):
+        raise InputError("expected packed programs and then `Scenes`; call `pack` first, or use `run`")
+
+
 def as_index(index: Any) -> Any:
     """A list would enter `jit` as one argument for each of its numbers."""
     return np.asarray(index) if isinstance(index, list | tuple | range) else index
@@ -42,8 +47,6 @@ def as_index(index: Any) -> Any:
 
 def pair(programs: Programs, scenes: Scenes, index: Int[Array, "..."] | None) -> Pairing:
     """Programs broadcast against the scenes or, given an `index` into a batch of scenes, against that."""
-    if not isinstance(programs, Programs) or not isinstance(scenes, Scenes):
-        raise InputError("expected packed programs (from `pack`) and then `Scenes`")
     if programs.domain != scenes.domain:
         raise InputError(
             f"the programs are over the domain `{programs.domain.name}` and the scenes over another, "

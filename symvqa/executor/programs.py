@@ -149,7 +149,8 @@ def pack_lowered(
         }
     named = np.zeros((len(programs), named_slot(domain, None) + 1), bool)
     named[
-        _places([len(each.named) for each in programs])[0], [slot for each in programs for slot in each.named]
+        places_in([len(each.named) for each in programs])[0],
+        [slot for each in programs for slot in each.named],
     ] = True
     reading = np.array(
         [(RUNNABLE.index(each.type), each.first, each.subtracted) for each in programs], np.int32
@@ -158,7 +159,7 @@ def pack_lowered(
     return Programs(tuple(units), *arrays, domain=domain, layout=layout, semantics=semantics)
 
 
-def _places(lengths: list[int]) -> tuple[np.ndarray, np.ndarray]:
+def places_in(lengths: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For lists of these lengths laid end to end, each item's list and its position there."""
     sizes = np.array(lengths, np.intp)
     owners = np.repeat(np.arange(len(sizes)), sizes)
@@ -169,12 +170,12 @@ def _pack_units(layer: dict[int, Unit], shape: list[int], layout: Layout) -> Uni
     count, units, at = np.prod(shape), list(layer.values()), np.array(list(layer), np.intp)
     fields = len(Instruction._fields)
     code = np.zeros((count, layout.steps, fields), np.int32)
-    owners, steps = _places([len(unit.instructions) for unit in units])
+    owners, steps = places_in([len(unit.instructions) for unit in units])
     numbers = chain.from_iterable(chain.from_iterable(unit.instructions for unit in units))
     code[at[owners], steps] = np.fromiter(numbers, np.int32).reshape(-1, fields)
 
     masks = np.zeros((count, layout.masks, layout.window), bool)
-    owners, slots = _places([len(unit.masks) for unit in units])
+    owners, slots = places_in([len(unit.masks) for unit in units])
     size, full = (layout.window + 7) // 8, (1 << layout.window) - 1
     rows = text_rows([(mask & full).to_bytes(size, "little") for unit in units for mask in unit.masks], size)
     masks[at[owners], slots] = np.unpackbits(rows, 1, layout.window, "little")

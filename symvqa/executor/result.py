@@ -72,13 +72,17 @@ class Result(Batch):
         Each is text (`"yes"`, `"3"`, `"red"`), an Object's index, a Set's indices, or None.
         """
         host = on_host(self)
-        answers = np.empty(len(host), object)
-        fields = zip(host.type.tolist(), host.first.tolist(), host.outcome.tolist(), strict=True)
-        for lane, (code, first, outcome) in enumerate(fields):
-            if outcome >= 0 and RUNNABLE[code] is Type.SET:
-                answers[lane] = np.flatnonzero(host.distribution[lane] > 0.5).tolist()
-            elif outcome >= 0:
-                answers[lane] = outcome_name(host, lane, RUNNABLE[code], first, outcome)
+        answers = np.full(len(host), None, object)
+        answered, is_set = host.outcome >= 0, host.type == RUNNABLE.index(Type.SET)
+        for lane in np.flatnonzero(answered & is_set):
+            answers[lane] = np.flatnonzero(host.distribution[lane] > 0.5).tolist()
+        # Lanes without labels of their own have few answers between them, so each is named once.
+        lanes = np.flatnonzero(answered & ~is_set)
+        first = np.where(host.labels[lanes, 0] != 0, -1 - lanes, host.first[lanes].astype(np.int64))
+        keys = (first << 23) + (np.asarray(host.outcome)[lanes] << 3) + host.type[lanes]
+        _, examples, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        names = [outcome_name(host, lane, int(host.outcome[lane])) for lane in lanes[examples]]
+        answers[lanes] = np.array(names, object)[kinds]
         return answers.reshape(self.shape).tolist()
 
 
@@ -87,8 +91,9 @@ def on_host(result: Result) -> Result:
     return jax.tree.map(np.asarray, result).flat()
 
 
-def outcome_name(result: Result, lane: int, type: Type, first: int, outcome: int) -> str | int:
+def outcome_name(result: Result, lane: int, outcome: int) -> str | int:
     """What a place in one lane's distribution stands for."""
+    type, first = RUNNABLE[result.type[lane]], int(result.first[lane])
     if type is Type.BOOL:
         return "yes" if outcome else "no"
     if type is Type.NUMBER:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +14,19 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt8
 
 from symvqa.executor.algebra import IMPOSSIBLE
-from symvqa.executor.batch import Batch, static
+from symvqa.executor.batch import Batch, row_text, static
 from symvqa.executor.geometry import box_logits, centres
 from symvqa.language import limits
 from symvqa.language.domain import Attribute, Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError
+
+
+class Image(NamedTuple):
+    """What a file calls the image of a scene or a question."""
+
+    filename: str | None
+    id: int | str | None
 
 
 class Objects(TypedDict, total=False):
@@ -47,6 +55,7 @@ class Scenes(Batch):
         relations: at `[r, i, j]`, that object j is stored relation r of object i.
         known: by `named_slot`, what was given. A program that needs anything else gets no answer.
         ids: each object's id as JSON text.
+        images: each scene's `Image` as JSON text.
         relation_slots: if `relations` holds only some of the domain's, where each one is.
         logits: whether the numbers are logits rather than probabilities.
     """
@@ -59,6 +68,7 @@ class Scenes(Batch):
     positions: Float[Array, "*batch objects 3"]
     boxes: Float[Array, "*batch objects 4"] | None
     ids: UInt8[Array, "*batch objects bytes"] | None
+    images: UInt8[Array, "*batch bytes"] | None
     relation_slots: Int[Array, "*batch stored"] | None
     domain: Domain = static()
     logits: bool = static()
@@ -73,6 +83,18 @@ class Scenes(Batch):
 
     def __repr__(self) -> str:
         return f"Scenes(shape={self.shape}, objects={self.objects}, domain={self.domain.name!r})"
+
+    def image_names(self) -> list[Image]:
+        """For each scene, its file name and its `image_id` or `image_index`, as far as a file gave them."""
+        if self.images is None:
+            return [Image(None, None)] * len(self.flat())
+        return [Image(*json.loads(row_text(row))) for row in np.asarray(self.flat().images)]
+
+    def anonymous(self) -> Scenes:
+        """Without what only describes results, whose shapes would be one more cause to recompile."""
+        if self.boxes is None and self.ids is None and self.images is None:
+            return self
+        return replace(self, boxes=None, ids=None, images=None)
 
     @staticmethod
     def from_probabilities(
@@ -203,6 +225,7 @@ def _assemble(
         positions=points,
         boxes=boxes,
         ids=None,
+        images=None,
         relation_slots=None,
         domain=domain,
         logits=logits,

@@ -43,6 +43,7 @@ class Circuit:
         self.unit = Unit()
         self.meanings: dict[int, Hashable] = {}
         self._written: dict[Instruction, int] = {}
+        self._masks: dict[tuple[int, int], int] = {}
         self._rows: dict[Formula, int] = {ALWAYS: TRUE, NEVER: FALSE}
         self._derived: dict[Hashable, int] = {}
         self._emitters: dict[int, Callable[[Literal], int]] = {}
@@ -110,11 +111,11 @@ class Circuit:
         return total
 
     def _window(self, row: int, size: int, mask: int) -> dict[str, int]:
-        masks = self.unit.masks
-        if mask not in masks:
-            masks.append(mask)
+        if mask != -1 and (row, mask) not in self._masks:
+            self._masks[row, mask] = len(self.unit.masks)
+            self.unit.masks.append(mask)
         self.unit.values = max(self.unit.values, size)
-        return {"row": row, "size": size, "mask": masks.index(mask)}
+        return {"row": row, "size": size, "mask": self._masks.get((row, mask), 0)}
 
     def _write(self, kind: Kind, operands: list[int], **fields: int) -> int:
         facts = sorted(each for each in operands if not each & REGISTER and each != TRUE)

@@ -1,0 +1,43 @@
+"""The `symvqa` command. Its exit status is 0 on an answer, 1 when there is none and 2 on bad input."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from symvqa.language.errors import InputError
+
+_COMMANDS = {
+    "run": "run a program on a scene",
+    "check": "check a program and print its type",
+    "eval": "run question files and score the answers",
+    "generate": "make scenes, questions and images",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="symvqa", description="Run programs over uncertain scenes.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if argv[:1] == [name]:
+            module = importlib.import_module(f"symvqa.cli.{name}")
+            module.add_arguments(command)
+    arguments = parser.parse_args(argv)
+    try:
+        return module.main(arguments)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+    except BrokenPipeError:
+        return 141
+    except OSError as error:
+        print(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}",
+            file=sys.stderr,
+        )
+    except KeyboardInterrupt:
+        return 130
+    return 2

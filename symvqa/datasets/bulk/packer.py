@@ -1,0 +1,140 @@
+"""Packed templates, and the filling in of each program's own concepts and relations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import msgspec
+import numpy as np
+
+from symvqa.datasets.bulk.skeletons import read_skeletons
+from symvqa.datasets.bulk.templates import group_rows, make_templates
+from symvqa.executor.instructions import FIELDS, FIRST_CONCEPT_ROW, NEGATED, OPERAND_FIELDS, REGISTER, Kind
+from symvqa.executor.layout import Layout
+from symvqa.executor.lowering.lower import Lowered, lower, named_slot
+from symvqa.executor.programs import Programs, pack_lowered, places_in
+from symvqa.executor.semantics import Semantics
+from symvqa.language.domain import Domain
+from symvqa.language.errors import InputError
+from symvqa.language.ir import Program
+
+
+class Packer:
+    """Gives what `pack` would, for any of a file's programs.
+
+    Args:
+        nodes: each program's JSON.
+        read: gives one program by the usual route, or raises the error that names its fault.
+
+    Attributes:
+        sources: the programs that were lowered: templates, and irregular programs.
+        chosen: each program's source.
+    """
+
+    def __init__(
+        self,
+        nodes: Sequence[msgspec.Raw],
+        read: Callable[[int], Program],
+        domain: Domain,
+        semantics: Semantics,
+        layout: Layout | None = None,
+    ) -> None:
+        if not nodes:
+            raise InputError("there are no programs")
+        self.domain, self.skeletons = domain, read_skeletons(nodes, domain)
+        self.sources: list[Program] = []
+        self.chosen = np.zeros(len(nodes), np.intp)
+        self.columns = np.tile(np.arange(len(domain.outcomes), dtype=np.int16), (len(nodes), 1))
+        regular = np.flatnonzero(self.skeletons.regular)
+        if regular.size:
+            groups = group_rows(self.skeletons.steps[regular])[1]
+            order = np.argsort(groups, kind="stable")
+            for members in np.split(regular[order], np.flatnonzero(np.diff(groups[order])) + 1):
+                self._add_templates(members)
+        templates = len(self.sources)
+        irregular: dict[Program, int] = {}
+        for position in np.flatnonzero(~self.skeletons.regular).tolist():
+            self.chosen[position] = templates + irregular.setdefault(read(position), len(irregular))
+        self.sources += irregular
+        self.packed = pack_lowered(
+            [self._lower(each, semantics) for each in self.sources], domain, semantics, layout
+        )
+        self._find_blanks(np.asarray(self.packed.units[0].code[:templates]))
+
+    def pack(self, positions: np.ndarray) -> Programs:
+        """Some of the programs, as NumPy arrays."""
+        chosen, columns, count = self.chosen[positions], self.columns[positions], len(positions)
+        packed: Any = jax.tree.map(lambda each: each[chosen], self.packed)
+        code, masks, _ = packed.units[0]
+        values, relations = self.skeletons.values[positions], self.skeletons.relations[positions]
+
+        # What each blank's source stands for. A filter that a chain lacks becomes the row of certainty.
+        starts = FIRST_CONCEPT_ROW + np.array([each.column for each in self.domain.attributes], np.int32)
+        rows = np.column_stack(
+            [FIRST_CONCEPT_ROW + columns, np.where(values < 0, 0, starts + values).reshape(count, -1)]
+        )
+        fillings = np.column_stack([rows << 2, relations])
+        lanes, blanks = self._blanks_of(self.fields, chosen)
+        code.reshape(count, -1)[lanes, blanks[0]] = fillings[lanes, blanks[1]] | blanks[2]
+
+        lanes, (slot, column, size) = self._blanks_of(self.masks, chosen)
+        owners, offsets = places_in(size)
+        lanes, slot, column = lanes[owners], slot[owners], column[owners]
+        masks[lanes, slot, columns[lanes, column + offsets] - column] = masks[lanes, slot, offsets]
+
+        named, regular = packed.named, self.skeletons.regular[positions]
+        named[:, : values.shape[2]] |= (values >= 0).any(1) & regular[:, None]
+        hops = np.array([each.operation == "relate" for each in self.skeletons.functions] + [False])
+        lanes, steps = np.nonzero(hops[self.skeletons.steps[positions, :, 0]] & regular[:, None])
+        named[lanes, values.shape[2] + relations[lanes, steps] // 2] = True
+        return packed
+
+    def _add_templates(self, members: np.ndarray) -> None:
+        regular, functions, steps, values, relations = self.skeletons
+        shape = [
+            (functions[f], [i for i in inputs if i >= 0])
+            for f, *inputs in steps[members[0]].tolist()
+            if f >= 0
+        ]
+        try:
+            made = make_templates(
+                shape, values[members, : len(shape)], relations[members, : len(shape)], self.domain
+            )
+        except InputError:
+            regular[members] = False
+            return
+        self.chosen[members], self.columns[members] = len(self.sources) + made.chosen, made.columns
+        self.sources += made.programs
+
+    def _lower(self, program: Program, semantics: Semantics) -> Lowered:
+        lowered, last = lower(program, folded=semantics.folded), named_slot(self.domain, None)
+        return lowered._replace(named=frozenset(slot for slot in lowered.named if slot <= last))
+
+    def _find_blanks(self, code: np.ndarray) -> None:
+        """The fields and masks of the templates that differ from program to program, sorted by template."""
+        domain, (_, steps, attributes) = self.domain, self.skeletons.values.shape
+        sources = np.full(code.shape, -1)
+        operands = code[..., OPERAND_FIELDS]
+        sources[..., OPERAND_FIELDS] = np.where(operands & REGISTER, -1, (operands >> 2) - FIRST_CONCEPT_ROW)
+        hops = np.isin(code[..., 0], (Kind.HOP, Kind.HOP_ANY))
+        step = code[..., FIELDS["a"]] // 2 - len(domain.relations) - 1
+        sources[..., FIELDS["a"]] = np.where(hops, len(domain.outcomes) + steps * attributes + step, -1)
+        template, at, field = np.nonzero(sources >= 0)
+        negated = code[template, at, field] & NEGATED
+        self.fields = template, np.stack([at * code.shape[2] + field, sources[template, at, field], negated])
+
+        template, at = np.nonzero(code[..., FIELDS["mask"]])
+        slot, row, size = (code[template, at, FIELDS[name]] for name in ("mask", "row", "size"))
+        masks = np.unique(np.stack([template, slot, row - FIRST_CONCEPT_ROW, size]), axis=1)
+        self.masks = masks[0], masks[1:]
+
+    @staticmethod
+    def _blanks_of(
+        blanks: tuple[np.ndarray, np.ndarray], chosen: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each blank of each chosen template, with its place in `chosen`."""
+        first, beyond = (np.searchsorted(blanks[0], chosen, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        lanes, offsets = places_in(beyond - first)
+        return lanes, blanks[1][:, first[lanes] + offsets]

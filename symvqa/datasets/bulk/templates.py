@@ -1,0 +1,127 @@
+"""The programs of one skeleton, as a few templates with placeholders.
+
+A placeholder is an independent fact, which is right unless lowering would have seen a dependence. So a template
+keeps what lowering can see: which steps are equal, and the values of an attribute that one formula mentions
+more than once. Those are renamed in their order of appearance, so that many programs still share it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from symvqa.datasets.bulk.skeletons import FILTERS
+from symvqa.datasets.clevr_programs import Function
+from symvqa.language.domain import Attribute, Domain, Relation
+from symvqa.language.ir import Node, Program
+from symvqa.language.signatures import apply, name_node
+
+_PLACEHOLDER = -1
+
+Step = tuple[Function, list[int]]
+
+
+class Templates(NamedTuple):
+    """
+    Attributes:
+        programs: the templates.
+        chosen: each program's template.
+        columns: for each program, the column of the domain that each of its template's stands for.
+    """
+
+    programs: list[Program]
+    chosen: Int[np.ndarray, " programs"]
+    columns: Int[np.ndarray, "programs columns"]
+
+
+def group_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each distinct row, and which of them each row equals."""
+    rows = np.ascontiguousarray(rows.reshape(len(rows), -1))
+    numbers: dict[bytes, int] = {}
+    keys = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel().tolist()
+    groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
+    firsts = np.zeros(len(numbers), np.intp)
+    firsts[groups[::-1]] = np.arange(len(groups))[::-1]
+    return firsts, groups
+
+
+def make_templates(
+    steps: list[Step],
+    values: Int[np.ndarray, "programs steps attributes"],
+    relations: Int[np.ndarray, "programs steps"],
+    domain: Domain,
+) -> Templates:
+    equal = _first_equal(steps, values, relations)
+    kept = np.zeros(values.shape, bool)
+    for chains, read in _formulas(steps):
+        mentions = (values[:, chains] >= 0).sum(1) + np.isin(np.arange(values.shape[2]), read)
+        kept[:, chains] |= (mentions > 1)[:, None] & (values[:, chains] >= 0)
+    renamed = np.full_like(values, _PLACEHOLDER)
+    columns = np.tile(np.arange(len(domain.outcomes), dtype=np.int16), (len(values), 1))
+    for attribute in domain.attributes:
+        if (here := kept[..., attribute.index]).any():
+            asked = values[..., attribute.index]
+            appears = here[..., None] & (asked[..., None] == np.arange(len(attribute.values)))
+            order = np.argsort(np.where(appears.any(1), appears.argmax(1), len(steps)), 1, kind="stable")
+            renamed[..., attribute.index][here] = np.take_along_axis(np.argsort(order, 1), asked, 1)[here]
+            columns[:, attribute.column : attribute.column + order.shape[1]] = attribute.column + order
+    firsts, chosen = group_rows(np.concatenate([equal[..., None], renamed], 2))
+    programs = [_template(steps, equal[each].tolist(), renamed[each].tolist(), domain) for each in firsts]
+    return Templates(programs, chosen, columns)
+
+
+def _first_equal(steps: list[Step], values: np.ndarray, relations: np.ndarray) -> np.ndarray:
+    """For each program and step, the first step that is the same expression."""
+    equal = np.tile(np.arange(len(steps), dtype=np.int16), (len(values), 1))
+    for later, (function, inputs) in enumerate(steps):
+        for earlier in reversed(range(later)):
+            if steps[earlier][0] == function:
+                same = (equal[:, inputs] == equal[:, steps[earlier][1]]).all(1)
+                same &= (values[:, later] == values[:, earlier]).all(1) & (
+                    relations[:, later] == relations[:, earlier]
+                )
+                equal[same, later] = earlier
+    return equal
+
+
+def _formulas(steps: list[Step]) -> Iterator[tuple[list[int], list[int]]]:
+    """Each step's chains of filters that lowering sees together, and any attribute that the step reads of them."""
+    reaching: list[set[int]] = []
+    for position, (function, inputs) in enumerate(steps):
+        chains = set().union(*(reaching[each] for each in inputs)) | (
+            {position} if function == FILTERS else set()
+        )
+        reads = function.operation in ("query", "same")
+        if len(chains) + reads > 1:
+            yield sorted(chains), [function.attribute.index] if reads and function.attribute else []
+        reaching.append(set() if reads or function.operation == "relate" else chains)
+
+
+def _template(steps: list[Step], equal: list[int], renamed: list[list[int]], domain: Domain) -> Program:
+    """Placeholders are numbered on from the domain's own columns and relations, by step and then by attribute."""
+    nodes: list[Node] = []
+    for position, (function, inputs) in enumerate(steps):
+        named: list[Node] = []
+        if equal[position] < position:
+            nodes.append(nodes[equal[position]])
+            continue
+        if function == FILTERS:
+            # Equal chains are one node, which keeps what either of them has to.
+            twins = [renamed[each] for each in range(len(steps)) if equal[each] == position]
+            for attribute, *kept in zip(domain.attributes[:-1], *twins, strict=False):
+                column = len(domain.outcomes) + position * len(domain.attributes) + attribute.index
+                if max(kept) != _PLACEHOLDER:
+                    named.append(name_node(attribute.concept(max(kept))))
+                elif attribute.exclusive:
+                    named.append(
+                        name_node(Attribute("?", ("?",), domain.sort.index, column, False).concept(0))
+                    )
+        elif function.operation == "relate":
+            named.append(name_node(Relation("?", len(domain.relations) + 1 + position)))
+        elif function.operation in ("query", "same") and function.attribute:
+            named.append(name_node(function.attribute))
+        nodes.append(apply(function.operation, [*(nodes[each] for each in inputs), *named], domain))
+    return Program(nodes[-1], domain)

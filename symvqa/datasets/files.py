@@ -1,0 +1,73 @@
+"""Reading and writing whole files."""
+
+from __future__ import annotations
+
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from symvqa.language.errors import InputError
+from symvqa.language.text import fold
+
+PathLike = str | os.PathLike[str]
+
+
+def read_json(path: PathLike) -> Any:
+    """The standard library's parser lets `NaN` through, so that a reader can name the field that holds it."""
+    try:
+        return json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid JSON, or cut off: {error}") from None
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """The file is either replaced whole or left as it was."""
+    target = Path(path)
+    if target.exists() and not target.is_file():
+        target.write_text(text, "utf-8")
+        return
+    target = target.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    try:
+        draft.write_text(text, "utf-8")
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def typed(value: Any, kind: Any) -> Any:
+    """A JSON value as a type, in which `"3"` may stand for 3."""
+    try:
+        return msgspec.convert(value, kind, strict=False, str_keys=True)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).replace("`$", "`")) from None
+
+
+def fields(record: Any) -> dict[str, Any]:
+    """A JSON object with its keys folded. A null counts as absent."""
+    if not isinstance(record, Mapping):
+        raise InputError(f"expected an object in braces, not {shown(record)}")
+    return {_key(key): value for key, value in record.items() if value is not None}
+
+
+@lru_cache(1024)
+def _key(key: Any) -> str:
+    return fold(str(key))
+
+
+def probability(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1 + 1e-6:
+        raise InputError(f"a probability is a number from 0 to 1, not {shown(value)}")
+    return min(value, 1.0)
+
+
+def shown(value: Any) -> str:
+    text = json.dumps(value, default=repr, ensure_ascii=False)
+    return text if len(text) <= 60 else text[:57] + "..."

@@ -1,0 +1,159 @@
+"""Question files in the format of CLEVR and CLOSURE."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import jax
+import msgspec
+import numpy as np
+
+from symvqa.datasets.bulk.packer import Packer
+from symvqa.datasets.clevr_programs import program_from_nodes, program_from_tokens
+from symvqa.datasets.files import PathLike, shown
+from symvqa.executor.layout import Layout
+from symvqa.executor.programs import Programs
+from symvqa.executor.scenes import Image, Scenes
+from symvqa.executor.semantics import Semantics, find_semantics
+from symvqa.language.checker import parse
+from symvqa.language.domain import Domain
+from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.errors import InputError, located
+from symvqa.language.ir import Program
+
+_ABSENT = msgspec.Raw(b"null")
+
+
+class Question(msgspec.Struct, gc=False):
+    """A question's record. Its program is CLEVR's nodes or IEP's tokens, or else `program_text` in our language."""
+
+    question: str | None = None
+    answer: bool | int | float | str | list[int] | None = None
+    program: msgspec.Raw = _ABSENT
+    program_text: str | None = None
+    image_filename: str | None = None
+    image_index: int | None = None
+    image_id: int | str | None = None
+    question_index: int | None = None
+
+    @property
+    def has_program(self) -> bool:
+        return self.program != _ABSENT or self.program_text is not None
+
+
+class _File(msgspec.Struct):
+    questions: list[Question]
+
+
+class Questions:
+    """A file's questions, from `read_questions`. Programs are checked when they are first used."""
+
+    def __init__(self, records: list[Question], domain: Domain, places: Sequence[int], name: str) -> None:
+        self.records, self.domain, self._places, self._name = records, domain, places, name
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __repr__(self) -> str:
+        return f"Questions({self._name!r}, {len(self)} questions)"
+
+    @property
+    def answers(self) -> list[Any]:
+        return [record.answer for record in self.records]
+
+    @cached_property
+    def programs(self) -> list[Program]:
+        return [self.program(position) for position in range(len(self))]
+
+    def place(self, position: int) -> str:
+        return f"{self._name}: questions[{self._places[position]}]"
+
+    def only(self, positions: Sequence[int]) -> Questions:
+        records, places = (
+            [self.records[each] for each in positions],
+            [self._places[each] for each in positions],
+        )
+        return Questions(records, self.domain, places, self._name)
+
+    def program(self, position: int) -> Program:
+        record = self.records[position]
+        with located(self.place(position)):
+            if record.program == _ABSENT:
+                if record.program_text is None:
+                    raise InputError("it has no `program`")
+                return parse(record.program_text, self.domain, name="program_text")
+            given = _decode(record.program, Any)
+            if isinstance(given, str) or (
+                isinstance(given, list) and given and all(type(e) is str for e in given)
+            ):
+                return program_from_tokens(given, self.domain)
+            if not isinstance(given, list):
+                raise InputError(f"program: expected a list of steps, not {shown(given)}")
+            return program_from_nodes(given, self.domain)
+
+    def packer(self, semantics: Semantics | str = "probabilistic", layout: Layout | None = None) -> Packer:
+        """What packs any of these questions on demand, for files too large to pack whole."""
+        nodes = [record.program for record in self.records]
+        return Packer(nodes, self.program, self.domain, find_semantics(semantics), layout)
+
+    def pack(self, semantics: Semantics | str = "probabilistic", layout: Layout | None = None) -> Programs:
+        """The same as `pack(questions.programs)`, and many times quicker."""
+        return jax.device_put(self.packer(semantics, layout).pack(np.arange(len(self))))
+
+    def scene_index(self, scenes: Scenes | Sequence[Image]) -> np.ndarray:
+        """Each question's scene, or -1. They are joined on the file name where both have one.
+
+        Otherwise it is on the image's index or id, which for scenes that have none is their position.
+        """
+        images = scenes.image_names() if isinstance(scenes, Scenes) else scenes
+        by_name: dict[str, list[int]] = {}
+        by_id: dict[str, list[int]] = {}
+        for position, image in enumerate(images):
+            by_id.setdefault(str(position if image.id is None else image.id), []).append(position)
+            if image.filename is not None:
+                by_name.setdefault(_stem(image.filename), []).append(position)
+
+        def find(filename: str | None, index: Any, id: Any) -> int:
+            found = by_id.get(str(index if id is None else id), [])
+            if filename is not None:
+                found = by_name.get(_stem(filename)) or [
+                    each for each in found if images[each].filename is None
+                ]
+            elif index is None and id is None and len(images) == 1:
+                return 0
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.place(keys.index((filename, index, id)))}: scenes {found[0]} and {found[1]} are both of "
+                    "its image; give questions and scenes an `image_filename` that tells them apart"
+                )
+            return found[0] if found else -1
+
+        keys = [(record.image_filename, record.image_index, record.image_id) for record in self.records]
+        places = {key: find(*key) for key in dict.fromkeys(keys)}
+        return np.fromiter(map(places.__getitem__, keys), np.int32, len(keys))
+
+
+def read_questions(path: PathLike, domain: DomainLike = "clevr") -> Questions:
+    """The questions of a file in either of CLEVR's dialects."""
+    data = Path(path).read_bytes()
+    with located(path):
+        content = _decode(memoryview(data)[3 * data.startswith(codecs.BOM_UTF8) :], _File | list[Question])
+    records = content.questions if isinstance(content, _File) else content
+    return Questions(records, load_domain(domain), range(len(records)), str(path))
+
+
+def _decode(data: Any, kind: Any) -> Any:
+    try:
+        return msgspec.json.decode(data, type=kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).replace("`$.", "`")) from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"not valid UTF-8 JSON, or cut off: {error}") from None
+
+
+def _stem(filename: str) -> str:
+    return PurePosixPath(filename.replace("\\", "/")).stem.lower()

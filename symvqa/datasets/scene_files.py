@@ -1,0 +1,151 @@
+"""Scene files: CLEVR's format with probabilities, or a detector's results."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from symvqa.datasets.detections import is_results, records_from_results
+from symvqa.datasets.files import PathLike, fields, read_json, write_text
+from symvqa.datasets.scene_records import image_of, objects_of, scenes_from_records, slots_for
+from symvqa.executor.algebra import DIRECT
+from symvqa.executor.batch import row_text
+from symvqa.executor.beliefs import Beliefs, read_beliefs
+from symvqa.executor.geometry import centres
+from symvqa.executor.scenes import Image, Scenes
+from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.errors import InputError, located
+
+FORMAT = 1
+"""The version of the files that `save_scenes` writes."""
+
+
+class SceneFile:
+    """A file's scenes, each made into arrays when it is asked for."""
+
+    def __init__(self, source: PathLike | Mapping[str, Any] | Sequence[Any], domain: DomainLike) -> None:
+        self.domain = load_domain(domain)
+        in_memory = isinstance(source, Mapping | list | tuple)
+        self.name = "scenes" if in_memory else str(source)
+        with located(self.name):
+            content: Any = source if in_memory else read_json(source)  # type: ignore[arg-type]
+            listed = records_from_results(content, self.domain) if is_results(content) else _listed(content)
+            self.records: list[dict[str, Any]] = []
+            self.images: list[Image] = []
+            self.slots: list[int] = []
+            for position, record in enumerate(listed):
+                with located(f"scenes[{position}]"):
+                    self.records.append(record := fields(record))
+                    self.slots.append(slots_for(len(objects_of(record))))
+                    self.images.append(image_of(record))
+            if not self.records:
+                raise InputError("it has no scenes")
+
+    def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
+        """Some distinct scenes, as NumPy arrays."""
+        records = {f"{self.name}: scenes[{position}]": self.records[position] for position in positions}
+        return scenes_from_records(records, self.domain, slots or max(self.slots[each] for each in positions))
+
+
+def _listed(content: Any) -> Sequence[Any]:
+    if isinstance(content, list | tuple):
+        return content
+    content = fields(content)
+    if "objects" in content:
+        return [content]
+    if not isinstance(content.get("scenes"), list):
+        raise InputError("expected `scenes`, a list")
+    version = (
+        content["info"].get("symvqa_scenes", FORMAT) if isinstance(content.get("info"), dict) else FORMAT
+    )
+    if version != FORMAT:
+        raise InputError(f"it is in format {version}, and this version of symvqa reads format {FORMAT}")
+    return content["scenes"]
+
+
+def read_scenes(
+    source: PathLike | Mapping[str, Any] | Sequence[Any],
+    domain: DomainLike = "clevr",
+    *,
+    slots: int | None = None,
+) -> Scenes:
+    """A batch of scenes from a JSON file, or from its content.
+
+    Args:
+        slots: the number of objects to pad to. By default, one of a few sizes that holds the largest scene.
+
+    >>> read_scenes({"scenes": [{"objects": [{"color": {"red": 0.7, "brown": 0.3}}]}]})
+    Scenes(shape=(1,), objects=10, domain='clevr')
+    """
+    file = SceneFile(source, domain)
+    return jax.device_put(file.scenes(range(len(file.records)), slots))
+
+
+def save_scenes(scenes: Scenes, path: PathLike) -> None:
+    """Write scenes in the form that `read_scenes` reads, with their probabilities, ids and boxes."""
+    flat = scenes.flat()
+    flat, (beliefs, usable) = jax.tree.map(
+        np.asarray, (flat, jax.jit(read_beliefs, static_argnums=0)(DIRECT, flat))
+    )
+    if not usable.all():
+        raise InputError(f"scene {usable.argmin()} has a NaN or numbers that are not probabilities")
+    records = [_record(flat, beliefs, scene, image) for scene, image in enumerate(flat.image_names())]
+    content = {"info": {"symvqa_scenes": FORMAT, "domain": scenes.domain.name}, "scenes": records}
+    write_text(path, json.dumps(content, ensure_ascii=False) + "\n")
+
+
+def _record(scenes: Any, beliefs: Beliefs, scene: int, image: Image) -> dict[str, Any]:
+    domain, known = scenes.domain, scenes.known[scene]
+    # Padding between objects is kept, with no confidence, so that indices stay the same.
+    count = int(np.flatnonzero(scenes.mask[scene]).max(initial=-1)) + 1
+    objects: list[dict[str, Any]] = [
+        {"confidence": confidence} for confidence in _numbers(beliefs.existence.yes[scene, :count])
+    ]
+    for attribute, chances in zip(domain.attributes, beliefs.attributes, strict=True):
+        if known[attribute.index] and (attribute is not domain.sort or len(attribute.values) > 1):
+            for entity, weights in zip(objects, chances.yes[scene], strict=False):
+                named = _nonzero(attribute.outcomes, weights)
+                entity[attribute.name] = next(iter(named)) if list(named.values()) == [1] else named
+    boxes = np.full((count, 4), np.nan) if scenes.boxes is None else scenes.boxes[scene, :count]
+    points = np.nan_to_num(scenes.positions[scene, :count])
+    own_positions = known[-1] and (points[:, 2].any() or not np.allclose(points[:, :2], centres(boxes)))
+    for index, entity in enumerate(objects):
+        if scenes.ids is not None and (name := row_text(scenes.ids[scene, index])):
+            entity["id"] = json.loads(name)
+        if not np.isnan(boxes[index]).any():
+            entity["box"] = _numbers(boxes[index])
+        if own_positions:
+            entity["position"] = _numbers(points[index])
+    relationships = {}
+    for relation in domain.relations:
+        if known[len(domain.attributes) + relation.index]:
+            slot = (
+                relation.index
+                if scenes.relation_slots is None
+                else scenes.relation_slots[scene, relation.index]
+            )
+            rows = [_nonzero(range(count), row) for row in beliefs.relations.yes[scene, slot, :count]]
+            relationships[relation.name] = [list(row) if set(row.values()) <= {1} else row for row in rows]
+    names = {
+        "image_filename": image.filename,
+        "image_index" if isinstance(image.id, int) else "image_id": image.id,
+    }
+    return {
+        **{k: v for k, v in names.items() if v is not None},
+        "objects": objects,
+        "relationships": relationships,
+    }
+
+
+def _nonzero(names: Sequence[Any], weights: Any) -> dict[Any, float]:
+    places = np.flatnonzero(weights)
+    return dict(zip([names[place] for place in places], _numbers(weights[places]), strict=True))
+
+
+def _numbers(values: Any) -> list[float]:
+    """With the fewest digits that give the same float32."""
+    return [float(str(value)) for value in values]
