@@ -31,7 +31,7 @@ from symvqa.synthetic.rendering.stage import LAMP_JITTER, Stage, build_stage
 from symvqa.synthetic.rendering.vectors import Vec
 from symvqa.synthetic.shifts import COLORS, MATERIALS, SHAPES
 
-FITTED, MEASURED = slice(0, 48), slice(-40, None)
+FITTED, MEASURED = slice(0, 64), slice(-40, None)
 BODIES, PIXELS = 10, 1024
 # The size of a unit step for the fields that may change sign. The others move in log space.
 STEPS = {
@@ -123,6 +123,29 @@ def fit(examples: list[Example], count: int, rate: float) -> tuple[Look, list[np
     return moved(shared[0]), [np.asarray(offsets) for offsets, _ in lamps]
 
 
+def centred(look: Look, offsets: list[np.ndarray]) -> Look:
+    """The same light, with each lamp's home at the mean of its positions.
+
+    The loss cannot tell a lamp's home from an offset that all images share, but random jitter can.
+    """
+    position = look.lamp_position + np.mean(offsets, axis=0)
+    ratio = np.linalg.norm(look.lamp_position, axis=1) / np.linalg.norm(position, axis=1)
+    return look._replace(
+        lamp_position=position,
+        lamp_color=look.lamp_color * ratio[:, None] ** 2,
+        lamp_spread=look.lamp_spread * ratio,
+        lamp_glint=look.lamp_glint * ratio,
+    )
+
+
+def save(look: Look) -> None:
+    lines = [
+        f' "{name}": {json.dumps(np.asarray(value, float).round(4).tolist())}'
+        for name, value in look._asdict().items()
+    ]
+    Path(rendering.__file__).with_name("look.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 def report(title: str, examples: list[Example], stages: list[Stage]) -> None:
     """Print the mean absolute error in 8-bit levels, by kind of surface."""
     errors: dict[str, list[np.ndarray]] = {"all": [], "floor": []}
@@ -146,12 +169,7 @@ def main() -> None:
     parser.add_argument("--fit", type=int, metavar="STEPS", help="refine look.json for this many steps")
     arguments = parser.parse_args()
     if arguments.fit:
-        look, _ = fit(load(arguments.folder, FITTED), arguments.fit, rate=0.01)
-        lines = [
-            f' "{name}": {json.dumps(np.asarray(value, float).round(4).tolist())}'
-            for name, value in look._asdict().items()
-        ]
-        Path(rendering.__file__).with_name("look.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        save(centred(*fit(load(arguments.folder, FITTED), arguments.fit, rate=0.01)))
         return
     examples = load(arguments.folder, MEASURED)
     report("lamps jittered at random", examples, [example.stage for example in examples])

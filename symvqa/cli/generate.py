@@ -94,7 +94,8 @@ def main(arguments: argparse.Namespace) -> int:
         )
     if summary.questions < (wanted := summary.scenes * question_options.per_scene):
         print(
-            f"note: these scenes allow only {summary.questions:,} of the {wanted:,} questions asked for",
+            f"note: found only {summary.questions:,} of the {wanted:,} questions asked for; "
+            "scenes with more objects allow more",
             file=sys.stderr,
         )
     if arguments.json:

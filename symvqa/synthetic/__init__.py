@@ -17,7 +17,9 @@ __all__ = ["Example", "QuestionOptions", "SceneOptions", "Summary", "examples", 
 _HOMES = {"SceneOptions": "options", "QuestionOptions": "questions", "render": "rendering"}
 
 
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'dataset')}"), name)
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'dataset')}"), name)

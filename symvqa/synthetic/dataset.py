@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 
 _SCENE_OPTIONS, _QUESTION_OPTIONS = SceneOptions(), QuestionOptions()
+_PATIENCE = 100  # Scenes without a single question, after which a request counts as impossible.
 _SPLIT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 
 
@@ -161,10 +162,16 @@ def _drawn(scenes: Iterable[Record], width: int, height: int) -> Iterator[tuple[
 
 
 def _asked(pairs: Iterable[tuple[Record, Rendering | None]], ask: QuestionGenerator) -> Iterator[Example]:
-    numbers = itertools.count()
+    count = 0
     for scene, rendering in pairs:
+        if ask.options.per_scene and not count and scene["image_index"] == _PATIENCE:
+            raise InputError(
+                f"no question fits any of the first {_PATIENCE} scenes; allow more objects, "
+                "choose another length or other templates, or ask for 0 questions per scene"
+            )
         image = {key: scene[key] for key in ("split", "image_index", "image_filename")}
-        questions = [image | {"question_index": next(numbers)} | question for question in ask(scene)]
+        questions = [image | {"question_index": index} | each for index, each in enumerate(ask(scene), count)]
+        count += len(questions)
         yield Example(scene, questions, rendering)
 
 

@@ -40,8 +40,9 @@ def staged(out: Path, info: Info, *, overwrite: bool) -> Iterator[Path]:
 
 def _survey(out: Path, new: Info, overwrite: bool) -> list[Path]:
     """Refuse a folder that the data set may not go in; else list other people's files among the pictures."""
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file; name a folder for the data set")
+    for path in (out, *out.parents):
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file; name a folder for the data set")
     old = None
     for path in (out / name for name in RECORD_FILES):
         if os.path.lexists(path) and (old := read_info(path)) is None:

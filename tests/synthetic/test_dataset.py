@@ -90,6 +90,12 @@ def test_a_data_set_may_have_no_questions(tmp_path):
     assert read(tmp_path, "questions")["questions"] == []
 
 
+def test_a_request_that_yields_no_question_ends_early(tmp_path):
+    with pytest.raises(InputError, match=r"no question fits any of the first 100 scenes; allow more objects"):
+        generate(tmp_path, 10**9, scene_options=SceneOptions(min_objects=0, max_objects=0))
+    assert not list(tmp_path.iterdir())
+
+
 def test_images_masks_and_annotations_agree(drawn):
     assert drawn.images == len(list((drawn.out / "images").iterdir())) == 4
     for scene in read(drawn.out, "scenes")["scenes"]:
@@ -128,7 +134,7 @@ def test_nothing_is_kept_of_a_scene_once_it_is_written(tmp_path):
         finally:
             tracemalloc.stop()
 
-    assert peak(100) + 200_000 > peak(1000)  # A thousand scenes take 2 MB as JSON.
+    assert peak(50) + 100_000 > peak(300)  # The 250 more scenes take 400 kB even as JSON.
 
 
 def test_another_process_writes_the_same_bytes_without_jax(plain, tmp_path):

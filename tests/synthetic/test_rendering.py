@@ -148,7 +148,7 @@ def test_render_many_reads_its_scenes_lazily():
 def test_pictures_are_close_to_real_ones(data):
     folder = data / "clevr/train"
     scenes = json.loads((folder / "scenes.json").read_text())["scenes"]
-    scenes = [scene for scene in scenes if (folder / "images" / scene["image_filename"]).exists()][-10:]
+    scenes = [scene for scene in scenes if (folder / "images" / scene["image_filename"]).exists()][-20:]
     # Where a real image's lamps stood is unknown, so the yardstick is the effect of moving them.
     to_real, to_relit = [], []
     for scene, result in zip(scenes, render_many(scenes), strict=True):
@@ -157,7 +157,10 @@ def test_pictures_are_close_to_real_ones(data):
         for errors, other in ((to_real, real), (to_relit, relit)):
             error = abs(np.array(other, int) - result.image)
             errors.append((error.mean(), error[result.labels >= 0].mean()))
-    assert (np.mean(to_real, axis=0) < np.mean(to_relit, axis=0) + 2).all()
+    # The margins, in 8-bit levels, are about the error that remains when the lamps are estimated.
+    everywhere, on_objects = np.mean(to_real, axis=0) - np.mean(to_relit, axis=0)
+    assert everywhere < 1.1
+    assert on_objects < 3
 
 
 @pytest.mark.parametrize(

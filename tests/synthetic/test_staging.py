@@ -121,9 +121,10 @@ def test_links_are_followed_to_the_folder_but_never_replaced(out, tmp_path):
         generate(out, 1, overwrite=True)
 
 
-def test_a_file_is_not_a_folder(out):
-    with pytest.raises(InputError, match="is a file"):
-        generate(out / "notes.txt", 1, overwrite=True)
+@pytest.mark.parametrize("name", ["notes.txt", "notes.txt/data"])
+def test_a_file_is_not_a_folder(out, name):
+    with pytest.raises(InputError, match=r"notes\.txt is a file"):
+        generate(out / name, 1, overwrite=True)
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
