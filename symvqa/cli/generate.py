@@ -77,6 +77,10 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError("--out is empty; name a folder, or `.` for the current one")
     if arguments.image_size and not arguments.images:
         raise InputError("--image-size has no effect without --images; add --images")
+    if arguments.images:
+        from symvqa.cli.cache import use_cache
+
+        use_cache()
     width, height = arguments.image_size or (WIDTH, HEIGHT)
     question_options = _options(QuestionOptions, arguments)
     with _unwinding_on_termination():

@@ -28,7 +28,9 @@ def staged(out: Path, info: Info, *, overwrite: bool) -> Iterator[Path]:
             target.parent.mkdir(parents=True, exist_ok=True)
             begun.append((source, target))
             source.rename(target)
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, OSError) and error.errno and not error.filename:
+            error.filename = str(out)  # A full disk does not say where it is.
         # Should this fail too, `work` stays, with whatever was moved into it.
         for source, target in reversed(begun):
             if not os.path.lexists(source):

@@ -127,16 +127,17 @@ def test_a_file_is_not_a_folder(out, name):
         generate(out / name, 1, overwrite=True)
 
 
-@pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
+@pytest.mark.parametrize("error", [KeyboardInterrupt, OSError])
 @pytest.mark.parametrize("name", ["data", "new"])
 def test_a_failed_run_changes_nothing(out, tmp_path, monkeypatch, error, name):
     def fail():
-        raise error
+        raise error(errno.ENOSPC, "No space left on device")
 
     before = contents(tmp_path)
     before_scene(monkeypatch, 2, fail)
-    with pytest.raises(type(error)):
+    with pytest.raises(error) as raised:
         generate(tmp_path / name, 5, overwrite=True)
+    assert error is KeyboardInterrupt or raised.value.filename == str(tmp_path / name)
     assert contents(tmp_path) == before
 
 
