@@ -98,9 +98,10 @@ def commonest_shares(questions):
     return {kind: max(given.values()) / given.total() for kind, given in answers.items()}
 
 
-def test_the_commonest_answer_scores_within_three_points_of_the_official_generator(official, data):
+@pytest.mark.parametrize("count", [1000, 5000])
+def test_the_commonest_answer_is_within_three_points_of_the_official_one(official, data, count):
     theirs = commonest_shares(json.loads((data / "clevr/val/questions.json").read_text())["questions"])
-    ours = commonest_shares(question for question, _ in official)
+    ours = commonest_shares(question for question, _ in official[:count])
     assert ours.keys() == theirs.keys()
     assert {kind: share for kind, share in ours.items() if share > theirs[kind] + 0.03} == {}
 

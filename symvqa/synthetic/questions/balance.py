@@ -9,8 +9,11 @@ from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, VALUES, Term, unfilte
 
 _COUNT_SHARE = 0.3
 _CUE_SHARE = 0.52
+_TYPE_MARGIN = 0.01
 _SLACK = 0.75
 _PATIENCE = 60
+# The rarer clauses share one cue, since a cue that seldom comes back balances nothing.
+_COMMON_SOURCES = ("scene", "relate", "same")
 
 
 def fair_share(question: Term) -> float:
@@ -25,39 +28,49 @@ def cue(part: Term | str | int) -> Hashable:
     if not isinstance(part, Term):
         return ATTRIBUTE_OF.get(part, part) if isinstance(part, str) else part
     if part.type in (Type.SET, Type.CONCEPT):
-        return unfilter(part)[0].operation, round(math.log2(max(part.prior, 1 / 64)))
+        source = unfilter(part)[0].operation
+        return source in _COMMON_SOURCES and source, round(math.log2(max(part.prior, 1 / 64)))
     return None if part.type is Type.OBJECT else (part.operation, *map(cue, part.arguments))
 
 
-class Balance:
-    """Keeps every answer of one family within its share, and near a half among questions with one cue.
+def kind(question: Term) -> Hashable:
+    """The question's type as CLEVR counts them: its last operation, and the attribute if it has one."""
+    return question.operation, ATTRIBUTE_OF.get(question.value) or ATTRIBUTE_OF.get(
+        question.arguments[0].value
+    )
 
-    The second rule is what stops "a large red metal cube" from meaning no and "a cube" yes.
+
+class Balance:
+    """Limits each answer's share of a family, of a type, and of a family's questions with one cue.
+
+    The limit by type matters while families are small and their slack adds up. The limit by cue
+    stops "a large red metal cube" from meaning no and "a cube" yes.
     """
 
-    def __init__(self, share: float) -> None:
-        self._share = share
-        self._overall: Counter[Hashable] = Counter()
-        self._by_cue: defaultdict[Hashable, Counter[Hashable]] = defaultdict(Counter)
-        self._refusals = 0
+    def __init__(self) -> None:
+        self._given: defaultdict[Hashable, Counter[Hashable]] = defaultdict(Counter)
+        self._refusals: Counter[int] = Counter()
 
-    def admit(self, question: Term, is_new: Callable[[Term], bool]) -> bool:
+    def admit(self, family: int, share: float, question: Term, is_new: Callable[[Term], bool]) -> bool:
         """Whether the question may be asked, and if so count it. `is_new` is the last, dearest test."""
-        answer = question.value
-        if not _has_room(self._overall, answer, self._share):
+        answer, in_family = question.value, self._given[family]
+        if not _has_room(in_family, answer, share):
             return False
-        alike = self._by_cue[cue(question)]
-        # The two rules can each wait for the answer that the other refuses; then the second yields.
-        if self._refusals < _PATIENCE and not _has_room(alike, answer, max(self._share, _CUE_SHARE)):
-            self._refusals += 1
+        of_type, with_cue = self._given[kind(question)], self._given[family, cue(question)]
+        # The limits can each wait for the answer that another refuses; then all but the family's yield.
+        if self._refusals[family] < _PATIENCE and not (
+            _has_room(of_type, answer, share + _TYPE_MARGIN, slack=0)
+            and _has_room(with_cue, answer, max(share, _CUE_SHARE))
+        ):
+            self._refusals[family] += 1
             return False
         if not is_new(question):
             return False
-        self._refusals = 0
-        self._overall[answer] += 1
-        alike[answer] += 1
+        self._refusals[family] = 0
+        for given in (in_family, of_type, with_cue):
+            given[answer] += 1
         return True
 
 
-def _has_room(given: Counter[Hashable], answer: Hashable, share: float) -> bool:
-    return given[answer] <= share * given.total() + _SLACK
+def _has_room(given: Counter[Hashable], answer: Hashable, share: float, slack: float = _SLACK) -> bool:
+    return given[answer] <= share * given.total() + slack

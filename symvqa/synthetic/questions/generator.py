@@ -18,7 +18,7 @@ from symvqa.synthetic.questions.wording import sentence
 
 _ATTEMPTS_PER_TURN = 10
 _ATTEMPTS_PER_ROUND = 200
-_WAIT_AFTER_FAILURE = 0.6
+_LONGEST_REST = 3
 
 
 class QuestionGenerator:
@@ -44,7 +44,7 @@ class QuestionGenerator:
             grammar_families(options) if options.templates is None else template_families(options.templates)
         )
         self.families = {family.number: family for family in usable(offered, options)}
-        self._balances = {number: Balance(family.share) for number, family in self.families.items()}
+        self._balance = Balance()
         self._attempts = max(_ATTEMPTS_PER_TURN, _ATTEMPTS_PER_ROUND // len(self.families))
         self._turns = sorted((self._rng.random(), number) for number in self.families)
 
@@ -62,7 +62,7 @@ class QuestionGenerator:
                 records.append(self._record(family, draft))
                 heapq.heappush(self._turns, (due + wait, number))
             else:
-                resting.append((due + min(wait, 2) * _WAIT_AFTER_FAILURE, number))
+                resting.append((due + min(wait, _LONGEST_REST), number))
         for turn in resting:
             heapq.heappush(self._turns, turn)
         return records
@@ -73,13 +73,14 @@ class QuestionGenerator:
             asked.add(program_text(question))
             return len(asked) > known
 
-        balance = self._balances[family.number]
         for _ in range(self._attempts):
             try:
                 draft = family.draft(describer)
             except Unfit:
                 continue
-            if has_length(draft, self.options) and balance.admit(draft.terms[-1], is_new):
+            if not has_length(draft, self.options):
+                continue
+            if self._balance.admit(family.number, family.share, draft.terms[-1], is_new):
                 return draft
         return None
 

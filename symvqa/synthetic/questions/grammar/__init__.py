@@ -13,7 +13,7 @@ from symvqa.synthetic.questions.options import QuestionOptions
 from symvqa.synthetic.questions.terms import ATTRIBUTES
 
 # How many clauses a noun phrase nests. A repeat is a weight.
-_DEPTHS = {"any": (0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 3), "short": (0, 0, 1), "long": (1, 2, 2, 2, 3)}
+_DEPTHS = {"any": (0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 3), "short": (0, 0, 1), "long": (2, 2, 2, 3)}
 
 
 class _Rule(NamedTuple):

@@ -37,6 +37,8 @@ def beside_two(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
 def alike(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
     attribute = speaker.choose(unhidden(hidden))
     anchor, word = speaker.referent(depth, (attribute,)), ATTRIBUTE[attribute]
+    if anchor.group.clause and attribute in anchor.group.clause.settles:
+        raise Unfit("the anchor's description says whether anything matches it")
     verb, rest = speaker.choose([
         ("<is/are>", f"[{'made of' if attribute == 'material' else 'of'}] the same {word} as"),
         ("<has/have>", f"the same {word} as"),
