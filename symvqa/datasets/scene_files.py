@@ -102,12 +102,13 @@ def _record(scenes: Any, beliefs: Beliefs, scene: int, image: Image) -> dict[str
     domain, known = scenes.domain, scenes.known[scene]
     # Padding between objects is kept, with no confidence, so that indices stay the same.
     count = int(np.flatnonzero(scenes.mask[scene]).max(initial=-1)) + 1
+    rows = slice(scene * scenes.objects, scene * scenes.objects + count)
     objects: list[dict[str, Any]] = [
-        {"confidence": confidence} for confidence in _numbers(beliefs.existence.yes[scene, :count])
+        {"confidence": confidence} for confidence in _numbers(beliefs.existence.yes[rows])
     ]
     for attribute, chances in zip(domain.attributes, beliefs.attributes, strict=True):
         if known[attribute.index] and (attribute is not domain.sort or len(attribute.values) > 1):
-            for entity, weights in zip(objects, chances.yes[scene], strict=False):
+            for entity, weights in zip(objects, chances.yes[:, rows].T, strict=False):
                 named = _nonzero(attribute.outcomes, weights)
                 entity[attribute.name] = next(iter(named)) if list(named.values()) == [1] else named
     boxes = np.full((count, 4), np.nan) if scenes.boxes is None else scenes.boxes[scene, :count]
@@ -128,8 +129,9 @@ def _record(scenes: Any, beliefs: Beliefs, scene: int, image: Image) -> dict[str
                 if scenes.relation_slots is None
                 else scenes.relation_slots[scene, relation.index]
             )
-            rows = [_nonzero(range(count), row) for row in beliefs.relations.yes[scene, slot, :count]]
-            relationships[relation.name] = [list(row) if set(row.values()) <= {1} else row for row in rows]
+            edges = beliefs.relations.yes[scene, slot].reshape(scenes.objects, -1)
+            lists = [_nonzero(range(count), row) for row in edges[:count]]
+            relationships[relation.name] = [list(row) if set(row.values()) <= {1} else row for row in lists]
     names = {
         "image_filename": image.filename,
         "image_index" if isinstance(image.id, int) else "image_id": image.id,

@@ -13,6 +13,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from symvqa.executor.reductions import greatest, largest, multiply, total
+
 Weight = Float[Array, "..."]
 """A probability in an algebra's own form."""
 
@@ -82,13 +84,12 @@ class Algebra(abc.ABC):
     @abc.abstractmethod
     def of_logit(self, logits: Float[Array, "..."]) -> Weight: ...
 
-    def store(self, chance: Chance, axis: int = 1) -> Weight:
-        """A chance as one array, with an axis of sides."""
-        return jnp.stack(jnp.broadcast_arrays(*chance)[: self.sides], axis)
+    def store(self, chance: Chance) -> Weight:
+        """A chance as one array, with its sides along the first axis."""
+        return jnp.stack(jnp.broadcast_arrays(*chance)[: self.sides])
 
-    def load(self, stored: Weight, axis: int = 1) -> Chance:
-        yes = lax.index_in_dim(stored, 0, axis, keepdims=False)
-        return Chance(yes, lax.index_in_dim(stored, 1, axis, keepdims=False) if self.sides == 2 else 1 - yes)
+    def load(self, stored: Weight) -> Chance:
+        return Chance(stored[0], stored[1] if self.sides == 2 else 1 - stored[0])
 
     def only(self, condition: Bool[Array, "..."], weights: Weight) -> Weight:
         return jnp.where(condition, weights, jnp.float32(self.zero))
@@ -109,27 +110,33 @@ class Algebra(abc.ABC):
     def either(self, left: Chance, right: Chance) -> Chance:
         return ~self.both(~left, ~right)
 
-    def any(self, chances: Chance, axis: int = -1) -> Chance:
+    def all(self, chances: Chance, axis: int = -1) -> Chance:
         if self.sides == 1:
-            none = self.product(chances.no, axis)
-            return Chance(1 - none, none)
-        return lax.reduce(chances, self.certain(False), self.either, [axis % chances.yes.ndim])
+            every = self.product(chances.yes, axis)
+            return Chance(every, 1 - every)
+        if chances.yes.shape[axis] <= 8:
+            return self.both(*map(Chance, *(jnp.unstack(side, axis=axis) for side in chances)))
+        return lax.reduce(chances, self.certain(True), self.both, [axis % chances.yes.ndim])
+
+    def any(self, chances: Chance, axis: int = -1) -> Chance:
+        return ~self.all(~chances, axis)
 
     def dot(self, left: Weight, right: Weight, axis: int = -1) -> Weight:
         return self.sum(self.times(left, right), axis)
 
-    def sum_of_others(self, weights: Weight) -> Weight:
-        """At each place of the last axis, the sum of all the other places."""
+    def sum_of_others(self, weights: Weight, axis: int = -1) -> Weight:
+        """At each place of an axis, the sum of all the other places."""
+        whole = jnp.expand_dims(self.sum(weights, axis), axis)
         if self.sides == 1:
-            return self.sum(weights)[..., None] - weights
-        # Taking a weight from the total cancels only when it is the largest, so that one is left out instead.
-        top = largest(weights)
-        total, rest = self.sum(weights)[..., None], self.sum(self.only(~top, weights))[..., None]
-        return jnp.where(top, rest, self._without(total, self.only(~top, weights)))
+            return whole - weights
+        # Taking a weight from the whole cancels only when it is the largest, so that one is left out instead.
+        top = largest(weights, axis)
+        lesser = self.only(~top, weights)
+        return jnp.where(top, jnp.expand_dims(self.sum(lesser, axis), axis), self._without(whole, lesser))
 
     @abc.abstractmethod
-    def _without(self, total: Weight, part: Weight) -> Weight:
-        """The difference, for a part that is at most half of the total."""
+    def _without(self, whole: Weight, part: Weight) -> Weight:
+        """The difference, for a part that is at most half of the whole."""
 
 
 @dataclass(frozen=True)
@@ -139,17 +146,17 @@ class Linear(Algebra):
     zero, one = 0.0, 1.0
 
     def times(self, left: Weight, right: Weight) -> Weight:
-        return left * right
+        return left * right if left.shape == right.shape else multiply(left, right)
 
     def plus(self, left: Weight, right: Weight) -> Weight:
         return left + right
 
     def over(self, left: Weight, right: Weight) -> Weight:
         usable = right > _LEAST_DIVISOR
-        return left * jnp.where(usable, 1 / jnp.where(usable, right, 1), 0)
+        return self.times(left, jnp.where(usable, 1 / jnp.where(usable, right, 1), 0))
 
     def sum(self, weights: Weight, axis: int = -1) -> Weight:
-        return weights.sum(axis)
+        return total(weights, axis)
 
     def product(self, weights: Weight, axis: int = -1) -> Weight:
         return weights.prod(axis)
@@ -167,10 +174,13 @@ class Linear(Algebra):
         return probabilities
 
     def of_logit(self, logits: Float[Array, "..."]) -> Weight:
-        return jax.nn.sigmoid(logits) if self.sides == 1 else jnp.exp(jax.nn.log_sigmoid(logits))
+        # Unlike that of `jax.nn.sigmoid`, this gradient does not round to zero for a large logit.
+        positive = logits >= 0
+        small = jnp.exp(jnp.where(positive, -logits, logits))
+        return jnp.where(positive, 1, small) / (1 + small)
 
-    def _without(self, total: Weight, part: Weight) -> Weight:
-        return total - part
+    def _without(self, whole: Weight, part: Weight) -> Weight:
+        return whole - part
 
 
 @dataclass(frozen=True)
@@ -189,11 +199,11 @@ class Logarithmic(Algebra):
         return self.only((left > IMPOSSIBLE / 2) & (right > IMPOSSIBLE / 2), left - right)
 
     def sum(self, weights: Weight, axis: int = -1) -> Weight:
-        top = lax.stop_gradient(weights.max(axis, keepdims=True))
-        return jnp.log(jnp.exp(weights - top).sum(axis)) + top.squeeze(axis)
+        top = greatest(weights, axis)
+        return jnp.log(total(jnp.exp(weights - top), axis)) + top.squeeze(axis)
 
     def product(self, weights: Weight, axis: int = -1) -> Weight:
-        return jnp.maximum(weights.sum(axis), IMPOSSIBLE)
+        return jnp.maximum(total(weights, axis), IMPOSSIBLE)
 
     def log(self, weights: Weight) -> Float[Array, "..."]:
         return weights
@@ -210,8 +220,8 @@ class Logarithmic(Algebra):
     def of_logit(self, logits: Float[Array, "..."]) -> Weight:
         return jax.nn.log_sigmoid(logits)
 
-    def _without(self, total: Weight, part: Weight) -> Weight:
-        return total + jnp.log1p(-jnp.exp(jnp.minimum(part - total, -0.5)))
+    def _without(self, whole: Weight, part: Weight) -> Weight:
+        return whole + jnp.log1p(-jnp.exp(jnp.minimum(part - whole, -0.5)))
 
 
 DIRECT = Linear(sides=1)
@@ -227,11 +237,6 @@ def safe_log(probabilities: Float[Array, "..."]) -> Float[Array, "..."]:
     """The logarithm, with a finite value and no gradient at zero."""
     usable = probabilities > _LEAST_LOGARITHM
     return jnp.where(usable, jnp.log(jnp.where(usable, probabilities, 1)), IMPOSSIBLE)
-
-
-def largest(values: Float[Array, "*batch places"]) -> Bool[Array, "*batch places"]:
-    """True at one place of the last axis: the first that holds its largest value."""
-    return values.argmax(-1, keepdims=True) == lax.broadcasted_iota(jnp.int32, values.shape, values.ndim - 1)
 
 
 def before(combine: Callable[[T, T], T], identity: T, items: T, *, reverse: bool = False) -> T:

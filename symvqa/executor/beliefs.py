@@ -9,59 +9,65 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, Algebra, Chance, largest
+from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, Algebra, Chance
+from symvqa.executor.reductions import greatest, largest, total
 from symvqa.executor.scenes import Scenes
-from symvqa.language.domain import Attribute, Domain
+from symvqa.language.domain import Domain
 from symvqa.language.limits import TOLERANCE
 
 
 class Beliefs(NamedTuple):
-    """Shaped as in `Scenes`, with the concepts of each attribute apart."""
+    """Objects, and pairs of them, lie along one long axis, which is what XLA vectorises."""
 
     existence: Chance
+    """`[scenes * objects]`"""
     attributes: list[Chance]
+    """`[values, scenes * objects]`"""
     relations: Chance
+    """`[scenes, relations, objects * objects]`"""
 
 
 def read_beliefs(algebra: Algebra, scenes: Scenes) -> tuple[Beliefs, Bool[Array, " scenes"]]:
     """The chances, and for each scene whether its numbers are usable. Those that are not do no harm."""
-    mask, usable = scenes.mask, []
+    count, there = len(scenes), scenes.mask.ravel()
+    faults = [~jnp.isfinite(scenes.positions)]
 
-    def cleaned(numbers: Array, there: Array, filler: float) -> Array:
-        fine = ~jnp.isnan(numbers) if scenes.logits else jnp.abs(numbers - 0.5) <= 0.5 + TOLERANCE
-        usable.append((fine | ~there).all(range(1, numbers.ndim)))
-        numbers = jnp.where(fine & there, numbers, filler)
-        return jnp.clip(numbers, IMPOSSIBLE, -IMPOSSIBLE) if scenes.logits else in_unit_interval(numbers)
+    def cleaned(numbers: Array) -> Array:
+        return (
+            jnp.clip(jnp.where(fine(numbers), numbers, 0), IMPOSSIBLE, -IMPOSSIBLE)
+            if scenes.logits
+            else in_unit_interval(jnp.where(fine(numbers), numbers, 0))
+        )
 
-    def bernoulli(numbers: Array, there: Array) -> Chance:
+    def fine(numbers: Array) -> Array:
+        return ~jnp.isnan(numbers) if scenes.logits else jnp.abs(numbers - 0.5) <= 0.5 + TOLERANCE
+
+    def bernoulli(numbers: Array) -> Chance:
         if scenes.logits:
-            numbers = cleaned(numbers, there, IMPOSSIBLE)
             return Chance(algebra.of_logit(numbers), algebra.of_logit(-numbers))
-        numbers = cleaned(numbers, there, 0)
         return Chance(algebra.of_plain(numbers), algebra.of_plain(1 - numbers))
 
     def categorical(numbers: Array) -> Chance:
-        numbers = cleaned(numbers, mask[..., None], 1 / numbers.shape[-1])
         if scenes.logits:
-            weights = algebra.of_log(jax.nn.log_softmax(numbers))
+            weights = algebra.of_log(numbers - greatest(numbers, 0))
         else:
-            total = numbers.sum(-1, keepdims=True)
-            usable.append((jnp.abs(total - 1) <= TOLERANCE + 1e-6).all((1, 2)))
-            weights = algebra.of_plain(numbers / jnp.maximum(total, 0.5))
-        return Chance(weights, algebra.sum_of_others(weights))
+            faults.append(there & (jnp.abs(total(numbers, 0) - 1) > TOLERANCE + 1e-6))
+            weights = algebra.of_plain(jnp.where(there, numbers, 1))
+        weights = algebra.over(weights, algebra.sum(weights, 0))
+        return Chance(weights, algebra.sum_of_others(weights, 0))
 
-    def attribute(of: Attribute) -> Chance:
-        numbers = scenes.concepts[..., of.columns]
-        return categorical(numbers) if of.exclusive else bernoulli(numbers, mask[..., None])
-
-    pairs = mask[:, None, :, None] & mask[:, None, None, :] & ~jnp.eye(scenes.objects, dtype=bool)[None, None]
+    concepts = cleaned(scenes.concepts.reshape(len(there), -1).T)
     beliefs = Beliefs(
-        bernoulli(scenes.existence, mask),
-        [attribute(each) for each in scenes.domain.attributes],
-        bernoulli(scenes.relations, pairs),
+        bernoulli(cleaned(scenes.existence.ravel())),
+        [
+            (categorical if each.exclusive else bernoulli)(concepts[each.columns])
+            for each in scenes.domain.attributes
+        ],
+        bernoulli(cleaned(scenes.relations.reshape(count, -1, scenes.objects**2))),
     )
-    usable.append((jnp.isfinite(scenes.positions) | ~mask[..., None]).all((1, 2)))
-    return beliefs, jnp.stack(usable).all(0)
+    faults += [~fine(each) for each in (scenes.existence, scenes.concepts, scenes.relations)]
+    # Summed as floats, or XLA would fuse the search for faults into each question's look-up of its scene.
+    return beliefs, sum(each.reshape(count, -1).astype(jnp.float32).sum(1) for each in faults) == 0
 
 
 def in_unit_interval(numbers: Float[Array, "..."]) -> Float[Array, "..."]:
@@ -71,7 +77,7 @@ def in_unit_interval(numbers: Float[Array, "..."]) -> Float[Array, "..."]:
 
 def likeliest_world(beliefs: Beliefs, domain: Domain) -> Beliefs:
     def likeliest(chance: Chance, exclusive: bool = False) -> Chance:
-        return DIRECT.certain(largest(chance.yes) if exclusive else chance.yes > 0.5)
+        return DIRECT.certain(largest(chance.yes, 0) if exclusive else chance.yes > 0.5)
 
     attributes = [
         likeliest(c, each.exclusive) for c, each in zip(beliefs.attributes, domain.attributes, strict=True)
@@ -85,9 +91,9 @@ def sampled_world(beliefs: Beliefs, domain: Domain, key: Array) -> Beliefs:
     def draw(chance: Chance, exclusive: bool = False) -> Chance:
         if not exclusive:
             return DIRECT.certain(jax.random.uniform(next(keys), chance.yes.shape, jnp.float32) < chance.yes)
-        upper = chance.yes.cumsum(-1)
-        level = jax.random.uniform(next(keys), (*upper.shape[:-1], 1), jnp.float32) * upper[..., -1:]
-        return DIRECT.certain(largest(level < upper))
+        upper = chance.yes.cumsum(0)
+        level = jax.random.uniform(next(keys), upper.shape[1:], jnp.float32) * upper[-1]
+        return DIRECT.certain(largest(level < upper, 0))
 
     attributes = [
         draw(c, each.exclusive) for c, each in zip(beliefs.attributes, domain.attributes, strict=True)

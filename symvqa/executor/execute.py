@@ -7,20 +7,20 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Int
 
 from symvqa.executor import loops
-from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, Algebra, Weight
+from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, Algebra
 from symvqa.executor.beliefs import Beliefs, in_unit_interval, likeliest_world, read_beliefs, sampled_world
 from symvqa.executor.pairing import Pairing, as_index, check_pair, pair
 from symvqa.executor.programs import Programs
+from symvqa.executor.reductions import first_largest
 from symvqa.executor.result import Result, Status
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import MIN_VALIDITY, Semantics, find_semantics
 from symvqa.executor.tables import tabulate
 from symvqa.executor.tiles import Outcome
 from symvqa.language.errors import InputError
-from symvqa.language.ir import RUNNABLE, Type
 
 
 def execute(
@@ -78,27 +78,22 @@ def _execute(
         outcome = run_pairing(DIRECT, pairing, beliefs, active)
 
     type, first = reading(pairing)
-    distribution = in_unit_interval(DIRECT.only(active[:, None], outcomes(DIRECT, outcome, type)))
     log_validity = outcome.log_validity - jax.lax.stop_gradient(jnp.maximum(outcome.log_validity, 0))
     possible = log_validity > IMPOSSIBLE / 2
-    status = jnp.select(
-        [
-            ~usable,
-            ~active,
-            possible & (jnp.exp(log_validity) >= min_validity),
-            ~possible & (semantics.worlds > 0),
-        ],
-        [
-            jnp.int32(each)
-            for each in (Status.INVALID_INPUT, Status.MISSING_FACTS, Status.OK, Status.UNDETERMINED)
-        ],
-        jnp.int32(Status.AMBIGUOUS) - outcome.blame % 2,
-    )
+    distribution = in_unit_interval(outcome.weights * possible[:, None])
+    status = int(Status.AMBIGUOUS) - outcome.blame % 2
+    for holds, instead in (
+        (~possible & (semantics.worlds > 0), Status.UNDETERMINED),
+        (possible & (jnp.exp(log_validity) >= min_validity), Status.OK),
+        (~active, Status.MISSING_FACTS),
+        (~usable, Status.INVALID_INPUT),
+    ):
+        status = jnp.where(holds, int(instead), status)
     return Result(
-        distribution=DIRECT.only(possible[:, None], distribution),
+        distribution=distribution,
         log_validity=jnp.maximum(log_validity, IMPOSSIBLE),
         status=status,
-        outcome=jnp.where(status == 0, distribution.argmax(-1).astype(jnp.int32), -1),
+        outcome=jnp.where(status == 0, first_largest(distribution), -1),
         type=type,
         first=first,
         scene=pairing.index,
@@ -110,7 +105,7 @@ def _execute(
 def run_pairing(
     algebra: Algebra, pairing: Pairing, beliefs: Beliefs, active: Bool[Array, " lanes"]
 ) -> Outcome:
-    tables = tabulate(algebra, beliefs, pairing.scenes, pairing.programs.layout.window)
+    tables = tabulate(algebra, beliefs, pairing.scenes)
     return loops.run_programs(algebra, pairing.programs, tables, pairing.program, pairing.scene, active)
 
 
@@ -118,22 +113,6 @@ def reading(pairing: Pairing) -> tuple[Int[Array, " lanes"], Int[Array, " lanes"
     """Each lane's type, and what its first outcome stands for."""
     type, first, subtracted = pairing.programs.reading[pairing.program].T
     return type, first - subtracted * pairing.scenes.objects
-
-
-def outcomes(algebra: Algebra, outcome: Outcome, type: Int[Array, " lanes"]) -> Float[Array, "lanes width"]:
-    """Each lane's result in the form of `Result.distribution`."""
-    row, width = algebra.load(outcome.row), outcome.distribution.shape[1]
-
-    def widened(weights: Weight) -> Weight:
-        return jnp.pad(weights, ((0, 0), (0, width - weights.shape[1])), constant_values=algebra.zero)
-
-    def among(*types: Type) -> Bool[Array, "lanes 1"]:
-        return (sum(1 << RUNNABLE.index(each) for each in types) >> type & 1 == 1)[:, None]
-
-    by_row = jnp.where(
-        among(Type.BOOL), widened(jnp.stack([row.no[:, 0], row.yes[:, 0]], 1)), widened(row.yes)
-    )
-    return jnp.where(among(Type.NUMBER, Type.VALUE), outcome.distribution, by_row)
 
 
 def _over_worlds(pairing: Pairing, beliefs: Beliefs, active: Array, worlds: int, key: Array) -> Outcome:
@@ -151,7 +130,12 @@ def _over_worlds(pairing: Pairing, beliefs: Beliefs, active: Array, worlds: int,
                 jnp.arange(len(numbers), dtype=jnp.int32)[:, None] * len(scenes) + pairing.scene[None]
             ).ravel(),
         )
-        drawn = jax.tree.map(lambda each: each.reshape(-1, *each.shape[2:]), drawn)
+        attributes = jax.tree.map(
+            lambda each: each.swapaxes(0, 1).reshape(each.shape[1], -1), drawn.attributes
+        )
+        drawn = jax.tree.map(lambda each: each.reshape(-1, *each.shape[2:]), drawn)._replace(
+            attributes=attributes
+        )
         counted = ((numbers < worlds)[:, None] & active[None]).ravel()
         return loops.by_pass(run_pairing(DIRECT, many, drawn, counted), len(numbers))
 

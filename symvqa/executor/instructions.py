@@ -19,8 +19,7 @@ from typing import NamedTuple
 NEGATED, REGISTER = 1, 2
 TRUE, FALSE = 0, NEGATED
 
-EXISTENCE_ROW = 1
-FIRST_CONCEPT_ROW = 2
+NEVER_ROW, EXISTENCE_ROW, FIRST_CONCEPT_ROW = 1, 2, 3
 
 FACT_OPERANDS, REGISTER_OPERANDS = 5, 2
 
@@ -81,6 +80,8 @@ GROUPS = (
 
 
 class Instruction(NamedTuple):
+    """Sixteen fields fill one cache line. A kind with a third operand, `z`, has no members and keeps it in `fact0`."""
+
     kind: int
     fact0: int = TRUE
     fact1: int = TRUE
@@ -91,7 +92,6 @@ class Instruction(NamedTuple):
     register1: int = TRUE
     x: int = TRUE
     y: int = TRUE
-    z: int = TRUE
     onto: int = 0
     row: int = 0
     size: int = 0
@@ -100,8 +100,16 @@ class Instruction(NamedTuple):
     b: int = 0
 
 
-FIELDS = {name: position for position, name in enumerate(Instruction._fields)}
-OPERAND_FIELDS = slice(FIELDS["fact0"], FIELDS["z"] + 1)
+FIELDS = {name: position for position, name in enumerate(Instruction._fields)} | {"z": 1}
+OPERAND_FIELDS = slice(FIELDS["fact0"], FIELDS["y"] + 1)
+
+
+class Form(enum.IntEnum):
+    """How a unit's root is read."""
+
+    BOOL = 0
+    ROW = enum.auto()
+    DISTRIBUTION = enum.auto()
 
 
 @dataclass
@@ -120,6 +128,7 @@ class Unit:
     instructions: list[Instruction] = field(default_factory=list)
     masks: list[int] = field(default_factory=lambda: [-1])
     root: int = TRUE
+    form: Form = Form.BOOL
     bodies: list[Unit] = field(default_factory=list)
     picks: int = 0
     values: int = 0

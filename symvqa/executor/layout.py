@@ -59,8 +59,8 @@ class Layout:
         return tuple(sorted(frozenset().union(*GROUPS[: self.groups])))
 
     def width(self, objects: int) -> int:
-        """The outcomes that any distribution can have."""
-        return max(self.window, max(1, self.counts) * objects + 1)
+        """The outcomes that any distribution can have. Both sides of a row fit too."""
+        return max(self.window, max(2, self.counts) * objects + 1)
 
     def check_holds(self, needed: Layout) -> None:
         for name in (*_SIZES, "levels"):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from symvqa.executor.algebra import LOGARITHMIC, PAIRED, Algebra
 from symvqa.executor.beliefs import read_beliefs
-from symvqa.executor.execute import outcomes, reading, run_pairing
+from symvqa.executor.execute import reading, run_pairing
 from symvqa.executor.pairing import Pairing, as_index, check_pair, pair
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Scenes
@@ -71,15 +73,36 @@ def _log_likelihood(programs: Programs, scenes: Scenes, answers: Targets, index:
     answers = answers.flat()
     quick, active = _in_algebra(PAIRED, pairing, answers, pairing.in_range & pairing.informed)
     doubtful = active & (quick < _TRUSTED)
-
-    # The checkpoint spares the usual case, in which nothing is doubtful, from filling in residuals.
-    @jax.checkpoint
-    def careful(scenes: Scenes) -> Array:
-        return _in_algebra(LOGARITHMIC, pairing._replace(scenes=scenes), answers, doubtful)[0]
-
-    exact = lax.cond(doubtful.any(), careful, lambda _: jnp.zeros_like(doubtful, jnp.float32), pairing.scenes)
+    exact = _carefully(pairing.scenes, pairing._replace(shape=(), scenes=None), answers, doubtful)  # type: ignore[arg-type]
     found = jnp.maximum(jnp.where(doubtful, exact, quick), LEAST)
     return jnp.where(active, found, jnp.nan).reshape(pairing.shape)
+
+
+@jax.custom_vjp
+def _carefully(scenes: Scenes, pairing: Pairing, answers: Targets, doubtful: Array) -> Array:
+    """The doubtful lanes in logarithms. Its own gradient rule spares the usual case, with none, from all work."""
+    careful = partial(_in_logarithms, pairing, answers, doubtful)
+    return lax.cond(doubtful.any(), careful, lambda _: jnp.zeros(len(doubtful), jnp.float32), scenes)
+
+
+def _carefully_backward(kept: Any, given: Array) -> tuple[Any, ...]:
+    scenes, pairing, answers, doubtful = kept
+
+    def pull(numbers: dict[str, Array]) -> dict[str, Array]:
+        return jax.grad(
+            lambda n: (_in_logarithms(pairing, answers, doubtful, replace(scenes, **n)) * given).sum()
+        )(numbers)
+
+    numbers = {name: getattr(scenes, name) for name in ("existence", "concepts", "relations")}
+    gradients = lax.cond(doubtful.any(), pull, partial(jax.tree.map, jnp.zeros_like), numbers)
+    return replace(jax.tree.map(lambda _: None, scenes), **gradients), None, None, None
+
+
+_carefully.defvjp(lambda *given: (_carefully(*given), given), _carefully_backward)
+
+
+def _in_logarithms(pairing: Pairing, answers: Targets, doubtful: Array, scenes: Scenes) -> Array:
+    return _in_algebra(LOGARITHMIC, pairing._replace(scenes=scenes), answers, doubtful)[0]
 
 
 def _in_algebra(
@@ -88,16 +111,18 @@ def _in_algebra(
     beliefs, usable = read_beliefs(algebra, pairing.scenes)
     active &= usable[pairing.scene]
     outcome, (type, first) = run_pairing(algebra, pairing, beliefs, active), reading(pairing)
-    weights = outcomes(algebra, outcome, type)
+    weights = outcome.weights
     place = answers.code - jnp.where(type == RUNNABLE.index(Type.NUMBER), first, 0)
+    place = jnp.where((type == RUNNABLE.index(Type.OBJECT)) & (place >= pairing.scenes.objects), -1, place)
     chosen = algebra.log(
         algebra.sum(algebra.only(jnp.arange(weights.shape[1])[None] == place[:, None], weights))
     )
 
     # A Set's members are scored as independent.
-    objects, row = jnp.arange(pairing.scenes.objects, dtype=jnp.uint32), algebra.load(outcome.row)
+    count = pairing.scenes.objects
+    objects, yes, no = jnp.arange(count, dtype=jnp.uint32), weights[:, :count], weights[:, count : 2 * count]
     member = answers.members.at[:, objects // 32].get(mode="fill", fill_value=0) >> objects[None] % 32 & 1
-    each = algebra.log(jnp.where(member == 1, row.yes, row.no)).sum(-1)
+    each = algebra.log(jnp.where(member == 1, yes, no)).sum(-1)
     in_scene = member.sum(-1) == lax.population_count(answers.members).sum(-1)
     chosen = jnp.where(type == RUNNABLE.index(Type.SET), jnp.where(in_scene, each, 2 * LEAST), chosen)
     return outcome.log_validity + chosen, active

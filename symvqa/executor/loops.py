@@ -36,7 +36,7 @@ def run_programs(
     active: Array,
 ) -> Outcome:
     """Run the given program of a flat batch on the given scene, in each active lane."""
-    layout, objects = programs.layout, tables.facts.shape[-1]
+    layout, objects = programs.layout, tables.slots.shape[1]
     loops = len(layout.levels) - 1 + sum(level.picks for level in layout.levels)
     if objects**loops > limits.PASSES:
         raise InputError(
@@ -46,7 +46,7 @@ def run_programs(
     build = build_for(algebra, layout, objects)
     levels, bodies = len(layout.levels), max(1, *(level.bodies for level in layout.levels))
     bound = jnp.zeros((len(program), levels * LOOPS_PER_LEVEL if loops else 1), jnp.int32)
-    loaded = jnp.zeros((len(program), levels, bodies, algebra.sides, objects), jnp.float32)
+    loaded = jnp.zeros((len(program), algebra.sides, levels, bodies, objects), jnp.float32)
     return _Loops(build, programs, tables).unit(0, Lanes(program, scene, active, bound, loaded))
 
 
@@ -62,8 +62,7 @@ def mixture(algebra: Algebra, outcomes: Outcome) -> Outcome:
     total = jnp.log(jnp.exp(relative).sum(0, keepdims=True))
     shares = algebra.of_log(relative - total)
     return Outcome(
-        algebra.dot(shares[..., None, None], outcomes.row, 0),
-        algebra.dot(shares[..., None], outcomes.distribution, 0),
+        algebra.dot(shares[..., None], outcomes.weights, 0),
         (peak + total)[0],
         jnp.take_along_axis(outcomes.blame, heaviest, 0)[0],
     )
@@ -128,7 +127,7 @@ class _Loops:
             unit = lanes.unit * self.levels[level].bodies + body
             active = lanes.active & (self.units[level + 1].rank[unit] >= 0)
             holds = self.for_each_object(level + 1, lanes._replace(unit=unit, active=active, loaded=loaded))
-            return loaded.at[:, level, body].set(holds), None
+            return loaded.at[:, :, level, body].set(holds), None
 
         if bodies := self.levels[level].bodies:
             lanes = lanes._replace(
@@ -149,7 +148,7 @@ class _Loops:
             # Rounding can leave the logarithm just above zero.
             log_validity = outcome.log_validity - lax.stop_gradient(jnp.maximum(outcome.log_validity, 0))
             valid = Chance(algebra.of_log(log_validity), algebra.of_plain(-jnp.expm1(log_validity)))
-            return algebra.store(algebra.both(valid, algebra.load(outcome.row[:, :, 0])))
+            return algebra.store(algebra.both(valid, Chance(outcome.weights[:, 1], outcome.weights[:, 0]))).T
 
         holds = lax.map(run, in_rounds(objects, count))
         return holds.reshape(-1, count, algebra.sides)[:objects].transpose(1, 2, 0)

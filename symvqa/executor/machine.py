@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float, Int
 from symvqa.executor import tiles
 from symvqa.executor.algebra import IMPOSSIBLE
 from symvqa.executor.programs import Units
-from symvqa.executor.step import Build, Tile
+from symvqa.executor.step import Build, Tile, rows_at
 from symvqa.executor.tables import Tables
 from symvqa.executor.tiles import Memory, Outcome, Work
 
@@ -37,32 +37,27 @@ class Lanes(NamedTuple):
     scene: Int[Array, " lanes"]
     active: Bool[Array, " lanes"]
     bound: Int[Array, "lanes loops"]
-    loaded: Float[Array, "lanes levels bodies sides objects"]
+    loaded: Float[Array, "lanes sides levels bodies objects"]
 
 
 def run_units(build: Build, units: Units, lanes: Lanes, tables: Tables) -> Outcome:
     """Lanes that are not active cost almost nothing, and give an impossible outcome."""
-    memory = {
-        name: table.reshape(-1, *table.shape[leading:])
-        for name, table, leading in (
-            ("facts", tables.facts, 2),
-            ("relations", tables.relations, 2),
-            ("loaded", lanes.loaded, 3),
-        )
-    }
-    levels, bodies = lanes.loaded.shape[1:3]
-    first_loaded = bodies * jnp.arange(len(lanes.unit) * levels, dtype=jnp.int32).reshape(-1, levels)
-    firsts = lanes.scene * tables.facts.shape[1], lanes.scene * tables.relations.shape[1]
-    shared = units.masks, tables.relation_slots, lax.stop_gradient(tables.positions)
-    whole = Tile(lanes.unit, lanes.scene, *firsts, first_loaded, lanes.bound, *shared)
-    return _run(build, _Job(units, whole, lanes.active), memory)
+    sides, count, levels, bodies, objects = lanes.loaded.swapaxes(0, 1).shape
+    loaded = lanes.loaded.swapaxes(0, 1).reshape(sides, -1, objects)
+    memory = {"facts": tables.facts, "relations": tables.relations, "loaded": loaded}
+    first_loaded = bodies * jnp.arange(count * levels, dtype=jnp.int32).reshape(-1, levels)
+    first_mask, first_relation = (
+        lanes.unit * units.masks.shape[1],
+        lanes.scene * (tables.relations.shape[1] // len(tables.slots)),
+    )
+    shared = units.masks.reshape(-1, build.window), tables.relation_slots, lax.stop_gradient(tables.positions)
+    whole = Tile(lanes.scene, first_mask, first_relation, first_loaded, lanes.bound, *shared)
+    return _run(build, _Job(units, lanes.unit, whole, lanes.active), memory)
 
 
 def impossible(build: Build, lanes: int) -> Outcome:
-    algebra = build.algebra
     return Outcome(
-        algebra.store(algebra.certain(jnp.zeros((lanes, build.objects), bool))),
-        jnp.full((lanes, build.width), algebra.zero, jnp.float32),
+        jnp.full((lanes, build.width), build.algebra.zero, jnp.float32),
         jnp.full(lanes, 1e5 * IMPOSSIBLE, jnp.float32),
         jnp.zeros(lanes, jnp.int32),
     )
@@ -70,6 +65,7 @@ def impossible(build: Build, lanes: int) -> Outcome:
 
 class _Job(NamedTuple):
     units: Units
+    unit: Int[Array, " lanes"]
     whole: Tile
     active: Bool[Array, " lanes"]
 
@@ -90,19 +86,22 @@ class _Schedule:
             # Sorting one array of keys that end in the lane is four times as quick as `argsort`.
             shift = self.lanes.bit_length()
             last = (1 << 31 - shift) - 1
-            rank = jnp.where(job.active, jnp.minimum(job.units.rank[job.whole.unit], last - 1), last)
+            rank = jnp.where(job.active, jnp.minimum(job.units.rank[job.unit], last - 1), last)
             order = lax.sort(rank << shift | order, is_stable=False) & (1 << shift) - 1
         self.order = jnp.pad(order, (0, -self.lanes % self.size), constant_values=self.lanes)
         self.banks = tiles.new_banks(build, job.units.code.shape[1], self.size)
 
     def tile(self, number: Array) -> tuple[Int[Array, " tile"], Work]:
         """A tile's lanes, with idle ones out of range, and its programs."""
-        units, whole, active = self.job
+        (units, unit, whole, active), steps = self.job, self.job.units.code.shape[1]
         lanes = lax.dynamic_slice_in_dim(self.order, number * self.size, self.size)
-        busy = active.at[lanes].get(mode="fill", fill_value=False)
-        per_lane = ("unit", "scene", "first_fact", "first_relation", "loaded", "bound")
-        tile = whole._replace(**{name: getattr(whole, name).at[lanes].get(mode="clip") for name in per_lane})
-        work = Work(tile, units.code, units.length[tile.unit] * busy, units.root[tile.unit] * busy)
+        busy, unit = rows_at(active, lanes) & (lanes < self.lanes), rows_at(unit, lanes)
+        per_lane = ("scene", "first_mask", "first_relation", "first_loaded", "bound")
+        tile = whole._replace(**{name: rows_at(getattr(whole, name), lanes) for name in per_lane})
+        length, root, form = (
+            jnp.where(busy, rows_at(each, unit), 0) for each in (units.length, units.root, units.form)
+        )
+        work = Work(tile, units.code.reshape(-1, units.code.shape[2]), unit * steps, length, root, form)
         return jnp.where(busy, lanes, self.lanes), work
 
 
@@ -132,14 +131,14 @@ def _run_backward(build: Build, kept: Any, given: Any) -> tuple[None, dict[str, 
     job, tables, wanted = kept
     schedule = _Schedule(build, job)
     filled = [
-        jnp.zeros(each.shape, jnp.float32) if isinstance(each, SymbolicZero) else each for each in given[:3]
+        jnp.zeros(each.shape, jnp.float32) if isinstance(each, SymbolicZero) else each for each in given[:2]
     ]
 
     def run_tile(number: Array, state: tuple[Memory, Memory]) -> tuple[Memory, Memory]:
         lanes, work = schedule.tile(number)
         _, banks = tiles.forward(build, work, tables, state[1])
-        row, distribution, log_validity = (each.at[lanes].get(mode="fill", fill_value=0) for each in filled)
-        cotangents = Outcome(row, distribution, log_validity, lanes)
+        weights, log_validity = (each.at[lanes].get(mode="fill", fill_value=0) for each in filled)
+        cotangents = Outcome(weights, log_validity, lanes)
         return tiles.backward(build, work, tables | banks, cotangents, state[0]), banks
 
     start = {name: jnp.zeros_like(tables[name]) for name in wanted}, schedule.banks

@@ -30,12 +30,12 @@ class Units(NamedTuple):
     """The units at one depth of `where`, with an axis of bodies for each level above.
 
     Attributes:
-        header: each unit's length, root, shared picks and rank.
+        header: each unit's length, root, shared picks, rank and form.
     """
 
     code: Int[Array, "*units steps fields"]
     masks: Bool[Array, "*units masks window"]
-    header: Int[Array, "*units 4"]
+    header: Int[Array, "*units 5"]
 
     @property
     def length(self) -> Int[Array, "*units"]:
@@ -53,6 +53,10 @@ class Units(NamedTuple):
     def rank(self) -> Int[Array, "*units"]:
         """Units with like instructions have close ranks. It is -1 where there is no unit."""
         return self.header[..., 3]
+
+    @property
+    def form(self) -> Int[Array, "*units"]:
+        return self.header[..., 4]
 
 
 @jax.tree_util.register_dataclass
@@ -180,10 +184,13 @@ def _pack_units(layer: dict[int, Unit], shape: list[int], layout: Layout) -> Uni
     rows = text_rows([(mask & full).to_bytes(size, "little") for unit in units for mask in unit.masks], size)
     masks[at[owners], slots] = np.unpackbits(rows, 1, layout.window, "little")
 
-    kinds = [(len(unit.instructions), *(each.kind for each in unit.instructions)) for unit in units]
+    kinds = [tuple(each.kind for each in unit.instructions) for unit in units]
     ranks = {each: rank for rank, each in enumerate(sorted(set(kinds)))}
-    header = np.tile(np.array([0, 0, 0, -1], np.int32), (count, 1))
-    described = [(key[0], unit.root, unit.picks, ranks[key]) for unit, key in zip(units, kinds, strict=True)]
-    header[at] = np.array(described, np.int32).reshape(-1, 4)
+    header = np.tile(np.array([0, 0, 0, -1, 0], np.int32), (count, 1))
+    described = [
+        (len(key), unit.root, unit.picks, ranks[key], unit.form)
+        for unit, key in zip(units, kinds, strict=True)
+    ]
+    header[at] = np.array(described, np.int32).reshape(-1, 5)
     arrays: Any = [each.reshape(*shape, *each.shape[1:]) for each in (code, masks, header)]
     return Units(*arrays)

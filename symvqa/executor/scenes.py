@@ -48,7 +48,7 @@ class Objects(TypedDict, total=False):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
 class Scenes(Batch):
-    """Soft scenes, padded to one number of objects.
+    """Soft scenes, padded to one number of objects. Padding does not exist, and no object is related to itself.
 
     Attributes:
         concepts: a column for each of `domain.outcomes`.
@@ -216,7 +216,7 @@ def _assemble(
 
     blank = [jnp.zeros((*shape, count), jnp.float32)]
     stored = [edges.get(index, blank) for index in range(max(1, len(domain.relations)))]
-    return Scenes(
+    scenes = Scenes(
         existence=belief(fitted("existence", more.get("existence", mask))),
         mask=mask,
         concepts=jnp.concatenate([columns[a] if a in columns else unknown(a) for a in domain.attributes], -1),
@@ -229,6 +229,20 @@ def _assemble(
         relation_slots=None,
         domain=domain,
         logits=logits,
+    )
+    return without_padding(scenes)
+
+
+def without_padding(scenes: Scenes) -> Scenes:
+    """Whatever stood in the padding, and in an object's relation to itself, becomes impossible."""
+    mask, never = scenes.mask, IMPOSSIBLE if scenes.logits else 0.0
+    pairs = mask[..., :, None] & mask[..., None, :] & ~jnp.eye(scenes.objects, dtype=bool)
+    return replace(
+        scenes,
+        existence=jnp.where(mask, scenes.existence, never),
+        concepts=jnp.where(mask[..., None], scenes.concepts, never),
+        relations=jnp.where(pairs[..., None, :, :], scenes.relations, never),
+        positions=jnp.where(mask[..., None], scenes.positions, 0),
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from symvqa.executor.programs import Programs
-from symvqa.executor.scenes import Objects, Scenes
+from symvqa.executor.scenes import Objects, Scenes, without_padding
 from symvqa.language.errors import InputError
 
 
@@ -66,9 +66,10 @@ def score_scenes(programs: Programs, scorer: Scorer, **objects: Unpack[Objects])
     scenes = dataclasses.replace(scenes, known=scenes.known.at[..., :-1].set(programs.named[..., :-1]))
     if not domain.relations:
         return scenes
-    return dataclasses.replace(
+    named = dataclasses.replace(
         scenes, relations=relation_logits.astype(jnp.float32), relation_slots=relation_slots
     )
+    return without_padding(named)
 
 
 def _listed(

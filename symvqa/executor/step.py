@@ -6,10 +6,19 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from symvqa.executor.algebra import Algebra, Chance, Weight
-from symvqa.executor.instructions import FACT_OPERANDS, FIELDS, NEGATED, REGISTER, REGISTER_OPERANDS, Kind
+from symvqa.executor.instructions import (
+    FACT_OPERANDS,
+    FIELDS,
+    NEGATED,
+    NEVER_ROW,
+    REGISTER,
+    REGISTER_OPERANDS,
+    Kind,
+)
 
 
 class Build(NamedTuple):
@@ -30,15 +39,14 @@ class Build(NamedTuple):
 class Tile(NamedTuple):
     """Where each lane's data lie. None of it has a gradient."""
 
-    unit: Int[Array, " lanes"]
     scene: Int[Array, " lanes"]
-    first_fact: Int[Array, " lanes"]
+    first_mask: Int[Array, " lanes"]
     first_relation: Int[Array, " lanes"]
-    loaded: Int[Array, "lanes levels"]
+    first_loaded: Int[Array, "lanes levels"]
     bound: Int[Array, "lanes loops"]
-    masks: Bool[Array, "units masks window"]
+    masks: Bool[Array, "masks window"]
     relation_slots: Int[Array, "scenes relations"] | None
-    positions: Float[Array, "scenes objects 3"] | None
+    positions: Float[Array, "scenes objects 3"]
 
 
 class Presupposition(NamedTuple):
@@ -48,8 +56,15 @@ class Presupposition(NamedTuple):
     missing: Bool[Array, " lanes"] | None
 
 
-Read = Callable[[str, Array, int], Weight]
-"""Gives `span` rows of a table from each index on. The backward pass sends gradients the other way."""
+Read = Callable[[str, Array | int, Array], Weight]
+"""Gives rows of a table, by side and index. The backward pass sends gradients the other way."""
+
+
+def rows_at(table: Array, index: Int[Array, "..."]) -> Array:
+    """`table[index]`. An index out of range, as a lane that sits a turn out may have, is clamped."""
+    axes = lax.GatherDimensionNumbers(tuple(range(1, table.ndim)), (0,), (0,))
+    rows = lax.gather(table, index.reshape(-1, 1), axes, (1, *table.shape[1:]), mode="clip")
+    return rows.reshape(*index.shape, *table.shape[1:])
 
 
 class Step:
@@ -66,61 +81,78 @@ class Step:
     def places(self, count: int) -> Int[Array, "1 places"]:
         return jnp.arange(count, dtype=jnp.int32)[None]
 
-    def fact(self, field: str) -> Chance:
-        return self._signed(field, self._row("facts", self.tile.first_fact + (self[field][:, 0] >> 2)))
-
     def register(self, field: str) -> Chance:
-        return self._signed(field, self._row("rows", self._register(field)))
+        return self._registers(self[field][:, 0])
 
     def operand(self, field: str) -> Chance:
         """A field that may name either a fact or a register."""
-        return self.register(field).where(self[field] & REGISTER != 0, self.fact(field))
+        return self.register(field).where(self[field] & REGISTER != 0, self._facts(self[field][:, 0]))
 
     def members(self) -> Chance:
-        facts = [self.fact(f"fact{number}") for number in range(FACT_OPERANDS)]
-        return self.algebra.both(*facts, *(self.register(f"register{n}") for n in range(REGISTER_OPERANDS)))
+        # One gather and a reduction for all the operands of a table is three times as quick as one for each.
+        facts = self._facts(self._code[:, FIELDS["fact0"] :][:, :FACT_OPERANDS].T)
+        registers = self._registers(self._code[:, FIELDS["register0"] :][:, :REGISTER_OPERANDS].T)
+        return self.algebra.both(self.algebra.all(facts, 0), self.algebra.all(registers, 0))
 
     def distribution(self, field: str) -> Float[Array, "lanes width"]:
-        return self._read("distributions", self._register(field), 1)[:, 0]
+        return self._read("distributions", 0, self._register(self[field][:, 0]))
 
     def window(self) -> Chance:
         """That each object has each value, as `[lanes, window, objects]`. Values past `size` never hold."""
-        stored = self._read("facts", self.tile.first_fact + self["row"][:, 0], self.build.window)
-        return self.algebra.load(stored, 2).where(self.values_below("size"), self.algebra.certain(False))
+        values = self.places(self.build.window)
+        rows = jnp.where(values < self["size"], self["row"] + values, NEVER_ROW)
+        return self._rows("facts", rows * len(self.tile.positions) + self.tile.scene[:, None])
 
     def values_below(self, field: str) -> Bool[Array, "lanes window 1"]:
         return (self.places(self.build.window) < self[field])[..., None]
 
     def mask(self) -> Bool[Array, "lanes window 1"]:
-        return self.tile.masks.at[self.tile.unit, self["mask"][:, 0]].get(mode="clip")[..., None]
+        return rows_at(self.tile.masks, self.tile.first_mask + self["mask"][:, 0])[..., None]
+
+    def stored_relation(self) -> tuple[Chance, Bool[Array, "lanes 1"]]:
+        """The relation of field `a` as it is stored, and whether its converse is meant."""
+        slot = self["a"][:, 0] >> 1
+        if self.tile.relation_slots is not None:
+            slot = self.tile.relation_slots.at[self.tile.scene, slot].get(mode="clip")
+        stored, objects = self._rows("relations", self.tile.first_relation + slot), self.build.objects
+        return stored.map(lambda side: side.reshape(-1, objects, objects)), self["a"] & 1 == 1
 
     def relation(self) -> Chance:
         """At `[lane, i, j]`, that object j is relation `a` of object i."""
-        slot = self["a"][:, 0]
-        if self.tile.relation_slots is not None:
-            slot = 2 * self.tile.relation_slots.at[self.tile.scene, slot >> 1].get(mode="clip") + (slot & 1)
-        return self._row("relations", self.tile.first_relation + slot)
+        stored, flipped = self.stored_relation()
+        return stored.map(lambda side: jnp.where(flipped[..., None], side.swapaxes(1, 2), side))
 
     def bound(self) -> Bool[Array, "lanes objects"]:
         """The object that loop `a` has reached."""
-        return (
-            self.places(self.build.objects)
-            == self.tile.bound.at[self._lanes, self["a"][:, 0]].get(mode="clip")[:, None]
-        )
+        reached = self.tile.bound.at[self._lanes, self["a"][:, 0]].get(mode="clip")
+        return self.places(self.build.objects) == reached[:, None]
 
     def loaded(self) -> Chance:
-        first = self.tile.loaded.at[self._lanes, self["a"][:, 0]].get(mode="clip")
-        return self._row("loaded", first + self["b"][:, 0])
+        first = self.tile.first_loaded.at[self._lanes, self["a"][:, 0]].get(mode="clip")
+        return self._rows("loaded", first + self["b"][:, 0])
 
     def widened(self, weights: Float[Array, "lanes outcomes"]) -> Float[Array, "lanes width"]:
         room = self.build.width - weights.shape[1]
         return jnp.pad(weights, ((0, 0), (0, room)), constant_values=self.algebra.zero)
 
-    def _register(self, field: str) -> Int[Array, " lanes"]:
-        return (self[field][:, 0] >> 2) * len(self._lanes) + self._lanes
+    def _register(self, operands: Int[Array, "... lanes"]) -> Int[Array, "... lanes"]:
+        return (operands >> 2) * len(self._lanes) + self._lanes
 
-    def _row(self, table: str, index: Int[Array, " lanes"]) -> Chance:
-        return self.algebra.load(self._read(table, index, 1)[:, 0])
+    def _registers(self, operands: Int[Array, "... lanes"]) -> Chance:
+        return self._rows("rows", self._register(operands), operands & NEGATED)
 
-    def _signed(self, field: str, chance: Chance) -> Chance:
-        return chance.where(self[field] & NEGATED == 0, ~chance)
+    def _facts(self, operands: Int[Array, "... lanes"]) -> Chance:
+        return self._rows(
+            "facts", (operands >> 2) * len(self.tile.positions) + self.tile.scene, operands & NEGATED
+        )
+
+    def _rows(self, table: str, index: Array, negated: Array | None = None) -> Chance:
+        if self.algebra.sides == 2:
+            side = 0 if negated is None else negated
+            return Chance(self._read(table, side, index), self._read(table, 1 - side, index))
+        yes = self._read(table, 0, index)
+        if negated is not None:
+            # Arithmetic vectorises here, where a choice between the two sides does not.
+            sign = negated[..., None].astype(jnp.float32)
+            yes = sign + (1 - 2 * sign) * yes
+        return Chance(yes, 1 - yes)

@@ -15,36 +15,34 @@ from symvqa.executor.scenes import Scenes
 class Tables(NamedTuple):
     """
     Attributes:
-        facts: certainty, existence and each concept, and then room for the last attribute's window.
-        relations: each stored relation, followed by its converse.
+        facts: always, never, existence and each concept.
         slots: which objects are not padding.
     """
 
-    facts: Float[Array, "scenes rows sides objects"]
-    relations: Float[Array, "scenes relations sides objects objects"]
+    facts: Float[Array, "sides rows*scenes objects"]
+    relations: Float[Array, "sides scenes*relations objects*objects"]
     relation_slots: Int[Array, "scenes stored"] | None
     positions: Float[Array, "scenes objects 3"]
     slots: Bool[Array, "scenes objects"]
 
 
-def tabulate(algebra: Algebra, beliefs: Beliefs, scenes: Scenes, window: int) -> Tables:
-    count, objects, domain = len(scenes), scenes.objects, scenes.domain
-    edges = algebra.store(beliefs.relations, 2)
-    relations = jnp.stack([edges, edges.swapaxes(-1, -2)], 2).reshape(count, -1, *edges.shape[2:])
-
-    existence = beliefs.existence
-    for sort, relation in domain.owners:
+def tabulate(algebra: Algebra, beliefs: Beliefs, scenes: Scenes) -> Tables:
+    existence, (count, objects) = beliefs.existence, scenes.mask.shape
+    for sort, relation in scenes.domain.owners:
         stored = relation.index if scenes.relation_slots is None else scenes.relation_slots[:, relation.index]
-        owners = algebra.load(relations[jnp.arange(count), 2 * stored + (not relation.flipped)])
-        owned = algebra.any(algebra.both(owners, existence.map(lambda side: side[:, None])))
-        of_sort = algebra.load(algebra.store(beliefs.attributes[-1])[..., sort.positions[0]])
-        existence = algebra.both(existence, algebra.either(~of_sort, owned))
+        edges = algebra.store(beliefs.relations)[:, jnp.arange(count), stored].reshape(
+            -1, count, objects, objects
+        )
+        owners = algebra.load(edges if relation.flipped else edges.swapaxes(-1, -2))
+        owned = algebra.any(algebra.both(owners, existence.map(lambda side: side.reshape(count, 1, objects))))
+        of_sort = algebra.load(algebra.store(beliefs.attributes[-1])[:, sort.positions[0]])
+        existence = algebra.both(existence, algebra.either(~of_sort, owned.map(jnp.ravel)))
 
-    def certainty(rows: int) -> Array:
-        return algebra.store(algebra.certain(jnp.ones((count, rows, objects), bool)), 2)
-
-    concepts = [algebra.store(each.map(lambda side: side.swapaxes(1, 2)), 2) for each in beliefs.attributes]
-    room = certainty(max(0, window - len(domain.sort.outcomes)))
-    facts = jnp.concatenate([certainty(1), algebra.store(existence)[:, None], *concepts, room], 1)
+    constants = algebra.certain(jnp.broadcast_to(jnp.array([[True], [False]]), (2, count * objects)))
+    rows = [constants, existence.map(lambda side: side[None]), *beliefs.attributes]
+    facts = jnp.concatenate([each[side] for side in range(algebra.sides) for each in rows]).reshape(
+        algebra.sides, -1, objects
+    )
+    relations = algebra.store(beliefs.relations).reshape(algebra.sides, -1, objects**2)
     positions = jnp.where(jnp.isfinite(scenes.positions), scenes.positions, 0)
     return Tables(facts, relations, scenes.relation_slots, positions, scenes.mask)

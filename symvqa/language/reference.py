@@ -1,7 +1,7 @@
 """The reference interpreter: the language's meaning on crisp scenes, in plain Python.
 
-It shares nothing with lowering, so that it can be the executor's oracle. Sets and concepts
-evaluate to bit sets, Objects to indices and Values to their names.
+It shares nothing with lowering, so that it can be the executor's oracle. Sets, Objects and
+concepts evaluate to bit sets, and Values to their names.
 """
 
 from __future__ import annotations
@@ -16,7 +16,6 @@ from symvqa.language.domain import Attribute, Concept, Relation
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Program, Type, scope, walk
 from symvqa.language.limits import TIE
 from symvqa.language.operations import named_sorts
-
 
 Rule = Callable[..., Any]
 
@@ -41,12 +40,34 @@ class _Undecided(Exception):
     """A `pick` needs a choice that has not been made."""
 
 
+class _Plan:
+    """The nodes of a scope in order, with a slot for each one's value."""
+
+    def __init__(self, root: Node) -> None:
+        nodes = scope(root)
+        slots = {each: slot for slot, each in enumerate(nodes)}
+        self.start: list[Any] = [each.detail if each.operation == CONSTANT else each for each in nodes]
+        self.concepts: list[tuple[int, int]] = []
+        self.steps: list[tuple[int, Node, Rule, Rule | None, int]] = []
+        for slot, each in enumerate(nodes):
+            arguments = [slots.get(argument, 0) for argument in each.arguments]
+            if each.operation == CONSTANT and each.type is Type.CONCEPT:
+                self.start[slot] = 0
+                self.concepts += [(slot, each.detail.attribute.column + k) for k in each.detail.positions]
+            elif each.operation not in (CONSTANT, PREDICATE):
+                several = operator.itemgetter(*arguments) if len(arguments) > 1 else None
+                self.steps.append(
+                    (slot, each, _RULES[each.operation], several, arguments[0] if arguments else slot)
+                )
+
+
 class Reference:
     """A program, ready to run on any number of scenes."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._scopes: dict[Node, list[Node]] = {program.root: scope(program.root)}
+        bodies = [each.arguments[1] for each in walk(program.root) if each.operation == PREDICATE]
+        self._plans = {root: _Plan(root) for root in (program.root, *bodies)}
 
     def __call__(self, scene: CrispScene) -> Outcome:
         """Run the program once for every way in which its picks can fall."""
@@ -56,14 +77,17 @@ class Reference:
         while pending:
             choices, weight = pending.pop()
             try:
-                answer = _Run(self, scene, choices).evaluate(root, {})[root]
+                answer = _Run(self, scene, choices).evaluate(root, {})
             except _Fails:
                 continue
             except _Undecided as undecided:
                 key, candidates = undecided.args
                 pending += [({**choices, key: each}, weight / len(candidates)) for each in candidates]
                 continue
-            answer = frozenset(members(answer)) if root.type is Type.SET else answer
+            if root.type is Type.SET or root.type is Type.OBJECT:
+                answer = frozenset(members(answer)) if root.type is Type.SET else answer.bit_length() - 1
+            if not choices:
+                return Outcome({answer: 1.0}, 1.0)
             weights[answer] = weights.get(answer, 0.0) + weight
         validity = sum(weights.values())
         return Outcome({answer: weight / validity for answer, weight in weights.items()}, validity)
@@ -73,28 +97,17 @@ class _Run:
     """One evaluation. Each operation is the method of its name."""
 
     def __init__(self, reference: Reference, scene: CrispScene, choices: dict[Any, int]) -> None:
-        self.scopes, self.world, self.choices = reference._scopes, scene, choices
+        self.plans, self.world, self.choices = reference._plans, scene, choices
 
-    def evaluate(self, root: Node, bound: dict[int, int]) -> dict[Node, Any]:
-        if root not in self.scopes:
-            self.scopes[root] = scope(root)
-        values: dict[Node, Any] = {}
-        for each in self.scopes[root]:
-            name = each.operation
-            if name == CONSTANT:
-                values[each] = self.having(each.detail) if each.type is Type.CONCEPT else each.detail
-            elif name == VARIABLE:
-                values[each] = bound[each.detail]
-            elif name == PREDICATE:
-                values[each] = each
-            else:
-                self.node, self.bound = each, bound
-                arguments = [
-                    1 << values[argument] if argument.type is Type.OBJECT else values[argument]
-                    for argument in each.arguments
-                ]
-                values[each] = _RULES[name](self, *arguments)
-        return values
+    def evaluate(self, root: Node, bound: dict[int, int]) -> Any:
+        plan, columns = self.plans[root], self.world.columns
+        values = plan.start.copy()
+        for slot, column in plan.concepts:
+            values[slot] |= columns[column]
+        self.bound = bound
+        for slot, self.node, rule, several, only in plan.steps:  # noqa: B020
+            values[slot] = rule(self, *several(values)) if several else rule(self, values[only])
+        return values[-1]
 
     def having(self, concept: Concept) -> int:
         columns, first, found = self.world.columns, concept.attribute.column, 0
@@ -105,7 +118,7 @@ class _Run:
     def by_value(self, attribute: Attribute) -> Any:
         return self.world.columns[attribute.column : attribute.column + len(attribute.values)]
 
-    def scene(self) -> int:
+    def scene(self, _: Node) -> int:
         return self.world.exists & self.world.columns[self.world.domain.sort.column]
 
     def select(self, *concepts: int) -> int:
@@ -127,7 +140,7 @@ class _Run:
     def unique(self, objects: int) -> int:
         if objects.bit_count() != 1:
             raise _Fails
-        return objects.bit_length() - 1
+        return objects
 
     def pick(self, objects: int) -> int:
         if objects.bit_count() <= 1:
@@ -135,7 +148,7 @@ class _Run:
         key = (self.node, *(self.bound[each] for each in sorted(self.node.free)))
         if key not in self.choices:
             raise _Undecided(key, list(members(objects)))
-        return self.choices[key]
+        return 1 << self.choices[key]
 
     def relate(self, sources: int, relation: Relation) -> int:
         found = 0
@@ -181,9 +194,10 @@ class _Run:
         (variable, body), bound, found = predicate.arguments, self.bound, 0
         for index in members(objects):
             try:
-                found |= self.evaluate(body, {**bound, variable.detail: index})[body] << index
+                found |= self.evaluate(body, {**bound, variable.detail: 1 << index}) << index
             except _Fails:
                 continue
+        self.bound = bound
         return found
 
     def most(self, objects: int, relation: Relation) -> int:
@@ -230,6 +244,7 @@ _RULES: dict[str, Rule] = {
     name: getattr(_Run, name)
     for name in "scene select filter union unique pick relate same query which where most nearest".split()
 } | {
+    VARIABLE: lambda run, variable: run.bound[variable.detail],
     OPTION: lambda _, holds: holds,
     "intersect": _Run.filter,
     "difference": lambda _, objects, others: objects & ~others,

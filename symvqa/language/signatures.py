@@ -109,16 +109,6 @@ def apply(name: str, arguments: Sequence[Argument], domain: Domain) -> Node:
     return node(name, nodes, result, _outcomes(nodes, domain) if result is Type.VALUE else None)
 
 
-def parameter_types(applied: Node) -> tuple[Type, ...]:
-    """The parameters of the signature that a checked node uses."""
-    operation, arguments = OPERATIONS[applied.operation], applied.arguments
-    for signature in operation.signatures:
-        parameters = operation.parameters(signature, len(arguments))
-        if all(_fits([argument.type], each) for argument, each in zip(arguments, parameters, strict=True)):
-            break
-    return parameters
-
-
 def _types(argument: Argument) -> list[Type]:
     if isinstance(argument, Node):
         return [argument.type]

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from symvqa.executor.algebra import Algebra, Chance, Weight, before, largest
+from symvqa.executor.algebra import Algebra, Chance, Weight, before
 from symvqa.executor.kernels.sets import as_bool, holders, sharing
+from symvqa.executor.reductions import largest
 from symvqa.executor.step import Step
 
 

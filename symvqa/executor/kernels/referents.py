@@ -8,8 +8,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from symvqa.executor.algebra import IMPOSSIBLE, Chance, Weight, largest, others
+from symvqa.executor.algebra import IMPOSSIBLE, Chance, Weight, others
 from symvqa.executor.instructions import FACTOR, PRESUPPOSES
+from symvqa.executor.reductions import largest
 from symvqa.executor.step import Presupposition, Step
 from symvqa.language.limits import TIE
 

@@ -123,6 +123,7 @@ class Circuit:
         while len(facts) > FACT_OPERANDS or len(registers) > REGISTER_OPERANDS:
             spilled = self._write(Kind.TERM, facts[:FACT_OPERANDS] + registers[:REGISTER_OPERANDS])
             facts, registers = facts[FACT_OPERANDS:], [*registers[REGISTER_OPERANDS:], spilled]
+        facts = [fields.pop("z")] if "z" in fields else facts
         facts += [TRUE] * (FACT_OPERANDS - len(facts))
         instruction = Instruction(int(kind), *facts, *registers, **fields)
         if instruction not in self._written:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from symvqa.executor.instructions import LOOPS_PER_LEVEL, PRESUPPOSES, RAREST, Kind, Unit
+from symvqa.executor.instructions import LOOPS_PER_LEVEL, PRESUPPOSES, RAREST, Form, Kind, Unit
 from symvqa.executor.lowering import formulas, numbers, scopes
 from symvqa.executor.lowering.circuit import EXISTS, FIRST_DERIVED, LARGEST_FORMULA, Circuit
 from symvqa.executor.lowering.formulas import Formula, both, negate
@@ -17,6 +17,8 @@ from symvqa.language.domain import Attribute, Concept, Domain, Relation
 from symvqa.language.errors import ProgramError
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Program, Type, scope
 from symvqa.language.operations import OPERATIONS, named_sorts
+
+_FORMS = {Type.BOOL: Form.BOOL, Type.SET: Form.ROW, Type.OBJECT: Form.ROW}
 
 
 class Lowered(NamedTuple):
@@ -92,7 +94,7 @@ class _Scope:
         values: dict[Node, Any] = {}
         for needed in (*map(scope, picks), nodes):
             self.evaluate(needed, values)
-        result = values[root]
+        result, unit.form = values[root], _FORMS.get(root.type, Form.DISTRIBUTION)
         if root.type is Type.NUMBER:
             unit.root = self.numbers.distribution(result)
         elif root.type is Type.VALUE:

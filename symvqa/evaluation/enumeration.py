@@ -1,0 +1,97 @@
+"""The true answer distribution of a small scene, from the reference interpreter on every world."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from symvqa.executor.algebra import DIRECT
+from symvqa.executor.beliefs import read_beliefs
+from symvqa.executor.scenes import Scenes
+from symvqa.language.answers import answer_text
+from symvqa.language.crisp_scene import CrispScene
+from symvqa.language.errors import InputError
+from symvqa.language.ir import Program, Type
+from symvqa.language.reference import Outcome, Reference
+
+WORLDS = 2**20
+
+
+def worlds(scene: Scenes) -> Iterator[tuple[CrispScene, float]]:
+    """Each crisp scene that a single soft one stands for, with its probability."""
+    domain, count = scene.domain, scene.objects
+    beliefs = jax.tree.map(
+        np.asarray, jax.jit(read_beliefs, static_argnums=0)(DIRECT, scene.reshape((1,)))[0]
+    )
+    # A fact's outcome sets one bit in one of the rows: existence, then columns, then each relation's rows.
+    facts: list[list[tuple[int, int, float]]] = []
+
+    def add_bernoulli(row: int, chances: Any) -> None:
+        facts.extend([(row, 1 << index, p), (row, 0, 1 - p)] for index, p in enumerate(chances.tolist()))
+
+    add_bernoulli(0, beliefs.existence.yes)
+    for attribute, (chances, _) in zip(domain.attributes, beliefs.attributes, strict=True):
+        if attribute.exclusive:
+            for index in np.flatnonzero(scene.mask).tolist():
+                facts.append(
+                    [
+                        (1 + attribute.column + k, 1 << index, p)
+                        for k, p in enumerate(chances[:, index].tolist())
+                    ]
+                )  # noqa: PERF401
+        else:
+            for position, row in enumerate(chances):
+                add_bernoulli(1 + attribute.column + position, row)
+    first = 1 + len(domain.outcomes)
+    for position, row in enumerate(beliefs.relations.yes.reshape(-1, count)):
+        add_bernoulli(first + position, row)
+
+    facts = [[outcome for outcome in fact if outcome[2] > 0] for fact in facts]
+    if math.prod(map(len, facts)) > WORLDS:
+        raise InputError(f"the scene has more than {WORLDS:,} worlds")
+    certain = [0] * (first + beliefs.relations.yes.size // count)
+    for ((place, bit, _),) in (fact for fact in facts if len(fact) == 1):
+        certain[place] |= bit
+    positions = np.asarray(scene.positions).tolist()
+    for outcomes in itertools.product(*(fact for fact in facts if len(fact) > 1)):
+        rows = certain.copy()
+        for place, bit, _ in outcomes:
+            rows[place] |= bit
+        relations = [rows[start : start + count] for start in range(first, len(rows), count)]
+        yield (
+            CrispScene.from_facts(domain, rows[0], rows[1:first], relations, positions),
+            math.prod(o[2] for o in outcomes),
+        )
+
+
+def true_outcome(program: Program, weighted: Sequence[tuple[CrispScene, float]]) -> Outcome:
+    """The outcome over some `worlds`, with its distribution in the form of `Answer.distribution`."""
+    reference, validity = Reference(program), 0.0
+    weights: dict[Any, float] = defaultdict(float)
+    for world, weight in weighted:
+        outcome = reference(world)
+        validity += weight * outcome.validity
+        for answer, share in outcome.distribution.items():
+            named = (
+                answer
+                if program.type is Type.SET
+                else [answer if program.type is Type.OBJECT else answer_text(answer)]
+            )
+            for name in named:
+                weights[name] += weight * outcome.validity * share
+    return Outcome({name: weight / validity for name, weight in weights.items()}, validity)
+
+
+def distance(first: dict[Any, float], second: dict[Any, float]) -> float:
+    """The total-variation distance between two distributions.
+
+    >>> distance({"yes": 1.0}, {"yes": 0.75, "no": 0.25})
+    0.25
+    """
+    return sum(abs(first.get(name, 0) - second.get(name, 0)) for name in first.keys() | second.keys()) / 2
