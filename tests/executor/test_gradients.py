@@ -1,0 +1,146 @@
+"""The loss and its gradient. All tests share two compilations: one for logits and one for probabilities."""
+
+import dataclasses
+import random
+
+import jax
+import numpy as np
+import pytest
+
+import symvqa
+from symvqa.executor.layout import Level
+from symvqa.executor.likelihood import LEAST
+from tests import toys
+
+BATCH, OBJECTS = 48, 4
+CORE = symvqa.Layout(steps=128, masks=16, counts=4, attributes=8)
+FULL = CORE | symvqa.Layout(groups=3, levels=(Level(1, 1), Level(0, 0)))
+
+
+@jax.jit
+def scored(numbers, programs, scenes, targets):
+    def total(numbers):
+        each = symvqa.log_likelihood(programs, dataclasses.replace(scenes, **numbers), targets)
+        return each.sum(), each
+
+    return jax.grad(total, has_aux=True)(numbers)
+
+
+@jax.jit
+def projected(numbers, programs, scenes):
+    """A smooth function of each result, and its gradient."""
+
+    def total(numbers):
+        result = symvqa.execute(programs, dataclasses.replace(scenes, **numbers))
+        each = result.validity * (result.distribution @ np.cos(np.arange(result.distribution.shape[1])) + 1)
+        return each.sum(), each
+
+    return jax.grad(total, has_aux=True)(numbers)
+
+
+def numbers_of(scenes):
+    return {name: np.asarray(getattr(scenes, name)) for name in ("existence", "concepts", "relations")}
+
+
+def random_batch(seed, layout):
+    choose, texts = random.Random(seed).choice, []
+    while len(texts) < BATCH:
+        text = toys.random_program(choose, extended=layout is FULL, depth=3)
+        if symvqa.pack(text, toys.TOYS).layout | layout == layout:
+            texts.append(text)
+    return texts, symvqa.pack(texts, toys.TOYS, layout=layout)
+
+
+def logit_scenes(seed, sharpness=1.0):
+    arrays = toys.random_arrays(seed, BATCH, OBJECTS, sharpness=1)
+    for name in ("attributes", "relations", "existence"):
+        arrays[name] = jax.tree.map(lambda p: sharpness * np.log(p / (1 - p)), arrays[name])
+    return symvqa.Scenes.from_logits(**arrays | {"mask": None}, domain=toys.TOYS)
+
+
+def likeliest(programs, scenes):
+    result = symvqa.execute(programs, scenes, min_validity=0)
+    fallbacks = {"Set": [], "Object": 0, "Number": 0, "Bool": True}
+    kinds = [list(fallbacks)[code] if code < 4 else None for code in result.type.tolist()]
+    found = result.answers()
+    usable = np.array([each is not None for each in found])
+    spare = dataclasses.replace(result, outcome=result.outcome * 0).answers()
+    given = [
+        a if a is not None else fallbacks.get(kind, b) for a, b, kind in zip(found, spare, kinds, strict=True)
+    ]
+    return symvqa.encode(programs, given), result, usable
+
+
+def check_against_differences(function, numbers, seed, step):
+    gradients, _ = function(numbers)
+    rng = np.random.default_rng(seed)
+    direction = {name: rng.normal(size=each.shape).astype(np.float32) for name, each in numbers.items()}
+    slopes = sum((gradients[name] * direction[name]).reshape(BATCH, -1).sum(1) for name in numbers)
+    up, down = (
+        function({k: numbers[k] + sign * step * direction[k] for k in numbers})[1] for sign in (1, -1)
+    )
+    assert np.abs(slopes).max() > 0.1
+    np.testing.assert_allclose(slopes, (up - down) / (2 * step), atol=0.01, rtol=0.02)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_kernels_gradient_matches_finite_differences(seed):
+    programs, scenes = random_batch(seed, FULL)[1], logit_scenes(seed)
+    check_against_differences(
+        lambda numbers: projected(numbers, programs, scenes), numbers_of(scenes), seed, 1e-3
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("sharpness", [1e3, 1e9])
+def test_every_kernels_gradient_is_finite_on_certain_and_empty_scenes(seed, sharpness):
+    programs, scenes = random_batch(seed, FULL)[1], logit_scenes(seed, sharpness)
+    numbers = numbers_of(scenes)
+    numbers["existence"] = np.where(np.arange(BATCH)[:, None] % 4, numbers["existence"], -np.inf)
+    assert all(np.isfinite(each).all() for each in jax.tree.leaves(projected(numbers, programs, scenes)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_likelihood_is_that_of_the_result_and_so_is_its_gradient(seed):
+    programs, scenes = random_batch(seed, CORE)[1], logit_scenes(seed)
+    targets, result, usable = likeliest(programs, scenes)
+    weights = np.asarray(result.distribution)
+    chosen = np.where(result.type == 0, np.maximum(weights, 1 - weights).prod(1), weights.max(1))
+    found = scored(numbers_of(scenes), programs, scenes, targets)[1]
+    np.testing.assert_allclose(found[usable], result.log_validity[usable] + np.log(chosen[usable]), atol=2e-3)
+    assert (found[~usable] == LEAST).all()
+    check_against_differences(lambda n: scored(n, programs, scenes, targets), numbers_of(scenes), seed, 2e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_along_the_gradient_helps_wrong_answers_at_logits_of_30(seed):
+    programs, scenes = random_batch(seed, CORE)[1], logit_scenes(seed)
+    targets = likeliest(programs, logit_scenes(seed + 100))[0]
+    numbers = {
+        name: np.where(each > 0.3, 30, -30).astype(np.float32) for name, each in numbers_of(scenes).items()
+    }
+    gradients, before = scored(numbers, programs, scenes, targets)
+    after = scored({k: numbers[k] + 0.1 * gradients[k] for k in numbers}, programs, scenes, targets)[1]
+    wrong = (before < -20) & (before > LEAST)
+    assert wrong.sum() > 10
+    assert all(np.isfinite(each).all() for each in gradients.values())
+    assert (after[wrong] > before[wrong] + 0.005).all()
+
+
+def test_gradients_are_finite_at_probabilities_of_0_and_1():
+    for seed in range(3):
+        programs, scenes = random_batch(seed, CORE)[1], toys.random_scenes(seed, BATCH, OBJECTS)
+        assert not scenes.mask.any(1).all()
+        targets = likeliest(programs, logit_scenes(seed))[0]
+        gradients, found = scored(numbers_of(scenes), programs, scenes, targets)
+        assert set(np.round(found, 3).tolist()) == {0, LEAST}
+        assert all(np.isfinite(each).all() and np.abs(each).max() < 100 for each in gradients.values())
+
+
+def test_a_nan_reaches_only_its_own_likelihood():
+    programs, scenes = random_batch(0, CORE)[1], logit_scenes(0)
+    numbers = jax.tree.map(np.array, numbers_of(scenes))
+    numbers["concepts"][3, 0, 0] = np.nan
+    gradients, found = scored(numbers, programs, scenes, likeliest(programs, scenes)[0])
+    assert np.flatnonzero(np.isnan(found)).tolist() == [3]
+    assert all(np.isfinite(each).all() for each in gradients.values())
