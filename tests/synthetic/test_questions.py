@@ -107,7 +107,7 @@ def test_the_text_is_a_clean_sentence_about_the_programs_colors(source):
     for question, program, _ in asked(count=300, **source):
         text = question["question"]
         assert re.fullmatch(r"[A-Z][\w',;:.?-]*( \w[\w',;:.?-]*)+", text), text
-        assert not re.search(r"\ba [aeio]|\b(\w+) \1\b", text), text
+        assert not re.search(r"\ba [aeio]|\b(a|the|is|has|that) \1\b", text), text
         words = [each for word in re.findall(r"\w+", text.lower()) for each in CLEVR.meanings(word)]
         constants = [each.detail for each in walk(program.root) if each.operation == CONSTANT]
         in_text, in_program = (

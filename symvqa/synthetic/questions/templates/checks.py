@@ -48,7 +48,7 @@ class Step(NamedTuple):
         attribute: What its `same` or `query` is about.
     """
 
-    inputs: list[int]
+    inputs: tuple[int, ...]
     relation: str | None
     slots: dict[str, str]
     unfiltered: tuple[str, ...]
@@ -116,7 +116,7 @@ def _add_step(node: ClevrNode, template: Template, typed: list[Node]) -> None:
         calls += [(compound[2], [])] * bool(compound[2])
     inputs = [typed[each] for each in node.inputs]
     for call, values in calls:
-        function, constants = read_node(ClevrNode(call, None, [0] * len(inputs), values), DOMAIN)
+        function, constants = read_node(ClevrNode(call, None, (0,) * len(inputs), tuple(values)), DOMAIN)
         if function.operation in ("relate", "same") and inputs[0].type is not Type.OBJECT:
             raise InputError(f"inputs: `{name}` needs one object, such as `filter_unique` gives")
         try:
