@@ -10,6 +10,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, Algebra, Chance
+from symvqa.executor.promotion import usual_promotion
 from symvqa.executor.reductions import greatest, largest, total
 from symvqa.executor.scenes import Scenes
 from symvqa.language.domain import Domain
@@ -27,6 +28,7 @@ class Beliefs(NamedTuple):
     """`[scenes, relations, objects * objects]`"""
 
 
+@usual_promotion()
 def read_beliefs(algebra: Algebra, scenes: Scenes) -> tuple[Beliefs, Bool[Array, " scenes"]]:
     """The chances, and for each scene whether its numbers are usable. Those that are not do no harm."""
     count, there = len(scenes), scenes.mask.ravel()
@@ -93,7 +95,7 @@ def sampled_world(beliefs: Beliefs, domain: Domain, key: Array) -> Beliefs:
             return DIRECT.certain(jax.random.uniform(next(keys), chance.yes.shape, jnp.float32) < chance.yes)
         upper = chance.yes.cumsum(0)
         level = jax.random.uniform(next(keys), upper.shape[1:], jnp.float32) * upper[-1]
-        return DIRECT.certain(largest(level < upper, 0))
+        return DIRECT.certain(largest(jnp.where(level < upper, jnp.float32(1), 0), 0))
 
     attributes = [
         draw(c, each.exclusive) for c, each in zip(beliefs.attributes, domain.attributes, strict=True)

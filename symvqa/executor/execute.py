@@ -14,6 +14,7 @@ from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, Algebra
 from symvqa.executor.beliefs import Beliefs, in_unit_interval, likeliest_world, read_beliefs, sampled_world
 from symvqa.executor.pairing import Pairing, as_index, check_pair, pair
 from symvqa.executor.programs import Programs
+from symvqa.executor.promotion import usual_promotion
 from symvqa.executor.reductions import first_largest
 from symvqa.executor.result import Result, Status
 from symvqa.executor.scenes import Scenes
@@ -57,6 +58,7 @@ def execute(
 
 
 @partial(jax.jit, static_argnums=0)
+@usual_promotion()
 def _execute(
     semantics: Semantics,
     programs: Programs,

@@ -16,6 +16,7 @@ from symvqa.executor.beliefs import read_beliefs
 from symvqa.executor.execute import reading, run_pairing
 from symvqa.executor.pairing import Pairing, as_index, check_pair, pair
 from symvqa.executor.programs import Programs
+from symvqa.executor.promotion import usual_promotion
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.targets import Targets
 from symvqa.language.errors import InputError
@@ -62,6 +63,7 @@ def loss(
 
 
 @jax.jit
+@usual_promotion()
 def _log_likelihood(programs: Programs, scenes: Scenes, answers: Targets, index: Any) -> Array:
     pairing = pair(programs, scenes, index)
     if answers.shape not in ((), pairing.shape):
@@ -85,6 +87,7 @@ def _carefully(scenes: Scenes, pairing: Pairing, answers: Targets, doubtful: Arr
     return lax.cond(doubtful.any(), careful, lambda _: jnp.zeros(len(doubtful), jnp.float32), scenes)
 
 
+@usual_promotion()
 def _carefully_backward(kept: Any, given: Array) -> tuple[Any, ...]:
     scenes, pairing, answers, doubtful = kept
 
@@ -101,6 +104,7 @@ def _carefully_backward(kept: Any, given: Array) -> tuple[Any, ...]:
 _carefully.defvjp(lambda *given: (_carefully(*given), given), _carefully_backward)
 
 
+@usual_promotion()
 def _in_logarithms(pairing: Pairing, answers: Targets, doubtful: Array, scenes: Scenes) -> Array:
     return _in_algebra(LOGARITHMIC, pairing._replace(scenes=scenes), answers, doubtful)[0]
 

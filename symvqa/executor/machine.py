@@ -17,6 +17,7 @@ from jaxtyping import Array, Bool, Float, Int
 from symvqa.executor import tiles
 from symvqa.executor.algebra import IMPOSSIBLE
 from symvqa.executor.programs import Units
+from symvqa.executor.promotion import usual_promotion
 from symvqa.executor.step import Build, Tile, rows_at
 from symvqa.executor.tables import Tables
 from symvqa.executor.tiles import Memory, Outcome, Work
@@ -106,6 +107,7 @@ class _Schedule:
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
+@usual_promotion()
 def _run(build: Build, job: _Job, tables: Memory) -> Outcome:
     schedule = _Schedule(build, job)
 
@@ -126,6 +128,7 @@ def _run_and_keep(build: Build, job: Any, tables: Any) -> tuple[Outcome, Any]:
     return _run(build, job, tables), (job, tables, wanted)
 
 
+@usual_promotion()
 def _run_backward(build: Build, kept: Any, given: Any) -> tuple[None, dict[str, Array | None]]:
     """Each tile runs forward again, which is quicker than keeping every lane's registers in memory."""
     job, tables, wanted = kept

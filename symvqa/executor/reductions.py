@@ -9,6 +9,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from symvqa.executor.promotion import usual_promotion
+
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def total(values: Float[Array, "..."], axis: int) -> Float[Array, "..."]:
@@ -24,11 +26,13 @@ total.defjvp(lambda axis, values, tangents: (total(*values, axis), tangents[0].s
 
 
 @jax.custom_vjp
+@usual_promotion()
 def multiply(left: Float[Array, "..."], right: Float[Array, "..."]) -> Float[Array, "..."]:
     """A product whose gradient sums over broadcast axes by `total`."""
     return left * right
 
 
+@usual_promotion()
 def _multiply_backward(factors: tuple[Array, Array], given: Array) -> tuple[Array, ...]:
     def summed_to(shape: tuple[int, ...], values: Array) -> Array:
         for axis, size in enumerate((1,) * (values.ndim - len(shape)) + shape):
@@ -39,7 +43,7 @@ def _multiply_backward(factors: tuple[Array, Array], given: Array) -> tuple[Arra
     return tuple(summed_to(own.shape, given * other) for own, other in (factors, factors[::-1]))
 
 
-multiply.defvjp(lambda left, right: (left * right, (left, right)), _multiply_backward)
+multiply.defvjp(lambda left, right: (multiply(left, right), (left, right)), _multiply_backward)
 
 
 def greatest(values: Float[Array, "..."], axis: int) -> Float[Array, "..."]:

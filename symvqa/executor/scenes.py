@@ -16,6 +16,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt8
 from symvqa.executor.algebra import IMPOSSIBLE
 from symvqa.executor.batch import Batch, row_text, static
 from symvqa.executor.geometry import box_logits, centres
+from symvqa.executor.promotion import usual_promotion
 from symvqa.language import limits
 from symvqa.language.domain import Attribute, Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
@@ -154,6 +155,7 @@ def _from_arrays(
 
 
 @partial(jax.jit, static_argnums=(0, 1))
+@usual_promotion()
 def _assemble(
     domain: Domain,
     logits: bool,
@@ -233,6 +235,7 @@ def _assemble(
     return without_padding(scenes)
 
 
+@usual_promotion()
 def without_padding(scenes: Scenes) -> Scenes:
     """Whatever stood in the padding, and in an object's relation to itself, becomes impossible."""
     mask, never = scenes.mask, IMPOSSIBLE if scenes.logits else 0.0

@@ -55,7 +55,8 @@ def test_relations_are_soft_and_free_of_scale():
         ).distribution["yes"]
 
     assert left(0, 1) == pytest.approx(0.5)
-    assert 0.6 < left(5, 1) == pytest.approx(left(5, 0.001)) < 0.9 < 0.999 < left(60, 1)
+    assert left(5, 1) == pytest.approx(left(5, 0.001))
+    assert 0.6 < left(5, 1) < 0.9 < 0.999 < left(60, 1)
 
 
 @pytest.mark.parametrize(

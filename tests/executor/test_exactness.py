@@ -73,7 +73,7 @@ def test_exact_cases_agree_with_enumeration(answered, text):
 
 RULES = r"""
 is(X, C) :- there(X), has(X, C).
-other(X, C) :- is(Y, C), obj(X), X \== Y.
+other(X, C) :- is(Y, C), obj(X), X \= Y.
 the(X, C) :- is(X, C), \+ other(X, C).
 referent :- the(_, cube).
 stray :- is(X, cube), \+ has(X, red).

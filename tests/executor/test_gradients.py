@@ -133,7 +133,7 @@ def test_gradients_are_finite_at_probabilities_of_0_and_1():
         assert not scenes.mask.any(1).all()
         targets = likeliest(programs, logit_scenes(seed))[0]
         gradients, found = scored(numbers_of(scenes), programs, scenes, targets)
-        assert set(np.round(found, 3).tolist()) == {0, LEAST}
+        assert {round(each, 3) for each in found.tolist()} == {0, LEAST}
         assert all(np.isfinite(each).all() and np.abs(each).max() < 100 for each in gradients.values())
 
 

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from symvqa.datasets.bulk.skeletons import read_skeletons
-from symvqa.datasets.bulk.templates import group_rows, make_templates
+from symvqa.datasets.bulk.templates import group_rows, is_faithful, make_templates
 from symvqa.executor.instructions import FIELDS, FIRST_CONCEPT_ROW, NEGATED, OPERAND_FIELDS, REGISTER, Kind
 from symvqa.executor.layout import Layout
 from symvqa.executor.lowering.lower import Lowered, lower, named_slot
@@ -107,6 +107,7 @@ class Packer:
             return
         self.chosen[members], self.columns[members] = len(self.sources) + made.chosen, made.columns
         self.sources += made.programs
+        regular[members] = np.array([is_faithful(each) for each in made.programs])[made.chosen]
 
     def _lower(self, program: Program, semantics: Semantics) -> Lowered:
         lowered, last = lower(program, folded=semantics.folded), named_slot(self.domain, None)

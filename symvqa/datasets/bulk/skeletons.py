@@ -52,6 +52,7 @@ def read_skeletons(programs: Sequence[msgspec.Raw], domain: Domain) -> Skeletons
     regular[owner[(function < 0) | (np.maximum(first, second) >= position)]] = False
     inputs = [np.where((each >= 0) & regular[owner], starts + each, -1) for each in (first, second)]
     uses = sum(np.bincount(each + 1, minlength=len(tokens) + 1)[1:] for each in inputs)
+    regular[owner[(uses == 0) & (position < lengths[owner] - 1)]] = False
     filters = function == 0
     continues = filters & (first == position - 1) & np.roll(filters & (uses == 1), 1) & regular[owner]
     counted = np.cumsum(~continues)

@@ -7,6 +7,7 @@ more than once. Those are renamed in their order of appearance, so that many pro
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from jaxtyping import Int
 from symvqa.datasets.bulk.skeletons import FILTERS
 from symvqa.datasets.clevr_programs import Function
 from symvqa.language.domain import Attribute, Domain, Relation
-from symvqa.language.ir import Node, Program
+from symvqa.language.ir import Node, Program, walk
 from symvqa.language.signatures import apply, name_node
 
 _PLACEHOLDER = -1
@@ -71,6 +72,23 @@ def make_templates(
     firsts, chosen = group_rows(np.concatenate([equal[..., None], renamed], 2))
     programs = [_template(steps, equal[each].tolist(), renamed[each].tolist(), domain) for each in firsts]
     return Templates(programs, chosen, columns)
+
+
+def is_faithful(template: Program) -> bool:
+    """Whether a template is sure to lower as its programs do.
+
+    It is not where one formula is used twice, since its placeholders would count as repeated facts, nor where
+    two referents might be the same formula in different words.
+    """
+    combining = ("filter", "union", "intersect")
+    uses = Counter(argument for step in template.steps for argument in step.arguments)
+    if any(count > 1 and step.operation in combining for step, count in uses.items()):
+        return False
+    descriptions = [step.arguments[0] for step in template.steps if step.operation == "unique"]
+    sources = [each.arguments[0] if each.operation == "filter" else each for each in descriptions]
+    compound = [each for each in sources if each.operation in combining]
+    # A referent's description cannot repeat that of one which it is built on.
+    return all(len(descriptions) == 1 + sum(s.operation == "unique" for s in walk(each)) for each in compound)
 
 
 def _first_equal(steps: list[Step], values: np.ndarray, relations: np.ndarray) -> np.ndarray:
