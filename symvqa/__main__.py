@@ -1,6 +1,4 @@
-import sys
-
-from symvqa.cli.main import main
+from symvqa.cli.main import command_line
 
 if __name__ == "__main__":
-    sys.exit(main())
+    command_line()

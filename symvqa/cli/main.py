@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from symvqa.language.errors import InputError
 
@@ -15,6 +17,15 @@ _COMMANDS = {
     "eval": "run question files and score the answers",
     "generate": "make scenes, questions and images",
 }
+
+
+def command_line() -> NoReturn:
+    """The process. Collecting cycles would take a third of its time, and there are hardly any to find."""
+    if sys.argv[1:2] != ["generate"]:
+        gc.disable()
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

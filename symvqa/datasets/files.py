@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -16,6 +16,7 @@ from symvqa.language.errors import InputError
 from symvqa.language.text import fold
 
 PathLike = str | os.PathLike[str]
+T = TypeVar("T")
 
 
 def read_json(path: PathLike) -> Any:
@@ -50,9 +51,27 @@ def typed(value: Any, kind: Any) -> Any:
         raise InputError(str(error).replace("`$", "`")) from None
 
 
+def each_of(values: Sequence[Any], read: Callable[[Any], T], place: Callable[[int], str]) -> list[T]:
+    """Reads every value. `place` says where the value at a position is, and is asked only about a bad one."""
+    results: list[T] = []
+    try:
+        results.extend(map(read, values))
+    except InputError as error:
+        raise InputError(f"{place(len(results))}: {error}") from None
+    return results
+
+
+def all_typed(values: Sequence[Any], kind: Any, place: Callable[[int], str]) -> list[Any]:
+    """As `each_of` with `typed`, in one call to the library while all is well."""
+    try:
+        return typed(values, list[kind])
+    except InputError:
+        return each_of(values, lambda value: typed(value, kind), place)
+
+
 def fields(record: Any) -> dict[str, Any]:
     """A JSON object with its keys folded. A null counts as absent."""
-    if not isinstance(record, Mapping):
+    if not isinstance(record, dict | Mapping):
         raise InputError(f"expected an object in braces, not {shown(record)}")
     return {_key(key): value for key, value in record.items() if value is not None}
 
@@ -63,7 +82,7 @@ def _key(key: Any) -> str:
 
 
 def probability(value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1 + 1e-6:
+    if type(value) is bool or not isinstance(value, (float, int)) or not 0 <= value <= 1 + 1e-6:
         raise InputError(f"a probability is a number from 0 to 1, not {shown(value)}")
     return min(value, 1.0)
 

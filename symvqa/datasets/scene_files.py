@@ -10,8 +10,8 @@ import jax
 import numpy as np
 
 from symvqa.datasets.detections import is_results, records_from_results
-from symvqa.datasets.files import PathLike, fields, read_json, write_text
-from symvqa.datasets.scene_records import image_of, objects_of, scenes_from_records, slots_for
+from symvqa.datasets.files import PathLike, each_of, fields, read_json, write_text
+from symvqa.datasets.scene_records import images_of, objects_of, scenes_from_records, slots_for
 from symvqa.executor.algebra import DIRECT
 from symvqa.executor.batch import row_text
 from symvqa.executor.beliefs import Beliefs, read_beliefs
@@ -34,14 +34,10 @@ class SceneFile:
         with located(self.name):
             content: Any = source if in_memory else read_json(source)  # type: ignore[arg-type]
             listed = records_from_results(content, self.domain) if is_results(content) else _listed(content)
-            self.records: list[dict[str, Any]] = []
-            self.images: list[Image] = []
-            self.slots: list[int] = []
-            for position, record in enumerate(listed):
-                with located(f"scenes[{position}]"):
-                    self.records.append(record := fields(record))
-                    self.slots.append(slots_for(len(objects_of(record))))
-                    self.images.append(image_of(record))
+            place = "scenes[{}]".format
+            self.records = each_of(listed, fields, place)
+            self.slots = each_of(self.records, lambda record: slots_for(len(objects_of(record))), place)
+            self.images = images_of(self.records, place)
             if not self.records:
                 raise InputError("it has no scenes")
 

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from itertools import chain, compress
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from symvqa.datasets.files import fields, probability, shown, typed
-from symvqa.datasets.scene_relations import RelationReader
+from symvqa.datasets.files import all_typed, each_of, fields, probability, shown, typed
+from symvqa.datasets.scene_relations import Located, read_relations
 from symvqa.executor.batch import bucket, text_rows
 from symvqa.executor.geometry import centres
 from symvqa.executor.scenes import Image, Scenes, check_objects
 from symvqa.language.domain import Attribute, Domain
-from symvqa.language.errors import InputError, located
+from symvqa.language.errors import InputError
 from symvqa.language.limits import TOLERANCE
+from symvqa.language.text import fold
 
 _SLOTS = (10, 16, 24, 32, 48, 64, 100, 128, 192, 256, 384, 512, 768, 1024)
 _AXES = {"3d_coords": (3,), "position": (1, 2, 3), "box": (4,)}
@@ -35,174 +39,145 @@ def objects_of(record: Mapping[str, Any]) -> list[Any]:
     return record["objects"]
 
 
-def image_of(record: Mapping[str, Any]) -> Image:
-    with located("image_filename"):
-        filename = typed(record.get("image_filename"), str | None)
-    with located("image_index"):
-        index = typed(record.get("image_index"), int | None)
-    with located("image_id"):
-        return Image(filename, typed(record.get("image_id", index), int | str | None))
+def images_of(records: Sequence[Mapping[str, Any]], place: Callable[[int], str]) -> list[Image]:
+    def column(name: str, kind: Any) -> list[Any]:
+        return all_typed([each.get(name) for each in records], kind | None, lambda at: f"{place(at)}: {name}")
+
+    names = zip(
+        column("image_filename", str), column("image_index", int), column("image_id", int | str), strict=True
+    )
+    return [Image(filename, index if id is None else id) for filename, index, id in names]
 
 
 def scenes_from_records(records: Mapping[str, Mapping[str, Any]], domain: Domain, slots: int) -> Scenes:
     """Scenes of NumPy arrays, from records with folded keys, each under the place that errors give."""
-    reader = _Reader(domain, len(records), slots)
-    for scene, (place, record) in enumerate(records.items()):
-        with located(place):
-            reader.add(scene, record)
-    return reader.finish(list(records))
+    places, scenes = list(records), list(records.values())
+    objects = _Objects(each_of(scenes, objects_of, places.__getitem__), places, slots)
+    concepts, known = zip(*(objects.attribute(each, domain) for each in domain.attributes), strict=True)
+    world, position, box = (objects.geometry(name) for name in _AXES)
+    relations, related = read_relations(scenes, places, domain, objects.mask, world, position, box)
+    points = np.pad(centres(box[0]), ((0, 0), (0, 0), (0, 1)))
+    for numbers, whole in (position, world):
+        points[whole] = numbers[whole]
+    existence = objects.mask.astype(np.float32)
+    at, values, place = objects.column("confidence")
+    existence.reshape(-1)[at] = each_of(values, probability, place)
+    at, values, _ = objects.column("id")
+    ids = dict(zip(at.tolist(), (json.dumps(each, default=str).encode() for each in values), strict=True))
+    arrays: dict[str, Any] = {
+        "existence": existence,
+        "mask": objects.mask,
+        "concepts": np.concatenate(concepts, -1),
+        "relations": relations,
+        "known": np.column_stack([*known, related, world[1] | position[1] | box[1]]),
+        "positions": np.nan_to_num(points).astype(np.float32),
+        "boxes": None if np.isnan(box[0]).all() else box[0].astype(np.float32),
+        "ids": _texts([ids.get(k, b"") for k in range(existence.size)]).reshape(len(scenes), slots, -1)
+        if ids
+        else None,
+        "images": _texts([msgspec.json.encode(each) for each in images_of(scenes, places.__getitem__)]),
+    }
+    return Scenes(**arrays, relation_slots=None, domain=domain, logits=False)
 
 
-class _Reader:
-    def __init__(self, domain: Domain, count: int, slots: int) -> None:
-        self.domain, self.slots = domain, slots
-        self.existence = np.zeros((count, slots), np.float32)
-        self.counts = np.zeros(count, int)
-        self.known = np.ones((count, len(domain.attributes)), bool)
-        # By flat position. They are gathered in lists, since writing to an array costs more than all the rest.
-        self.places: list[int] = []
-        self.weights: list[float] = []
-        self.geometry: dict[str, dict[int, Sequence[float]]] = {name: {} for name in _AXES}
-        self.ids: dict[int, bytes] = {}
-        self.images: list[bytes] = []
-        self.relations = RelationReader(domain, count, slots)
-        self.attributes = {
-            word: each
-            for word, found in domain.names.items()
-            for each in found
-            if isinstance(each, Attribute)
-        }
-        self.positions: list[dict[str, int]] = [{} for _ in domain.attributes]
+class _Objects:
+    """The objects of all the scenes. They are read a field at a time, which keeps the work out of Python loops."""
 
-    def add(self, scene: int, record: Mapping[str, Any]) -> None:
-        objects = objects_of(record)
-        if len(objects) > self.slots:
-            raise InputError(f"it has {len(objects)} objects, but there are {self.slots} slots")
-        self.counts[scene] = len(objects)
-        self.existence[scene, : len(objects)] = 1
-        first, given = scene * self.slots, []
-        for index, entity in enumerate(objects):
-            try:
-                given.append(self.add_object(first + index, fields(entity)))
-            except InputError as error:
-                raise InputError(f"objects[{index}]: {error}") from None
-        if any(len(each) < len(self.domain.attributes) for each in given):
-            self.add_defaults(scene, given)
-        self.images.append(json.dumps(image_of(record)).encode())
-        self.relations.add(scene, record, len(objects))
+    def __init__(self, lists: list[list[Any]], places: list[str], slots: int) -> None:
+        self.places, self.slots, self.counts = places, slots, np.array([len(each) for each in lists])
+        if self.counts.max() > slots:
+            raise InputError(
+                f"{places[self.counts.argmax()]}: it has {self.counts.max()} objects, but there are {slots} slots"
+            )
+        self.mask = np.arange(slots) < self.counts[:, None]
+        self.at = np.flatnonzero(self.mask)
+        self.records = list(chain.from_iterable(lists))
+        if set(map(type, self.records)) - {dict}:
+            self.records = each_of(self.records, fields, lambda position: self.place(self.at[position]))
+        self.keys = {key: fold(str(key)) for key in set().union(*self.records)}
 
-    def add_object(self, slot: int, entity: dict[str, Any]) -> set[int]:
-        """Gives the attributes that the object has."""
-        given: set[int] = set()
-        start = slot * len(self.domain.outcomes)
-        for name, value in entity.items():
-            try:
-                if attribute := self.attributes.get(name):
-                    if attribute.index in given:
-                        raise InputError(f"this gives the {attribute.name} a second time")
-                    given.add(attribute.index)
-                    self.add_values(start + attribute.column, attribute, value)
-                elif name in _AXES:
-                    self.geometry[name][slot] = coordinates(name, value)
-                elif name == "confidence":
-                    self.existence.flat[slot] = probability(value)
-                elif name == "id":
-                    self.ids[slot] = json.dumps(value).encode()
-            except InputError as error:
-                raise InputError(f"{name}: {error}") from None
-        if (sort := self.domain.sort).index not in given:
-            given.add(sort.index)
-            self.add_values(start + sort.column, sort, sort.values[0])
-        return given
+    def place(self, slot: int) -> str:
+        return f"{self.places[slot // self.slots]}: objects[{slot % self.slots}]"
 
-    def add_values(self, start: int, attribute: Attribute, value: Any) -> None:
-        if isinstance(value, str):
-            known = self.positions[attribute.index]
-            if value not in known:
-                known[value] = self.domain.outcome(attribute, value)
-            self.places.append(start + known[value])
-            self.weights.append(1.0)
-            return
-        weights = self.distribution(attribute, value)
-        self.places += [start + position for position in weights]
-        self.weights += weights.values()
+    def column(self, name: str, *synonyms: str) -> tuple[np.ndarray, list[Any], Callable[[int], str]]:
+        """The slots of the objects that have a field, its values, and what names the place of one."""
+        slots, values = [self.at[:0]], []
+        for key in (key for key, word in self.keys.items() if word == name or word in synonyms):
+            found = [each.get(key) for each in self.records]
+            given = [each is not None for each in found]
+            slots.append(self.at[np.array(given, bool)])
+            values += compress(found, given)
+        at = np.concatenate(slots)
+        if (times := np.bincount(at, minlength=1)).max() > 1:
+            raise InputError(f"{self.place(int(times.argmax()))}: it gives `{name}` twice")
+        return at, values, lambda position: f"{self.place(at[position])}: {name}"
 
-    def distribution(self, attribute: Attribute, value: Any) -> dict[int, float]:
-        if isinstance(value, list) and not attribute.exclusive:
-            value = dict.fromkeys(typed(value, list[str]), 1)
-        if not isinstance(value, Mapping):
-            raise InputError(f"expected a name, or names with their probabilities, not {shown(value)}")
-        weights: dict[int, float] = {}
-        known = self.positions[attribute.index]
-        for word, weight in value.items():
-            if word not in known:
-                known[word] = self.domain.outcome(attribute, str(word))
-            try:
-                weights[known[word]] = weights.get(known[word], 0) + probability(weight)
-            except InputError as error:
-                raise InputError(f"{word}: {error}") from None
-        if not attribute.exclusive:
-            return {position: min(weight, 1) for position, weight in weights.items()}
-        if attribute.optional:
-            weights.setdefault(len(attribute.values), max(0, 1 - sum(weights.values())))
-        total = sum(weights.values())
-        if abs(total - 1) > TOLERANCE + 1e-9:
-            raise InputError(f"the probabilities sum to {total:.4g}, not 1")
-        return {position: weight / total for position, weight in weights.items()}
+    def attribute(self, attribute: Attribute, domain: Domain) -> tuple[np.ndarray, np.ndarray]:
+        """The columns, and the scenes that know them. If only some objects have it, it must be optional."""
+        at, values, place = self.column(
+            attribute.name, *(w for w, found in domain.names.items() if attribute in found)
+        )
+        weights = np.zeros((self.mask.size, len(attribute.outcomes)), np.float32)
+        outcome = cache(partial(domain.outcome, attribute))
+        if set(map(type, values)) <= {str}:
+            weights[at, np.array(each_of(values, outcome, place), np.intp)] = 1
+        else:
+            rows = each_of(values, partial(_distribution, attribute, outcome), place)
+            slots = np.repeat(at, [len(row) for row in rows])
+            weights[slots, np.fromiter(chain.from_iterable(rows), np.intp)] = [
+                p for row in rows for p in row.values()
+            ]
+        lacking = self.mask.copy()
+        lacking.reshape(-1)[at] = False
+        required = attribute.exclusive and not attribute.optional and attribute is not domain.sort
+        if required and (partly := lacking & (lacking.sum(1) < self.counts)[:, None]).any():
+            raise InputError(
+                f"{self.place(int(partly.argmax()))}: it has no `{attribute.name}`, though others do"
+            )
+        if attribute.exclusive:
+            weights[lacking.ravel(), -1 if attribute.optional else 0] = 1
+        return weights.reshape(*self.mask.shape, -1), ~(lacking.any(1) & required)
 
-    def add_defaults(self, scene: int, given: list[set[int]]) -> None:
-        """An attribute that no object has is unknown. One that only some have must be optional."""
-        for attribute in self.domain.attributes:
-            lacking = [index for index, each in enumerate(given) if attribute.index not in each]
-            if lacking and attribute.exclusive and not attribute.optional:
-                if len(lacking) < len(given):
-                    raise InputError(f"objects[{lacking[0]}]: it has no `{attribute.name}`, though others do")
-                self.known[scene, attribute.index] = False
-            for index in lacking if attribute.exclusive else ():
-                self.places.append(
-                    (scene * self.slots + index) * len(self.domain.outcomes) + attribute.columns.stop - 1
-                )
-                self.weights.append(1.0)
-
-    def located_by(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """A field's numbers, NaN where it is absent, and the scenes in which every object has it."""
-        given, width = self.geometry[name], max(_AXES[name])
-        numbers = np.full((self.existence.size, width), np.nan)
-        numbers[list(given)] = np.array(list(given.values())).reshape(-1, width)
-        numbers = numbers.reshape(*self.existence.shape, width)
-        return numbers, (~np.isnan(numbers[..., 0])).sum(1) == self.counts
-
-    def finish(self, places: list[str]) -> Scenes:
-        mask = np.arange(self.slots) < self.counts[:, None]
-        concepts = np.zeros((*mask.shape, len(self.domain.outcomes)), np.float32)
-        concepts.reshape(-1)[np.array(self.places, np.intp)] = self.weights
-        world, position, box = (self.located_by(name) for name in _AXES)
-        relations, related = self.relations.finish(places, mask, world, position, box)
-        points = np.pad(centres(box[0]), ((0, 0), (0, 0), (0, 1)))
-        for numbers, whole in (position, world):
-            points[whole] = numbers[whole]
-        ids = [self.ids.get(slot, b"") for slot in range(mask.size)] if self.ids else []
-        arrays: dict[str, Any] = {
-            "existence": self.existence,
-            "mask": mask,
-            "concepts": concepts,
-            "relations": relations,
-            "known": np.column_stack([self.known, related, world[1] | position[1] | box[1]]),
-            "positions": np.nan_to_num(points).astype(np.float32),
-            "boxes": box[0].astype(np.float32) if self.geometry["box"] else None,
-            "ids": _texts(ids).reshape(*mask.shape, -1) if ids else None,
-            "images": _texts(self.images),
-        }
-        return Scenes(**arrays, relation_slots=None, domain=self.domain, logits=False)
+    def geometry(self, name: str) -> Located:
+        at, values, place = self.column(name)
+        numbers = np.full((self.mask.size, max(_AXES[name])), np.nan)
+        rows = each_of(all_typed(values, list[float], place), partial(coordinates, name), place)
+        numbers[at] = np.fromiter(chain.from_iterable(rows), float).reshape(-1, numbers.shape[1])
+        whole = np.bincount(at // self.slots, minlength=len(self.counts)) == self.counts
+        return numbers.reshape(*self.mask.shape, -1), whole
 
 
-def coordinates(name: str, value: Any) -> Sequence[float]:
+def _distribution(attribute: Attribute, outcome: Callable[[str], int], value: Any) -> dict[int, float]:
+    if isinstance(value, str):
+        return {outcome(value): 1}
+    if isinstance(value, list) and not attribute.exclusive:
+        value = dict.fromkeys(typed(value, list[str]), 1)
+    if not isinstance(value, dict):
+        raise InputError(f"expected a name, or names with their probabilities, not {shown(value)}")
+    weights: dict[int, float] = {}
+    for word, weight in zip(
+        value, each_of(list(value.values()), probability, lambda at: list(value)[at]), strict=True
+    ):
+        position = outcome(str(word))
+        weights[position] = weights.get(position, 0) + weight
+    if not attribute.exclusive:
+        return {position: min(weight, 1) for position, weight in weights.items()}
+    if attribute.optional:
+        weights.setdefault(len(attribute.values), max(0, 1 - sum(weights.values())))
+    total = sum(weights.values())
+    if abs(total - 1) > TOLERANCE + 1e-9:
+        raise InputError(f"the probabilities sum to {total:.4g}, not 1")
+    return {position: weight / total for position, weight in weights.items()}
+
+
+def coordinates(name: str, numbers: list[float]) -> list[float]:
     """A checked `3d_coords`, `position` or `box`. A position gets three axes."""
-    numbers: list[float] = typed(value, list[float])
     if len(numbers) not in _AXES[name] or not math.hypot(*numbers) < 1e15:
-        raise InputError(f"expected {' or '.join(map(str, _AXES[name]))} finite numbers, not {shown(value)}")
+        raise InputError(
+            f"expected {' or '.join(map(str, _AXES[name]))} finite numbers, not {shown(numbers)}"
+        )
     if name == "box" and (numbers[2] < numbers[0] or numbers[3] < numbers[1]):
-        raise InputError(f"a box is [x0, y0, x1, y1] with x0 <= x1 and y0 <= y1, not {shown(value)}")
+        raise InputError(f"a box is [x0, y0, x1, y1] with x0 <= x1 and y0 <= y1, not {shown(numbers)}")
     return numbers + [0.0] * (3 - len(numbers))
 
 

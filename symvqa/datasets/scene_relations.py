@@ -2,113 +2,121 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cache
+import math
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
-from symvqa.datasets.files import fields, probability, typed
+from symvqa.datasets.files import all_typed, each_of, fields, probability, typed
 from symvqa.executor.geometry import box_logits, further_along
 from symvqa.executor.scenes import stored_relation
-from symvqa.language.domain import Domain, Relation
+from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.limits import TOLERANCE
+
+_Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 Located = tuple[np.ndarray, np.ndarray]
 """Each object's coordinates, and the scenes that have them for every object."""
 
 
-@cache
-def _rows_type(objects: int) -> Any:
-    index: Any = Annotated[int, msgspec.Meta(ge=0, lt=objects)]
-    return msgspec.defstruct("Rows", [("rows", list[list[index] | dict[index, Any]])], array_like=True)  # type: ignore[valid-type]
+def read_relations(
+    records: Sequence[Mapping[str, Any]],
+    places: list[str],
+    domain: Domain,
+    mask: np.ndarray,
+    world: Located,
+    position: Located,
+    box: Located,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The stored relations, and which of them each scene knows."""
+    relations, known = _listed(records, places, domain, mask)
+    known |= (mask.sum(1) < 2)[:, None]
+    for relation, rule in zip(domain.relations, domain.geometry, strict=True):
+        edges, has = relations[:, relation.index], known[:, relation.index]
+        if rule.world and (scenes := np.flatnonzero(world[1] & ~has)).size:
+            along = np.array([_direction(records[k], relation.name, rule.world, places[k]) for k in scenes])
+            edges[scenes], has[scenes] = further_along(world[0][scenes], along, rule.margin), True
+        if rule.position and (scenes := np.flatnonzero(position[1] & ~has)).size:
+            along = np.array([*rule.position, 0, 0][:3])
+            edges[scenes], has[scenes] = further_along(position[0][scenes], along, 0), True
+        if rule.box and (scenes := np.flatnonzero(box[1] & ~has)).size:
+            logits = box_logits(rule.box, np.nan_to_num(box[0][scenes]))
+            edges[scenes], has[scenes] = 0.5 + 0.5 * np.tanh(logits / 2), True
+    relations *= (mask[:, :, None] & mask[:, None, :] & ~np.eye(mask.shape[1], dtype=bool))[:, None]
+    return relations, known[:, : len(domain.relations)]
 
 
-class RelationReader:
-    def __init__(self, domain: Domain, count: int, slots: int) -> None:
-        self.domain, self.slots = domain, slots
-        # The axes are the scene, the stored relation, whether it is listed by its converse, and the two objects.
-        self.shape = (count, max(1, len(domain.relations)), 2, slots, slots)
-        self.listed = np.zeros(self.shape[:3], bool)
-        self.certain: list[int] = []
-        self.soft: dict[int, float] = {}
-        self.directions: dict[int, Any] = {}
-        self.names: dict[str, Relation] = {}
+def _listed(
+    records: Sequence[Mapping[str, Any]], places: list[str], domain: Domain, mask: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """An edge may be listed under a relation, under its converse, or under both if they agree."""
+    (count, slots), given = mask.shape, [each.get("relationships", {}) for each in records]
+    tables = each_of(given, fields, lambda at: f"{places[at]}: relationships")
+    relations = np.zeros((count, max(1, len(domain.relations)), slots, slots), np.float32)
+    known = np.zeros(relations.shape[:2], bool)
+    for name in dict.fromkeys(chain.from_iterable(tables)):
+        scenes = np.flatnonzero([name in table for table in tables])
 
-    def add(self, scene: int, record: Mapping[str, Any], objects: int) -> None:
-        name = ""
-        try:
-            for name, rows in fields(record.get("relationships", {})).items():
-                if name not in self.names:
-                    self.names[name] = stored_relation(self.domain, name)
-                self.add_rows(scene, self.names[name], rows, objects)
-        except InputError as error:
-            raise InputError(f"relationships{name and '.'}{name}: {error}") from None
-        if "directions" in record:
-            self.directions[scene] = record["directions"]
+        def place(at: int, name: str = name, scenes: np.ndarray = scenes) -> str:
+            return f"{places[scenes[at]]}: relationships.{name}"
 
-    def add_rows(self, scene: int, relation: Relation, rows: Any, objects: int) -> None:
-        try:
-            rows = typed([rows], _rows_type(objects)).rows
-        except InputError as error:
-            cause = str(error).replace("`[0]", "`")
+        with located(place(0)):
+            relation = stored_relation(domain, name)
+        edges = _edges([tables[k][name] for k in scenes.tolist()], mask[scenes], place)
+        earlier = relations[scenes, relation.index]
+        earlier = earlier.swapaxes(1, 2) if relation.flipped else earlier
+        if (clash := (earlier > 0) & (edges > 0) & (np.abs(earlier - edges) > TOLERANCE + 1e-6)).any():
+            at = scene, row, other = tuple(np.argwhere(clash)[0])
             raise InputError(
-                f"{cause}; each row lists indices below {objects}, or maps them to probabilities"
-            ) from None
-        if len(rows) != objects:
-            raise InputError(f"it has {len(rows)} rows, but the scene has {objects} objects")
-        self.listed[scene, relation.index, int(relation.flipped)] = True
-        start = ((scene * self.shape[1] + relation.index) * 2 + relation.flipped) * self.slots**2
-        for index, row in enumerate(rows):
-            if isinstance(row, list):
-                self.certain += [start + other for other in row]
-            else:
-                with located(f"row {index}"):
-                    self.soft |= {start + other: probability(weight) for other, weight in row.items()}
-            start += self.slots
-
-    def finish(
-        self, places: list[str], mask: np.ndarray, world: Located, position: Located, box: Located
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The stored relations, and which of them each scene knows."""
-        edges = np.zeros(self.shape, np.float32)
-        edges.reshape(-1)[np.array(self.certain, np.intp)] = 1
-        edges.reshape(-1)[np.array(list(self.soft), np.intp)] = list(self.soft.values())
-        direct, converse = edges[:, :, 0], edges[:, :, 1].swapaxes(-1, -2)
-        others = ~np.eye(self.slots, dtype=bool)
-        clash = (direct > 0) & (converse > 0) & (np.abs(direct - converse) > TOLERANCE + 1e-6) & others
-        if clash.any():
-            at = scene, index, first, second = tuple(np.argwhere(clash)[0])
-            raise InputError(
-                f"{places[scene]}: relationships.{self.domain.relations[index].name}: row {first} gives object "
-                f"{second} the probability {direct[at]:.3g}, but the converse gives {converse[at]:.3g}; "
-                "they are one fact, so list it once"
+                f"{place(scene)}: row {row} gives object {other} the probability {edges[at]:.3g}, but the converse "
+                f"gives {earlier[at]:.3g}; they are one fact, so list it once"
             )
-        relations, known = np.maximum(direct, converse), self.listed.any(-1) | (mask.sum(1) < 2)[:, None]
-        for index, rule in enumerate(self.domain.geometry):
-            if rule.world and (scenes := np.flatnonzero(world[1] & ~known[:, index])).size:
-                along = np.array([self.direction(scene, index, places[scene]) for scene in scenes])
-                relations[scenes, index] = further_along(world[0][scenes], along, rule.margin)
-                known[scenes, index] = True
-            if rule.position and (scenes := np.flatnonzero(position[1] & ~known[:, index])).size:
-                along = np.array([*rule.position, 0, 0][:3])
-                relations[scenes, index] = further_along(position[0][scenes], along, 0)
-                known[scenes, index] = True
-            if rule.box and (scenes := np.flatnonzero(box[1] & ~known[:, index])).size:
-                logits = box_logits(rule.box, np.nan_to_num(box[0][scenes]))
-                relations[scenes, index] = 0.5 + 0.5 * np.tanh(logits / 2)
-                known[scenes, index] = True
-        relations *= (mask[:, :, None] & mask[:, None, :] & others)[:, None]
-        return relations, known[:, : len(self.domain.relations)]
+        edges = np.maximum(earlier, edges)
+        relations[scenes, relation.index] = edges.swapaxes(1, 2) if relation.flipped else edges
+        known[scenes, relation.index] = True
+    return relations, known
 
-    def direction(self, scene: int, index: int, place: str) -> Any:
-        """The scene's own direction for a stored relation, or else the domain's."""
-        name = self.domain.relations[index].name
-        with located(f"{place}: directions"):
-            given = fields(self.directions.get(scene, {})).get(name, self.domain.geometry[index].world)
-            along = typed(given, tuple[float, float, float])
-            if not np.isfinite(along).all():
-                raise InputError(f"`{name}` needs finite numbers")
-            return along
+
+def _edges(tables: list[Any], mask: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
+    """One relation's rows in each scene, as `[scenes, objects, objects]`."""
+    tables, counts, slots = (
+        all_typed(tables, list[list[_Index] | dict[_Index, Any]], place),
+        mask.sum(1),
+        mask.shape[1],
+    )
+    if (wrong := np.flatnonzero(counts != [len(each) for each in tables])).size:
+        at = wrong[0]
+        raise InputError(
+            f"{place(at)}: it has {len(tables[at])} rows, but the scene has {counts[at]} objects"
+        )
+    rows, owners = list(chain.from_iterable(tables)), np.flatnonzero(mask)
+    sources = np.repeat(owners, np.fromiter(map(len, rows), np.intp))
+    others = np.fromiter(chain.from_iterable(rows), np.intp)
+
+    def row_place(at: int) -> str:
+        return f"{place(sources[at] // slots)}: row {sources[at] % slots}"
+
+    if (wrong := np.flatnonzero(others >= counts[sources // slots])).size:
+        at = wrong[0]
+        raise InputError(
+            f"{row_place(at)}: it has {others[at]}, but rows hold indices below {counts[sources[at] // slots]}"
+        )
+    edges = np.zeros((mask.size, slots), np.float32)
+    edges[sources, others] = 1
+    if dict in set(map(type, rows)):
+        weights = [p for row in rows for p in (row.values() if isinstance(row, dict) else [1] * len(row))]
+        edges[sources, others] = each_of(weights, probability, row_place)
+    return edges.reshape(-1, slots, slots)
+
+
+def _direction(record: Mapping[str, Any], name: str, default: Any, place: str) -> Any:
+    """The scene's own direction for a stored relation, or else the domain's."""
+    with located(f"{place}: directions"):
+        along = typed(fields(record.get("directions", {})).get(name, default), tuple[float, float, float])
+        if not all(map(math.isfinite, along)):
+            raise InputError(f"`{name}` needs finite numbers")
+        return along

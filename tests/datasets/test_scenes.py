@@ -80,7 +80,7 @@ def test_a_bad_object_names_the_file_the_record_and_the_field(tmp_path, change, 
     ],
 )
 def test_bad_relations(relationships, message):
-    with pytest.raises(InputError, match=rf"scenes\[0\]: relationships\.left.*{message}"):
+    with pytest.raises(InputError, match=rf"scenes\[0\]: relationships\..*{message}"):
         read_scenes([SCENE | {"relationships": relationships}])
 
 

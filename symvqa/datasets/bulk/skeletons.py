@@ -42,11 +42,9 @@ def read_skeletons(programs: Sequence[msgspec.Raw], domain: Domain) -> Skeletons
     functions = {FILTERS: 0}
     table = np.array([_describe(node, domain, functions) for node in nodes], np.int16).reshape(-1, 5)
     function, first, second, attribute, value = (column[tokens] for column in table.T)
-    owner, starts = (
-        np.repeat(np.arange(len(lengths)), lengths),
-        np.repeat(np.cumsum(lengths) - lengths, lengths),
-    )
-    position = np.arange(len(tokens)) - starts
+    owner = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    starts = (np.cumsum(lengths, dtype=np.int32) - lengths)[owner]
+    position = np.arange(len(tokens), dtype=np.int32) - starts
 
     regular = lengths > 0
     regular[owner[(function < 0) | (np.maximum(first, second) >= position)]] = False
@@ -55,7 +53,7 @@ def read_skeletons(programs: Sequence[msgspec.Raw], domain: Domain) -> Skeletons
     regular[owner[(uses == 0) & (position < lengths[owner] - 1)]] = False
     filters = function == 0
     continues = filters & (first == position - 1) & np.roll(filters & (uses == 1), 1) & regular[owner]
-    counted = np.cumsum(~continues)
+    counted = np.cumsum(~continues, dtype=np.int32)
     step = counted - counted[starts]
 
     shape = (len(lengths), step.max(initial=0) + 1)
@@ -87,7 +85,7 @@ def _tokenise(programs: Sequence[msgspec.Raw]) -> tuple[list[ClevrNode], np.ndar
         nodes = nodes if len(nodes) <= _LONGEST else []
         tokens += map(number, nodes)
         lengths.append(len(nodes))
-    return list(numbers), np.fromiter(tokens, np.int32, len(tokens)), np.array(lengths, np.intp)
+    return list(numbers), np.fromiter(tokens, np.int32, len(tokens)), np.array(lengths, np.int32)
 
 
 def _describe(node: ClevrNode, domain: Domain, functions: dict[Function, int]) -> tuple[int, ...]:

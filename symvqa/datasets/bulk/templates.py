@@ -77,12 +77,15 @@ def make_templates(
 def is_faithful(template: Program) -> bool:
     """Whether a template is sure to lower as its programs do.
 
-    It is not where one formula is used twice, since its placeholders would count as repeated facts, nor where
-    two referents might be the same formula in different words.
+    It is not where a formula is used twice or is compound and compared, since placeholders would then use up
+    lowering's allowance of repeated facts, nor where two referents might be one formula in different words.
     """
     combining = ("filter", "union", "intersect")
     uses = Counter(argument for step in template.steps for argument in step.arguments)
     if any(count > 1 and step.operation in combining for step, count in uses.items()):
+        return False
+    operations = Counter(step.operation for step in template.steps)
+    if operations["count"] > 1 and (operations["union"] or operations["intersect"]):
         return False
     descriptions = [step.arguments[0] for step in template.steps if step.operation == "unique"]
     sources = [each.arguments[0] if each.operation == "filter" else each for each in descriptions]
