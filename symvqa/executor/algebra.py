@@ -47,7 +47,7 @@ class Chance(NamedTuple):
 
 @dataclass(frozen=True)
 class Algebra(abc.ABC):
-    """A semiring of weights, and how many sides of a `Chance` go into memory."""
+    """A semiring of weights, and how many sides of a `Chance` a register holds."""
 
     sides: int
     zero: ClassVar[Any]
@@ -84,12 +84,13 @@ class Algebra(abc.ABC):
     @abc.abstractmethod
     def of_logit(self, logits: Float[Array, "..."]) -> Weight: ...
 
+    @abc.abstractmethod
     def store(self, chance: Chance) -> Weight:
-        """A chance as one array, with its sides along the first axis."""
-        return jnp.stack(jnp.broadcast_arrays(*chance)[: self.sides])
+        """A chance whose sides add up to one, as a single array."""
 
-    def load(self, stored: Weight) -> Chance:
-        return Chance(stored[0], stored[1] if self.sides == 2 else 1 - stored[0])
+    @abc.abstractmethod
+    def load(self, stored: Weight, negated: Array | int = 0) -> Chance:
+        """The inverse of `store`, with its sides swapped where `negated` is 1."""
 
     def only(self, condition: Bool[Array, "..."], weights: Weight) -> Weight:
         return jnp.where(condition, weights, jnp.float32(self.zero))
@@ -114,8 +115,6 @@ class Algebra(abc.ABC):
         if self.sides == 1:
             every = self.product(chances.yes, axis)
             return Chance(every, 1 - every)
-        if chances.yes.shape[axis] <= 8:
-            return self.both(*map(Chance, *(jnp.unstack(side, axis=axis) for side in chances)))
         return lax.reduce(chances, self.certain(True), self.both, [axis % chances.yes.ndim])
 
     def any(self, chances: Chance, axis: int = -1) -> Chance:
@@ -179,6 +178,18 @@ class Linear(Algebra):
         small = jnp.exp(jnp.where(positive, -logits, logits))
         return jnp.where(positive, 1, small) / (1 + small)
 
+    def store(self, chance: Chance) -> Weight:
+        return chance.yes if self.sides == 1 else _lesser_side(chance)
+
+    def load(self, stored: Weight, negated: Array | int = 0) -> Chance:
+        # Arithmetic vectorises here, where a choice between the two sides does not.
+        flip = jnp.asarray(negated, jnp.float32)
+        signed = stored * (1 - 2 * flip)
+        if self.sides == 1:
+            return Chance(flip + signed, 1 - (flip + signed))
+        likely = jnp.signbit(signed).astype(jnp.float32)
+        return Chance(likely + signed, (1 - likely) - signed)
+
     def _without(self, whole: Weight, part: Weight) -> Weight:
         return whole - part
 
@@ -220,6 +231,14 @@ class Logarithmic(Algebra):
     def of_logit(self, logits: Float[Array, "..."]) -> Weight:
         return jax.nn.log_sigmoid(logits)
 
+    def store(self, chance: Chance) -> Weight:
+        return _lesser_side(chance)
+
+    def load(self, stored: Weight, negated: Array | int = 0) -> Chance:
+        lesser = -jnp.abs(stored)
+        unlikely = Chance(lesser, jnp.log1p(-jnp.exp(jnp.minimum(lesser, -0.5))))
+        return unlikely.where((stored < 0) == (negated == 0), ~unlikely)
+
     def _without(self, whole: Weight, part: Weight) -> Weight:
         return whole + jnp.log1p(-jnp.exp(jnp.minimum(part - whole, -0.5)))
 
@@ -231,6 +250,11 @@ PAIRED = Linear(sides=2)
 """Its error is relative, until products underflow, which suits most likelihoods."""
 
 LOGARITHMIC = Logarithmic(sides=2)
+
+
+def _lesser_side(chance: Chance) -> Weight:
+    """The side that needs the precision, negated if it is `no`."""
+    return jnp.where(chance.yes <= chance.no, chance.yes, -chance.no)
 
 
 def safe_log(probabilities: Float[Array, "..."]) -> Float[Array, "..."]:

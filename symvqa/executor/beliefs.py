@@ -32,7 +32,7 @@ class Beliefs(NamedTuple):
 def read_beliefs(algebra: Algebra, scenes: Scenes) -> tuple[Beliefs, Bool[Array, " scenes"]]:
     """The chances, and for each scene whether its numbers are usable. Those that are not do no harm."""
     count, there = len(scenes), scenes.mask.ravel()
-    faults = [~jnp.isfinite(scenes.positions)]
+    faults = [~jnp.isfinite(scenes.positions.reshape(count, -1))]
 
     def cleaned(numbers: Array) -> Array:
         return (
@@ -67,7 +67,9 @@ def read_beliefs(algebra: Algebra, scenes: Scenes) -> tuple[Beliefs, Bool[Array,
         ],
         bernoulli(cleaned(scenes.relations.reshape(count, -1, scenes.objects**2))),
     )
-    faults += [~fine(each) for each in (scenes.existence, scenes.concepts, scenes.relations)]
+    faults += [
+        ~fine(each.reshape(count, -1)) for each in (scenes.existence, scenes.concepts, scenes.relations)
+    ]
     # Summed as floats, or XLA would fuse the search for faults into each question's look-up of its scene.
     return beliefs, sum(each.reshape(count, -1).astype(jnp.float32).sum(1) for each in faults) == 0
 

@@ -99,7 +99,7 @@ def _execute(
         type=type,
         first=first,
         scene=pairing.index,
-        labels=pairing.programs.labels[pairing.program],
+        labels=pairing.by_lane(pairing.programs.labels),
         domain=programs.domain,
     ).reshape(pairing.shape)
 
@@ -113,7 +113,7 @@ def run_pairing(
 
 def reading(pairing: Pairing) -> tuple[Int[Array, " lanes"], Int[Array, " lanes"]]:
     """Each lane's type, and what its first outcome stands for."""
-    type, first, subtracted = pairing.programs.reading[pairing.program].T
+    type, first, subtracted = pairing.by_lane(pairing.programs.reading).T
     return type, first - subtracted * pairing.scenes.objects
 
 

@@ -34,6 +34,10 @@ FACTOR = 2
 RAREST = 4
 
 
+BOOL, ROW, DISTRIBUTION = range(3)
+"""How `ANSWER` reads its operand."""
+
+
 class Kind(enum.IntEnum):
     """What an instruction does. The kernel of the same name documents its fields."""
 
@@ -51,6 +55,7 @@ class Kind(enum.IntEnum):
     TALLY_PAIR = enum.auto()
     TALLY_SAME = enum.auto()
     RANGE = enum.auto()
+    ANSWER = enum.auto()
 
     PICK = enum.auto()
     HOP_ANY = enum.auto()
@@ -73,7 +78,7 @@ class Kind(enum.IntEnum):
 
 # The machine is compiled with whole groups, so that a new program seldom needs a new compilation.
 GROUPS = (
-    frozenset(kind for kind in Kind if Kind.TERM <= kind <= Kind.RANGE),
+    frozenset(kind for kind in Kind if Kind.TERM <= kind <= Kind.ANSWER),
     frozenset(kind for kind in Kind if Kind.PICK <= kind <= Kind.DECIDE),
     frozenset(kind for kind in Kind if kind >= Kind.BOUND),
 )
@@ -104,21 +109,12 @@ FIELDS = {name: position for position, name in enumerate(Instruction._fields)} |
 OPERAND_FIELDS = slice(FIELDS["fact0"], FIELDS["y"] + 1)
 
 
-class Form(enum.IntEnum):
-    """How a unit's root is read."""
-
-    BOOL = 0
-    ROW = enum.auto()
-    DISTRIBUTION = enum.auto()
-
-
 @dataclass
 class Unit:
-    """The code of a program, or of the body of one of its `where`s.
+    """The code of a program, or of the body of one of its `where`s. Its last instruction gives the result.
 
     Attributes:
         masks: bit sets of values, each for one attribute; mask 0 has them all.
-        root: the operand that holds the result.
         bodies: run before this unit, in order, once for each object.
         picks: how many picks it is run for, with every object in turn.
         values: the widest window or distribution over values.
@@ -127,8 +123,6 @@ class Unit:
 
     instructions: list[Instruction] = field(default_factory=list)
     masks: list[int] = field(default_factory=lambda: [-1])
-    root: int = TRUE
-    form: Form = Form.BOOL
     bodies: list[Unit] = field(default_factory=list)
     picks: int = 0
     values: int = 0

@@ -46,12 +46,12 @@ def run_programs(
     build = build_for(algebra, layout, objects)
     levels, bodies = len(layout.levels), max(1, *(level.bodies for level in layout.levels))
     bound = jnp.zeros((len(program), levels * LOOPS_PER_LEVEL if loops else 1), jnp.int32)
-    loaded = jnp.zeros((len(program), algebra.sides, levels, bodies, objects), jnp.float32)
+    loaded = jnp.zeros((len(program), levels, bodies, objects), jnp.float32)
     return _Loops(build, programs, tables).unit(0, Lanes(program, scene, active, bound, loaded))
 
 
 def build_for(algebra: Algebra, layout: Layout, objects: int) -> Build:
-    return Build(algebra, layout.kinds, objects, layout.window, layout.width(objects))
+    return Build(algebra, layout.kinds, objects, layout.window, layout.width(objects), layout.steps)
 
 
 def mixture(algebra: Algebra, outcomes: Outcome) -> Outcome:
@@ -125,9 +125,9 @@ class _Loops:
 
         def run_body(loaded: Weight, body: Array) -> tuple[Weight, None]:
             unit = lanes.unit * self.levels[level].bodies + body
-            active = lanes.active & (self.units[level + 1].rank[unit] >= 0)
+            active = lanes.active & (self.units[level + 1].length[unit] > 0)
             holds = self.for_each_object(level + 1, lanes._replace(unit=unit, active=active, loaded=loaded))
-            return loaded.at[:, :, level, body].set(holds), None
+            return loaded.at[:, level, body].set(holds), None
 
         if bodies := self.levels[level].bodies:
             lanes = lanes._replace(
@@ -148,7 +148,7 @@ class _Loops:
             # Rounding can leave the logarithm just above zero.
             log_validity = outcome.log_validity - lax.stop_gradient(jnp.maximum(outcome.log_validity, 0))
             valid = Chance(algebra.of_log(log_validity), algebra.of_plain(-jnp.expm1(log_validity)))
-            return algebra.store(algebra.both(valid, Chance(outcome.weights[:, 1], outcome.weights[:, 0]))).T
+            return algebra.store(algebra.both(valid, Chance(outcome.weights[:, 1], outcome.weights[:, 0])))
 
         holds = lax.map(run, in_rounds(objects, count))
-        return holds.reshape(-1, count, algebra.sides)[:objects].transpose(1, 2, 0)
+        return holds.reshape(-1, count)[:objects].T

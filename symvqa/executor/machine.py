@@ -38,18 +38,21 @@ class Lanes(NamedTuple):
     scene: Int[Array, " lanes"]
     active: Bool[Array, " lanes"]
     bound: Int[Array, "lanes loops"]
-    loaded: Float[Array, "lanes sides levels bodies objects"]
+    loaded: Float[Array, "lanes levels bodies objects"]
 
 
 def run_units(build: Build, units: Units, lanes: Lanes, tables: Tables) -> Outcome:
     """Lanes that are not active cost almost nothing, and give an impossible outcome."""
-    sides, count, levels, bodies, objects = lanes.loaded.swapaxes(0, 1).shape
-    loaded = lanes.loaded.swapaxes(0, 1).reshape(sides, -1, objects)
-    memory = {"facts": tables.facts, "relations": tables.relations, "loaded": loaded}
+    count, levels, bodies, objects = lanes.loaded.shape
+    memory = {
+        "facts": tables.facts,
+        "relations": tables.relations,
+        "loaded": lanes.loaded.reshape(-1, objects),
+    }
     first_loaded = bodies * jnp.arange(count * levels, dtype=jnp.int32).reshape(-1, levels)
     first_mask, first_relation = (
         lanes.unit * units.masks.shape[1],
-        lanes.scene * (tables.relations.shape[1] // len(tables.slots)),
+        lanes.scene * (len(tables.relations) // len(tables.slots)),
     )
     shared = units.masks.reshape(-1, build.window), tables.relation_slots, lax.stop_gradient(tables.positions)
     whole = Tile(lanes.scene, first_mask, first_relation, first_loaded, lanes.bound, *shared)
@@ -90,7 +93,7 @@ class _Schedule:
             rank = jnp.where(job.active, jnp.minimum(job.units.rank[job.unit], last - 1), last)
             order = lax.sort(rank << shift | order, is_stable=False) & (1 << shift) - 1
         self.order = jnp.pad(order, (0, -self.lanes % self.size), constant_values=self.lanes)
-        self.banks = tiles.new_banks(build, job.units.code.shape[1], self.size)
+        self.banks = tiles.new_banks(build, self.size)
 
     def tile(self, number: Array) -> tuple[Int[Array, " tile"], Work]:
         """A tile's lanes, with idle ones out of range, and its programs."""
@@ -99,10 +102,8 @@ class _Schedule:
         busy, unit = rows_at(active, lanes) & (lanes < self.lanes), rows_at(unit, lanes)
         per_lane = ("scene", "first_mask", "first_relation", "first_loaded", "bound")
         tile = whole._replace(**{name: rows_at(getattr(whole, name), lanes) for name in per_lane})
-        length, root, form = (
-            jnp.where(busy, rows_at(each, unit), 0) for each in (units.length, units.root, units.form)
-        )
-        work = Work(tile, units.code.reshape(-1, units.code.shape[2]), unit * steps, length, root, form)
+        length = jnp.where(busy, rows_at(units.length, unit), 0)
+        work = Work(tile, units.code.reshape(-1, units.code.shape[2]), unit * steps, length)
         return jnp.where(busy, lanes, self.lanes), work
 
 

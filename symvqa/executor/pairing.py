@@ -34,6 +34,14 @@ class Pairing(NamedTuple):
     in_range: Bool[Array, " lanes"]
     informed: Bool[Array, " lanes"]
 
+    def by_lane(self, of_programs: Array) -> Array:
+        return _by_lane(of_programs, self.program)
+
+
+def _by_lane(of_programs: Array, program: Int[Array, " lanes"]) -> Array:
+    # Programs that were not broadcast are already in the order of the lanes.
+    return of_programs if len(of_programs) == len(program) else of_programs[program]
+
 
 def check_pair(programs: Programs, scenes: Scenes) -> None:
     if not isinstance(programs, Programs) or not isinstance(scenes, Scenes):
@@ -69,7 +77,7 @@ def pair(programs: Programs, scenes: Scenes, index: Int[Array, "..."] | None) ->
     numbers = jnp.arange(math.prod(programs.shape), dtype=jnp.int32).reshape(programs.shape)
     program, index = (jnp.broadcast_to(each, shape).ravel().astype(jnp.int32) for each in (numbers, index))
     programs, scenes, scene = programs.flat(), _with_a_slot(scenes.flat()), jnp.clip(index, 0, count - 1)
-    informed = (scenes.known[scene] | ~programs.named[program]).all(-1)
+    informed = (scenes.known[scene] | ~_by_lane(programs.named, program)).all(-1)
     in_range = scene == index
     if len(scene) < count:
         scenes, scene = scenes[scene], jnp.arange(len(scene), dtype=jnp.int32)

@@ -30,33 +30,15 @@ class Units(NamedTuple):
     """The units at one depth of `where`, with an axis of bodies for each level above.
 
     Attributes:
-        header: each unit's length, root, shared picks, rank and form.
+        length: 0 where there is no unit.
+        rank: units with like instructions have close ranks.
     """
 
     code: Int[Array, "*units steps fields"]
     masks: Bool[Array, "*units masks window"]
-    header: Int[Array, "*units 5"]
-
-    @property
-    def length(self) -> Int[Array, "*units"]:
-        return self.header[..., 0]
-
-    @property
-    def root(self) -> Int[Array, "*units"]:
-        return self.header[..., 1]
-
-    @property
-    def picks(self) -> Int[Array, "*units"]:
-        return self.header[..., 2]
-
-    @property
-    def rank(self) -> Int[Array, "*units"]:
-        """Units with like instructions have close ranks. It is -1 where there is no unit."""
-        return self.header[..., 3]
-
-    @property
-    def form(self) -> Int[Array, "*units"]:
-        return self.header[..., 4]
+    length: Int[Array, "*units"]
+    picks: Int[Array, "*units"]
+    rank: Int[Array, "*units"]
 
 
 @jax.tree_util.register_dataclass
@@ -186,11 +168,11 @@ def _pack_units(layer: dict[int, Unit], shape: list[int], layout: Layout) -> Uni
 
     kinds = [tuple(each.kind for each in unit.instructions) for unit in units]
     ranks = {each: rank for rank, each in enumerate(sorted(set(kinds)))}
-    header = np.tile(np.array([0, 0, 0, -1, 0], np.int32), (count, 1))
-    described = [
-        (len(key), unit.root, unit.picks, ranks[key], unit.form)
-        for unit, key in zip(units, kinds, strict=True)
-    ]
-    header[at] = np.array(described, np.int32).reshape(-1, 5)
-    arrays: Any = [each.reshape(*shape, *each.shape[1:]) for each in (code, masks, header)]
+    headers = np.zeros((3, count), np.int32)
+    headers[:, at] = (
+        [len(each) for each in kinds],
+        [unit.picks for unit in units],
+        [ranks[each] for each in kinds],
+    )
+    arrays: Any = [each.reshape(*shape, *each.shape[1:]) for each in (code, masks, *headers)]
     return Units(*arrays)

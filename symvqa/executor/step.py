@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -34,6 +35,14 @@ class Build(NamedTuple):
     objects: int
     window: int
     width: int
+    steps: int
+
+    def register_rows(
+        self, register: Int[Array, "... lanes"], side: Array | int = 0
+    ) -> Int[Array, "... lanes"]:
+        """Where a bank holds each lane's register. It goes side by side, register by register, lane by lane."""
+        lanes = register.shape[-1]
+        return (side * (self.steps + 1) + register) * lanes + jnp.arange(lanes, dtype=jnp.int32)
 
 
 class Tile(NamedTuple):
@@ -56,8 +65,8 @@ class Presupposition(NamedTuple):
     missing: Bool[Array, " lanes"] | None
 
 
-Read = Callable[[str, Array | int, Array], Weight]
-"""Gives rows of a table, by side and index. The backward pass sends gradients the other way."""
+Read = Callable[[str, Array], Weight]
+"""Gives rows of a table. The backward pass sends gradients the other way."""
 
 
 def rows_at(table: Array, index: Int[Array, "..."]) -> Array:
@@ -89,13 +98,15 @@ class Step:
         return self.register(field).where(self[field] & REGISTER != 0, self._facts(self[field][:, 0]))
 
     def members(self) -> Chance:
-        # One gather and a reduction for all the operands of a table is three times as quick as one for each.
-        facts = self._facts(self._code[:, FIELDS["fact0"] :][:, :FACT_OPERANDS].T)
-        registers = self._registers(self._code[:, FIELDS["register0"] :][:, :REGISTER_OPERANDS].T)
-        return self.algebra.both(self.algebra.all(facts, 0), self.algebra.all(registers, 0))
+        tables = ((self._facts, "fact0", FACT_OPERANDS), (self._registers, "register0", REGISTER_OPERANDS))
+        fields = [(read, self._code[:, FIELDS[first] :][:, :count].T) for read, first, count in tables]
+        if self.algebra.sides == 2:
+            return self.algebra.both(*(read(operand) for read, operands in fields for operand in operands))
+        # One gather and a product for all the operands of a table is three times as quick as one for each.
+        return self.algebra.both(*(self.algebra.all(read(operands), 0) for read, operands in fields))
 
     def distribution(self, field: str) -> Float[Array, "lanes width"]:
-        return self._read("distributions", 0, self._register(self[field][:, 0]))
+        return self._read("distributions", self.build.register_rows(self[field][:, 0] >> 2))
 
     def window(self) -> Chance:
         """That each object has each value, as `[lanes, window, objects]`. Values past `size` never hold."""
@@ -135,24 +146,15 @@ class Step:
         room = self.build.width - weights.shape[1]
         return jnp.pad(weights, ((0, 0), (0, room)), constant_values=self.algebra.zero)
 
-    def _register(self, operands: Int[Array, "... lanes"]) -> Int[Array, "... lanes"]:
-        return (operands >> 2) * len(self._lanes) + self._lanes
-
     def _registers(self, operands: Int[Array, "... lanes"]) -> Chance:
-        return self._rows("rows", self._register(operands), operands & NEGATED)
+        rows, negated = partial(self.build.register_rows, operands >> 2), operands & NEGATED
+        if self.algebra.sides == 2:
+            return Chance(self._read("rows", rows(negated)), self._read("rows", rows(1 - negated)))
+        return self.algebra.load(self._read("rows", rows()), negated[..., None])
 
     def _facts(self, operands: Int[Array, "... lanes"]) -> Chance:
-        return self._rows(
-            "facts", (operands >> 2) * len(self.tile.positions) + self.tile.scene, operands & NEGATED
-        )
+        stored = self._read("facts", (operands >> 2) * len(self.tile.positions) + self.tile.scene)
+        return self.algebra.load(stored, operands[..., None] & NEGATED)
 
-    def _rows(self, table: str, index: Array, negated: Array | None = None) -> Chance:
-        if self.algebra.sides == 2:
-            side = 0 if negated is None else negated
-            return Chance(self._read(table, side, index), self._read(table, 1 - side, index))
-        yes = self._read(table, 0, index)
-        if negated is not None:
-            # Arithmetic vectorises here, where a choice between the two sides does not.
-            sign = negated[..., None].astype(jnp.float32)
-            yes = sign + (1 - 2 * sign) * yes
-        return Chance(yes, 1 - yes)
+    def _rows(self, table: str, index: Array) -> Chance:
+        return self.algebra.load(self._read(table, index))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -19,30 +20,29 @@ class Tables(NamedTuple):
         slots: which objects are not padding.
     """
 
-    facts: Float[Array, "sides rows*scenes objects"]
-    relations: Float[Array, "sides scenes*relations objects*objects"]
+    facts: Float[Array, "rows*scenes objects"]
+    relations: Float[Array, "scenes*relations objects*objects"]
     relation_slots: Int[Array, "scenes stored"] | None
     positions: Float[Array, "scenes objects 3"]
     slots: Bool[Array, "scenes objects"]
 
 
 def tabulate(algebra: Algebra, beliefs: Beliefs, scenes: Scenes) -> Tables:
-    existence, (count, objects) = beliefs.existence, scenes.mask.shape
+    existence, relations, (count, objects) = (
+        beliefs.existence,
+        algebra.store(beliefs.relations),
+        scenes.mask.shape,
+    )
     for sort, relation in scenes.domain.owners:
         stored = relation.index if scenes.relation_slots is None else scenes.relation_slots[:, relation.index]
-        edges = algebra.store(beliefs.relations)[:, jnp.arange(count), stored].reshape(
-            -1, count, objects, objects
-        )
-        owners = algebra.load(edges if relation.flipped else edges.swapaxes(-1, -2))
+        edges = relations[jnp.arange(count), stored].reshape(count, objects, objects)
+        owners = algebra.load(edges if relation.flipped else edges.swapaxes(1, 2))
         owned = algebra.any(algebra.both(owners, existence.map(lambda side: side.reshape(count, 1, objects))))
-        of_sort = algebra.load(algebra.store(beliefs.attributes[-1])[:, sort.positions[0]])
+        of_sort = beliefs.attributes[-1].map(itemgetter(sort.positions[0]))
         existence = algebra.both(existence, algebra.either(~of_sort, owned.map(jnp.ravel)))
 
     constants = algebra.certain(jnp.broadcast_to(jnp.array([[True], [False]]), (2, count * objects)))
     rows = [constants, existence.map(lambda side: side[None]), *beliefs.attributes]
-    facts = jnp.concatenate([each[side] for side in range(algebra.sides) for each in rows]).reshape(
-        algebra.sides, -1, objects
-    )
-    relations = algebra.store(beliefs.relations).reshape(algebra.sides, -1, objects**2)
+    facts = jnp.concatenate([algebra.store(each) for each in rows]).reshape(-1, objects)
     positions = jnp.where(jnp.isfinite(scenes.positions), scenes.positions, 0)
-    return Tables(facts, relations, scenes.relation_slots, positions, scenes.mask)
+    return Tables(facts, relations.reshape(-1, objects**2), scenes.relation_slots, positions, scenes.mask)

@@ -67,7 +67,7 @@ class Packer:
         """Some of the programs, as NumPy arrays."""
         chosen, columns, count = self.chosen[positions], self.columns[positions], len(positions)
         packed: Any = jax.tree.map(lambda each: each[chosen], self.packed)
-        code, masks, _ = packed.units[0]
+        code, masks = packed.units[0][:2]
         values, relations = self.skeletons.values[positions], self.skeletons.relations[positions]
 
         # What each blank's source stands for. A filter that a chain lacks becomes the row of certainty.

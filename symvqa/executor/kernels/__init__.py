@@ -38,6 +38,7 @@ KERNELS: dict[Kind, Kernel] = {
     Kind.TALLY_PAIR: numbers.tally_pair,
     Kind.TALLY_SAME: numbers.tally_same,
     Kind.VALUE: values.value,
+    Kind.ANSWER: values.answer,
     Kind.PUT: values.put,
     Kind.NORMALISE: values.normalise,
     Kind.FREQUENCY: values.frequency,

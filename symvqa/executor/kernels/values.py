@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float
 
 from symvqa.executor.algebra import Chance, Weight, before, others
-from symvqa.executor.instructions import RAREST
+from symvqa.executor.instructions import BOOL, DISTRIBUTION, RAREST
 from symvqa.executor.kernels.numbers import counts
 from symvqa.executor.kernels.referents import presupposed
 from symvqa.executor.kernels.sets import as_bool, holders, referent_values
@@ -18,7 +19,8 @@ Conditioned = tuple[Float[Array, "lanes width"], Presupposition]
 def value(step: Step) -> Float[Array, "lanes width"]:
     """Adds to `onto` the weight that the referent `x` has each of the mask's values."""
     own = step.algebra.sum(referent_values(step, step.window()))
-    return step.algebra.plus(step.distribution("onto"), step.widened(own))
+    onto = step.distribution("onto")
+    return lax.dynamic_update_slice(onto, step.algebra.plus(onto[:, : step.build.window], own), (0, 0))
 
 
 def equal(step: Step) -> Chance:
@@ -28,6 +30,14 @@ def equal(step: Step) -> Chance:
     matchable = step.values_below("size")[..., 0]
     matches = Chance(right, algebra.sum_of_others(right)).where(matchable, algebra.certain(False))
     return as_bool(matches.map(lambda side: algebra.dot(left, side)))
+
+
+def answer(step: Step) -> Float[Array, "lanes width"]:
+    """The operand `x` as a result: a Bool's no and yes, a row and then any other side of it, or a distribution."""
+    algebra, row, places = step.algebra, step.operand("x"), step.places(step.build.width)
+    truth = jnp.where(places == 0, row.no[:, :1], algebra.only(places == 1, row.yes[:, :1]))
+    either = jnp.where(step["a"] == BOOL, truth, step.widened(jnp.concatenate(row[: algebra.sides], 1)))
+    return jnp.where(step["a"] == DISTRIBUTION, step.distribution("x"), either)
 
 
 def put(step: Step) -> Float[Array, "lanes width"]:

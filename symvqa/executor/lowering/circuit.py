@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Hashable
 
 from symvqa.executor.instructions import (
+    DISTRIBUTION,
     EXISTENCE_ROW,
     FACT_OPERANDS,
     FALSE,
@@ -53,6 +54,11 @@ class Circuit:
     def emit(self, kind: Kind, members: Formula = ALWAYS, **fields: int) -> int:
         """Write an instruction and give the operand of its result."""
         return self._write(kind, self._conjuncts(members, REPEATED_FACTS), **fields)
+
+    def finish(self, result: int, form: int) -> None:
+        """Make the last instruction one that gives the result as a distribution."""
+        if form != DISTRIBUTION or result >> 2 != len(self.unit.instructions) or not result:
+            self.emit(Kind.ANSWER, x=result, a=form)
 
     def row(self, formula: Formula, budget: int = REPEATED_FACTS) -> int:
         """The operand that holds a formula's probability."""

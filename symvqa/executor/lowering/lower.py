@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from symvqa.executor.instructions import LOOPS_PER_LEVEL, PRESUPPOSES, RAREST, Form, Kind, Unit
+from symvqa.executor.instructions import (
+    BOOL,
+    DISTRIBUTION,
+    LOOPS_PER_LEVEL,
+    PRESUPPOSES,
+    RAREST,
+    ROW,
+    Kind,
+    Unit,
+)
 from symvqa.executor.lowering import formulas, numbers, scopes
 from symvqa.executor.lowering.circuit import EXISTS, FIRST_DERIVED, LARGEST_FORMULA, Circuit
 from symvqa.executor.lowering.formulas import Formula, both, negate
@@ -17,8 +26,6 @@ from symvqa.language.domain import Attribute, Concept, Domain, Relation
 from symvqa.language.errors import ProgramError
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Program, Type, scope
 from symvqa.language.operations import OPERATIONS, named_sorts
-
-_FORMS = {Type.BOOL: Form.BOOL, Type.SET: Form.ROW, Type.OBJECT: Form.ROW}
 
 
 class Lowered(NamedTuple):
@@ -94,15 +101,15 @@ class _Scope:
         values: dict[Node, Any] = {}
         for needed in (*map(scope, picks), nodes):
             self.evaluate(needed, values)
-        result, unit.form = values[root], _FORMS.get(root.type, Form.DISTRIBUTION)
+        result, circuit = values[root], self.circuit
         if root.type is Type.NUMBER:
-            unit.root = self.numbers.distribution(result)
+            circuit.finish(self.numbers.distribution(result), DISTRIBUTION)
         elif root.type is Type.VALUE:
-            unit.root = self.values.distribution(result)
+            circuit.finish(self.values.distribution(result), DISTRIBUTION)
+        elif root.type is Type.OBJECT:
+            circuit.finish(self.sets.referents.row(result), ROW)
         else:
-            unit.root = (
-                self.sets.referents.row(result) if root.type is Type.OBJECT else self.circuit.row(result)
-            )
+            circuit.finish(circuit.row(result), BOOL if root.type is Type.BOOL else ROW)
         return result
 
     def evaluate(self, nodes: list[Node], values: dict[Node, Any]) -> None:
