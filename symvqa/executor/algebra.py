@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from symvqa.executor.reductions import greatest, largest, multiply, total
+from symvqa.executor.reductions import conjunction, greatest, largest, matched, total
 
 Weight = Float[Array, "..."]
 """A probability in an algebra's own form."""
@@ -53,6 +53,11 @@ class Algebra(abc.ABC):
     zero: ClassVar[Any]
     one: ClassVar[Any]
 
+    @property
+    def tied(self) -> bool:
+        """Whether a stored chance has two sides, of which only one needs to be sent a gradient."""
+        return False
+
     @abc.abstractmethod
     def times(self, left: Weight, right: Weight) -> Weight: ...
 
@@ -84,16 +89,15 @@ class Algebra(abc.ABC):
     @abc.abstractmethod
     def of_logit(self, logits: Float[Array, "..."]) -> Weight: ...
 
-    @abc.abstractmethod
     def store(self, chance: Chance) -> Weight:
-        """A chance whose sides add up to one, as a single array."""
+        """A chance as one array, with its sides along the first axis."""
+        return jnp.stack(chance[: self.sides])
 
-    @abc.abstractmethod
-    def load(self, stored: Weight, negated: Array | int = 0) -> Chance:
-        """The inverse of `store`, with its sides swapped where `negated` is 1."""
+    def load(self, stored: Weight) -> Chance:
+        return Chance(stored[0], stored[1] if self.sides == 2 else 1 - stored[0])
 
     def only(self, condition: Bool[Array, "..."], weights: Weight) -> Weight:
-        return jnp.where(condition, weights, jnp.float32(self.zero))
+        return jnp.where(condition, matched(weights, condition), jnp.float32(self.zero))
 
     def certain(self, holds: Bool[Array, "..."] | bool) -> Chance:
         one, zero = jnp.float32(self.one), jnp.float32(self.zero)
@@ -111,11 +115,9 @@ class Algebra(abc.ABC):
     def either(self, left: Chance, right: Chance) -> Chance:
         return ~self.both(~left, ~right)
 
+    @abc.abstractmethod
     def all(self, chances: Chance, axis: int = -1) -> Chance:
-        if self.sides == 1:
-            every = self.product(chances.yes, axis)
-            return Chance(every, 1 - every)
-        return lax.reduce(chances, self.certain(True), self.both, [axis % chances.yes.ndim])
+        """The conjunction along an axis."""
 
     def any(self, chances: Chance, axis: int = -1) -> Chance:
         return ~self.all(~chances, axis)
@@ -125,13 +127,15 @@ class Algebra(abc.ABC):
 
     def sum_of_others(self, weights: Weight, axis: int = -1) -> Weight:
         """At each place of an axis, the sum of all the other places."""
-        whole = jnp.expand_dims(self.sum(weights, axis), axis)
+        whole = matched(jnp.expand_dims(self.sum(weights, axis), axis), weights)
         if self.sides == 1:
             return whole - weights
         # Taking a weight from the whole cancels only when it is the largest, so that one is left out instead.
         top = largest(weights, axis)
         lesser = self.only(~top, weights)
-        return jnp.where(top, jnp.expand_dims(self.sum(lesser, axis), axis), self._without(whole, lesser))
+        return jnp.where(
+            top, matched(jnp.expand_dims(self.sum(lesser, axis), axis), top), self._without(whole, lesser)
+        )
 
     @abc.abstractmethod
     def _without(self, whole: Weight, part: Weight) -> Weight:
@@ -145,7 +149,7 @@ class Linear(Algebra):
     zero, one = 0.0, 1.0
 
     def times(self, left: Weight, right: Weight) -> Weight:
-        return left * right if left.shape == right.shape else multiply(left, right)
+        return matched(left, right) * matched(right, left)
 
     def plus(self, left: Weight, right: Weight) -> Weight:
         return left + right
@@ -158,7 +162,7 @@ class Linear(Algebra):
         return total(weights, axis)
 
     def product(self, weights: Weight, axis: int = -1) -> Weight:
-        return weights.prod(axis)
+        return conjunction(weights, weights, axis)[0]
 
     def log(self, weights: Weight) -> Float[Array, "..."]:
         return safe_log(weights)
@@ -179,16 +183,17 @@ class Linear(Algebra):
         return jnp.where(positive, 1, small) / (1 + small)
 
     def store(self, chance: Chance) -> Weight:
-        return chance.yes if self.sides == 1 else _lesser_side(chance)
+        # Either side's gradient stands for both, so it is sent to the lesser one, which has the precision.
+        lesser = jnp.where(chance.yes <= chance.no, chance.yes, -chance.no)
+        return super().store(tie(*chance, lesser) if self.tied else chance)
 
-    def load(self, stored: Weight, negated: Array | int = 0) -> Chance:
-        # Arithmetic vectorises here, where a choice between the two sides does not.
-        flip = jnp.asarray(negated, jnp.float32)
-        signed = stored * (1 - 2 * flip)
-        if self.sides == 1:
-            return Chance(flip + signed, 1 - (flip + signed))
-        likely = jnp.signbit(signed).astype(jnp.float32)
-        return Chance(likely + signed, (1 - likely) - signed)
+    def all(self, chances: Chance, axis: int = -1) -> Chance:
+        every = conjunction(*chances, axis)
+        return Chance(every[0], every[1] if self.sides == 2 else 1 - every[0])
+
+    @property
+    def tied(self) -> bool:
+        return self.sides == 2
 
     def _without(self, whole: Weight, part: Weight) -> Weight:
         return whole - part
@@ -231,13 +236,20 @@ class Logarithmic(Algebra):
     def of_logit(self, logits: Float[Array, "..."]) -> Weight:
         return jax.nn.log_sigmoid(logits)
 
-    def store(self, chance: Chance) -> Weight:
-        return _lesser_side(chance)
-
-    def load(self, stored: Weight, negated: Array | int = 0) -> Chance:
-        lesser = -jnp.abs(stored)
-        unlikely = Chance(lesser, jnp.log1p(-jnp.exp(jnp.minimum(lesser, -0.5))))
-        return unlikely.where((stored < 0) == (negated == 0), ~unlikely)
+    def all(self, chances: Chance, axis: int = -1) -> Chance:
+        # It fails at the first one that does.
+        failing = self.times(
+            chances.no,
+            lax.pad(
+                jnp.cumsum(chances.yes, axis),
+                jnp.float32(0),
+                [
+                    (1, -1, 0) if each == axis % chances.yes.ndim else (0, 0, 0)
+                    for each in range(chances.yes.ndim)
+                ],
+            ),
+        )
+        return Chance(self.product(chances.yes, axis), self.sum(failing, axis))
 
     def _without(self, whole: Weight, part: Weight) -> Weight:
         return whole + jnp.log1p(-jnp.exp(jnp.minimum(part - whole, -0.5)))
@@ -252,9 +264,13 @@ PAIRED = Linear(sides=2)
 LOGARITHMIC = Logarithmic(sides=2)
 
 
-def _lesser_side(chance: Chance) -> Weight:
-    """The side that needs the precision, negated if it is `no`."""
-    return jnp.where(chance.yes <= chance.no, chance.yes, -chance.no)
+@jax.custom_jvp
+def tie(yes: Weight, no: Weight, change: Weight) -> Chance:
+    """Probabilities that add up to one, and that vary as `change` does and against it."""
+    return Chance(yes, no)
+
+
+tie.defjvp(lambda values, tangents: (tie(*values), Chance(tangents[2], -tangents[2])))
 
 
 def safe_log(probabilities: Float[Array, "..."]) -> Float[Array, "..."]:

@@ -7,10 +7,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Int
+from jax.extend.core import get_opaque_trace_state
+from jaxtyping import Array, ArrayLike, Bool
 
 from symvqa.executor import loops
-from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, Algebra
+from symvqa.executor.algebra import DIRECT, IMPOSSIBLE
 from symvqa.executor.beliefs import Beliefs, in_unit_interval, likeliest_world, read_beliefs, sampled_world
 from symvqa.executor.pairing import Pairing, as_index, check_pair, pair
 from symvqa.executor.programs import Programs
@@ -54,12 +55,14 @@ def execute(
             f"these programs were packed for the `{programs.semantics.name}` semantics; "
             f'pack them with semantics="{chosen.name}"'
         )
-    return _execute(chosen, programs, scenes.anonymous(), as_index(index), min_validity, key)
+    small = scenes.objects <= _SMALL and get_opaque_trace_state() == _UNTRACED
+    return (_execute_on_one_thread if small else _execute)(
+        chosen, programs, scenes.anonymous(), as_index(index), min_validity, key
+    )
 
 
-@partial(jax.jit, static_argnums=0)
 @usual_promotion()
-def _execute(
+def _result(
     semantics: Semantics,
     programs: Programs,
     scenes: Scenes,
@@ -77,9 +80,9 @@ def _execute(
         )
     else:
         beliefs = likeliest_world(beliefs, scenes.domain) if semantics.hardened else beliefs
-        outcome = run_pairing(DIRECT, pairing, beliefs, active)
+        outcome = _run(pairing, beliefs, active)
 
-    type, first = reading(pairing)
+    type, first = pairing.reading()
     log_validity = outcome.log_validity - jax.lax.stop_gradient(jnp.maximum(outcome.log_validity, 0))
     possible = log_validity > IMPOSSIBLE / 2
     distribution = in_unit_interval(outcome.weights * possible[:, None])
@@ -104,17 +107,21 @@ def _execute(
     ).reshape(pairing.shape)
 
 
-def run_pairing(
-    algebra: Algebra, pairing: Pairing, beliefs: Beliefs, active: Bool[Array, " lanes"]
-) -> Outcome:
-    tables = tabulate(algebra, beliefs, pairing.scenes)
-    return loops.run_programs(algebra, pairing.programs, tables, pairing.program, pairing.scene, active)
+_execute = jax.jit(_result, static_argnums=0)
+
+# XLA's CPU backend splits a step across threads by the size of the table that it reads. On small scenes, waking
+# a thread takes longer than the step. Only an outermost `jit` can turn that off.
+_execute_on_one_thread = jax.jit(
+    _result, static_argnums=0, compiler_options={"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+)
+_SMALL = 32
+with jax.core.eval_context():
+    _UNTRACED = get_opaque_trace_state()
 
 
-def reading(pairing: Pairing) -> tuple[Int[Array, " lanes"], Int[Array, " lanes"]]:
-    """Each lane's type, and what its first outcome stands for."""
-    type, first, subtracted = pairing.by_lane(pairing.programs.reading).T
-    return type, first - subtracted * pairing.scenes.objects
+def _run(pairing: Pairing, beliefs: Beliefs, active: Bool[Array, " lanes"]) -> Outcome:
+    runner = loops.Runner(DIRECT, pairing.programs, tabulate(DIRECT, beliefs, pairing.scenes))
+    return runner.unit(0, runner.lanes(pairing.program, pairing.scene, active))
 
 
 def _over_worlds(pairing: Pairing, beliefs: Beliefs, active: Array, worlds: int, key: Array) -> Outcome:
@@ -139,7 +146,7 @@ def _over_worlds(pairing: Pairing, beliefs: Beliefs, active: Array, worlds: int,
             attributes=attributes
         )
         counted = ((numbers < worlds)[:, None] & active[None]).ravel()
-        return loops.by_pass(run_pairing(DIRECT, many, drawn, counted), len(numbers))
+        return loops.by_pass(_run(many, drawn, counted), len(numbers))
 
     build = loops.build_for(DIRECT, pairing.programs.layout, scenes.objects)
     total = loops.mixture_of_passes(build, lanes, run, rounds)

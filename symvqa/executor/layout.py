@@ -39,7 +39,7 @@ class Layout:
         relations: stored relations that a program names.
     """
 
-    steps: int = 32
+    steps: int = 24
     masks: int = 8
     window: int = 8
     counts: int = 2

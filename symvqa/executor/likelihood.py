@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jax.custom_derivatives import custom_vjp_primal_tree_values
+from jaxtyping import Array, ArrayLike, Float, Int, UInt32
 
 from symvqa.executor.algebra import LOGARITHMIC, PAIRED, Algebra
 from symvqa.executor.beliefs import read_beliefs
-from symvqa.executor.execute import reading, run_pairing
+from symvqa.executor.loops import Runner
 from symvqa.executor.pairing import Pairing, as_index, check_pair, pair
 from symvqa.executor.programs import Programs
 from symvqa.executor.promotion import usual_promotion
+from symvqa.executor.reductions import total
 from symvqa.executor.scenes import Scenes
+from symvqa.executor.tables import tabulate
 from symvqa.executor.targets import Targets
+from symvqa.executor.tiles import Outcome
 from symvqa.language.errors import InputError
 from symvqa.language.ir import RUNNABLE, Type
 
@@ -44,6 +50,17 @@ def log_likelihood(
     >>> float(log_likelihood(pack("exist(select(large))"), scene, True))
     -60.0
     """
+    return _entry(False, *_checked(programs, scenes, answers, index))
+
+
+def loss(
+    programs: Programs, scenes: Scenes, answers: Targets | ArrayLike, index: ArrayLike | None = None
+) -> Float[Array, ""]:
+    """The mean of `-log_likelihood`. Its gradient is quicker than that of the same mean written out."""
+    return _entry(True, *_checked(programs, scenes, answers, index))
+
+
+def _checked(programs: Programs, scenes: Scenes, answers: Any, index: Any) -> tuple[Any, ...]:
     check_pair(programs, scenes)
     if programs.semantics.name != "probabilistic":
         raise InputError("the likelihood needs programs that were packed for the `probabilistic` semantics")
@@ -52,19 +69,24 @@ def log_likelihood(
             raise InputError("answers in words need `encode(programs, answers)` first")
         codes = jnp.asarray(answers).astype(jnp.int32)
         answers = Targets(codes, jnp.zeros((*codes.shape, 1), jnp.uint32))
-    return _log_likelihood(programs, scenes.anonymous(), answers, as_index(index))
+    return programs, scenes.anonymous(), answers, as_index(index)
 
 
-def loss(
-    programs: Programs, scenes: Scenes, answers: Targets | ArrayLike, index: ArrayLike | None = None
-) -> Float[Array, ""]:
-    """The mean of `-log_likelihood`."""
-    return -log_likelihood(programs, scenes, answers, index).mean()
+class _Wanted(NamedTuple):
+    """Each lane's answer, and how much its log-likelihood counts.
+
+    Attributes:
+        place: in its outcome. It is -1 for a Set, and -2 if there can be no such answer.
+    """
+
+    place: Int[Array, " lanes"]
+    members: UInt32[Array, "lanes words"]
+    weight: Float[Array, " lanes"]
 
 
-@jax.jit
+@partial(jax.jit, static_argnums=0)
 @usual_promotion()
-def _log_likelihood(programs: Programs, scenes: Scenes, answers: Targets, index: Any) -> Array:
+def _entry(mean: bool, programs: Programs, scenes: Scenes, answers: Targets, index: Any) -> Array:
     pairing = pair(programs, scenes, index)
     if answers.shape not in ((), pairing.shape):
         raise InputError(
@@ -72,61 +94,108 @@ def _log_likelihood(programs: Programs, scenes: Scenes, answers: Targets, index:
         )
     if not answers.shape:
         answers = jax.tree.map(lambda each: jnp.broadcast_to(each, (*pairing.shape, *each.shape)), answers)
-    answers = answers.flat()
-    quick, active = _in_algebra(PAIRED, pairing, answers, pairing.in_range & pairing.informed)
-    doubtful = active & (quick < _TRUSTED)
-    exact = _carefully(pairing.scenes, pairing._replace(shape=(), scenes=None), answers, doubtful)  # type: ignore[arg-type]
-    found = jnp.maximum(jnp.where(doubtful, exact, quick), LEAST)
-    return jnp.where(active, found, jnp.nan).reshape(pairing.shape)
+    wanted, shape = _wanted(pairing, answers.flat()), pairing.shape
+    numbers = {name: getattr(pairing.scenes, name) for name in ("existence", "concepts", "relations")}
+    pairing = pairing._replace(shape=(), scenes=jax.tree.map(lax.stop_gradient, pairing.scenes))
+    return -_mean(numbers, pairing, wanted) if mean else _each(numbers, pairing, wanted).reshape(shape)
+
+
+def _wanted(pairing: Pairing, answers: Targets) -> _Wanted:
+    (type, first), objects = pairing.reading(), pairing.scenes.objects
+    number, is_object, is_set = (
+        type == RUNNABLE.index(each) for each in (Type.NUMBER, Type.OBJECT, Type.SET)
+    )
+    place = answers.code - jnp.where(number, first, 0)
+    place = jnp.where((place < 0) | (is_object & (place >= objects)), -2, place)
+    slots = np.packbits(np.arange(32 * answers.members.shape[1]) < objects, bitorder="little").view("<u4")
+    place = jnp.where(is_set, jnp.where((answers.members & ~slots).any(1), -2, -1), place)
+    members = answers.members[:, : -(-objects // 32)]
+    return _Wanted(place, members, jnp.full(len(place), 1 / len(place), jnp.float32))
+
+
+def _score(
+    algebra: Algebra, objects: int, floor: float, outcome: Outcome, wanted: _Wanted
+) -> tuple[Array, Array]:
+    """The weighted total of the log-likelihoods that are above a floor, and all of them."""
+    weights, slots = outcome.weights, jnp.arange(objects, dtype=jnp.uint32)
+    chosen = algebra.sum(algebra.only(jnp.arange(weights.shape[1]) == wanted.place[:, None], weights))
+    # A Set's members are scored as independent.
+    member = wanted.members.at[:, slots // 32].get(mode="fill", fill_value=0) >> slots % 32 & 1
+    of_set = algebra.log(jnp.where(member == 1, weights[:, :objects], weights[:, objects : 2 * objects]))
+    values = outcome.log_validity + jnp.where(wanted.place == -1, total(of_set, 1), algebra.log(chosen))
+    return jnp.where(values > floor, wanted.weight * values, 0).sum(), values
+
+
+def _evaluate(
+    numbers: dict[str, Array], pairing: Pairing, wanted: _Wanted, varying: Collection[str] = ()
+) -> tuple[Float[Array, " lanes"], dict[str, Array]]:
+    """The log-likelihoods, and the gradient of their weighted total by the `varying` numbers.
+
+    Plain probabilities go first. Only if some lanes are too unlikely for them do those run in logarithms.
+    """
+
+    def attempt(algebra: Algebra, floor: float, active: Array) -> Any:
+        def scored(own: dict[str, Array]) -> Any:
+            scenes = replace(pairing.scenes, **numbers | own)
+            beliefs, usable = read_beliefs(algebra, scenes)
+            runner = Runner(algebra, pairing.programs, tabulate(algebra, beliefs, scenes))
+            lanes = runner.lanes(pairing.program, pairing.scene, active & usable[pairing.scene])
+            whole, values = runner.score(lanes, partial(_score, algebra, scenes.objects, floor), wanted)
+            return whole, (values, lanes.active)
+
+        own = {name: numbers[name] for name in varying}
+        return jax.grad(scored, has_aux=True)(own) if own else ({}, scored(own)[1])
+
+    gradients, (values, active) = attempt(PAIRED, _TRUSTED, pairing.in_range & pairing.informed)
+    doubtful = active & ~(values > _TRUSTED)
+
+    def carefully(values: Array, gradients: dict[str, Array]) -> Any:
+        more, (exact, _) = attempt(LOGARITHMIC, LEAST, doubtful)
+        return jnp.where(doubtful, jnp.maximum(exact, LEAST), values), jax.tree.map(jnp.add, gradients, more)
+
+    values, gradients = lax.cond(doubtful.any(), carefully, lambda *kept: kept, values, gradients)
+    return jnp.where(active, values, jnp.nan), gradients
 
 
 @jax.custom_vjp
-def _carefully(scenes: Scenes, pairing: Pairing, answers: Targets, doubtful: Array) -> Array:
-    """The doubtful lanes in logarithms. Its own gradient rule spares the usual case, with none, from all work."""
-    careful = partial(_in_logarithms, pairing, answers, doubtful)
-    return lax.cond(doubtful.any(), careful, lambda _: jnp.zeros(len(doubtful), jnp.float32), scenes)
+@usual_promotion()
+def _each(numbers: dict[str, Array], pairing: Pairing, wanted: _Wanted) -> Array:
+    return _evaluate(numbers, pairing, wanted)[0]
+
+
+def _each_forward(*given: Any) -> tuple[Array, Any]:
+    values = custom_vjp_primal_tree_values(given)
+    return _each(*values), (values, _varying(given[0]))
 
 
 @usual_promotion()
-def _carefully_backward(kept: Any, given: Array) -> tuple[Any, ...]:
-    scenes, pairing, answers, doubtful = kept
-
-    def pull(numbers: dict[str, Array]) -> dict[str, Array]:
-        return jax.grad(
-            lambda n: (_in_logarithms(pairing, answers, doubtful, replace(scenes, **n)) * given).sum()
-        )(numbers)
-
-    numbers = {name: getattr(scenes, name) for name in ("existence", "concepts", "relations")}
-    gradients = lax.cond(doubtful.any(), pull, partial(jax.tree.map, jnp.zeros_like), numbers)
-    return replace(jax.tree.map(lambda _: None, scenes), **gradients), None, None, None
+def _each_backward(kept: Any, given: Array) -> tuple[Any, ...]:
+    (numbers, pairing, wanted), varying = kept
+    gradients = _evaluate(numbers, pairing, wanted._replace(weight=given), varying)[1]
+    return dict.fromkeys(numbers) | gradients, None, None
 
 
-_carefully.defvjp(lambda *given: (_carefully(*given), given), _carefully_backward)
+@jax.custom_vjp
+def _mean(numbers: dict[str, Array], pairing: Pairing, wanted: _Wanted) -> Array:
+    """The weights of a mean are known beforehand, so its value and its gradient come from one pass."""
+    return _each(numbers, pairing, wanted).mean()
 
 
 @usual_promotion()
-def _in_logarithms(pairing: Pairing, answers: Targets, doubtful: Array, scenes: Scenes) -> Array:
-    return _in_algebra(LOGARITHMIC, pairing._replace(scenes=scenes), answers, doubtful)[0]
+def _mean_forward(*given: Any) -> tuple[Array, Any]:
+    numbers, pairing, wanted = custom_vjp_primal_tree_values(given)
+    values, gradients = _evaluate(numbers, pairing, wanted, _varying(given[0]))
+    return values.mean(), dict.fromkeys(numbers) | gradients
 
 
-def _in_algebra(
-    algebra: Algebra, pairing: Pairing, answers: Targets, active: Bool[Array, " lanes"]
-) -> tuple[Float[Array, " lanes"], Bool[Array, " lanes"]]:
-    beliefs, usable = read_beliefs(algebra, pairing.scenes)
-    active &= usable[pairing.scene]
-    outcome, (type, first) = run_pairing(algebra, pairing, beliefs, active), reading(pairing)
-    weights = outcome.weights
-    place = answers.code - jnp.where(type == RUNNABLE.index(Type.NUMBER), first, 0)
-    place = jnp.where((type == RUNNABLE.index(Type.OBJECT)) & (place >= pairing.scenes.objects), -1, place)
-    chosen = algebra.log(
-        algebra.sum(algebra.only(jnp.arange(weights.shape[1])[None] == place[:, None], weights))
-    )
+@usual_promotion()
+def _mean_backward(gradients: Any, given: Array) -> tuple[Any, ...]:
+    return jax.tree.map(lambda each: given * each, gradients), None, None
 
-    # A Set's members are scored as independent.
-    count = pairing.scenes.objects
-    objects, yes, no = jnp.arange(count, dtype=jnp.uint32), weights[:, :count], weights[:, count : 2 * count]
-    member = answers.members.at[:, objects // 32].get(mode="fill", fill_value=0) >> objects[None] % 32 & 1
-    each = algebra.log(jnp.where(member == 1, yes, no)).sum(-1)
-    in_scene = member.sum(-1) == lax.population_count(answers.members).sum(-1)
-    chosen = jnp.where(type == RUNNABLE.index(Type.SET), jnp.where(in_scene, each, 2 * LEAST), chosen)
-    return outcome.log_validity + chosen, active
+
+def _varying(numbers: dict[str, Any]) -> dict[str, None]:
+    return dict.fromkeys(name for name, each in numbers.items() if each.perturbed)
+
+
+_each.defvjp(_each_forward, _each_backward, symbolic_zeros=True)
+_mean.defvjp(_mean_forward, _mean_backward, symbolic_zeros=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +13,9 @@ from jaxtyping import Array, Int
 from symvqa.executor.algebra import Algebra, Chance, Weight
 from symvqa.executor.instructions import LOOPS_PER_LEVEL
 from symvqa.executor.layout import Layout
-from symvqa.executor.machine import Lanes, impossible, run_units
+from symvqa.executor.machine import Score, impossible, run_units, score_units
 from symvqa.executor.programs import Programs, Units
+from symvqa.executor.schedule import Lanes, make_job
 from symvqa.executor.step import Build
 from symvqa.executor.tables import Tables
 from symvqa.executor.tiles import Outcome
@@ -25,29 +26,6 @@ T = TypeVar("T")
 
 _LANES = 4096
 """A small batch runs several passes of a loop at once, up to about this many lanes."""
-
-
-def run_programs(
-    algebra: Algebra,
-    programs: Programs,
-    tables: Tables,
-    program: Int[Array, " lanes"],
-    scene: Int[Array, " lanes"],
-    active: Array,
-) -> Outcome:
-    """Run the given program of a flat batch on the given scene, in each active lane."""
-    layout, objects = programs.layout, tables.slots.shape[1]
-    loops = len(layout.levels) - 1 + sum(level.picks for level in layout.levels)
-    if objects**loops > limits.PASSES:
-        raise InputError(
-            f"{loops} nested `where`s and shared `pick`s over {objects} objects need {objects**loops:,} passes; "
-            f"the limit is {limits.PASSES:,}"
-        )
-    build = build_for(algebra, layout, objects)
-    levels, bodies = len(layout.levels), max(1, *(level.bodies for level in layout.levels))
-    bound = jnp.zeros((len(program), levels * LOOPS_PER_LEVEL if loops else 1), jnp.int32)
-    loaded = jnp.zeros((len(program), levels, bodies, objects), jnp.float32)
-    return _Loops(build, programs, tables).unit(0, Lanes(program, scene, active, bound, loaded))
 
 
 def build_for(algebra: Algebra, layout: Layout, objects: int) -> Build:
@@ -94,13 +72,38 @@ def by_pass(outcome: T, passes: int) -> T:
     return jax.tree.map(lambda each: each.reshape(passes, -1, *each.shape[1:]), outcome)
 
 
-class _Loops:
-    def __init__(self, build: Build, programs: Programs, tables: Tables) -> None:
-        self.build, self.tables, self.levels = build, tables, programs.layout.levels
+class Runner:
+    """Runs a flat batch of programs on a flat batch of scenes."""
+
+    def __init__(self, algebra: Algebra, programs: Programs, tables: Tables) -> None:
+        self.tables, self.levels, objects = tables, programs.layout.levels, tables.slots.shape[1]
+        self.build = build_for(algebra, programs.layout, objects)
+        self.loops = len(self.levels) - 1 + sum(level.picks for level in self.levels)
+        if objects**self.loops > limits.PASSES:
+            raise InputError(
+                f"{self.loops} nested `where`s and shared `pick`s over {objects} object slots need "
+                f"{objects**self.loops:,} passes; the limit is {limits.PASSES:,}"
+            )
         self.units: list[Units] = [
             jax.tree.map(lambda each, depth=depth: each.reshape(-1, *each.shape[depth + 1 :]), units)
             for depth, units in enumerate(programs.units)
         ]
+
+    def lanes(self, program: Int[Array, " lanes"], scene: Int[Array, " lanes"], active: Array) -> Lanes:
+        """Lanes in which no loop has begun."""
+        levels, bodies = len(self.levels), max(1, *(level.bodies for level in self.levels))
+        bound = jnp.zeros((len(program), levels * LOOPS_PER_LEVEL if self.loops else 1), jnp.int32)
+        loaded = jnp.zeros(
+            (len(program), levels, bodies, self.build.algebra.sides, self.build.objects), jnp.float32
+        )
+        return Lanes(program, scene, active, bound, loaded)
+
+    def score(self, lanes: Lanes, score: Score, targets: Any) -> tuple[Array, Array]:
+        if self.loops:
+            return score(self.unit(0, lanes), targets)
+        return score_units(
+            self.build, score, *make_job(self.build, self.units[0], lanes, self.tables), targets
+        )
 
     def unit(self, level: int, lanes: Lanes) -> Outcome:
         """A unit's outcome, over every way in which its shared picks can fall."""
@@ -133,7 +136,7 @@ class _Loops:
             lanes = lanes._replace(
                 loaded=lax.scan(run_body, lanes.loaded, jnp.arange(bodies, dtype=jnp.int32))[0]
             )
-        return run_units(self.build, self.units[level], lanes, self.tables)
+        return run_units(self.build, *make_job(self.build, self.units[level], lanes, self.tables))
 
     def for_each_object(self, level: int, lanes: Lanes) -> Weight:
         """That a body's presuppositions and its Bool hold, with its variable bound to each object."""
@@ -148,7 +151,7 @@ class _Loops:
             # Rounding can leave the logarithm just above zero.
             log_validity = outcome.log_validity - lax.stop_gradient(jnp.maximum(outcome.log_validity, 0))
             valid = Chance(algebra.of_log(log_validity), algebra.of_plain(-jnp.expm1(log_validity)))
-            return algebra.store(algebra.both(valid, Chance(outcome.weights[:, 1], outcome.weights[:, 0])))
+            return algebra.store(algebra.both(valid, Chance(outcome.weights[:, 1], outcome.weights[:, 0]))).T
 
         holds = lax.map(run, in_rounds(objects, count))
-        return holds.reshape(-1, count)[:objects].T
+        return holds.reshape(-1, count, algebra.sides)[:objects].transpose(1, 2, 0)

@@ -37,6 +37,11 @@ class Pairing(NamedTuple):
     def by_lane(self, of_programs: Array) -> Array:
         return _by_lane(of_programs, self.program)
 
+    def reading(self) -> tuple[Int[Array, " lanes"], Int[Array, " lanes"]]:
+        """Each lane's type, and what its first outcome stands for."""
+        type, first, subtracted = self.by_lane(self.programs.reading).T
+        return type, first - subtracted * self.scenes.objects
+
 
 def _by_lane(of_programs: Array, program: Int[Array, " lanes"]) -> Array:
     # Programs that were not broadcast are already in the order of the lanes.

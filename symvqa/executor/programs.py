@@ -167,7 +167,12 @@ def _pack_units(layer: dict[int, Unit], shape: list[int], layout: Layout) -> Uni
     masks[at[owners], slots] = np.unpackbits(rows, 1, layout.window, "little")
 
     kinds = [tuple(each.kind for each in unit.instructions) for unit in units]
-    ranks = {each: rank for rank, each in enumerate(sorted(set(kinds)))}
+    ranks = {
+        each: rank
+        for rank, each in enumerate(
+            sorted(set(kinds), key=lambda each: (sorted(set(each), reverse=True), len(each), each))
+        )
+    }
     headers = np.zeros((3, count), np.int32)
     headers[:, at] = (
         [len(each) for each in kinds],

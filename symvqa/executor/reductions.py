@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
-
-from symvqa.executor.promotion import usual_promotion
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
@@ -25,25 +24,40 @@ def total(values: Float[Array, "..."], axis: int) -> Float[Array, "..."]:
 total.defjvp(lambda axis, values, tangents: (total(*values, axis), tangents[0].sum(axis)))
 
 
-@jax.custom_vjp
-@usual_promotion()
-def multiply(left: Float[Array, "..."], right: Float[Array, "..."]) -> Float[Array, "..."]:
-    """A product whose gradient sums over broadcast axes by `total`."""
-    return left * right
+@partial(jax.custom_vjp, nondiff_argnums=(1,))
+def spread(values: Float[Array, "..."], shape: tuple[int, ...]) -> Float[Array, "..."]:
+    """`broadcast_to`, with a gradient that sums by `total`."""
+    return jnp.broadcast_to(values, shape)
 
 
-@usual_promotion()
-def _multiply_backward(factors: tuple[Array, Array], given: Array) -> tuple[Array, ...]:
-    def summed_to(shape: tuple[int, ...], values: Array) -> Array:
-        for axis, size in enumerate((1,) * (values.ndim - len(shape)) + shape):
-            if size != values.shape[axis]:
-                values = jnp.expand_dims(total(values, axis), axis)
-        return values.reshape(shape)
-
-    return tuple(summed_to(own.shape, given * other) for own, other in (factors, factors[::-1]))
+def _spread_backward(shape: tuple[int, ...], original: Array, given: Array) -> tuple[Array]:
+    for axis, size in enumerate((1,) * (len(shape) - original.ndim) + original.shape):
+        if size != shape[axis]:
+            given = jnp.expand_dims(total(given, axis), axis)
+    return (given.reshape(original.shape),)
 
 
-multiply.defvjp(lambda left, right: (multiply(left, right), (left, right)), _multiply_backward)
+spread.defvjp(lambda values, shape: (jnp.broadcast_to(values, shape), values), _spread_backward)
+
+
+def matched(values: Float[Array, "..."], other: Array) -> Float[Array, "..."]:
+    """The values, `spread` to meet another array."""
+    shape = jnp.broadcast_shapes(jnp.shape(values), jnp.shape(other))
+    return values if shape == jnp.shape(values) else spread(values, shape)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(2,))
+def conjunction(yes: Float[Array, "..."], no: Float[Array, "..."], axis: int) -> tuple[Array, Array]:
+    """The product of `yes`, and one less that product, made from `no` so that it is precise when it is small."""
+    return yes.prod(axis), lax.reduce(no, jnp.float32(0), lambda a, b: a + b - a * b, [axis % no.ndim])
+
+
+@conjunction.defjvp
+def _conjunction_tangent(axis: int, values: tuple[Array, Array], tangents: tuple[Array, Array]) -> Any:
+    # With this floor, a factor of zero can be divided out again, and the error is far below float32's.
+    floored = jnp.maximum(values[0], 1e-18)
+    others = floored.prod(axis, keepdims=True) / floored
+    return conjunction(*values, axis), tuple((others * each).sum(axis) for each in tangents)
 
 
 def greatest(values: Float[Array, "..."], axis: int) -> Float[Array, "..."]:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from symvqa.executor.algebra import Algebra, Chance, Weight
+from symvqa.executor.algebra import Algebra, Chance, Weight, tie
 from symvqa.executor.instructions import (
     FACT_OPERANDS,
     FIELDS,
@@ -65,8 +64,11 @@ class Presupposition(NamedTuple):
     missing: Bool[Array, " lanes"] | None
 
 
+Memory = dict[str, Weight]
+"""Tables of rows by name: the scenes', and the banks of registers."""
+
 Read = Callable[[str, Array], Weight]
-"""Gives rows of a table. The backward pass sends gradients the other way."""
+"""Gives rows of a table in a way that the backward pass can follow."""
 
 
 def rows_at(table: Array, index: Int[Array, "..."]) -> Array:
@@ -77,8 +79,22 @@ def rows_at(table: Array, index: Int[Array, "..."]) -> Array:
 
 
 class Step:
-    def __init__(self, build: Build, tile: Tile, code: Int[Array, "lanes fields"], read: Read) -> None:
-        self.build, self.algebra, self.tile, self._code, self._read = build, build.algebra, tile, code, read
+    def __init__(
+        self,
+        build: Build,
+        tile: Tile,
+        code: Int[Array, "lanes fields"],
+        memory: Memory,
+        read: Read | None = None,
+    ) -> None:
+        self.build, self.algebra, self.tile, self._code, self._memory = (
+            build,
+            build.algebra,
+            tile,
+            code,
+            memory,
+        )
+        self._read = read or (lambda table, index: rows_at(memory[table], index))
         self._lanes = jnp.arange(len(code), dtype=jnp.int32)
 
     def __getitem__(self, field: str) -> Int[Array, "lanes 1"]:
@@ -98,12 +114,10 @@ class Step:
         return self.register(field).where(self[field] & REGISTER != 0, self._facts(self[field][:, 0]))
 
     def members(self) -> Chance:
-        tables = ((self._facts, "fact0", FACT_OPERANDS), (self._registers, "register0", REGISTER_OPERANDS))
-        fields = [(read, self._code[:, FIELDS[first] :][:, :count].T) for read, first, count in tables]
-        if self.algebra.sides == 2:
-            return self.algebra.both(*(read(operand) for read, operands in fields for operand in operands))
-        # One gather and a product for all the operands of a table is three times as quick as one for each.
-        return self.algebra.both(*(self.algebra.all(read(operands), 0) for read, operands in fields))
+        # One gather and one reduction for all the operands of a table is twice as quick as a step for each.
+        facts = self._facts(self._code[:, FIELDS["fact0"] :][:, :FACT_OPERANDS].T)
+        registers = self._registers(self._code[:, FIELDS["register0"] :][:, :REGISTER_OPERANDS].T)
+        return self.algebra.both(self.algebra.all(facts, 0), self.algebra.all(registers, 0))
 
     def distribution(self, field: str) -> Float[Array, "lanes width"]:
         return self._read("distributions", self.build.register_rows(self[field][:, 0] >> 2))
@@ -120,18 +134,13 @@ class Step:
     def mask(self) -> Bool[Array, "lanes window 1"]:
         return rows_at(self.tile.masks, self.tile.first_mask + self["mask"][:, 0])[..., None]
 
-    def stored_relation(self) -> tuple[Chance, Bool[Array, "lanes 1"]]:
-        """The relation of field `a` as it is stored, and whether its converse is meant."""
-        slot = self["a"][:, 0] >> 1
-        if self.tile.relation_slots is not None:
-            slot = self.tile.relation_slots.at[self.tile.scene, slot].get(mode="clip")
-        stored, objects = self._rows("relations", self.tile.first_relation + slot), self.build.objects
-        return stored.map(lambda side: side.reshape(-1, objects, objects)), self["a"] & 1 == 1
-
     def relation(self) -> Chance:
         """At `[lane, i, j]`, that object j is relation `a` of object i."""
-        stored, flipped = self.stored_relation()
-        return stored.map(lambda side: jnp.where(flipped[..., None], side.swapaxes(1, 2), side))
+        slot, objects = self["a"][:, 0], self.build.objects
+        if self.tile.relation_slots is not None:
+            slot = 2 * self.tile.relation_slots.at[self.tile.scene, slot >> 1].get(mode="clip") + (slot & 1)
+        found = self._rows("relations", self.tile.first_relation + slot)
+        return found.map(lambda side: side.reshape(-1, objects, objects))
 
     def bound(self) -> Bool[Array, "lanes objects"]:
         """The object that loop `a` has reached."""
@@ -147,14 +156,25 @@ class Step:
         return jnp.pad(weights, ((0, 0), (0, room)), constant_values=self.algebra.zero)
 
     def _registers(self, operands: Int[Array, "... lanes"]) -> Chance:
-        rows, negated = partial(self.build.register_rows, operands >> 2), operands & NEGATED
-        if self.algebra.sides == 2:
-            return Chance(self._read("rows", rows(negated)), self._read("rows", rows(1 - negated)))
-        return self.algebra.load(self._read("rows", rows()), negated[..., None])
+        return self._rows("rows", self.build.register_rows(operands >> 2), operands & NEGATED)
 
     def _facts(self, operands: Int[Array, "... lanes"]) -> Chance:
-        stored = self._read("facts", (operands >> 2) * len(self.tile.positions) + self.tile.scene)
-        return self.algebra.load(stored, operands[..., None] & NEGATED)
+        return self._rows(
+            "facts", (operands >> 2) * len(self.tile.positions) + self.tile.scene, operands & NEGATED
+        )
 
-    def _rows(self, table: str, index: Array) -> Chance:
-        return self.algebra.load(self._read(table, index))
+    def _rows(self, table: str, index: Array, negated: Array | None = None) -> Chance:
+        """A table with two sides has all the rows of one, and then all those of the other."""
+        if self.algebra.sides == 1:
+            yes = self._read(table, index)
+            if negated is not None:
+                # Arithmetic vectorises here, where a choice between the two sides does not.
+                flip = negated[..., None].astype(jnp.float32)
+                yes = flip + (1 - 2 * flip) * yes
+            return Chance(yes, 1 - yes)
+        side, half = 0 if negated is None else negated, len(self._memory[table]) // 2
+        yes, opposite = self._read(table, index + side * half), index + (1 - side) * half
+        # A register may hold part of a sum, whose sides vary apart.
+        if self.algebra.tied and table != "rows":
+            return tie(yes, rows_at(self._memory[table], opposite), yes)
+        return Chance(yes, self._read(table, opposite))

@@ -17,13 +17,10 @@ from jaxtyping import Array, Bool, Float, Int
 
 from symvqa.executor.algebra import Chance, Weight
 from symvqa.executor.kernels import KERNELS, Kernel
-from symvqa.executor.step import Build, Presupposition, Step, Tile, rows_at
+from symvqa.executor.step import Build, Memory, Presupposition, Step, Tile, rows_at
 from symvqa.language import limits
 
 T = TypeVar("T")
-
-Memory = dict[str, Weight]
-"""Tables of rows by name: the scenes', and the banks of registers."""
 
 BANKS = ("rows", "distributions")
 
@@ -81,9 +78,7 @@ def forward(build: Build, work: Work, tables: Memory, banks: Memory) -> tuple[Ou
     nothing = jnp.zeros(lanes, jnp.float32), jnp.zeros(lanes, jnp.int32)
 
     def run(kernel: Kernel, turn: _Turn, banks: Memory) -> tuple[dict[str, list[Weight]], Array, Array]:
-        bank, sides, condition = _apply(
-            kernel, Step(build, work.tile, turn.code, partial(_read, tables | banks))
-        )
+        bank, sides, condition = _apply(kernel, Step(build, work.tile, turn.code, tables | banks))
         counts = zip(BANKS, (build.algebra.sides, 1), strict=True)
         values = {name: [jnp.zeros_like(banks[name][:lanes])] * count for name, count in counts} | {
             bank: sides
@@ -127,14 +122,15 @@ def backward(build: Build, work: Work, memory: Memory, given: Outcome, gradients
                 scores.append(jnp.where(turn.mine[:, None], cotangent, 0) * value)
             return jnp.stack([each.sum() for each in scores]).sum()
 
-        return _pull_back(partial(Step, build, work.tile, turn.code), score, memory, into)
+        return _pull_back(partial(Step, build, work.tile, turn.code, memory), score, memory, into)
 
     def take_turn(turn: _Turn, into: Memory) -> Memory:
         # Other lanes read only constants, so that whatever this kernel makes of them reaches nothing.
         turn = turn._replace(code=jnp.where(turn.mine[:, None], turn.code, 0))
+        pending = turn.kind, into
         for kind in build.kinds:
-            into = _when(turn.kind == kind, partial(run, KERNELS[kind], turn), into)
-        return into
+            pending = _when(kind, partial(run, KERNELS[kind], turn), pending)
+        return pending[1]
 
     into = gradients | {bank: jnp.zeros_like(memory[bank]) for bank in BANKS}
     into["distributions"] = (
@@ -149,19 +145,29 @@ def _in_turns(work: Work, take_turn: Callable[[_Turn, T], T], state: T, *, rever
         (work.start + work.length - 1, work.start - 1) if reverse else (work.start, work.start + work.length)
     )
 
-    def advance(carried: tuple[Array, T]) -> tuple[Array, T]:
-        counter, state = carried
-        code = rows_at(work.code, counter)
+    def advance(carried: tuple[Array, Array, T]) -> tuple[Array, Array, T]:
+        counter, fetched, state = carried
+        # Left to itself, XLA splits this gather across threads for the size of its table, and waking a thread
+        # takes longer than the gather. It does not split an update in place.
+        fetched = lax.dynamic_update_slice(fetched, rows_at(work.code, counter), (0, 0))
+        code = fetched[:-1]
         kind = (jnp.abs(beyond - counter) << _KIND_BITS | code[:, 0]).max() & (1 << _KIND_BITS) - 1
         turn = _Turn(kind, code, counter - work.start, (code[:, 0] == kind) & (counter != beyond))
-        return jnp.where(turn.mine, counter + (-1 if reverse else 1), counter), take_turn(turn, state)
+        return (
+            jnp.where(turn.mine, counter + (-1 if reverse else 1), counter),
+            fetched,
+            take_turn(turn, state),
+        )
 
-    return lax.while_loop(lambda carried: (carried[0] != beyond).any(), advance, (first, state))[1]
+    start = first, jnp.zeros((len(first) + 1, work.code.shape[1]), jnp.int32), state
+    return lax.while_loop(lambda carried: (carried[0] != beyond).any(), advance, start)[2]
 
 
-def _when(condition: Bool[Array, ""], change: Callable[[T], T], state: T) -> T:
-    """A loop that runs once or not at all. It updates arrays in place, where `lax.cond` would copy them."""
-    return lax.while_loop(lambda pair: pair[0], lambda pair: (False, change(pair[1])), (condition, state))[1]
+def _when(kind: int, change: Callable[[T], T], pending: tuple[Array, T]) -> tuple[Array, T]:
+    """Changes a state if this kind is pending. A loop updates arrays in place, where a branch would copy them."""
+    return lax.while_loop(
+        lambda pair: pair[0] == int(kind), lambda pair: (jnp.int32(0), change(pair[1])), pending
+    )
 
 
 def _apply(kernel: Kernel, step: Step) -> tuple[str, list[Weight], Presupposition | None]:
@@ -172,10 +178,6 @@ def _apply(kernel: Kernel, step: Step) -> tuple[str, list[Weight], Presuppositio
         return "distributions", [value], condition
     shape = len(step["kind"]), step.build.objects
     return "rows", [jnp.broadcast_to(side, shape) for side in value[: step.algebra.sides]], condition
-
-
-def _read(memory: Memory, table: str, index: Array) -> Weight:
-    return rows_at(memory[table], index)
 
 
 def _pull_back(
@@ -190,16 +192,16 @@ def _pull_back(
     def record(table: str, index: Array) -> Weight:
         if table in into:
             reads.append((table, index))
-        return _read(memory, table, index)
+        return rows_at(memory[table], index)
 
     def replay(values: list[Weight]) -> Array:
         pending = iter(values)
         return score(
-            step(lambda table, index: next(pending) if table in into else _read(memory, table, index))
+            step(lambda table, index: next(pending) if table in into else rows_at(memory[table], index))
         )
 
     score(step(record))
-    gradients = jax.grad(replay)([_read(memory, *each) for each in reads])
+    gradients = jax.grad(replay)([rows_at(memory[table], index) for table, index in reads])
     into = dict(into)
     for (table, index), gradient in zip(reads, gradients, strict=True):
         into[table] = into[table].at[index.ravel()].add(gradient.reshape(index.size, -1), **_DROP)

@@ -31,10 +31,8 @@ def mask(step: Step) -> Chance:
 
 def hop(step: Step) -> Chance:
     """The objects that are relation `a` of the referent `x`."""
-    dot, referent, (stored, flipped) = step.algebra.dot, step.register("x").yes, step.stored_relation()
-    return stored.map(
-        lambda side: jnp.where(flipped, dot(side, referent[:, None], 2), dot(side, referent[..., None], 1))
-    )
+    referent = step.register("x").yes[..., None]
+    return step.relation().map(lambda side: step.algebra.dot(referent, side, 1))
 
 
 def hop_any(step: Step) -> Chance:
