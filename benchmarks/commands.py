@@ -15,7 +15,7 @@ COPIES = 30
 
 
 def write_varied(source, folder):
-    """Copies of the questions and scenes. Each copy permutes every attribute's values, so answers stay known."""
+    """Copies of the questions and scenes. Each scene's concepts are permuted, and its answers with them."""
     import symvqa
 
     rng, attributes = random.Random(0), symvqa.load_domain().attributes[:-1]

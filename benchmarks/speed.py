@@ -16,7 +16,7 @@ from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.reference import Reference
 
 PUBLISHED_CRISP = 130_000
-"""Questions a second of NS-VQA's executor on two cores. It is the baseline unless the reference is quicker."""
+"""Questions a second of NS-VQA's executor on two cores. The baseline is no less."""
 
 
 def reference_rate(folder, questions):
@@ -57,9 +57,7 @@ def batched(programs, scenes, targets, index, baseline):
                 * len(parts)
                 / seconds(lambda call=call, batches=batches: [call(*each) for each in batches], 3)
             )
-            print(
-                f"{name}, batches of {size:,}: {rate:,.0f}/s, {rate / baseline:.1f}x (first call {first:.0f} s)"
-            )
+            print(f"{name}, {size:,} at once: {rate:,.0f}/s, {rate / baseline:.1f}x ({first:.0f} s at first)")
 
 
 def single(questions, programs, scenes, index):

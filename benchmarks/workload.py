@@ -69,4 +69,6 @@ def seconds(function, budget=1.0):
 
 
 def hardware():
-    return f"{os.cpu_count()} cores ({platform.machine()}), {jax.devices()[0].device_kind}, jax {jax.__version__}"
+    return (
+        f"{os.cpu_count()} {platform.machine()} cores, {jax.devices()[0].device_kind}, jax {jax.__version__}"
+    )

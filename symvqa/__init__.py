@@ -51,10 +51,10 @@ _HOMES = {
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 
 __all__ = [
-    "Answer", "Builder", "InputError", "Layout", "Program", "Programs", "Result", "Scenes", "Status", "Targets",
-    "describe", "encode", "execute", "from_detections", "load_domain", "log_likelihood", "loss", "pack", "parse",
-    "program_from_nodes", "program_from_tokens", "read_detections", "read_questions", "read_scenes", "run",
-    "sampled", "save_scenes", "score_scenes",
+    "Answer", "Builder", "InputError", "Layout", "Program", "Programs", "Result", "Scenes", "Status",
+    "Targets", "describe", "encode", "execute", "from_detections", "load_domain", "log_likelihood", "loss",
+    "pack", "parse", "program_from_nodes", "program_from_tokens", "read_detections", "read_questions",
+    "read_scenes", "run", "sampled", "save_scenes", "score_scenes",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -25,13 +25,15 @@ RELATIONS = ["left", "right", "front", "on", "inverse(front)", "larger", "smalle
 # Capitals are parts to be drawn. The first rule of each type is the simplest.
 CORE = {
     "S": [
-        "select(C)", "scene", "select(C, C)", "filter(S, C)", "union(S, S)", "intersect(S, S)", "difference(S, S)",
+        "select(C)", "scene", "select(C, C)", "filter(S, C)", "union(S, S)",
+        "intersect(S, S)", "difference(S, S)",
         "relate(O, R)", "relate(S, R)", "same(O, A)", "same(S, A)", "filter(O, C)", "union(O, S)",
     ],
     "O": ["unique(S)", "pick(S)"],
     "N": ["count(S)", "1", "2", "(N + N)", "(N - N)"],
     "B": [
-        "exist(S)", "all(S, C)", "verify(O, C)", "related(O, R, O)", "(N == N)", "(N < N)", "(N >= N)", "(N != N)",
+        "exist(S)", "all(S, C)", "verify(O, C)", "related(O, R, O)", "(N == N)", "(N < N)",
+        "(N >= N)", "(N != N)",
         "(B and B)", "(B or B)", "(not B)", "(B == B)", "(O == O)", "(query(O, color) == query(O, color))",
         "(query(O, pattern) != query(O, pattern))", "(query(O, color) == warm)", "(query(O, state) == wet)",
         "(query(O, pattern) == (not dotted))",
@@ -52,7 +54,7 @@ EXTENDED = {
 
 
 def random_program(choose, extended=True, depth=4):
-    """Well-typed text, where `choose` picks from a list. Parts are often reused, so that they are correlated."""
+    """Well-typed text, where `choose` picks from a list. Parts are often reused, to correlate them."""
     made = {}
 
     def draw(symbol, depth, variables):

@@ -219,14 +219,14 @@ def _position(domain: Domain, attribute: Attribute, name: Any) -> int:
     categories = domain.categories if own else dict(enumerate(attribute.values))
     if (number := typed(name, int)) not in categories:
         raise InputError(
-            f"the domain `{domain.name}` has no category {number}; give class names, or choose a domain whose "
+            f"the domain `{domain.name}` has no category {number}; give class names, or a domain whose "
             "[categories] table has your detector's ids"
         )
     return domain.outcome(attribute, categories[number])
 
 
 def _distribution(attribute: Attribute, weights: np.ndarray, listed: np.ndarray) -> np.ndarray:
-    """What the scores leave over goes evenly to the outcomes that they do not list. Otherwise they are rescaled."""
+    """What scores leave over goes evenly to the outcomes not listed. Otherwise they are rescaled."""
     if not attribute.exclusive:
         return np.minimum(weights, 1)
     if listed.all() and not weights.any():

@@ -29,7 +29,7 @@ _ABSENT = msgspec.Raw(b"null")
 
 
 class Question(msgspec.Struct, gc=False):
-    """A question's record. Its program is CLEVR's nodes or IEP's tokens, or else `program_text` in our language."""
+    """A record. Its `program` is CLEVR's nodes or IEP's tokens, and `program_text` is in our language."""
 
     question: str | None = None
     answer: bool | int | float | str | list[int] | None = None
@@ -126,8 +126,9 @@ class Questions:
             elif index is None and id is None and len(images) == 1:
                 return 0
             if len(found) > 1:
+                place = self.place(keys.index((filename, index, id)))
                 raise InputError(
-                    f"{self.place(keys.index((filename, index, id)))}: scenes {found[0]} and {found[1]} are both of "
+                    f"{place}: scenes {found[0]} and {found[1]} are both of "
                     "its image; give questions and scenes an `image_filename` that tells them apart"
                 )
             return found[0] if found else -1

@@ -140,7 +140,7 @@ def _record(scenes: Any, beliefs: Beliefs, scene: int, image: Image) -> dict[str
 
 
 def _nonzero(names: Sequence[Any], weights: Any) -> dict[Any, float]:
-    places = np.flatnonzero(weights)
+    places = np.flatnonzero(weights).tolist()
     return dict(zip([names[place] for place in places], _numbers(weights[places]), strict=True))
 
 

@@ -27,7 +27,7 @@ _AXES = {"3d_coords": (3,), "position": (1, 2, 3), "box": (4,)}
 
 
 def slots_for(objects: int) -> int:
-    """One of a few sizes that holds a scene, so that scenes of other sizes seldom need another compilation."""
+    """One of a few sizes that holds a scene, so that other scenes seldom need another compilation."""
     check_objects(objects)
     return next(size for size in _SLOTS if size >= objects)
 
@@ -81,14 +81,12 @@ def scenes_from_records(records: Mapping[str, Mapping[str, Any]], domain: Domain
 
 
 class _Objects:
-    """The objects of all the scenes. They are read a field at a time, which keeps the work out of Python loops."""
+    """The objects of all the scenes. They are read a field at a time, to keep work out of Python loops."""
 
     def __init__(self, lists: list[list[Any]], places: list[str], slots: int) -> None:
         self.places, self.slots, self.counts = places, slots, np.array([len(each) for each in lists])
         if self.counts.max() > slots:
-            raise InputError(
-                f"{places[self.counts.argmax()]}: it has {self.counts.max()} objects, but there are {slots} slots"
-            )
+            raise InputError(f"{places[self.counts.argmax()]}: it has more objects than the {slots} slots")
         self.mask = np.arange(slots) < self.counts[:, None]
         self.at = np.flatnonzero(self.mask)
         self.records = list(chain.from_iterable(lists))
@@ -101,7 +99,8 @@ class _Objects:
 
     def column(self, name: str, *synonyms: str) -> tuple[np.ndarray, list[Any], Callable[[int], str]]:
         """The slots of the objects that have a field, its values, and what names the place of one."""
-        slots, values = [self.at[:0]], []
+        slots = [self.at[:0]]
+        values: list[Any] = []
         for key in (key for key, word in self.keys.items() if word == name or word in synonyms):
             found = [each.get(key) for each in self.records]
             given = [each is not None for each in found]
@@ -112,7 +111,7 @@ class _Objects:
             raise InputError(f"{self.place(int(times.argmax()))}: it gives `{name}` twice")
         return at, values, lambda position: f"{self.place(at[position])}: {name}"
 
-    def attribute(self, attribute: Attribute, domain: Domain) -> tuple[np.ndarray, np.ndarray]:
+    def attribute(self, attribute: Attribute, domain: Domain) -> tuple[np.ndarray, Any]:
         """The columns, and the scenes that know them. If only some objects have it, it must be optional."""
         at, values, place = self.column(
             attribute.name, *(w for w, found in domain.names.items() if attribute in found)

@@ -38,7 +38,9 @@ def read_relations(
     for relation, rule in zip(domain.relations, domain.geometry, strict=True):
         edges, has = relations[:, relation.index], known[:, relation.index]
         if rule.world and (scenes := np.flatnonzero(world[1] & ~has)).size:
-            along = np.array([_direction(records[k], relation.name, rule.world, places[k]) for k in scenes])
+            along = np.array(
+                [_direction(records[k], relation.name, rule.world, places[k]) for k in scenes.tolist()]
+            )
             edges[scenes], has[scenes] = further_along(world[0][scenes], along, rule.margin), True
         if rule.position and (scenes := np.flatnonzero(position[1] & ~has)).size:
             along = np.array([*rule.position, 0, 0][:3])
@@ -72,8 +74,8 @@ def _listed(
         if (clash := (earlier > 0) & (edges > 0) & (np.abs(earlier - edges) > TOLERANCE + 1e-6)).any():
             at = scene, row, other = tuple(np.argwhere(clash)[0])
             raise InputError(
-                f"{place(scene)}: row {row} gives object {other} the probability {edges[at]:.3g}, but the converse "
-                f"gives {earlier[at]:.3g}; they are one fact, so list it once"
+                f"{place(scene)}: row {row} gives object {other} the probability {edges[at]:.3g}, but the "
+                f"converse gives {earlier[at]:.3g}; they are one fact, so list it once"
             )
         edges = np.maximum(earlier, edges)
         relations[scenes, relation.index] = edges.swapaxes(1, 2) if relation.flipped else edges
@@ -103,7 +105,7 @@ def _edges(tables: list[Any], mask: np.ndarray, place: Callable[[int], str]) -> 
     if (wrong := np.flatnonzero(others >= counts[sources // slots])).size:
         at = wrong[0]
         raise InputError(
-            f"{row_place(at)}: it has {others[at]}, but rows hold indices below {counts[sources[at] // slots]}"
+            f"{row_place(at)}: it has {others[at]}, but needs indices below {counts[sources[at] // slots]}"
         )
     edges = np.zeros((mask.size, slots), np.float32)
     edges[sources, others] = 1

@@ -118,7 +118,7 @@ def _run(
 
     report.failures += {
         Status(each).name.lower(): n for each, n in Counter(statuses.tolist()).items() if each
-    }  # type: ignore[arg-type]
+    }
     types = np.array([question_type(each) for each in packer.sources], object)[packer.chosen].tolist()
     truths = map(_spelling(file.domain), questions.answers)
     spelt = map(_spelling(file.domain), answers.tolist())

@@ -38,13 +38,9 @@ def worlds(scene: Scenes) -> Iterator[tuple[CrispScene, float]]:
     add_bernoulli(0, beliefs.existence.yes)
     for attribute, (chances, _) in zip(domain.attributes, beliefs.attributes, strict=True):
         if attribute.exclusive:
-            for index in np.flatnonzero(scene.mask).tolist():
-                facts.append(
-                    [
-                        (1 + attribute.column + k, 1 << index, p)
-                        for k, p in enumerate(chances[:, index].tolist())
-                    ]
-                )  # noqa: PERF401
+            start, rows = 1 + attribute.column, chances.T.tolist()
+            present = np.flatnonzero(scene.mask).tolist()
+            facts += [[(start + k, 1 << index, p) for k, p in enumerate(rows[index])] for index in present]
         else:
             for position, row in enumerate(chances):
                 add_bernoulli(1 + attribute.column + position, row)

@@ -280,7 +280,7 @@ def safe_log(probabilities: Float[Array, "..."]) -> Float[Array, "..."]:
 
 
 def before(combine: Callable[[T, T], T], identity: T, items: T, *, reverse: bool = False) -> T:
-    """At each place of the first axis, the combination of the earlier items, or in `reverse` the later ones."""
+    """At each place of the first axis, the earlier items combined, or in `reverse` the later ones."""
     start = jax.tree.map(lambda value, item: jnp.full(item.shape[1:], value, item.dtype), identity, items)
     return lax.scan(lambda so_far, item: (combine(so_far, item), so_far), start, items, reverse=reverse)[1]
 

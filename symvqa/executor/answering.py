@@ -85,7 +85,7 @@ def describe(result: Result, scenes: Scenes) -> Any:
 
 
 def _answer(result: Result, lane: int, answer: Any, scenes: Scenes) -> Answer:
-    status, validity = Status(result.status[lane]), _rounded(np.exp(result.log_validity[lane]))
+    status, validity = Status(int(result.status[lane])), _rounded(np.exp(result.log_validity[lane]))
     if status is not Status.OK:
         return Answer(None, None, validity, {}, status.name.lower(), [])
     type, weights = RUNNABLE[result.type[lane]], np.asarray(result.distribution[lane])
@@ -99,7 +99,7 @@ def _answer(result: Result, lane: int, answer: Any, scenes: Scenes) -> Answer:
 
 
 def found(scenes: Scenes, scene: int, index: int, probability: float) -> Found:
-    place = (*np.unravel_index(scene, scenes.shape), index)
+    place: Any = (*np.unravel_index(scene, scenes.shape), index)
     name = "" if scenes.ids is None else row_text(np.asarray(scenes.ids)[place])
     box = None if scenes.boxes is None else np.asarray(scenes.boxes)[place]
     corners = None if box is None or np.isnan(box).any() else tuple(float(str(each)) for each in box)

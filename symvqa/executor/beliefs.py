@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -71,7 +72,9 @@ def read_beliefs(algebra: Algebra, scenes: Scenes) -> tuple[Beliefs, Bool[Array,
         ~fine(each.reshape(count, -1)) for each in (scenes.existence, scenes.concepts, scenes.relations)
     ]
     # Summed as floats, or XLA would fuse the search for faults into each question's look-up of its scene.
-    return beliefs, sum(each.reshape(count, -1).astype(jnp.float32).sum(1) for each in faults) == 0
+    return beliefs, reduce(
+        jnp.add, [each.reshape(count, -1).astype(jnp.float32).sum(1) for each in faults]
+    ) == 0
 
 
 def in_unit_interval(numbers: Float[Array, "..."]) -> Float[Array, "..."]:

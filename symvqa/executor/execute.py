@@ -101,7 +101,7 @@ def _result(
         outcome=jnp.where(status == 0, first_largest(distribution), -1),
         type=type,
         first=first,
-        scene=pairing.index,
+        scene=pairing.given,
         labels=pairing.by_lane(pairing.programs.labels),
         domain=programs.domain,
     ).reshape(pairing.shape)
@@ -109,8 +109,8 @@ def _result(
 
 _execute = jax.jit(_result, static_argnums=0)
 
-# XLA's CPU backend splits a step across threads by the size of the table that it reads. On small scenes, waking
-# a thread takes longer than the step. Only an outermost `jit` can turn that off.
+# XLA's CPU backend splits a step across threads by the size of the table that it reads. On small scenes,
+# waking a thread takes longer than the step. Only an outermost `jit` can turn that off.
 _execute_on_one_thread = jax.jit(
     _result, static_argnums=0, compiler_options={"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 )

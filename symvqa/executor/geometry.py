@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jaxtyping import Array, Bool, Float
+import jax
+import numpy as np
+from jaxtyping import Bool, Float
 
 from symvqa.language.domain import BoxRule
+
+if TYPE_CHECKING:
+    AnyArray = Any
+else:
+    AnyArray = jax.Array | np.ndarray
 
 _EDGE_NOISE = 0.05
 """The scale of the logistic noise on an offset between two boxes, as a share of their mean size."""
@@ -15,30 +22,30 @@ _INSIDE, _OVERLAPPING, _NEAR = 0.8, 0.05, 0.5
 
 
 def further_along(
-    points: Float[Array, "*batch objects axes"], direction: Float[Array, "*#batch axes"], margin: float
-) -> Bool[Array, "*batch objects objects"]:
+    points: Float[AnyArray, "*batch objects axes"], direction: Float[AnyArray, "*#batch axes"], margin: float
+) -> Bool[AnyArray, "*batch objects objects"]:
     """At `[i, j]`, whether j is more than `margin` beyond i in a direction."""
     along = (points * direction[..., None, :]).sum(-1)
     return along[..., None, :] - along[..., :, None] > margin
 
 
-def centres(boxes: Float[Array, "*batch objects 4"]) -> Float[Array, "*batch objects 2"]:
+def centres(boxes: Float[AnyArray, "*batch objects 4"]) -> Float[AnyArray, "*batch objects 2"]:
     return (boxes[..., :2] + boxes[..., 2:]) / 2
 
 
-def areas(boxes: Float[Array, "*batch 4"]) -> Float[Array, "*batch"]:
+def areas(boxes: Float[AnyArray, "*batch 4"]) -> Float[AnyArray, "*batch"]:
     return (boxes[..., 2:] - boxes[..., :2]).prod(-1)
 
 
-def overlaps(boxes: Float[Array, "*batch objects 4"]) -> Float[Array, "*batch objects objects 2"]:
+def overlaps(boxes: Float[AnyArray, "*batch objects 4"]) -> Float[AnyArray, "*batch objects objects 2"]:
     """How far each pair overlaps along x and y. It is negative across a gap."""
     xp, rows, columns = boxes.__array_namespace__(), boxes[..., :, None, :], boxes[..., None, :, :]
     return xp.minimum(rows[..., 2:], columns[..., 2:]) - xp.maximum(rows[..., :2], columns[..., :2])
 
 
 def box_logits(
-    rule: BoxRule, boxes: Float[Array, "*batch objects 4"]
-) -> Float[Array, "*batch objects objects"]:
+    rule: BoxRule, boxes: Float[AnyArray, "*batch objects 4"]
+) -> Float[AnyArray, "*batch objects objects"]:
     """At `[i, j]`, the logit that box j is `rule` of box i. Boxes are (x0, y0, x1, y1) with y downward.
 
     Offsets are measured against the boxes' sizes, so pixels and shares of the image give the same.

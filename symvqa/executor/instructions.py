@@ -85,7 +85,7 @@ GROUPS = (
 
 
 class Instruction(NamedTuple):
-    """Sixteen fields fill one cache line. A kind with a third operand, `z`, has no members and keeps it in `fact0`."""
+    """Sixteen fields fill one cache line. Kinds with an operand `z` have no members, so it is in `fact0`."""
 
     kind: int
     fact0: int = TRUE

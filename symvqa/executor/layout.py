@@ -66,8 +66,8 @@ class Layout:
         for name in (*_SIZES, "levels"):
             if getattr(self | needed, name) != getattr(self, name):
                 raise InputError(
-                    f"these programs need a layout with {name}={getattr(needed, name)}, but the pinned one has "
-                    f"{getattr(self, name)}; pin the layout of all your programs, packed together"
+                    f"these programs need a layout with {name}={getattr(needed, name)}, but the pinned "
+                    f"one has {getattr(self, name)}; pin the layout of all your programs, packed together"
                 )
 
     def rounded_up(self) -> Layout:
@@ -76,7 +76,7 @@ class Layout:
         sizes = {
             name: bucket(getattr(self, name), getattr(least, name)) for name in _SIZES if name != "groups"
         }
-        return dataclasses.replace(self, **sizes)
+        return Layout(**sizes, groups=self.groups, levels=self.levels)
 
 
 _SIZES = [field.name for field in dataclasses.fields(Layout) if field.name != "levels"]

@@ -127,7 +127,7 @@ def _score(
 
 
 def _evaluate(
-    numbers: dict[str, Array], pairing: Pairing, wanted: _Wanted, varying: Collection[str] = ()
+    numbers: dict[str, Any], pairing: Pairing, wanted: _Wanted, varying: Collection[str] = ()
 ) -> tuple[Float[Array, " lanes"], dict[str, Array]]:
     """The log-likelihoods, and the gradient of their weighted total by the `varying` numbers.
 
@@ -135,7 +135,7 @@ def _evaluate(
     """
 
     def attempt(algebra: Algebra, floor: float, active: Array) -> Any:
-        def scored(own: dict[str, Array]) -> Any:
+        def scored(own: dict[str, Any]) -> Any:
             scenes = replace(pairing.scenes, **numbers | own)
             beliefs, usable = read_beliefs(algebra, scenes)
             runner = Runner(algebra, pairing.programs, tabulate(algebra, beliefs, scenes))

@@ -79,9 +79,8 @@ def score_units(build: Build, score: Score, job: Job, tables: Memory, targets: A
 
 def _score_and_keep(build: Build, score: Score, job: Any, tables: Any, targets: Any) -> tuple[Any, Any]:
     wanted = [name for name, table in tables.items() if table.perturbed]
-    total, values, gradients = _with_gradients(
-        build, score, *custom_vjp_primal_tree_values((job, tables, targets)), wanted
-    )
+    job, tables, targets = custom_vjp_primal_tree_values((job, tables, targets))
+    total, values, gradients = _with_gradients(build, score, job, tables, targets, wanted)
     return (total, values), {name: gradients.get(name) for name in tables}
 
 
@@ -104,9 +103,13 @@ def _with_gradients(
         lanes, work = schedule.tile(number)
         outcome, banks = tiles.forward(build, work, tables, banks)
         own = jax.tree.map(lambda each: (rows_at(each, lanes).T * (lanes < schedule.lanes)).T, targets)
-        scored = jax.value_and_grad(lambda pair: score(Outcome(*pair, outcome.blame), own), has_aux=True)
+        scored = jax.value_and_grad(
+            lambda pair: score(Outcome(pair[0], pair[1], outcome.blame), own), has_aux=True
+        )
         (part, found), given = scored(outcome[:2])
-        gradients = tiles.backward(build, work, tables | banks, Outcome(*given, outcome.blame), gradients)
+        gradients = tiles.backward(
+            build, work, tables | banks, Outcome(given[0], given[1], outcome.blame), gradients
+        )
         return total + part, _placed(values, lanes, found), gradients, banks
 
     zeros = {name: jnp.zeros_like(tables[name]) for name in wanted}

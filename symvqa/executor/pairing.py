@@ -20,7 +20,7 @@ class Pairing(NamedTuple):
     """Flat batches, and a lane for each question.
 
     Attributes:
-        index: the scene as the caller numbers it, where `scene` is its place in `scenes` here.
+        given: the scene as the caller numbers it, where `scene` is its place in `scenes` here.
         in_range: whether there is such a scene.
         informed: whether the scene has everything that the program names.
     """
@@ -30,7 +30,7 @@ class Pairing(NamedTuple):
     scenes: Scenes
     program: Int[Array, " lanes"]
     scene: Int[Array, " lanes"]
-    index: Int[Array, " lanes"]
+    given: Int[Array, " lanes"]
     in_range: Bool[Array, " lanes"]
     informed: Bool[Array, " lanes"]
 

@@ -141,8 +141,9 @@ def pack_lowered(
     reading = np.array(
         [(RUNNABLE.index(each.type), each.first, each.subtracted) for each in programs], np.int32
     )
-    arrays: Any = reading, text_rows([label_text(each) for each in programs], layout.labels), named
-    return Programs(tuple(units), *arrays, domain=domain, layout=layout, semantics=semantics)
+    labels = text_rows([label_text(each) for each in programs], layout.labels)
+    arrays: dict[str, Any] = {"reading": reading, "labels": labels, "named": named}
+    return Programs(tuple(units), **arrays, domain=domain, layout=layout, semantics=semantics)
 
 
 def places_in(lengths: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -48,7 +48,7 @@ def matched(values: Float[Array, "..."], other: Array) -> Float[Array, "..."]:
 
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
 def conjunction(yes: Float[Array, "..."], no: Float[Array, "..."], axis: int) -> tuple[Array, Array]:
-    """The product of `yes`, and one less that product, made from `no` so that it is precise when it is small."""
+    """The product of `yes`, and one less that product, made from `no` so that it is precise when small."""
     return yes.prod(axis), lax.reduce(no, jnp.float32(0), lambda a, b: a + b - a * b, [axis % no.ndim])
 
 

@@ -49,7 +49,7 @@ class Objects(TypedDict, total=False):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
 class Scenes(Batch):
-    """Soft scenes, padded to one number of objects. Padding does not exist, and no object is related to itself.
+    """Soft scenes, padded to one number of objects. Padding does not exist, and nothing is related to itself.
 
     Attributes:
         concepts: a column for each of `domain.outcomes`.

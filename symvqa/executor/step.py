@@ -39,7 +39,7 @@ class Build(NamedTuple):
     def register_rows(
         self, register: Int[Array, "... lanes"], side: Array | int = 0
     ) -> Int[Array, "... lanes"]:
-        """Where a bank holds each lane's register. It goes side by side, register by register, lane by lane."""
+        """Where a bank holds each lane's register: by side, then by register, then by lane."""
         lanes = register.shape[-1]
         return (side * (self.steps + 1) + register) * lanes + jnp.arange(lanes, dtype=jnp.int32)
 

@@ -46,7 +46,8 @@ def encode(programs: Programs, answers: Any) -> Targets:
     index, and a Set a collection of indices. One program may be given many answers, one for each scene.
 
     >>> from symvqa import pack
-    >>> encode(pack(["count(scene)", "exist(scene)", "the(cube) | query(color)"]), [3, "yes", "red"]).code.tolist()
+    >>> programs = pack(["count(scene)", "exist(scene)", "the(cube) | query(color)"])
+    >>> encode(programs, [3, "yes", "red"]).code.tolist()
     [3, 1, 1]
     """
     reading, labels = np.asarray(programs.reading), np.asarray(programs.labels)

@@ -164,7 +164,7 @@ def _in_turns(work: Work, take_turn: Callable[[_Turn, T], T], state: T, *, rever
 
 
 def _when(kind: int, change: Callable[[T], T], pending: tuple[Array, T]) -> tuple[Array, T]:
-    """Changes a state if this kind is pending. A loop updates arrays in place, where a branch would copy them."""
+    """Changes a state if this kind is pending. A loop updates arrays in place; a branch would copy them."""
     return lax.while_loop(
         lambda pair: pair[0] == int(kind), lambda pair: (jnp.int32(0), change(pair[1])), pending
     )

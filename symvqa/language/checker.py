@@ -134,7 +134,8 @@ class Checker:
                 case syntax.Chain(_, first, calls):
                     # Infix operators and pipes are flat: only brackets and calls count as nesting.
                     while isinstance(first, syntax.Chain) and first.calls:
-                        first, calls = first.first, first.calls + calls
+                        calls = first.calls + calls
+                        first = first.first
                     value, at = self.evaluate(first, scope, depth + (not calls)), first.at
                     for call in calls:
                         value, at = self.evaluate_call(call, [(value, at)], scope, depth), (at[0], call.at[1])

@@ -59,7 +59,7 @@ def _row(
     OPERATIONS[name] = Operation(name, usage, signatures, meaning, reduce, **more)
 
 
-_EQUATABLE = [
+_EQUATABLE: list[tuple[Type, ...]] = [
     (NUMBER, NUMBER, BOOL), (OBJECT, OBJECT, BOOL), (BOOL, BOOL, BOOL), (VALUE, VALUE, BOOL),
     (VALUE, CONCEPT, BOOL), (CONCEPT, VALUE, BOOL), (VALUE, Type.LABEL, BOOL), (Type.LABEL, VALUE, BOOL),
 ]  # fmt: skip

@@ -36,7 +36,7 @@ def print_expression(root: Node, domain: Domain) -> str:
     nodes = walk(root)
     uses = Counter(argument for each in nodes for argument in each.arguments)
     printed: dict[Node, _Text] = {}
-    lines = []
+    lines: list[str] = []
     for each in nodes:
         arguments = [printed[argument] for argument in each.arguments]
         text = _print(each, arguments, domain)

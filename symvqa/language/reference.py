@@ -105,7 +105,7 @@ class _Run:
         for slot, column in plan.concepts:
             values[slot] |= columns[column]
         self.bound = bound
-        for slot, self.node, rule, several, only in plan.steps:  # noqa: B020
+        for slot, self.node, rule, several, only in plan.steps:
             values[slot] = rule(self, *several(values)) if several else rule(self, values[only])
         return values[-1]
 
@@ -242,7 +242,21 @@ def _plain(function: Rule) -> Rule:
 
 _RULES: dict[str, Rule] = {
     name: getattr(_Run, name)
-    for name in "scene select filter union unique pick relate same query which where most nearest".split()
+    for name in [
+        "scene",
+        "select",
+        "filter",
+        "union",
+        "unique",
+        "pick",
+        "relate",
+        "same",
+        "query",
+        "which",
+        "where",
+        "most",
+        "nearest",
+    ]
 } | {
     VARIABLE: lambda run, variable: run.bound[variable.detail],
     OPTION: lambda _, holds: holds,

@@ -87,7 +87,7 @@ def parse_statements(source: Source) -> list[Statement]:
         ) from None
     except lark.UnexpectedToken as error:
         raise _unexpected(error, source) from None
-    return statements  # type: ignore[no-any-return]
+    return statements
 
 
 _HINTS = {

@@ -105,7 +105,7 @@ def test_a_sample_agrees_with_problog(text, answer, goal, evidence):
     model = PrologString("\n".join([*lines, RULES, f"goal :- {goal}.", evidence, "query(goal)."]))
     (expected,) = get_evaluatable().create_from(model).evaluate().values()
     scene = symvqa.Scenes.from_probabilities(attributes, existence=existence, domain=DOMAIN)
-    found = symvqa.run([text] + EXACT[1:], scene)[0]
+    found = symvqa.run([text, *EXACT[1:]], scene)[0]
     assert found.distribution[answer] == pytest.approx(expected, abs=1e-5)
 
 

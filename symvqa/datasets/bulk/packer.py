@@ -136,6 +136,6 @@ class Packer:
         blanks: tuple[np.ndarray, np.ndarray], chosen: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each blank of each chosen template, with its place in `chosen`."""
-        first, beyond = (np.searchsorted(blanks[0], chosen, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        first, beyond = (np.searchsorted(blanks[0], chosen, side) for side in ("left", "right"))
         lanes, offsets = places_in(beyond - first)
         return lanes, blanks[1][:, first[lanes] + offsets]

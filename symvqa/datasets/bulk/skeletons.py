@@ -89,7 +89,7 @@ def _tokenise(programs: Sequence[msgspec.Raw]) -> tuple[list[ClevrNode], np.ndar
 
 
 def _describe(node: ClevrNode, domain: Domain, functions: dict[Function, int]) -> tuple[int, ...]:
-    """A node's function, its inputs, and its attribute and value or its relation. Function -1 is irregular."""
+    """A node's function (-1 if it is irregular), its inputs, and its attribute and value or relation."""
     irregular = (-1, -1, -1, 0, 0)
     try:
         function, constants = read_node(node, domain)

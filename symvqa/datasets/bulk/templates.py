@@ -1,6 +1,6 @@
 """The programs of one skeleton, as a few templates with placeholders.
 
-A placeholder is an independent fact, which is right unless lowering would have seen a dependence. So a template
+A placeholder is an independent fact, which is right unless lowering would see a dependence. So a template
 keeps what lowering can see: which steps are equal, and the values of an attribute that one formula mentions
 more than once. Those are renamed in their order of appearance, so that many programs still share it.
 """
@@ -109,7 +109,7 @@ def _first_equal(steps: list[Step], values: np.ndarray, relations: np.ndarray) -
 
 
 def _formulas(steps: list[Step]) -> Iterator[tuple[list[int], list[int]]]:
-    """Each step's chains of filters that lowering sees together, and any attribute that the step reads of them."""
+    """The chains of filters that lowering sees together at each step, and any attribute that it reads."""
     reaching: list[set[int]] = []
     for position, (function, inputs) in enumerate(steps):
         chains = set().union(*(reaching[each] for each in inputs)) | (
@@ -122,7 +122,7 @@ def _formulas(steps: list[Step]) -> Iterator[tuple[list[int], list[int]]]:
 
 
 def _template(steps: list[Step], equal: list[int], renamed: list[list[int]], domain: Domain) -> Program:
-    """Placeholders are numbered on from the domain's own columns and relations, by step and then by attribute."""
+    """Placeholders are numbered on from the domain's columns and relations, by step and attribute."""
     nodes: list[Node] = []
     for position, (function, inputs) in enumerate(steps):
         named: list[Node] = []

@@ -42,7 +42,7 @@ def tally(step: Step) -> Float[Array, "lanes width"]:
 
 
 def tally_pair(step: Step) -> Float[Array, "lanes width"]:
-    """Adds to the number `onto`, or to zero, the 0, 1 or 2 that each object gives with weights `x`, `y` and `z`."""
+    """Each object adds 0, 1 or 2, with weights `x`, `y` and `z`, to the number `onto` or to zero."""
     nothing = step.algebra.certain(step.places(step.build.width) == 0).yes
     start = jnp.where(step["onto"] == 0, nothing, step.distribution("onto"))
     return convolve(step.algebra, start.T, [step.operand(field).yes for field in "xyz"]).T

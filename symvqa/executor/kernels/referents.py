@@ -46,7 +46,7 @@ def unique(step: Step) -> Chosen:
 
 
 def pick(step: Step) -> Chosen:
-    """A member is picked with probability E[1 / (1 + others)] = integral_0^1 prod_{j != i} (1 - p_j + p_j t) dt.
+    """Member i is picked with E[1 / (1 + others)] = integral_0^1 prod_{j != i} (1 - p_j + p_j t) dt.
 
     Gauss-Legendre quadrature is exact for this polynomial up to 128 objects.
     """

@@ -85,7 +85,7 @@ def _joint(step: Step) -> Chance:
 
 
 def about(step: Step) -> Chance:
-    """That a formula holds of the referent: `x * y` is that it is object i and holds, `x * z` that it fails."""
+    """That a formula holds of the referent: `x * y` if it is object i and holds, `x * z` if it fails."""
     return as_bool(_joint(step).map(step.algebra.sum))
 
 

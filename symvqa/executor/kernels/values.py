@@ -33,7 +33,7 @@ def equal(step: Step) -> Chance:
 
 
 def answer(step: Step) -> Float[Array, "lanes width"]:
-    """The operand `x` as a result: a Bool's no and yes, a row and then any other side of it, or a distribution."""
+    """`x` as a result: a Bool's no and yes, a row and then any other side of it, or a distribution."""
     algebra, row, places = step.algebra, step.operand("x"), step.places(step.build.width)
     truth = jnp.where(places == 0, row.no[:, :1], algebra.only(places == 1, row.yes[:, :1]))
     either = jnp.where(step["a"] == BOOL, truth, step.widened(jnp.concatenate(row[: algebra.sides], 1)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 
 from symvqa.executor.instructions import (
     DISTRIBUTION,
@@ -51,7 +51,7 @@ class Circuit:
         self._fresh = itertools.count()
         self._categorical = {FIRST_CONCEPT_ROW + each.column for each in domain.attributes if each.exclusive}
 
-    def emit(self, kind: Kind, members: Formula = ALWAYS, **fields: int) -> int:
+    def emit(self, kind: Kind, members: Formula = ALWAYS, /, **fields: int) -> int:
         """Write an instruction and give the operand of its result."""
         return self._write(kind, self._conjuncts(members, REPEATED_FACTS), **fields)
 
@@ -94,7 +94,7 @@ class Circuit:
     def knows(self, meaning: Hashable) -> bool:
         return meaning in self._derived
 
-    def result(self, kind: Kind, members: Formula = ALWAYS, **fields: int) -> Formula:
+    def result(self, kind: Kind, members: Formula = ALWAYS, /, **fields: int) -> Formula:
         """An instruction's row as a fact."""
         operand = self.emit(kind, members, **fields)
         return self.derived(operand, lambda: operand)
@@ -108,7 +108,7 @@ class Circuit:
         """The fields by which an instruction reads an attribute."""
         return self._window(FIRST_CONCEPT_ROW + attribute.column, len(attribute.outcomes), mask)
 
-    def mixture(self, cases: list[tuple[int, Formula]], budget: int = REPEATED_FACTS) -> int:
+    def mixture(self, cases: Sequence[tuple[int, Formula]], budget: int = REPEATED_FACTS) -> int:
         """The sum over disjoint cases, given as operands, of each case times a formula."""
         prepared = [(case, self._conjuncts(formula, budget)) for case, formula in cases]
         total = TRUE

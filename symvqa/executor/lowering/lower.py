@@ -199,7 +199,7 @@ class _Scope:
             values: dict[Node, Any] = {variable: ITSELF}
             self.evaluate(scope(body), values)
             return both(members, values[body])
-        # The body runs in the outermost unit that binds its variables, so it is repeated no more than it must be.
+        # The body runs in the outermost unit that binds its variables, so it is repeated least.
         host = self
         while host.outer and host.variable and host.variable.detail not in predicate.free:
             host = host.outer

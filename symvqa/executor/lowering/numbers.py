@@ -50,7 +50,7 @@ def add(left: Number, right: Number, sign: int) -> Number:
 
 
 def outcome_row(circuit: Circuit, of: Literal, distribution: int, first: int = 0, subtracted: int = 0) -> int:
-    """The probability that a distribution's outcome, where bit 0 stands for `first`, is in a literal's mask."""
+    """That a distribution's outcome is in a literal's mask, whose bit 0 stands for `first`."""
 
     def within(run: tuple[int, int]) -> int:
         return circuit.emit(
@@ -140,7 +140,7 @@ class Numbers:
         return Number(0, ((Term(holds, scalar=True), 1),))
 
     def _by_shared_value(self, members: Formula) -> tuple[Meaning, Formula] | None:
-        """For a filtered `same` of a referent, that hop and the filter. Its members rise and fall together."""
+        """For a filtered `same` of a referent, whose members rise and fall together: hop and filter."""
         for part in formulas.parts(members):
             if (found := self.sets.meaning(part, Kind.SAME)) and isinstance(part, Literal) and part.mask == 1:
                 return found, formulas.given(members, part)

@@ -162,7 +162,7 @@ class Sets:
         return self.circuit.concept(Concept(attribute.name, attribute, mask))
 
     def _matching(self, source: Referent | Formula, pairs: Iterable[tuple[Formula, Formula]]) -> Formula:
-        """The objects that meet the first formula of a pair while a source other than them meets the second."""
+        """The objects that meet a pair's first formula while some other source meets its second."""
         other: Callable[[Formula], Formula] = (
             (lambda theirs: self._other(source, theirs))
             if isinstance(source, Referent)

@@ -15,7 +15,7 @@ from symvqa.language.domain import Attribute
 
 
 class Query(NamedTuple):
-    """A referent's value, kept unevaluated so that comparing it with a concept stays a fact about the referent."""
+    """A referent's value, unevaluated so that comparing it with a concept is a fact about the referent."""
 
     referent: Referent
     of: Attribute

@@ -1,0 +1,61 @@
+"""The manual's examples run, and its tables say what the code does."""
+
+import doctest
+import re
+from pathlib import Path
+
+import pytest
+
+import symvqa
+from symvqa.language import limits
+from symvqa.language.checker import prelude
+from symvqa.language.operations import OPERATIONS
+
+ROOT = Path(__file__).parents[1]
+LANGUAGE = (ROOT / "docs" / "language.md").read_text()
+PAGES = [
+    page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))) if ">>>" in page.read_text()
+]
+
+
+def blocks(text, kind):
+    return re.findall(rf"```{kind}\n(.*?)```", text, re.DOTALL)
+
+
+def test_each_program_in_the_language_reference_gives_its_answer():
+    examples = [
+        re.split(r"\s*# gives ", each)
+        for block in blocks(LANGUAGE, "svq")
+        for each in block.strip().split("\n\n")
+    ]
+    assert len(examples) > 10
+    programs, expected = zip(*examples, strict=True)
+    scene = symvqa.read_scenes(ROOT / "examples" / "scene.json")[0]
+    assert [str(each.answer or each.status) for each in symvqa.run(programs, scene)] == list(expected)
+
+
+def test_the_reference_has_a_row_for_each_operation_and_definition():
+    for each in OPERATIONS.values():
+        row = f"`{each.usage}`", each.signatures[0].result.value, each.meaning, each.presupposes or ""
+        assert f"| {' | '.join(row)} |" in LANGUAGE
+    for name, (definition, _) in prelude().items():
+        assert f"`{name}({', '.join(each.word for each in definition.parameters)})`" in LANGUAGE
+    for limit in (limits.OPERATIONS, limits.NESTING, limits.OBJECTS, limits.PASSES, limits.INSTRUCTIONS):
+        assert f"| {limit:,} |" in LANGUAGE
+
+
+def test_the_domain_page_shows_a_valid_domain(tmp_path):
+    (tmp_path / "street.toml").write_text(blocks((ROOT / "docs" / "domains.md").read_text(), "toml")[0])
+    program = symvqa.parse(
+        "select(part, wheel) | relate(having) | filter(auto) | largest", tmp_path / "street.toml"
+    )
+    assert str(program) == "select(part, wheel) | relate(having) | filter(car) | most(larger)"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_python_sessions(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    session = doctest.DocTestParser().get_doctest(
+        "\n".join(blocks(page.read_text(), "pycon")), {}, page.name, None, 0
+    )
+    assert doctest.DocTestRunner().run(session).failed == 0
