@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/symvqa run examples/programs/more_reds.svq --scenes examples/scene.json
-	$(BIN)/symvqa generate --out .venv/demo --scenes 200 --language clevr --overwrite
+	$(BIN)/symvqa generate --out .venv/demo --scenes 200 --overwrite
 	$(BIN)/symvqa eval --questions .venv/demo/questions.json --scenes .venv/demo/scenes.json
 
 test: .venv/installed-dev

@@ -19,8 +19,10 @@ PROGRAMS = {
     "where": "select(cube) | where(x => exist(relate(x, left) | filter(red))) | count",
     "nested where": "select(cube) | where(x => exist(relate(x, left) | where(y => alike(x, y, color))))",
     "most": "select(cube) | leftmost | query(color)",
+    "most, by an order": "select(cube) | most(warmer) | query(color)",
     "nearest": "nearest(select(red), the(cube))",
     "distinct": "distinct(select(cube), color)",
+    "repeated": "repeated(select(cube), color)",
     "commonest": "commonest(scene, color)",
     "rarest": "rarest(scene, color)",
     "which": "which(red: exist(select(red, cube)), blue: exist(select(blue)))",
@@ -29,7 +31,7 @@ PROGRAMS = {
 SMALL = symvqa.load_domain(
     {
         "attributes": {
-            "color": {"values": ["red", "blue", "green"]},
+            "color": {"values": ["red", "blue", "green"], "order": {"less": "cooler", "more": "warmer"}},
             "shape": {"values": ["cube", "sphere"]},
         },
         "relations": {"left": {"converse": "right"}},
@@ -38,7 +40,10 @@ SMALL = symvqa.load_domain(
 
 
 def microseconds(text, objects, batch):
-    programs, scenes = symvqa.pack([text] * batch), random_scenes(max(1, batch // 10), objects)
+    programs, scenes = (
+        symvqa.pack([text.replace("warmer", "larger")] * batch),
+        random_scenes(max(1, batch // 10), objects),
+    )
     index = np.arange(batch) % len(scenes)
     return seconds(lambda: symvqa.execute(programs, scenes, index), 0.5) / batch * 1e6
 

@@ -45,6 +45,7 @@ EXTENDED = {
     "O": ["most(S, R)", "nearest(S, O)"],
     "N": ["distinct(S, A)"],
     "B": [
+        "repeated(S, A)",
         "(commonest(S, color) == query(O, color))",
         "(which(a: B, b: B) == b)",
         "(choose(O, red, blue) == query(O, color))",

@@ -62,6 +62,12 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError(f"{', '.join(arguments.questions)}: nothing was scored: {cause}")
     if skipped:
         print(f"warning: skipped {skipped}", file=sys.stderr)
+    if report.misfits:
+        count, first = len(report.misfits), report.misfits[0]
+        print(
+            f"warning: {first}: answer: its program can never give it ({count:,} such, counted wrong)",
+            file=sys.stderr,
+        )
     if out:
         write_text(out, "".join(f"{'' if each is None else each}\n" for each in report.predictions))
     print(json.dumps(_summary(report)) if arguments.json else _table(report))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import gc
 import importlib
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -37,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if argv[:1] == [name]:
             module = importlib.import_module(f"symvqa.cli.{name}")
             module.add_arguments(command)
-    arguments = parser.parse_args(argv)
+    # With a space in it, a program such as `-count(scene)` is not taken for an option.
+    arguments = parser.parse_args([each + " " if re.match(r"-[^-].*[(|]", each) else each for each in argv])
     try:
         return module.main(arguments)
     except InputError as error:

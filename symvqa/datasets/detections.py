@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import jax
 import numpy as np
 
+from symvqa.datasets.class_scores import as_distribution, read_scores
 from symvqa.datasets.files import PathLike, fields, probability, read_json, shown, typed
 from symvqa.datasets.scene_records import coordinates, objects_of, scenes_from_records, slots_for
 from symvqa.executor.geometry import areas
@@ -15,6 +16,7 @@ from symvqa.executor.scenes import Scenes, check_objects
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, located, unknown
+from symvqa.language.limits import TOLERANCE
 
 MIN_SCORE = 0.2
 """Detectors pad their output with low scores that are not probabilities, and that would add up to objects."""
@@ -118,6 +120,7 @@ def records_from_results(
             "expected a list of detections, each with `image_id`, `category_id`, `bbox` and `score`"
         )
     images: dict[int | str, list[_Detection]] = {}
+    scored = False
     for position, record in enumerate(content):
         with located(f"[{position}]"):
             record = fields(record)
@@ -130,6 +133,9 @@ def records_from_results(
             ):
                 if value is None:
                     raise InputError(f"it has no `{name}`")
+            scored = "score" in record if position == 0 else scored
+            if scored != ("score" in record):
+                raise InputError("some detections have a `score` and some have none")
             with located("image_id"):
                 found = images.setdefault(typed(record["image_id"], int | str), [])
             others = {each.name: record[each.name] for each in domain.attributes[1:] if each.name in record}
@@ -164,20 +170,25 @@ def _detection(
     with located("box"):
         corners = _corners(box, form)
     with located("score"):
-        if score is not None and probability(score) < min_score:
+        score = None if score is None else probability(score)
+        if score is not None and score < min_score:
             return []
     with located("class"):
-        weights, listed = _scores(domain, domain.attributes[0], classes)
-    if score is None:
+        weights, listed = read_scores(domain, domain.attributes[0], classes)
+    # A score that is the best class's own says nothing more, and must not count twice.
+    if score is None or (abs(score - weights.max()) < 1e-4 and score < 1):
         if weights.max() < min_score:
             return []
-        score, weights = min(1.0, weights.sum()), weights / max(weights.sum(), 1e-30)
+        if weights.sum() > 1 + TOLERANCE:
+            score = weights.max()
+        else:
+            score, weights = min(1.0, weights.sum()), weights / max(weights.sum(), 1e-30)
     more = {}
     for name, value in others.items():
         with located(name):
             attribute = domain.find(Attribute, name)
-            more[attribute] = _distribution(attribute, *_scores(domain, attribute, value))
-    return [_Detection(id, corners, score, _distribution(domain.attributes[0], weights, listed), more)]
+            more[attribute] = as_distribution(attribute, *read_scores(domain, attribute, value))
+    return [_Detection(id, corners, score, as_distribution(domain.attributes[0], weights, listed), more)]
 
 
 def _corners(box: Any, form: str) -> Sequence[float]:
@@ -192,47 +203,6 @@ def _corners(box: Any, form: str) -> Sequence[float]:
     if form != "xyxy" and min(a, b) < 0:
         raise InputError(f"a width or height cannot be negative: {shown(box)}")
     return coordinates("box", forms[form])
-
-
-def _scores(domain: Domain, attribute: Attribute, given: Any) -> tuple[np.ndarray, np.ndarray]:
-    """A score for each outcome, and which outcomes were given one."""
-    weights, listed = np.zeros(len(attribute.outcomes)), np.zeros(len(attribute.outcomes), bool)
-    if isinstance(given, list) and not all(isinstance(each, str) for each in given):
-        if len(given) not in (len(attribute.values), len(attribute.outcomes)):
-            raise InputError(
-                f"expected a score for each of the {len(attribute.values)} values, not {len(given)}"
-            )
-        weights[: len(given)], listed[: len(given)] = [probability(each) for each in given], True
-        return weights, listed
-    if not isinstance(given, Mapping):
-        given = dict.fromkeys(given if isinstance(given, list) else [given], 1)
-    for name, score in given.items():
-        position = _position(domain, attribute, name)
-        weights[position], listed[position] = weights[position] + probability(score), True
-    return weights, listed
-
-
-def _position(domain: Domain, attribute: Attribute, name: Any) -> int:
-    if isinstance(name, str) and (not name.isdecimal() or domain.meanings(name)):
-        return domain.outcome(attribute, name)
-    own = domain.categories and attribute is domain.attributes[0]
-    categories = domain.categories if own else dict(enumerate(attribute.values))
-    if (number := typed(name, int)) not in categories:
-        raise InputError(
-            f"the domain `{domain.name}` has no category {number}; give class names, or a domain whose "
-            "[categories] table has your detector's ids"
-        )
-    return domain.outcome(attribute, categories[number])
-
-
-def _distribution(attribute: Attribute, weights: np.ndarray, listed: np.ndarray) -> np.ndarray:
-    """What scores leave over goes evenly to the outcomes not listed. Otherwise they are rescaled."""
-    if not attribute.exclusive:
-        return np.minimum(weights, 1)
-    if listed.all() and not weights.any():
-        raise InputError("every score is zero")
-    weights = np.where(listed, weights, max(0, 1 - weights.sum()) / max(1, (~listed).sum()))
-    return weights / weights.sum()
 
 
 def _objects(found: list[_Detection], domain: Domain, duplicate_iou: float) -> list[dict[str, Any]]:

@@ -82,9 +82,10 @@ def _key(key: Any) -> str:
 
 
 def probability(value: Any) -> float:
-    if type(value) is bool or not isinstance(value, (float, int)) or not 0 <= value <= 1 + 1e-6:
+    number = value if type(value) is float else typed(value, float)
+    if not 0 <= number <= 1 + 1e-6:
         raise InputError(f"a probability is a number from 0 to 1, not {shown(value)}")
-    return min(value, 1.0)
+    return min(number, 1.0)
 
 
 def shown(value: Any) -> str:

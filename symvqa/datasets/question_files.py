@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -25,6 +26,7 @@ from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.ir import Program
 
+_CAPITAL_KEY = re.compile(rb'"[a-z_]*[A-Z]\w*"(?=\s*:)')
 _ABSENT = msgspec.Raw(b"null")
 
 
@@ -141,6 +143,9 @@ class Questions:
 def read_questions(path: PathLike, domain: DomainLike = "clevr") -> Questions:
     """The questions of a file in either of CLEVR's dialects."""
     data = Path(path).read_bytes()
+    # A file spells its keys one way throughout, so its start tells whether they need a pass.
+    if _CAPITAL_KEY.search(data[: 2**16]):
+        data = _CAPITAL_KEY.sub(lambda key: key[0].lower(), data)
     with located(path):
         content = _decode(memoryview(data)[3 * data.startswith(codecs.BOM_UTF8) :], _File | list[Question])
     records = content.questions if isinstance(content, _File) else content

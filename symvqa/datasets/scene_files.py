@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -12,12 +12,12 @@ import numpy as np
 from symvqa.datasets.detections import is_results, records_from_results
 from symvqa.datasets.files import PathLike, each_of, fields, read_json, write_text
 from symvqa.datasets.scene_records import images_of, objects_of, scenes_from_records, slots_for
-from symvqa.executor.algebra import DIRECT
 from symvqa.executor.batch import row_text
-from symvqa.executor.beliefs import Beliefs, read_beliefs
+from symvqa.executor.beliefs import Beliefs, host_beliefs
 from symvqa.executor.geometry import centres
 from symvqa.executor.scenes import Image, Scenes
-from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.domain import Domain
+from symvqa.language.domain_file import DomainLike, load_domain, shipped_names
 from symvqa.language.errors import InputError, located
 
 FORMAT = 1
@@ -33,7 +33,11 @@ class SceneFile:
         self.name = "scenes" if in_memory else str(source)
         with located(self.name):
             content: Any = source if in_memory else read_json(source)  # type: ignore[arg-type]
-            listed = records_from_results(content, self.domain) if is_results(content) else _listed(content)
+            listed = (
+                records_from_results(content, self.domain)
+                if is_results(content)
+                else _listed(content, self.domain)
+            )
             place = "scenes[{}]".format
             self.records = each_of(listed, fields, place)
             self.slots = each_of(self.records, lambda record: slots_for(len(objects_of(record))), place)
@@ -47,7 +51,7 @@ class SceneFile:
         return scenes_from_records(records, self.domain, slots or max(self.slots[each] for each in positions))
 
 
-def _listed(content: Any) -> Sequence[Any]:
+def _listed(content: Any, domain: Domain) -> Sequence[Any]:
     if isinstance(content, list | tuple):
         return content
     content = fields(content)
@@ -55,9 +59,11 @@ def _listed(content: Any) -> Sequence[Any]:
         return [content]
     if not isinstance(content.get("scenes"), list):
         raise InputError("expected `scenes`, a list")
-    version = (
-        content["info"].get("symvqa_scenes", FORMAT) if isinstance(content.get("info"), dict) else FORMAT
-    )
+    info = content["info"] if isinstance(content.get("info"), dict) else {}
+    version, saved = info.get("symvqa_scenes", FORMAT), info.get("domain")
+    # A domain of the user's own may have been renamed since.
+    if "symvqa_scenes" in info and saved not in (None, domain.name) and domain.name in shipped_names():
+        raise InputError(f"it was saved with the domain `{saved}`, not `{domain.name}`; give that domain")
     if version != FORMAT:
         raise InputError(f"it is in format {version}, and this version of symvqa reads format {FORMAT}")
     return content["scenes"]
@@ -81,16 +87,22 @@ def read_scenes(
     return jax.device_put(file.scenes(range(len(file.records)), slots))
 
 
-def save_scenes(scenes: Scenes, path: PathLike) -> None:
+def save_scenes(scenes: Scenes | Iterable[Scenes], path: PathLike) -> None:
     """Write scenes in the form that `read_scenes` reads, with their probabilities, ids and boxes."""
-    flat = scenes.flat()
-    flat, (beliefs, usable) = jax.tree.map(
-        np.asarray, (flat, jax.jit(read_beliefs, static_argnums=0)(DIRECT, flat))
-    )
-    if not usable.all():
-        raise InputError(f"scene {usable.argmin()} has a NaN or numbers that are not probabilities")
-    records = [_record(flat, beliefs, scene, image) for scene, image in enumerate(flat.image_names())]
-    content = {"info": {"symvqa_scenes": FORMAT, "domain": scenes.domain.name}, "scenes": records}
+    batches = [scenes] if isinstance(scenes, Scenes) else list(scenes)
+    if not batches or not all(
+        isinstance(each, Scenes) and each.domain == batches[0].domain for each in batches
+    ):
+        raise InputError("expected `Scenes`, or a list of them over one domain")
+    records: list[dict[str, Any]] = []
+    for batch in batches:
+        flat, (beliefs, usable) = jax.tree.map(np.asarray, batch).flat(), host_beliefs(batch)
+        if not usable.all():
+            raise InputError(
+                f"scene {len(records) + usable.argmin()} has a NaN or numbers that are not probabilities"
+            )
+        records += [_record(flat, beliefs, scene, image) for scene, image in enumerate(flat.image_names())]
+    content = {"info": {"symvqa_scenes": FORMAT, "domain": batches[0].domain.name}, "scenes": records}
     write_text(path, json.dumps(content, ensure_ascii=False) + "\n")
 
 

@@ -94,7 +94,7 @@ class _Objects:
             self.records = each_of(self.records, fields, lambda position: self.place(self.at[position]))
         self.keys = {key: fold(str(key)) for key in set().union(*self.records)}
 
-    def place(self, slot: int) -> str:
+    def place(self, slot: int | np.integer) -> str:
         return f"{self.places[slot // self.slots]}: objects[{slot % self.slots}]"
 
     def column(self, name: str, *synonyms: str) -> tuple[np.ndarray, list[Any], Callable[[int], str]]:

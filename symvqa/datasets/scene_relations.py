@@ -72,7 +72,7 @@ def _listed(
         earlier = relations[scenes, relation.index]
         earlier = earlier.swapaxes(1, 2) if relation.flipped else earlier
         if (clash := (earlier > 0) & (edges > 0) & (np.abs(earlier - edges) > TOLERANCE + 1e-6)).any():
-            at = scene, row, other = tuple(np.argwhere(clash)[0])
+            at = scene, row, other = tuple(np.argwhere(clash)[0].tolist())
             raise InputError(
                 f"{place(scene)}: row {row} gives object {other} the probability {edges[at]:.3g}, but the "
                 f"converse gives {earlier[at]:.3g}; they are one fact, so list it once"
@@ -91,7 +91,7 @@ def _edges(tables: list[Any], mask: np.ndarray, place: Callable[[int], str]) -> 
         mask.shape[1],
     )
     if (wrong := np.flatnonzero(counts != [len(each) for each in tables])).size:
-        at = wrong[0]
+        at = int(wrong[0])
         raise InputError(
             f"{place(at)}: it has {len(tables[at])} rows, but the scene has {counts[at]} objects"
         )
@@ -103,7 +103,7 @@ def _edges(tables: list[Any], mask: np.ndarray, place: Callable[[int], str]) -> 
         return f"{place(sources[at] // slots)}: row {sources[at] % slots}"
 
     if (wrong := np.flatnonzero(others >= counts[sources // slots])).size:
-        at = wrong[0]
+        at = int(wrong[0])
         raise InputError(
             f"{row_place(at)}: it has {others[at]}, but needs indices below {counts[sources[at] // slots]}"
         )

@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.question_files import Questions
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.executor.execute import execute
@@ -33,6 +34,7 @@ class Report:
         scored, right: counts by `question_type`. A question that gets no answer is wrong.
         failures: of those that were run and got no answer, how many had each status.
         skipped: how many could not be run, by cause.
+        misfits: the places of the true answers that their programs could never give.
     """
 
     predictions: list[Any] = field(default_factory=list)
@@ -40,6 +42,7 @@ class Report:
     right: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
+    misfits: list[str] = field(default_factory=list)
 
     @property
     def accuracy(self) -> float | None:
@@ -119,18 +122,32 @@ def _run(
     report.failures += {
         Status(each).name.lower(): n for each, n in Counter(statuses.tolist()).items() if each
     }
-    types = np.array([question_type(each) for each in packer.sources], object)[packer.chosen].tolist()
-    truths = map(_spelling(file.domain), questions.answers)
-    spelt = map(_spelling(file.domain), answers.tolist())
-    marks = Counter(
-        (kind, given == truth)
-        for kind, given, truth in zip(types, spelt, truths, strict=True)
-        if truth is not None
-    )
-    for (kind, right), number in marks.items():
-        report.scored[kind] += number
-        report.right[kind] += number * right
+    _mark(questions, packer, answers.tolist(), report)
     return answers
+
+
+def _mark(questions: Questions, packer: Packer, answers: list[Any], report: Report) -> None:
+    spell, sources = _spelling(questions.domain), packer.chosen.tolist()
+    triples = list(zip(sources, map(spell, answers), map(spell, questions.answers), strict=True))
+    misfits = set()
+    for (source, given, truth), number in Counter(triples).items():
+        if truth is not None:
+            kind = question_type(packer.sources[source])
+            report.scored[kind] += number
+            report.right[kind] += number * (given == truth)
+            if given != truth and not _can_give(packer.sources[source], truth):
+                misfits.add((source, given, truth))
+    report.misfits += [
+        questions.place(at) for at, each in enumerate(triples if misfits else ()) if each in misfits
+    ]
+
+
+def _can_give(program: Program, answer: Any) -> bool:
+    if program.type is Type.SET or isinstance(answer, frozenset):
+        return program.type is Type.SET and isinstance(answer, frozenset)
+    if program.type is Type.VALUE:
+        return answer in map(_spelling(program.domain), program.root.outcomes)
+    return answer in ("yes", "no") if program.type is Type.BOOL else answer.removeprefix("-").isdecimal()
 
 
 def _padded(scenes: Scenes, count: int) -> Scenes:

@@ -8,11 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
-from symvqa.executor.algebra import DIRECT
-from symvqa.executor.beliefs import read_beliefs
+from symvqa.executor.beliefs import host_beliefs
 from symvqa.executor.scenes import Scenes
 from symvqa.language.answers import answer_text
 from symvqa.language.crisp_scene import CrispScene
@@ -26,9 +24,7 @@ WORLDS = 2**20
 def worlds(scene: Scenes) -> Iterator[tuple[CrispScene, float]]:
     """Each crisp scene that a single soft one stands for, with its probability."""
     domain, count = scene.domain, scene.objects
-    beliefs = jax.tree.map(
-        np.asarray, jax.jit(read_beliefs, static_argnums=0)(DIRECT, scene.reshape((1,)))[0]
-    )
+    beliefs = host_beliefs(scene)[0]
     # A fact's outcome sets one bit in one of the rows: existence, then columns, then each relation's rows.
     facts: list[list[tuple[int, int, float]]] = []
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -75,6 +75,11 @@ def read_beliefs(algebra: Algebra, scenes: Scenes) -> tuple[Beliefs, Bool[Array,
     return beliefs, reduce(
         jnp.add, [each.reshape(count, -1).astype(jnp.float32).sum(1) for each in faults]
     ) == 0
+
+
+def host_beliefs(scenes: Scenes) -> tuple[Beliefs, Any]:
+    """`read_beliefs` of any batch, as plain probabilities in NumPy arrays."""
+    return jax.device_get(jax.jit(read_beliefs, static_argnums=0)(DIRECT, scenes.anonymous().flat()))
 
 
 def in_unit_interval(numbers: Float[Array, "..."]) -> Float[Array, "..."]:

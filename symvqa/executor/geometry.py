@@ -62,6 +62,9 @@ def box_logits(
         return (shared / xp.minimum(area[..., :, None], area[..., None, :]) + gap - _OVERLAPPING) / (
             _EDGE_NOISE / 4
         )
+    if rule == "larger":
+        scales = xp.log(sides).mean(-1)
+        return (scales[..., None, :] - scales[..., :, None]) / _EDGE_NOISE
     if rule == "near":
         return (_NEAR + overlaps(boxes).min(-1) / sizes.mean(-1)) / (2 * _EDGE_NOISE)
     axis = 0 if rule in ("left", "right") else 1

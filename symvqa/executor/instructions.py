@@ -71,7 +71,9 @@ class Kind(enum.IntEnum):
     LOAD = enum.auto()
     MOST = enum.auto()
     NEAREST = enum.auto()
-    FIRST = enum.auto()
+    SOLE = enum.auto()
+    DISTINCT = enum.auto()
+    REPEATED = enum.auto()
     FREQUENCY = enum.auto()
     NORMALISE = enum.auto()
 

@@ -54,6 +54,10 @@ class Layout:
         pairs = zip_longest(self.levels, other.levels, fillvalue=Level())
         return Layout(**sizes, levels=tuple(Level(*map(max, *pair)) for pair in pairs))
 
+    def __post_init__(self) -> None:
+        if self.window < 8 or not 1 <= self.groups <= len(GROUPS):
+            raise InputError(f"a layout has a window of at least 8, and from 1 to {len(GROUPS)} groups")
+
     @property
     def kinds(self) -> tuple[Kind, ...]:
         return tuple(sorted(frozenset().union(*GROUPS[: self.groups])))
@@ -108,7 +112,7 @@ def needed_layout(programs: Iterable[Lowered], domain: Domain) -> Layout:
     return Layout(
         steps=max(len(unit.instructions) for unit in units),
         masks=max(len(unit.masks) for unit in units),
-        window=max(unit.values for unit in units),
+        window=max(Layout.window, *(unit.values for unit in units)),
         counts=max(unit.counts for unit in units),
         groups=max((number for number, group in enumerate(GROUPS, 1) if group & kinds), default=1),
         labels=max(len(label_text(program)) for program in programs),

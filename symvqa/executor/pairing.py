@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int
 
 from symvqa.executor.programs import Programs
-from symvqa.executor.scenes import Scenes
+from symvqa.executor.scenes import Scenes, without_padding
 from symvqa.language.errors import InputError
 
 
@@ -94,4 +94,6 @@ def _with_a_slot(scenes: Scenes) -> Scenes:
     if scenes.objects:
         return scenes
     padded = jax.tree.map(lambda each: jnp.zeros([max(1, size) for size in each.shape], each.dtype), scenes)
-    return dataclasses.replace(padded, known=scenes.known, relation_slots=scenes.relation_slots)
+    return without_padding(
+        dataclasses.replace(padded, known=scenes.known, relation_slots=scenes.relation_slots)
+    )

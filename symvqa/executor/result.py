@@ -78,7 +78,7 @@ class Result(Batch):
             answers[lane] = np.flatnonzero(host.distribution[lane] > 0.5).tolist()
         # Lanes without labels of their own have few answers between them, so each is named once.
         lanes = np.flatnonzero(answered & ~is_set)
-        first = np.where(host.labels[lanes, 0] != 0, -1 - lanes, host.first[lanes].astype(np.int64))
+        first: Any = np.where(host.labels[lanes, 0] != 0, -1 - lanes, host.first[lanes].astype(np.int64))
         keys = (first << 23) + (np.asarray(host.outcome)[lanes] << 3) + host.type[lanes]
         _, examples, kinds = np.unique(keys, return_index=True, return_inverse=True)
         names = [outcome_name(host, lane, int(host.outcome[lane])) for lane in lanes[examples]]

@@ -17,7 +17,7 @@ from symvqa.executor.tiles import Work
 
 # On a CPU a tile should stay in cache. An accelerator wants as much at once as fits.
 _CPU_TILE, _CPU_FLOATS = 160, 2**18
-_ACCELERATOR_FLOATS = 2**26
+_MOST_FLOATS = 2**26
 
 
 class Lanes(NamedTuple):
@@ -50,8 +50,8 @@ class Schedule:
         # A lane's largest temporary array is a relation, or a window.
         floats = build.objects * max(build.objects, build.window)
         on_cpu = jax.default_backend() == "cpu"
-        most = min(_CPU_TILE, _CPU_FLOATS // floats) if on_cpu else _ACCELERATOR_FLOATS // floats
-        self.size = max(1, min(self.lanes, most))
+        most = min(_CPU_TILE, _CPU_FLOATS // floats) if on_cpu else _MOST_FLOATS // floats
+        self.size = max(1, min(self.lanes, most, _MOST_FLOATS // (2 * build.steps * build.width)))
         self.count = (job.active.sum(dtype=jnp.int32) + self.size - 1) // self.size
         order = jnp.arange(self.lanes, dtype=jnp.int32)
         if self.size < self.lanes:

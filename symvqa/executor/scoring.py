@@ -47,7 +47,10 @@ def score_scenes(programs: Programs, scorer: Scorer, **objects: Unpack[Objects])
     relations, relation_slots = _listed(programs.named[..., count:-1], layout.relations)
     values = np.arange(max(len(each.outcomes) for each in scored))
     table = np.array([each.column + np.minimum(values, len(each.outcomes) - 1) for each in scored], np.int32)
-    concept_logits, relation_logits = scorer(Request(attributes, jnp.asarray(table)[attributes], relations))
+    scores = scorer(Request(attributes, jnp.asarray(table)[attributes], relations))
+    if not isinstance(scores, tuple | list) or len(scores) != 2:
+        raise InputError("a scorer gives a pair: the logits of the concepts, and those of the relations")
+    concept_logits, relation_logits = scores
 
     slots = concept_logits.shape[-3] if concept_logits.ndim >= 3 else 0
     wanted = (*programs.shape, slots, attributes.shape[-1], len(values)), (*relations.shape, slots, slots)

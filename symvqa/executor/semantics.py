@@ -10,7 +10,8 @@ from symvqa.language.text import fold
 
 @dataclass(frozen=True)
 class Semantics:
-    """
+    """How programs are lowered and scenes are read.
+
     Attributes:
         folded: whether lowering counts a repeated fact once. If not, operations run as written, and
             `count` and `exist` take only the objects above a threshold.

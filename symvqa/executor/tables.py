@@ -14,7 +14,8 @@ from symvqa.executor.scenes import Scenes
 
 
 class Tables(NamedTuple):
-    """
+    """The rows that instructions read.
+
     Attributes:
         facts: always, never, existence and each concept.
         relations: each stored relation, followed by its converse.

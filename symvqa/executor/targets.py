@@ -25,7 +25,8 @@ from symvqa.language.text import fold
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False)
 class Targets(Batch):
-    """
+    """Answers, made by `encode`.
+
     Attributes:
         code: the number, 0 for no and 1 for yes, a Value's place among its outcomes, or an Object's index.
         members: a Set, with one bit for each object.

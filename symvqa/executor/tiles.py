@@ -16,6 +16,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from symvqa.executor.algebra import Chance, Weight
+from symvqa.executor.instructions import Kind
 from symvqa.executor.kernels import KERNELS, Kernel
 from symvqa.executor.step import Build, Memory, Presupposition, Step, Tile, rows_at
 from symvqa.language import limits
@@ -24,7 +25,7 @@ T = TypeVar("T")
 
 BANKS = ("rows", "distributions")
 
-_KIND_BITS = 5
+_KIND_BITS = max(Kind).bit_length()
 _DROP: dict[str, Any] = {"mode": "drop", "wrap_negative_indices": False}
 
 

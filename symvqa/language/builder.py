@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from numbers import Integral
 from typing import Any, NoReturn
 
 from symvqa.language import limits
@@ -115,8 +116,8 @@ def _argument(domain: Domain, given: Any) -> Argument:
         return given._value
     if isinstance(given, str):
         return Checker(domain).word(fold(given))
-    if isinstance(given, int) and not isinstance(given, bool):
-        return number_node(given)
+    if isinstance(given, Integral) and not isinstance(given, bool):
+        return number_node(int(given))
     if callable(given):
         return bind(lambda bound: _argument(domain, given(Expression(domain, bound))))
     raise ProgramError(f"a program cannot hold a {type(given).__name__}")

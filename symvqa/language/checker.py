@@ -192,6 +192,8 @@ class Checker:
         if len(parameters) != len(arguments):
             takes = f"{len(parameters)} argument{'s' * (len(parameters) != 1)}"
             usage = f"write `{name}({', '.join(parameters)})`"
+            if len(arguments) > len(parameters) and all(isinstance(each, Word) for each in arguments):
+                usage += ", joining concepts with `and`"
             raise ProgramError(f"`{name}` takes {takes}, but has {len(arguments)}", help=usage)
         values = {**scope.values, **dict(zip(parameters, arguments, strict=True))}
         return self.evaluate(definition.body, scope._replace(values=values), depth + 1)

@@ -16,7 +16,9 @@ NONE = "none"
 SORT = "sort"
 """The attribute, present in every domain, whose values are the sorts of entity."""
 
-BoxRule = Literal["left", "right", "above", "below", "front", "behind", "inside", "overlapping", "near"]
+BoxRule = Literal[
+    "left", "right", "above", "below", "front", "behind", "inside", "overlapping", "near", "larger"
+]
 
 
 @dataclass(frozen=True)

@@ -85,15 +85,15 @@ def load_domain(source: DomainLike = "clevr") -> Domain:
     if isinstance(source, Mapping):
         with located("domain"):
             return _Vocabulary(_convert(source, _File)).domain()
-    if isinstance(source, str) and source.lower() in _shipped_names():
+    if isinstance(source, str) and source.lower() in shipped_names():
         return _shipped(source.lower())
     if not Path(source).suffix and not Path(source).exists():
-        raise unknown("domain", str(source), [*_shipped_names(), "the path of a TOML file"])
+        raise unknown("domain", str(source), [*shipped_names(), "the path of a TOML file"])
     return _read(Path(source))
 
 
 @cache
-def _shipped_names() -> list[str]:
+def shipped_names() -> list[str]:
     return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
 
 

@@ -146,6 +146,9 @@ _row("nearest", "nearest(s, o)", [(SET, OBJECT, OBJECT)],
 _row("distinct", "distinct(s, attribute)", [(SET, ATTRIBUTE, NUMBER)],
      "how many different values the members have",
      lambda p, s, attribute: p.distinct(s, attribute))
+_row("repeated", "repeated(s, attribute)", [(SET, ATTRIBUTE, BOOL)],
+     "whether two members have a value in common",
+     lambda p, s, attribute: p.repeated(s, attribute))
 _row("commonest", "commonest(s, attribute)", [(SET, ATTRIBUTE, VALUE)],
      "the value that the most members have",
      lambda p, s, attribute: p.by_frequency(s, attribute, commonest=True), presupposes="a value, and no tie")

@@ -280,6 +280,9 @@ _RULES: dict[str, Rule] = {
     ">": _plain(operator.gt),
     ">=": _plain(operator.ge),
     "distinct": lambda run, objects, attribute: len(run.frequencies(objects, attribute)),
+    "repeated": lambda run, objects, attribute: any(
+        n > 1 for n in run.frequencies(objects, attribute).values()
+    ),
     "commonest": lambda run, objects, attribute: run.extreme(objects, attribute, max),
     "rarest": lambda run, objects, attribute: run.extreme(objects, attribute, min),
     "choose": lambda run, referent, *concepts: run.which(*(referent & concept for concept in concepts)),

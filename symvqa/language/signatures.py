@@ -49,6 +49,7 @@ _PHRASES = {
 }
 _FIXES = {
     (Type.OBJECT, Type.SET): 'add `| unique` ("the") or `| pick` (any one of them)',
+    (Type.NUMBER, Type.VALUE): "values have no order here; a relation compares them: `related(a, larger, b)`",
     (Type.NUMBER, Type.SET): "add `| count`",
     (Type.BOOL, Type.SET): "add `| exist`; sets are combined with `union`, `intersect` and `difference`",
     (Type.SET, Type.CONCEPT): "`select(...)` gives the objects that have a concept",
@@ -129,8 +130,9 @@ def _misfit(
     expected = [each for each in expected if each is not Type.LABEL]
     fixes = [_FIXES[each, found[0]] for each in expected if (each, found[0]) in _FIXES]
     wanted = " or ".join(_PHRASES[each] for each in expected)
+    usage = f"write `{operation.usage}`" if "(" in operation.usage else None
     message = f"`{operation.name}` needs {wanted}, but this is {describe(argument)}"
-    return Mismatch(position, message, fixes[0] if fixes else f"write `{operation.usage}`")
+    return Mismatch(position, message, fixes[0] if fixes else usage)
 
 
 def _resolve(position: int, argument: Argument, parameter: Type) -> Node:

@@ -128,6 +128,17 @@ def test_eval_scores_skips_and_writes_predictions_in_order(call, tmp_path):
     assert (tmp_path / "out.txt").read_text() == "\n\n2\nyes\ngray\n"
 
 
+def test_eval_warns_of_a_true_answer_of_the_wrong_type(call, tmp_path):
+    records = [{"program_text": "count(scene)", "answer": each} for each in ("5", "banana")]
+    status, out, err = call("eval", *write_questions(tmp_path, *records), *SCENE, "--json")
+    assert (status, out["accuracy"]) == (0, 0)
+    assert "questions[1]: answer: its program can never give it (1 such" in err
+
+
+def test_a_program_may_start_with_a_minus(call):
+    assert call("run", "-count(select(ball))", *SCENE, "--json")[1]["answer"] == "-2"
+
+
 def test_eval_refuses_to_score_nothing_or_to_overwrite_its_input(call, tmp_path):
     questions = write_questions(tmp_path, {"question": "Is it?", "answer": "yes"})
     assert "nothing was scored: skipped 1 with no program" in call("eval", *questions, *SCENE)[2]

@@ -38,7 +38,10 @@ def test_one_box_with_two_labels_is_one_object():
     ("score", "classes", "dog"),
     [
         (1.0, {"dog": 0.6, "cat": 0.1}, 0.6),
-        (1.0, {"dog": 0.9, "cat": 0.6}, 0.6),
+        (1.0, {"dog": 0.9, "cat": 0.6}, 9 / 10.5),
+        (0.65, {"dog": 0.65, "cat": 0.1}, 0.65),
+        (0.9, np.where(np.arange(80) == 16, 0.9, 0.01), 0.9 * 9 / (9 + 79 / 99)),
+        (None, np.eye(92)[18] * 0.7 + np.eye(92)[91] * 0.3, 0.7),
         (0.5, np.eye(80)[16] * 0.3 + np.eye(80)[15] * 0.1, 0.375),
         (None, np.eye(80)[16] * 0.3 + np.eye(80)[15] * 0.1, 0.3),
     ],
@@ -67,6 +70,22 @@ def test_box_relations(relation, holds):
     assert run(f"the(dog) | relate({relation})", scene).answer == ([1] if holds else [])
 
 
+def test_the_largest_box():
+    scene = from_detections([CAT, DOG, BALL], [1, 1, 1], ["dog", "dog", "dog"])
+    assert run("select(dog) | largest", scene).answer == 1
+
+
+def test_scenes_made_one_by_one_are_saved_together(tmp_path):
+    scenes = [
+        from_detections([DOG], [0.9], ["dog"]),
+        from_detections([DOG, CAT], [1, 1], ["dog", "cat"], slots=2),
+    ]
+    symvqa.save_scenes(scenes, tmp_path / "saved.json")
+    assert symvqa.read_scenes(tmp_path / "saved.json", "coco").mask.sum(1).tolist() == [1, 2]
+    with pytest.raises(InputError, match="saved with the domain `coco`"):
+        symvqa.read_scenes(tmp_path / "saved.json")
+
+
 def test_no_detections_is_an_empty_scene():
     assert run("count(scene)", from_detections(np.zeros((0, 4)), [], [])).answer == "0"
 
@@ -85,6 +104,12 @@ def test_a_results_file_has_a_scene_for_each_image(tmp_path):
     assert run("select(animal)", symvqa.read_scenes(tmp_path / "saved.json", "coco")[0]) == run(
         "select(animal)", scenes[0]
     )
+
+
+def test_a_missing_score_is_not_taken_for_certainty():
+    found = {"image_id": 1, "category_id": 18, "bbox": DOG}
+    with pytest.raises(InputError, match=r"\[1\]: some detections have a `score` and some have none"):
+        symvqa.read_scenes([found | {"score": 0.5}, found | {"score": None}], "coco")
 
 
 @pytest.mark.parametrize(

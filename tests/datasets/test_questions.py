@@ -99,6 +99,13 @@ def test_dialects_and_tokens_give_one_program(tmp_path):
     assert program_from_nodes(COUNT_RED) == program_from_tokens(tokens)
 
 
+def test_letter_case_changes_nothing(tmp_path):
+    path = written(tmp_path, {"program": COUNT_RED, "image_index": 3})
+    path.write_text(path.read_text().upper())
+    questions = symvqa.read_questions(path)
+    assert (questions.programs, questions.records[0].image_index) == ([program_from_nodes(COUNT_RED)], 3)
+
+
 def test_prefix_tokens_keep_the_order_of_arguments():
     tokens = "less_than count filter_color[red] scene count scene"
     assert program_from_tokens(tokens) == parse("count(filter(scene, red)) < count(scene)")

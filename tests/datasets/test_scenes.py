@@ -56,7 +56,7 @@ def test_case_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):
         ({"color": "mauve"}, "color: unknown color `mauve`"),
         ({"color": 3}, "color: expected a name"),
         ({"color": None}, "it has no `color`, though others do"),
-        ({"confidence": "high"}, "confidence: a probability"),
+        ({"confidence": "high"}, "confidence: Expected `float`, got `str`"),
         ({"box": [3, 3, 1, 1]}, "box: a box is"),
         ({"position": [1, float("inf")]}, "position: expected 1 or 2 or 3 finite numbers"),
     ],

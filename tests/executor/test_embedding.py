@@ -113,9 +113,11 @@ def test_numbers_that_are_not_probabilities_and_stray_indices_give_a_status():
     assert result.distribution[4, 1] == pytest.approx(0.5)
 
 
-def test_a_scene_of_no_objects():
-    scene = Scenes.from_probabilities({"size": np.zeros((0, 2))})
+@pytest.mark.parametrize("build", [Scenes.from_probabilities, Scenes.from_logits])
+def test_a_scene_of_no_objects(build):
+    scene = build({"size": np.zeros((0, 2))})
     found = symvqa.run(["count(scene)", "all(scene, small)", "the(small)"], scene)
+    assert found[0].probability == 1
     assert [(each.answer, each.status) for each in found] == [
         ("0", "ok"),
         ("yes", "ok"),

@@ -12,7 +12,7 @@ DOMAIN = symvqa.load_domain(
     {
         "attributes": {
             "color": {"values": ["red", "blue", "green"], "hypernyms": {"cool": ["blue", "green"]}},
-            "shape": {"values": ["cube", "ball"]},
+            "shape": {"values": ["cube", "ball"], "order": {"less": "smaller", "more": "larger"}},
         },
         "relations": {"left": {"converse": "right"}},
     }
@@ -46,6 +46,18 @@ EXACT = [
     "count(select(red)) >= 1 and count(select(red)) < 3",
     "select(cube) | pick",
     "select(cool or cube) | pick | query(color)",
+    "distinct(select(cube), color)",
+    "distinct(select(cool), color) - 1",
+    "2 - distinct(scene, shape)",
+    "all_same(scene, shape)",
+    "all_different(select(cube), color)",
+    "scene | largest | query(shape)",
+    "select(red) | smallest",
+    "exist(select(red)) and verify(the(red), cube)",
+    "count(select(red)) > 0 and verify(the(red), cube)",
+    "exist(select(red)) and count(select(red)) == 0",
+    "the(red) | filter(blue) | unique",
+    "the(cool) | filter(blue or cube) | unique | query(color)",
     "choose(the(cube), red, blue)",
     "where(scene, x => verify(x, red) or query(x, shape) == cube) | count",
 ]
@@ -122,6 +134,13 @@ def test_sampling_converges_on_the_truth_across_hops():
         truth = true_outcome(symvqa.parse(text, DOMAIN), every)
         assert found.validity == pytest.approx(truth.validity, abs=0.01)
         assert distance(found.distribution, truth.distribution) < 0.03
+
+
+def test_values_beyond_the_eight_likeliest_count_too():
+    classes = [np.eye(80)[[*range(12), *more]] for more in ([12], [11])]
+    scenes = symvqa.Scenes.from_probabilities({"category": np.stack(classes)}, domain="coco")
+    programs = symvqa.pack(["distinct(scene, category)", "all_different(scene, category)"], "coco")
+    assert symvqa.execute(programs[:, None], scenes).answers() == [["13", "12"], ["yes", "no"]]
 
 
 def test_unique_holds_up_with_1024_objects_at_one_half():

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from symvqa.executor.instructions import Kind
-from symvqa.executor.kernels import numbers, referents, sets, values
+from symvqa.executor.kernels import numbers, referents, sets, values, variety
 from symvqa.executor.step import Step
 
 Kernel = Callable[[Step], Any]
@@ -32,7 +32,9 @@ KERNELS: dict[Kind, Kernel] = {
     Kind.BOUND: referents.bound,
     Kind.WEIGH: referents.weigh,
     Kind.RANGE: numbers.in_range,
-    Kind.FIRST: numbers.first,
+    Kind.SOLE: referents.sole,
+    Kind.DISTINCT: variety.distinct,
+    Kind.REPEATED: variety.repeated,
     Kind.EQUAL: values.equal,
     Kind.TALLY: numbers.tally,
     Kind.TALLY_PAIR: numbers.tally_pair,

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from symvqa.executor.algebra import Algebra, Chance, Weight, before
-from symvqa.executor.kernels.sets import as_bool, holders, sharing
+from symvqa.executor.algebra import Algebra, Chance, Weight
+from symvqa.executor.kernels.sets import as_bool, sharing
 from symvqa.executor.reductions import largest
 from symvqa.executor.step import Step
 
@@ -41,11 +41,15 @@ def tally(step: Step) -> Float[Array, "lanes width"]:
     return step.widened(counts(step.algebra, step.members()).T)
 
 
+def number_onto(step: Step) -> Float[Array, "lanes width"]:
+    """The number that a step adds to, which is zero if `onto` names none."""
+    zero = step.algebra.certain(step.places(step.build.width) == 0).yes
+    return jnp.where(step["onto"] == 0, zero, step.distribution("onto"))
+
+
 def tally_pair(step: Step) -> Float[Array, "lanes width"]:
-    """Each object adds 0, 1 or 2, with weights `x`, `y` and `z`, to the number `onto` or to zero."""
-    nothing = step.algebra.certain(step.places(step.build.width) == 0).yes
-    start = jnp.where(step["onto"] == 0, nothing, step.distribution("onto"))
-    return convolve(step.algebra, start.T, [step.operand(field).yes for field in "xyz"]).T
+    """Each object adds 0, 1 or 2, with weights `x`, `y` and `z`, to the number `onto`."""
+    return convolve(step.algebra, number_onto(step).T, [step.operand(field).yes for field in "xyz"]).T
 
 
 def tally_same(step: Step) -> Float[Array, "lanes width"]:
@@ -75,22 +79,3 @@ def in_range(step: Step) -> Chance:
     return as_bool(
         Chance(algebra.sum(algebra.only(inside, weights)), algebra.sum(algebra.only(~inside, weights)))
     )
-
-
-def first(step: Step) -> Chance:
-    """The members that are the first to have their value, so that counting them counts distinct values.
-
-    The surest go first, which leaves the least dependence between them.
-    """
-    algebra, window, members = step.algebra, step.window(), step.members()
-    held = holders(step, window)
-    # The tilt orders equally sure objects by their values rather than by their slots.
-    tilt = 1 + 1e-2 * jnp.sqrt(step.places(step.build.window).astype(jnp.float32) + 2)[..., None]
-    order = jnp.argsort(-(algebra.plain(held.yes) ** 2 * tilt).sum(1), -1)[:, None]
-    in_order = held.map(lambda side: jnp.moveaxis(jnp.take_along_axis(side, order, -1), -1, 0))
-    places = jnp.argsort(order, -1)
-    seen = before(algebra.either, algebra.certain(False), in_order).map(
-        lambda side: jnp.take_along_axis(jnp.moveaxis(side, 0, -1), places, -1)
-    )
-    fresh = (~seen).where(step.mask(), algebra.certain(False))
-    return algebra.both(members, fresh.map(lambda side: algebra.dot(window.yes, side, 1)))

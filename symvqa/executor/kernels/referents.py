@@ -25,13 +25,20 @@ def presupposed(step: Step, log_validity: Float[Array, " lanes"], none: Weight) 
     return Presupposition(jnp.where(step.flag(PRESUPPOSES)[:, 0], log_validity, 0), missing)
 
 
-def _chosen(step: Step, members: Chance, factors: Weight, log_scale: Array | float = 0.0) -> Chosen:
-    """The referent, where `factors * exp(log_scale)` is that each object is chosen if it is a member."""
+def _chosen(
+    step: Step, members: Chance, factors: Weight, log_scale: Array | float = 0.0, none: Weight | None = None
+) -> Chosen:
+    """The referent, where `factors * exp(log_scale)` is that each object is chosen if it is a member.
+
+    `none` is that there is no candidate, if that is not the same as no member.
+    """
     algebra = step.algebra
     total = algebra.dot(members.yes, factors)
     scaled = jnp.where(step.flag(FACTOR), factors, algebra.times(members.yes, factors))
     row = algebra.over(scaled, total[:, None])
-    condition = presupposed(step, algebra.log(total) + log_scale, algebra.product(members.no))
+    condition = presupposed(
+        step, algebra.log(total) + log_scale, algebra.product(members.no) if none is None else none
+    )
     return Chance(row, jnp.full_like(row, algebra.zero)), condition
 
 
@@ -91,9 +98,14 @@ def nearest(step: Step) -> Chosen:
 
     factors, _ = lax.scan(from_anchor, jnp.full_like(anchors, algebra.zero), objects[0])
     candidates = algebra.both(members, Chance(algebra.sum_of_others(anchors), anchors))
-    row, condition = _chosen(step, members, factors)
-    return row, condition._replace(
-        missing=presupposed(step, condition.log_validity, algebra.product(candidates.no)).missing
+    return _chosen(step, members, factors, none=algebra.product(candidates.no))
+
+
+def sole(step: Step) -> Chosen:
+    """The member of a set that cannot have two. `x` is the Bool that there are candidates for it."""
+    members = step.members()
+    return _chosen(
+        step, members, jnp.full_like(members.yes, step.algebra.one), none=step.operand("x").no[:, 0]
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from symvqa.executor.instructions import (
     BOOL,
     DISTRIBUTION,
+    FALSE,
     LOOPS_PER_LEVEL,
     PRESUPPOSES,
     RAREST,
@@ -17,7 +18,7 @@ from symvqa.executor.instructions import (
 )
 from symvqa.executor.lowering import formulas, numbers, scopes
 from symvqa.executor.lowering.circuit import EXISTS, FIRST_DERIVED, LARGEST_FORMULA, Circuit
-from symvqa.executor.lowering.formulas import Formula, both, negate
+from symvqa.executor.lowering.formulas import ALWAYS, NEVER, Formula, both, negate
 from symvqa.executor.lowering.numbers import Number, Numbers
 from symvqa.executor.lowering.referents import ITSELF, Referent
 from symvqa.executor.lowering.sets import Sets, relation_slot
@@ -92,6 +93,7 @@ class _Scope:
         unit, nodes = self.circuit.unit, scope(root)
         self.own = frozenset(nodes) - self.presupposed
         self.presupposed |= self.own
+        self.uses = {(each.operation, each.arguments[0]) for each in self.presupposed if each.arguments}
         visible = {variable.detail for variable in self.bound}
         picks = [each for each in scopes.shared_picks(root, visible) if each not in self.picks]
         if len(picks) >= LOOPS_PER_LEVEL:
@@ -151,6 +153,10 @@ class _Scope:
     def introduce(self, kind: Kind, members: Formula, **fields: int) -> Referent:
         return self.sets.referents.introduce(Referent(kind, members, **fields), self.flags)
 
+    def also(self, *operations: str) -> bool:
+        """Whether the current operation's set goes to one of these too, whose presuppositions then hold of it."""
+        return self.folded and any((name, self.node.arguments[0]) in self.uses for name in operations)
+
     def decided(self, members: Formula) -> Formula:
         return members if self.folded else self.circuit.result(Kind.DECIDE, members)
 
@@ -168,6 +174,8 @@ class _Scope:
         return negate(formula)
 
     def unique(self, members: Formula) -> Referent:
+        if within := self.sets.within_referent(members):
+            return self.introduce(Kind.SOLE, self.sets.referents.narrowed(*within), x=FALSE)
         return self.introduce(Kind.UNIQUE, members)
 
     def pick(self, members: Formula) -> Referent:
@@ -180,7 +188,8 @@ class _Scope:
 
     def most(self, members: Formula, relation: Relation) -> Referent:
         if relation.order:
-            return self.unique(both(members, negate(self.sets.relate(members, relation.inverse))))
+            some = self.circuit.row(self.sets.any(members))
+            return self.introduce(Kind.SOLE, self.sets.foremost(members, relation), x=some)
         return self.introduce(Kind.MOST, members, a=relation_slot(relation))
 
     def nearest(self, members: Formula, anchor: Referent) -> Referent:
@@ -218,16 +227,24 @@ class _Scope:
         )
 
     def exist(self, members: Formula) -> Formula:
+        if self.node.operation == "exist":
+            if self.also("unique", "pick", "most", "nearest"):
+                return ALWAYS
+            if self.also("count"):
+                return self.less(Number(0), self.count(members))
         return self.numbers.exist(self.decided(members))
 
     def holds(self, referent: Referent, formula: Formula) -> Formula:
         return self.sets.holds(referent, formula)
 
     def count(self, members: Formula) -> Number:
-        return self.numbers.count(self.decided(members))
+        return Number(1) if self.also("unique") else self.numbers.count(self.decided(members))
 
     def distinct(self, members: Formula, attribute: Attribute) -> Number:
         return self.numbers.distinct(members, attribute)
+
+    def repeated(self, members: Formula, attribute: Attribute) -> Formula:
+        return self.numbers.repeated(members, attribute)
 
     def add(self, left: Number, right: Number, sign: int) -> Number:
         return numbers.add(left, right, sign)
@@ -239,7 +256,8 @@ class _Scope:
         if isinstance(left, Number):
             return self.numbers.compare(numbers.add(left, right, -1), equal=True)
         if isinstance(left, Referent):
-            return self.holds(left, self.sets.members(right))
+            apart = both(left.description, right.description) == NEVER
+            return NEVER if apart else self.holds(left, self.sets.members(right))
         if not isinstance(left, Value):
             left, right = right, left
         if not isinstance(left, Value):

@@ -9,7 +9,6 @@ from symvqa.executor.instructions import NEGATED, TRUE, Kind
 from symvqa.executor.lowering import formulas
 from symvqa.executor.lowering.circuit import Circuit
 from symvqa.executor.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, either, literal, negate
-from symvqa.executor.lowering.referents import value_case
 from symvqa.executor.lowering.sets import Meaning, Sets
 from symvqa.language import limits
 from symvqa.language.domain import Attribute
@@ -17,10 +16,11 @@ from symvqa.language.errors import ProgramError
 
 
 class Term(NamedTuple):
-    """The number of members of a set or, for a `scalar`, 1 if a Bool holds."""
+    """How many members a set has; how many values of an `attribute` they have; or if `scalar`, 1 if a Bool holds."""
 
     formula: Formula
     scalar: bool = False
+    attribute: Attribute | None = None
 
 
 class Number(NamedTuple):
@@ -73,13 +73,13 @@ class Numbers:
         self.circuit = sets.circuit
 
     def count(self, members: Formula) -> Number:
-        if (single := self.sets.at_most_one(members)) is not None:
-            return self._indicator(single)
+        if within := self.sets.within_referent(members):
+            return self._indicator(self.sets.holds(*within))
         return Number(0) if members == NEVER else Number(0, ((Term(members), 1),))
 
     def exist(self, members: Formula) -> Formula:
-        if (single := self.sets.at_most_one(members)) is not None:
-            return single
+        if within := self.sets.within_referent(members):
+            return self.sets.holds(*within)
         if self._by_shared_value(members):
             return self.compare(add(Number(0), self.count(members), -1), equal=False)
         return self.sets.any(members)
@@ -90,8 +90,14 @@ class Numbers:
             for value in self.sets.each_value(attribute):
                 total = add(total, self._indicator(self.exist(both(members, value))), 1)
             return total
-        mask, rest = value_case(both(members, self.sets.has_value(attribute)), attribute)
-        return self.count(self.circuit.result(Kind.FIRST, rest, **self.circuit.window(attribute, mask)))
+        return Number(0) if members == NEVER else Number(0, ((Term(members, attribute=attribute), 1),))
+
+    def repeated(self, members: Formula, attribute: Attribute) -> Formula:
+        if attribute.exclusive:
+            rest, window = self.sets.holders(members, attribute)
+            return self.circuit.result(Kind.REPEATED, rest, **window)
+        holders = (self.count(both(members, value)) for value in self.sets.each_value(attribute))
+        return either(*(self.compare(add(Number(1), each, -1), equal=False) for each in holders))
 
     def compare(self, difference: Number, *, equal: bool) -> Formula:
         """That a number is zero, or below zero. All comparisons of one sum are outcomes of one fact."""
@@ -117,17 +123,21 @@ class Numbers:
         """The register whose outcome `i` is the number `constant + i - subtracted * objects`."""
         circuit = self.circuit
         circuit.unit.counts = max(circuit.unit.counts, number.counts)
-        sets = []
-        for (formula, scalar), times in number.terms:
-            members = both(formula, circuit.result(Kind.SLOT)) if scalar else formula
-            sets += [members if times > 0 else negate(members)] * abs(times)
-        if not sets:
+        sets, total = [], TRUE
+        for (formula, scalar, attribute), times in number.terms:
+            if attribute:
+                rest, window = self.sets.holders(formula, attribute)
+                for _ in range(abs(times)):
+                    total = circuit.emit(Kind.DISTINCT, rest, **window, onto=total, a=int(times < 0))
+            else:
+                members = both(formula, circuit.result(Kind.SLOT)) if scalar else formula
+                sets += [members if times > 0 else negate(members)] * abs(times)
+        if not number.terms:
             return circuit.emit(Kind.PUT)
-        if len(sets) == 1:
+        if number.counts == len(sets) == 1:
             if shared := self._by_shared_value(sets[0]):
                 return circuit.emit(Kind.TALLY_SAME, shared[1], **self.sets.sharing(shared[0]))
             return circuit.emit(Kind.TALLY, sets[0])
-        total = TRUE
         for first, second in zip(sets[::2], [*sets[1::2], NEVER], strict=False):
             two, zero = map(formulas.simplify, (both(first, second), both(negate(first), negate(second))))
             x, z, y = circuit.row(zero), circuit.row(two), circuit.row(negate(either(zero, two)))

@@ -67,10 +67,17 @@ class Referents:
         circuit, cases = self.circuit, value_cases(referent.description, attribute)
         if cases[0][0] == -1:
             return [{"x": self.row(referent), **circuit.window(attribute)}]
-        factor = circuit.derived((FACTOR, referent), lambda: choose(circuit, referent, FACTOR))
+        factor = self._factor(referent)
         return [
             {"x": circuit.row(both(factor, rest)), **circuit.window(attribute, mask)} for mask, rest in cases
         ]
+
+    def narrowed(self, referent: Referent, formula: Formula) -> Formula:
+        """What has, for each object, the probability that it is the referent and meets the formula."""
+        return both(self._factor(referent), referent.description, formula)
+
+    def _factor(self, referent: Referent) -> Formula:
+        return self.circuit.derived((FACTOR, referent), lambda: choose(self.circuit, referent, FACTOR))
 
 
 def value_cases(formula: Formula, attribute: Attribute) -> list[tuple[int, Formula]]:

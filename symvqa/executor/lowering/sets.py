@@ -100,12 +100,13 @@ class Sets:
         """The set that holds just the referent."""
         return negate(self._other(referent, ALWAYS))
 
-    def at_most_one(self, members: Formula) -> Formula | None:
-        """For a set that lies within one referent, the Bool that it has a member."""
+    def within_referent(self, members: Formula) -> tuple[Referent, Formula] | None:
+        """For a set that can hold only a referent, that referent and what it takes for it to be a member."""
         for part in formulas.parts(members):
             found = self.meaning(part, Kind.OTHER)
             if found and found.referent and found.formula == ALWAYS and part == self.members(found.referent):
-                return self.holds(found.referent, members)
+                assert isinstance(part, Literal)
+                return found.referent, formulas.given(members, part)
         return None
 
     def relate(self, source: Referent | Formula, relation: Relation) -> Formula:
@@ -123,6 +124,24 @@ class Sets:
         if isinstance(source, Referent):
             return both(EXISTS, self.circuit.result(Kind.HOP, x=self.referents.row(source), a=slot))
         return both(EXISTS, self.circuit.result(Kind.HOP_ANY, source, a=slot))
+
+    def foremost(self, members: Formula, relation: Relation) -> Formula:
+        """The member that is ahead of all others in an attribute's order. One with no value is behind none."""
+        assert relation.order
+        attribute, cases = relation.order, []
+        everything = (1 << len(attribute.values)) - 1
+        for position in range(len(attribute.outcomes)):
+            earlier = (1 << position) - 1
+            behind = everything & ~(2 * earlier + 1) if relation.flipped else earlier
+            rivals = both(
+                members, negate(self.having(attribute, behind if position < len(attribute.values) else 0))
+            )
+            cases.append(
+                both(
+                    self.having(attribute, 1 << position), negate(self.circuit.result(Kind.OTHER_ANY, rivals))
+                )
+            )
+        return both(members, either(*cases))
 
     def same(self, source: Referent | Formula, attribute: Attribute) -> Formula:
         sorts = self.each_value(self.domain.sort)
@@ -152,11 +171,13 @@ class Sets:
             cases = [{"x": self.referents.row(same.referent), **self.circuit.window(same.attribute)}]
         return {**cases[0], "a": len(same.attribute.values)}
 
+    def holders(self, members: Formula, attribute: Attribute) -> tuple[Formula, dict[str, int]]:
+        """The fields that read which values a set's members have, and the rest of what makes a member."""
+        mask, rest = value_case(members, attribute)
+        return rest, self.circuit.window(attribute, mask & (1 << len(attribute.values)) - 1)
+
     def each_value(self, attribute: Attribute) -> list[Formula]:
         return [self.having(attribute, 1 << position) for position in range(len(attribute.values))]
-
-    def has_value(self, attribute: Attribute) -> Formula:
-        return self.having(attribute, (1 << len(attribute.values)) - 1)
 
     def having(self, attribute: Attribute, mask: int) -> Formula:
         return self.circuit.concept(Concept(attribute.name, attribute, mask))

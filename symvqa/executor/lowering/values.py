@@ -9,7 +9,7 @@ from symvqa.executor.instructions import TRUE, Kind
 from symvqa.executor.lowering import formulas
 from symvqa.executor.lowering.formulas import ALWAYS, Formula, Literal, both, either, literal, negate
 from symvqa.executor.lowering.numbers import outcome_row
-from symvqa.executor.lowering.referents import Referent, value_case
+from symvqa.executor.lowering.referents import Referent
 from symvqa.executor.lowering.sets import Sets
 from symvqa.language.domain import Attribute
 
@@ -57,8 +57,7 @@ class Values:
         )
 
     def by_frequency(self, members: Formula, attribute: Attribute, flags: int) -> Distribution:
-        mask, rest = value_case(members, attribute)
-        window = self.circuit.window(attribute, mask & (1 << len(attribute.values)) - 1)
+        rest, window = self.sets.holders(members, attribute)
         return Distribution(self.circuit.emit(Kind.FREQUENCY, rest, **window, b=flags), attribute)
 
     def equal(self, left: Value, right: Value) -> Formula:
