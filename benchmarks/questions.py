@@ -102,7 +102,7 @@ def main():
     scenes = [scene.to_clevr() for scene in sample_scenes(0, arguments.scenes)]
     for templates in dict.fromkeys([None, arguments.templates]):
         print("templates" if templates else "grammar")
-        for setting in SETTINGS if templates else (*SETTINGS, {"language": "clevr"}):
+        for setting in SETTINGS if templates else (*SETTINGS, {"language": "full"}):
             questions = measure_speed(scenes, templates=templates, **setting)
             if not setting:
                 measure_giveaway(questions)

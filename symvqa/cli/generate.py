@@ -66,7 +66,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--redundancy", metavar="{rd-,rd,rd+}", help="how much descriptions say beyond need (default: rd)")
     add("--length", metavar="{any,short,long}", help="keep to short or to long programs (default: any)")
-    add("--language", metavar="{full,clevr}", help="clevr keeps to CLEVR's functions (default: full)")
+    add(
+        "--language",
+        metavar="{full,clevr}",
+        help="full uses every operation, not just CLEVR's (default: clevr)",
+    )
 
 
 def main(arguments: argparse.Namespace) -> int:

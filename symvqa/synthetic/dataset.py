@@ -72,6 +72,10 @@ def examples(
     ('CLEVR_val_000000.png', 1, None)
     """
     _check(scenes, seed, split, image_size)
+    if not isinstance(scene_options, SceneOptions) or not isinstance(question_options, QuestionOptions):
+        raise InputError(
+            "give scene_options as `SceneOptions(...)` and question_options as `QuestionOptions(...)`"
+        )
     indices = itertools.count() if scenes is None else range(scenes)
     records = (sample_scene(f"{split} {seed}", index, scene_options).to_clevr(split) for index in indices)
     pairs = _drawn(records, *image_size) if images else ((scene, None) for scene in records)
@@ -130,9 +134,9 @@ def generate(
 
 def _check(scenes: int | None, seed: int, split: str, image_size: tuple[int, int]) -> None:
     if scenes is not None and (not isinstance(scenes, int) or scenes < 1):
-        raise InputError(f"scenes is {scenes!r}; give a whole number, 1 or more")
+        raise InputError(f"scenes is {scenes!r}; give an int, 1 or more")
     if not isinstance(seed, int):
-        raise InputError(f"seed is {seed!r}; give a whole number")
+        raise InputError(f"seed is {seed!r}; give an int")
     if not _SPLIT.fullmatch(split):
         raise InputError(
             f"split is {split!r}, but it goes in file names; use up to 40 letters, digits, _ or -"

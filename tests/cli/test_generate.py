@@ -67,7 +67,7 @@ def test_overwrite_is_needed_the_second_time(run):
         ("--questions-per-scene", "per_scene", 0),
         ("--redundancy", "redundancy", "rd-"),
         ("--length", "length", "long"),
-        ("--language", "language", "clevr"),
+        ("--language", "language", "full"),
     ],
 )
 def test_each_option_reaches_the_generator(run, flag, field, value):

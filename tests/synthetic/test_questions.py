@@ -36,7 +36,7 @@ def scenes(count):
 @cache
 def asked(count=30, **options):
     """Each question's record, with its parsed program and its scene."""
-    ask = QuestionGenerator(QuestionOptions(**options))
+    ask = QuestionGenerator(QuestionOptions(**{"language": "full"} | options))
     worlds = [(ask(scene), CrispScene.from_record(scene, CLEVR)) for scene in scenes(count)]
     return [(question, read(question), world) for questions, world in worlds for question in questions]
 
@@ -144,7 +144,8 @@ def test_the_grammar_uses_every_operation_and_nests_where():
     assert any(step.operation == "where" and step.height > 1 for step in steps)
 
 
-def test_the_clevr_language_gives_only_node_lists():
+def test_the_default_language_gives_only_node_lists():
+    assert QuestionOptions().language == "clevr"
     assert all("program" in question for question, _, _ in asked(language="clevr"))
     assert any("program_text" in question for question, _, _ in asked(count=300))
 

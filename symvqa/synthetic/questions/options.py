@@ -21,14 +21,15 @@ class QuestionOptions:
         redundancy: How much more a description says than it needs to single its object out:
             nothing (`rd-`), something at random (`rd`), or all that it may (`rd+`).
         length: Keep to `short` or to `long` programs.
-        language: `clevr` keeps to the questions that CLEVR's functions can say.
+        language: `clevr` keeps to what CLEVR's functions can say, which other tools read. `full` uses every
+            operation.
     """
 
     per_scene: int = 10
     templates: Path | None = None
     redundancy: Redundancy = "rd"
     length: Length = "any"
-    language: Language = "full"
+    language: Language = "clevr"
 
     def __post_init__(self) -> None:
         if not isinstance(self.per_scene, int) or self.per_scene < 0:

@@ -58,7 +58,7 @@ def are_there_both(speaker: Speaker) -> Draft:
     question, words = speaker.choose([
         (infix("and", one, other), "[both] a {a.one} and [also] a {b.one}"),
         (infix("or", one, other), "either a {a.one} or [else] a {b.one}"),
-        (infix("and", one, negate(other)), "a {a.one} but no {b.one}"),
+        (infix("and", one, negate(other)), "a {a.one} but no {b.many} at all"),
     ])  # fmt: skip
     frames = f"[Is there|Can you see|Does the [image|picture|scene] [have|show|contain]] {words}?"
     return ask(speaker, question, frames, a=first, b=second)
@@ -112,7 +112,6 @@ def are_uniform(speaker: Speaker) -> Draft:
     frames = """
         Are [all|all of|] the {s.many} the same {word}?
         Do [all] the {s.many} [have the same|share one|come in a single] {word}?
-        Is every {s.one} the same {word}?
     """
     if attribute in ("color", "shape") and speaker.random() < 0.5:
         operation, holds = "all_different", kinds == group.term.value.bit_count()
