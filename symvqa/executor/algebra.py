@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from symvqa.executor.reductions import conjunction, greatest, largest, matched, total
 
@@ -96,7 +96,7 @@ class Algebra(abc.ABC):
     def load(self, stored: Weight) -> Chance:
         return Chance(stored[0], stored[1] if self.sides == 2 else 1 - stored[0])
 
-    def only(self, condition: Bool[Array, "..."], weights: Weight) -> Weight:
+    def only(self, condition: Bool[ArrayLike, "..."], weights: Weight) -> Weight:
         return jnp.where(condition, matched(weights, condition), jnp.float32(self.zero))
 
     def certain(self, holds: Bool[Array, "..."] | bool) -> Chance:

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
@@ -40,7 +40,7 @@ def _spread_backward(shape: tuple[int, ...], original: Array, given: Array) -> t
 spread.defvjp(lambda values, shape: (jnp.broadcast_to(values, shape), values), _spread_backward)
 
 
-def matched(values: Float[Array, "..."], other: Array) -> Float[Array, "..."]:
+def matched(values: Float[Array, "..."], other: ArrayLike) -> Float[Array, "..."]:
     """The values, `spread` to meet another array."""
     shape = jnp.broadcast_shapes(jnp.shape(values), jnp.shape(other))
     return values if shape == jnp.shape(values) else spread(values, shape)

@@ -150,7 +150,7 @@ def test_another_process_writes_the_same_bytes_without_jax(plain, tmp_path):
     ("options", "message"),
     [
         ({"scenes": 0}, "1 or more"),
-        ({"scenes": 1e3}, "whole number"),
+        ({"scenes": 1e3}, "give an int"),
         ({"scenes": None}, "endless"),
         ({"seed": None}, "seed is None"),
         ({"split": "a/b"}, "goes in file names"),

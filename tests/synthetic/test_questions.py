@@ -121,7 +121,7 @@ def test_every_family_is_asked_and_balanced(source):
     answers = defaultdict(Counter)
     for question, _, _ in asked(count=300, **source):
         answers[question["question_family_index"]][question["answer"]] += 1
-    families = QuestionGenerator(QuestionOptions(**source)).families
+    families = QuestionGenerator(QuestionOptions(language="full", **source)).families
     assert answers.keys() == families.keys()
     for number, given in answers.items():
         assert max(given.values()) <= min(0.5, families[number].share) * given.total() + 2, families[

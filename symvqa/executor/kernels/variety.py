@@ -22,7 +22,7 @@ _HAS = (_SUBSETS >> np.arange(_FOLLOWED)[:, None] & 1).astype(bool)
 
 
 def _seen(step: Step, *, repeats: bool) -> tuple[Float[Array, "subsets lanes"], Weight, Chance]:
-    """The weight of each subset, that of a repeat unless `repeats` are let be, and the other values' holders."""
+    """Each subset's weight, that of a repeat unless `repeats` are let be, and the other values' holders."""
     algebra, window, members = step.algebra, step.window(), step.members()
     held = holders(step, window)
     mass = lax.stop_gradient(algebra.plain(held.yes).sum(-1))
@@ -49,7 +49,7 @@ def _seen(step: Step, *, repeats: bool) -> tuple[Float[Array, "subsets lanes"], 
 
 
 def distinct(step: Step) -> Float[Array, "lanes width"]:
-    """Adds to the number `onto` how many of the mask's values the members have, or with `a` the slots less that."""
+    """Adds to `onto` how many of the mask's values the members have, or with `a` the slots less that."""
     algebra, objects = step.algebra, step.build.objects
     seen, _, rest = _seen(step, repeats=True)
     sizes = _HAS.sum(0) == np.arange(_FOLLOWED + 1)[:, None]

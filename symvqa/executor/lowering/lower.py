@@ -154,7 +154,7 @@ class _Scope:
         return self.sets.referents.introduce(Referent(kind, members, **fields), self.flags)
 
     def also(self, *operations: str) -> bool:
-        """Whether the current operation's set goes to one of these too, whose presuppositions then hold of it."""
+        """Whether this operation's set goes to one of these too, whose presuppositions then hold of it."""
         return self.folded and any((name, self.node.arguments[0]) in self.uses for name in operations)
 
     def decided(self, members: Formula) -> Formula:

@@ -16,7 +16,7 @@ from symvqa.language.errors import ProgramError
 
 
 class Term(NamedTuple):
-    """How many members a set has; how many values of an `attribute` they have; or if `scalar`, 1 if a Bool holds."""
+    """How many members a set has, or values of an `attribute`. If `scalar`, it is 1 when a Bool holds."""
 
     formula: Formula
     scalar: bool = False

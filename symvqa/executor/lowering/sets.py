@@ -126,7 +126,7 @@ class Sets:
         return both(EXISTS, self.circuit.result(Kind.HOP_ANY, source, a=slot))
 
     def foremost(self, members: Formula, relation: Relation) -> Formula:
-        """The member that is ahead of all others in an attribute's order. One with no value is behind none."""
+        """The member ahead of all others in an attribute's order. One with no value is behind none."""
         assert relation.order
         attribute, cases = relation.order, []
         everything = (1 << len(attribute.values)) - 1
