@@ -36,11 +36,8 @@ def read_beliefs(algebra: Algebra, scenes: Scenes) -> tuple[Beliefs, Bool[Array,
     faults = [~jnp.isfinite(scenes.positions.reshape(count, -1))]
 
     def cleaned(numbers: Array) -> Array:
-        return (
-            jnp.clip(jnp.where(fine(numbers), numbers, 0), IMPOSSIBLE, -IMPOSSIBLE)
-            if scenes.logits
-            else in_unit_interval(jnp.where(fine(numbers), numbers, 0))
-        )
+        numbers = jnp.where(fine(numbers), numbers, 0)
+        return jnp.clip(numbers, IMPOSSIBLE, -IMPOSSIBLE) if scenes.logits else in_unit_interval(numbers)
 
     def fine(numbers: Array) -> Array:
         return ~jnp.isnan(numbers) if scenes.logits else jnp.abs(numbers - 0.5) <= 0.5 + TOLERANCE
@@ -72,9 +69,8 @@ def read_beliefs(algebra: Algebra, scenes: Scenes) -> tuple[Beliefs, Bool[Array,
         ~fine(each.reshape(count, -1)) for each in (scenes.existence, scenes.concepts, scenes.relations)
     ]
     # Summed as floats, or XLA would fuse the search for faults into each question's look-up of its scene.
-    return beliefs, reduce(
-        jnp.add, [each.reshape(count, -1).astype(jnp.float32).sum(1) for each in faults]
-    ) == 0
+    counts = [each.reshape(count, -1).astype(jnp.float32).sum(1) for each in faults]
+    return beliefs, reduce(jnp.add, counts) == 0
 
 
 def host_beliefs(scenes: Scenes) -> tuple[Beliefs, Any]:

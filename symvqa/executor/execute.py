@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import operator
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import get_opaque_trace_state
 from jaxtyping import Array, ArrayLike, Bool
 
 from symvqa.executor import loops
 from symvqa.executor.algebra import DIRECT, IMPOSSIBLE
-from symvqa.executor.beliefs import Beliefs, in_unit_interval, likeliest_world, read_beliefs, sampled_world
+from symvqa.executor.beliefs import in_unit_interval, likeliest_world, read_beliefs, sampled_world
 from symvqa.executor.pairing import Pairing, as_index, check_pair, pair
 from symvqa.executor.programs import Programs
 from symvqa.executor.promotion import usual_promotion
@@ -20,9 +20,13 @@ from symvqa.executor.reductions import first_largest
 from symvqa.executor.result import Result, Status
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import MIN_VALIDITY, Semantics, find_semantics
-from symvqa.executor.tables import tabulate
+from symvqa.executor.tables import Tables, tabulate
+from symvqa.executor.threads import ONE_THREAD, as_one_step, outermost
 from symvqa.executor.tiles import Outcome
 from symvqa.language.errors import InputError
+
+_SMALL, _FEW = 32, 16
+"""The most objects for which one thread is quicker, and the most questions for which waking one shows."""
 
 
 def execute(
@@ -55,32 +59,38 @@ def execute(
             f"these programs were packed for the `{programs.semantics.name}` semantics; "
             f'pack them with semantics="{chosen.name}"'
         )
-    small = scenes.objects <= _SMALL and get_opaque_trace_state() == _UNTRACED
-    return (_execute_on_one_thread if small else _execute)(
-        chosen, programs, scenes.anonymous(), as_index(index), min_validity, key
-    )
+    compiled = _execute_on_one_thread if scenes.objects <= _SMALL and outermost() else _execute
+    # The default is left out, since sending it to the device would add a tenth to a single question's time.
+    least = None if min_validity is MIN_VALIDITY else min_validity
+    return compiled(chosen, programs, scenes.anonymous(), as_index(index), least, key)
 
 
 @usual_promotion()
 def _result(
+    small: bool,
     semantics: Semantics,
     programs: Programs,
     scenes: Scenes,
     index: Any,
-    min_validity: Array,
+    min_validity: Array | None,
     key: Array | None,
 ) -> Result:
     pairing = pair(programs, scenes, index)
-    beliefs, usable = read_beliefs(DIRECT, pairing.scenes)
-    usable = usable[pairing.scene] & pairing.in_range
+    always = pairing.programs.units[0].length[0] > 0
+    step = partial(as_one_step, always) if small and len(pairing.scene) <= _FEW else operator.call
+
+    def tables(scenes: Scenes) -> Tables:
+        beliefs = read_beliefs(DIRECT, scenes)[0]
+        return tabulate(
+            DIRECT, likeliest_world(beliefs, scenes.domain) if semantics.hardened else beliefs, scenes
+        )
+
+    usable = step(lambda own: read_beliefs(DIRECT, own)[1], pairing.scenes)[pairing.scene] & pairing.in_range
     active = usable & pairing.informed
     if semantics.worlds:
-        outcome = _over_worlds(
-            pairing, beliefs, active, semantics.worlds, jax.random.key(0) if key is None else key
-        )
+        outcome = _over_worlds(pairing, active, semantics.worlds, jax.random.key(0) if key is None else key)
     else:
-        beliefs = likeliest_world(beliefs, scenes.domain) if semantics.hardened else beliefs
-        outcome = _run(pairing, beliefs, active)
+        outcome = step(partial(_run, pairing), step(tables, pairing.scenes), active)
 
     type, first = pairing.reading()
     log_validity = outcome.log_validity - jax.lax.stop_gradient(jnp.maximum(outcome.log_validity, 0))
@@ -89,7 +99,10 @@ def _result(
     status = int(Status.AMBIGUOUS) - outcome.blame % 2
     for holds, instead in (
         (~possible & (semantics.worlds > 0), Status.UNDETERMINED),
-        (possible & (jnp.exp(log_validity) >= min_validity), Status.OK),
+        (
+            possible & (jnp.exp(log_validity) >= (MIN_VALIDITY if min_validity is None else min_validity)),
+            Status.OK,
+        ),
         (~active, Status.MISSING_FACTS),
         (~usable, Status.INVALID_INPUT),
     ):
@@ -107,25 +120,17 @@ def _result(
     ).reshape(pairing.shape)
 
 
-_execute = jax.jit(_result, static_argnums=0)
-
-# XLA's CPU backend splits a step across threads by the size of the table that it reads. On small scenes,
-# waking a thread takes longer than the step. Only an outermost `jit` can turn that off.
-_execute_on_one_thread = jax.jit(
-    _result, static_argnums=0, compiler_options={"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-)
-_SMALL = 32
-with jax.core.eval_context():
-    _UNTRACED = get_opaque_trace_state()
+_execute = jax.jit(partial(_result, False), static_argnums=0)
+_execute_on_one_thread = jax.jit(partial(_result, True), static_argnums=0, compiler_options=ONE_THREAD)
 
 
-def _run(pairing: Pairing, beliefs: Beliefs, active: Bool[Array, " lanes"]) -> Outcome:
-    runner = loops.Runner(DIRECT, pairing.programs, tabulate(DIRECT, beliefs, pairing.scenes))
+def _run(pairing: Pairing, tables: Tables, active: Bool[Array, " lanes"]) -> Outcome:
+    runner = loops.Runner(DIRECT, pairing.programs, tables)
     return runner.unit(0, runner.lanes(pairing.program, pairing.scene, active))
 
 
-def _over_worlds(pairing: Pairing, beliefs: Beliefs, active: Array, worlds: int, key: Array) -> Outcome:
-    lanes, scenes = len(active), pairing.scenes
+def _over_worlds(pairing: Pairing, active: Array, worlds: int, key: Array) -> Outcome:
+    lanes, scenes, beliefs = len(active), pairing.scenes, read_beliefs(DIRECT, pairing.scenes)[0]
     # Each world has its own copy of the relations, which is what bounds a round.
     rounds = loops.in_rounds(worlds, max(lanes, scenes.relations.size // 1024))
 
@@ -146,7 +151,7 @@ def _over_worlds(pairing: Pairing, beliefs: Beliefs, active: Array, worlds: int,
             attributes=attributes
         )
         counted = ((numbers < worlds)[:, None] & active[None]).ravel()
-        return loops.by_pass(_run(many, drawn, counted), len(numbers))
+        return loops.by_pass(_run(many, tabulate(DIRECT, drawn, many.scenes), counted), len(numbers))
 
     build = loops.build_for(DIRECT, pairing.programs.layout, scenes.objects)
     total = loops.mixture_of_passes(build, lanes, run, rounds)

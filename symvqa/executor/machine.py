@@ -45,6 +45,15 @@ def run_units(build: Build, job: Job, tables: Memory) -> Outcome:
         return _placed(state[0], lanes, outcome), banks
 
     start = impossible(build, schedule.lanes), schedule.banks
+    if schedule.size == schedule.lanes:
+        work = schedule.tile(jnp.int32(0))[1]
+        outcome = lax.cond(
+            job.active.any(),
+            lambda banks: tiles.forward(build, work, tables, banks)[0],
+            lambda _: start[0],
+            start[1],
+        )
+        return jax.tree.map(lambda own, idle: jnp.where(job.active, own.T, idle.T).T, outcome, start[0])
     return lax.fori_loop(jnp.int32(0), schedule.count, run_tile, start)[0]
 
 
