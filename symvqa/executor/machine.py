@@ -121,7 +121,7 @@ def _with_gradients(
         )
         return total + part, _placed(values, lanes, found), gradients, banks
 
-    zeros = {name: jnp.zeros_like(tables[name]) for name in wanted}
+    zeros = jax.tree.map(jnp.zeros_like, {name: tables[name] for name in wanted} | schedule.banks)
     start = jnp.float32(0), impossible(build, schedule.lanes).log_validity, zeros, schedule.banks
     return lax.fori_loop(jnp.int32(0), schedule.count, run_tile, start)[:3]
 

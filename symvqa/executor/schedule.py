@@ -50,7 +50,9 @@ class Schedule:
         # A lane's largest temporary array is a relation, or a window.
         floats = build.objects * max(build.objects, build.window)
         on_cpu = jax.default_backend() == "cpu"
-        most = min(_CPU_TILE, _CPU_FLOATS // floats) if on_cpu else _MOST_FLOATS // floats
+        # The fewer the lanes, the more kinds of program share a tile of a given size, and idle in its turns.
+        balanced = 32 * max(1, round(self.lanes**0.5 / 14))
+        most = min(_CPU_TILE, balanced, _CPU_FLOATS // floats) if on_cpu else _MOST_FLOATS // floats
         self.size = max(1, min(self.lanes, most, _MOST_FLOATS // (2 * build.steps * build.width)))
         self.count = (job.active.sum(dtype=jnp.int32) + self.size - 1) // self.size
         order = jnp.arange(self.lanes, dtype=jnp.int32)
@@ -61,6 +63,7 @@ class Schedule:
             rank = jnp.where(job.active, jnp.minimum(job.units.rank[job.unit], last - 1), last)
             order = lax.sort(rank << shift | order, is_stable=False) & (1 << shift) - 1
         self.order = jnp.pad(order, (0, -self.lanes % self.size), constant_values=self.lanes)
+        self.code = job.units.code.reshape(-1, job.units.code.shape[2])
         self.banks = tiles.new_banks(build, self.size)
 
     def tile(self, number: Array) -> tuple[Int[Array, " tile"], Work]:
@@ -71,7 +74,7 @@ class Schedule:
         per_lane = ("scene", "first_mask", "first_relation", "first_loaded", "bound")
         tile = whole._replace(**{name: rows_at(getattr(whole, name), lanes) for name in per_lane})
         length = jnp.where(busy, rows_at(units.length, unit), 0)
-        work = Work(tile, units.code.reshape(-1, units.code.shape[2]), unit * steps, length)
+        work = Work(tile, self.code, unit * steps, length)
         return jnp.where(busy, lanes, self.lanes), work
 
 

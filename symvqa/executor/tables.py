@@ -31,10 +31,9 @@ class Tables(NamedTuple):
 
 def tabulate(algebra: Algebra, beliefs: Beliefs, scenes: Scenes) -> Tables:
     existence, (count, objects) = beliefs.existence, scenes.mask.shape
-    # As a gather, since XLA can take ten times as long over a transpose that feeds a concatenation.
-    way, row, column = jnp.indices((2, objects, objects), jnp.int32)
-    both_ways = jnp.where(way == 0, row * objects + column, column * objects + row)
-    relations = algebra.store(beliefs.relations).at[..., both_ways].get(mode="promise_in_bounds")
+    # A choice, since XLA takes five times as long over a transpose that feeds a concatenation.
+    edges = algebra.store(beliefs.relations).reshape(algebra.sides, count, -1, 1, objects, objects)
+    relations = jnp.where(jnp.arange(2)[:, None, None] == 0, edges, edges.swapaxes(-1, -2))
     for sort, relation in scenes.domain.owners:
         stored = relation.index if scenes.relation_slots is None else scenes.relation_slots[:, relation.index]
         owners = algebra.load(relations[:, :, :, int(not relation.flipped)][:, jnp.arange(count), stored])

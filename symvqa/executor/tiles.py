@@ -110,7 +110,10 @@ def forward(build: Build, work: Work, tables: Memory, banks: Memory) -> tuple[Ou
 
 
 def backward(build: Build, work: Work, memory: Memory, given: Outcome, gradients: Memory) -> Memory:
-    """Adds to some tables' `gradients`, given the memory after `forward` and its outcome's cotangents."""
+    """Adds to `gradients`, given the memory after `forward` and its outcome's cotangents.
+
+    `gradients` has some of the tables, and both banks, whose contents are scratch.
+    """
 
     def run(kernel: Kernel, turn: _Turn, into: Memory) -> Memory:
         def score(step: Step) -> Array:
@@ -133,12 +136,21 @@ def backward(build: Build, work: Work, memory: Memory, given: Outcome, gradients
             pending = _when(kind, partial(run, KERNELS[kind], turn), pending)
         return pending[1]
 
-    into = gradients | {bank: jnp.zeros_like(memory[bank]) for bank in BANKS}
-    into["distributions"] = (
-        into["distributions"].at[build.register_rows(work.length)].set(given.weights, **_DROP)
+    def clear(register: Array, into: Memory) -> Memory:
+        cleared = dict(into)
+        for bank, sides in zip(BANKS, (build.algebra.sides, 1), strict=True):
+            for side in range(sides):
+                first = build.register_rows(jnp.full_like(work.start, register), side)[0]
+                zeros = jnp.zeros_like(into[bank][: len(work.start)])
+                cleared[bank] = lax.dynamic_update_slice_in_dim(cleared[bank], zeros, first, 0)
+        return cleared
+
+    into = gradients | lax.fori_loop(
+        jnp.int32(0), work.length.max() + 1, clear, {b: gradients[b] for b in BANKS}
     )
-    into = _in_turns(work, take_turn, into, reverse=True)
-    return {name: into[name] for name in gradients}
+    results = build.register_rows(work.length)
+    into["distributions"] = into["distributions"].at[results].set(given.weights, **_DROP)
+    return _in_turns(work, take_turn, into, reverse=True)
 
 
 def _in_turns(work: Work, take_turn: Callable[[_Turn, T], T], state: T, *, reverse: bool) -> T:
