@@ -54,7 +54,6 @@ class Work(NamedTuple):
 class _Turn(NamedTuple):
     """Each lane's next instruction, its position, and whether it runs now."""
 
-    kind: Int[Array, ""]
     code: Int[Array, "lanes fields"]
     position: Int[Array, " lanes"]
     mine: Bool[Array, " lanes"]
@@ -75,35 +74,22 @@ def new_banks(build: Build, lanes: int) -> Memory:
 
 
 def forward(build: Build, work: Work, tables: Memory, banks: Memory) -> tuple[Outcome, Memory]:
-    lanes = len(work.start)
-    nothing = jnp.zeros(lanes, jnp.float32), jnp.zeros(lanes, jnp.int32)
-
-    def run(kernel: Kernel, turn: _Turn, banks: Memory) -> tuple[dict[str, list[Weight]], Array, Array]:
-        bank, sides, condition = _apply(kernel, Step(build, work.tile, turn.code, tables | banks))
-        counts = zip(BANKS, (build.algebra.sides, 1), strict=True)
-        values = {name: [jnp.zeros_like(banks[name][:lanes])] * count for name, count in counts} | {
-            bank: sides
-        }
-        if not condition:
-            return values, *nothing
-        if condition.missing is None:
-            return values, condition.log_validity, nothing[1]
-        # Later steps fail in consequence of earlier ones, so the earliest of equals takes the blame.
-        doubt = (jnp.clip(-condition.log_validity, 0, 16) * 1024).astype(jnp.int32) << 16
-        claim = doubt | (limits.INSTRUCTIONS - turn.position) << 1 | condition.missing.astype(jnp.int32)
-        return values, condition.log_validity, claim
-
-    def take_turn(turn: _Turn, state: tuple[Memory, Array, Array]) -> tuple[Memory, Array, Array]:
+    def run(kernel: Kernel, turn: _Turn, state: tuple[Memory, Array, Array]) -> tuple[Memory, Array, Array]:
         banks, log_validity, blame = dict(state[0]), *state[1:]
-        branches = [partial(run, KERNELS[kind]) for kind in build.kinds]
-        values, logarithm, claim = lax.switch(turn.kind - 1, branches, turn, banks)
-        # An instruction has a register in each bank. Nothing reads the one that it does not use.
-        for name in BANKS:
-            for side, value in enumerate(values[name]):
-                banks[name] = banks[name].at[turn.rows(build, side)].set(value, **_DROP)
-        return banks, log_validity + jnp.where(turn.mine, logarithm, 0), jnp.maximum(blame, claim * turn.mine)
+        bank, sides, condition = _apply(kernel, Step(build, work.tile, turn.code, tables | banks))
+        for side, value in enumerate(sides):
+            banks[bank] = banks[bank].at[turn.rows(build, side)].set(value, **_DROP)
+        if condition:
+            log_validity += jnp.where(turn.mine, condition.log_validity, 0)
+        if condition and condition.missing is not None:
+            # Later steps fail in consequence of earlier ones, so the earliest of equals takes the blame.
+            doubt = (jnp.clip(-condition.log_validity, 0, 16) * 1024).astype(jnp.int32) << 16
+            claim = doubt | (limits.INSTRUCTIONS - turn.position) << 1 | condition.missing.astype(jnp.int32)
+            blame = jnp.maximum(blame, claim * turn.mine)
+        return banks, log_validity, blame
 
-    banks, log_validity, blame = _in_turns(work, take_turn, (banks, *nothing), reverse=False)
+    start = banks, jnp.zeros(len(work.start), jnp.float32), jnp.zeros_like(work.start)
+    banks, log_validity, blame = _in_turns(build, work, run, start, reverse=False)
     return Outcome(
         rows_at(banks["distributions"], build.register_rows(work.length)), log_validity, blame
     ), banks
@@ -126,15 +112,9 @@ def backward(build: Build, work: Work, memory: Memory, given: Outcome, gradients
                 scores.append(jnp.where(turn.mine[:, None], cotangent, 0) * value)
             return jnp.stack([each.sum() for each in scores]).sum()
 
-        return _pull_back(partial(Step, build, work.tile, turn.code, memory), score, memory, into)
-
-    def take_turn(turn: _Turn, into: Memory) -> Memory:
         # Other lanes read only constants, so that whatever this kernel makes of them reaches nothing.
-        turn = turn._replace(code=jnp.where(turn.mine[:, None], turn.code, 0))
-        pending = turn.kind, into
-        for kind in build.kinds:
-            pending = _when(kind, partial(run, KERNELS[kind], turn), pending)
-        return pending[1]
+        code = jnp.where(turn.mine[:, None], turn.code, 0)
+        return _pull_back(partial(Step, build, work.tile, code, memory), score, memory, into)
 
     def clear(register: Array, into: Memory) -> Memory:
         cleared = dict(into)
@@ -150,10 +130,12 @@ def backward(build: Build, work: Work, memory: Memory, given: Outcome, gradients
     )
     results = build.register_rows(work.length)
     into["distributions"] = into["distributions"].at[results].set(given.weights, **_DROP)
-    return _in_turns(work, take_turn, into, reverse=True)
+    return _in_turns(build, work, run, into, reverse=True)
 
 
-def _in_turns(work: Work, take_turn: Callable[[_Turn, T], T], state: T, *, reverse: bool) -> T:
+def _in_turns(
+    build: Build, work: Work, run: Callable[[Kernel, _Turn, T], T], state: T, *, reverse: bool
+) -> T:
     first, beyond = (
         (work.start + work.length - 1, work.start - 1) if reverse else (work.start, work.start + work.length)
     )
@@ -165,12 +147,10 @@ def _in_turns(work: Work, take_turn: Callable[[_Turn, T], T], state: T, *, rever
         fetched = lax.dynamic_update_slice(fetched, rows_at(work.code, counter), (0, 0))
         code = fetched[:-1]
         kind = (jnp.abs(beyond - counter) << _KIND_BITS | code[:, 0]).max() & (1 << _KIND_BITS) - 1
-        turn = _Turn(kind, code, counter - work.start, (code[:, 0] == kind) & (counter != beyond))
-        return (
-            jnp.where(turn.mine, counter + (-1 if reverse else 1), counter),
-            fetched,
-            take_turn(turn, state),
-        )
+        turn = _Turn(code, counter - work.start, (code[:, 0] == kind) & (counter != beyond))
+        for each in build.kinds:
+            kind, state = _when(each, partial(run, KERNELS[each], turn), (kind, state))
+        return jnp.where(turn.mine, counter + (-1 if reverse else 1), counter), fetched, state
 
     start = first, jnp.zeros((len(first) + 1, work.code.shape[1]), jnp.int32), state
     return lax.while_loop(lambda carried: (carried[0] != beyond).any(), advance, start)[2]
