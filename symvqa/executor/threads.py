@@ -26,7 +26,7 @@ def outermost() -> bool:
 
 
 def as_one_step(always: Bool[Array, ""], function: Callable[..., T], *arguments: Any) -> T:
-    """Calls a function in a branch of its own. XLA wakes a thread whenever over eight steps could run at once."""
+    """Calls a function in a branch of its own. XLA wakes a thread if over eight steps could run at once."""
     function = jax.jit(function)
     shapes = jax.eval_shape(function, *arguments)
     return lax.cond(always, function, lambda *_: jax.tree.map(jnp.zeros_like, shapes), *arguments)
