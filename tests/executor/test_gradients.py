@@ -1,7 +1,8 @@
-"""The loss and its gradient. All tests share two compilations: one for logits and one for probabilities."""
+"""The loss and its gradient. The tests share a few compilations, which is where their time goes."""
 
 import dataclasses
 import random
+from functools import partial
 
 import jax
 import numpy as np
@@ -17,7 +18,10 @@ CORE = symvqa.Layout(steps=128, masks=16, counts=4, attributes=8)
 FULL = CORE | symvqa.Layout(groups=3, levels=(Level(1, 1), Level(0, 0)))
 
 
-@jax.jit
+quick_jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
+
+
+@quick_jit
 def scored(numbers, programs, scenes, targets):
     def total(numbers):
         each = symvqa.log_likelihood(programs, dataclasses.replace(scenes, **numbers), targets)
@@ -26,7 +30,7 @@ def scored(numbers, programs, scenes, targets):
     return jax.grad(total, has_aux=True)(numbers)
 
 
-@jax.jit
+@quick_jit
 def projected(numbers, programs, scenes):
     """A smooth function of each result, and its gradient."""
 
@@ -135,6 +139,21 @@ def test_gradients_are_finite_at_probabilities_of_0_and_1():
         gradients, found = scored(numbers_of(scenes), programs, scenes, targets)
         assert {round(each, 3) for each in found.tolist()} == {0, LEAST}
         assert all(np.isfinite(each).all() and np.abs(each).max() < 100 for each in gradients.values())
+
+
+def test_the_loss_is_the_mean_and_so_is_its_gradient():
+    programs, scenes = random_batch(0, CORE)[1], logit_scenes(0, sharpness=8)
+    targets, numbers = likeliest(programs, logit_scenes(100))[0], numbers_of(scenes)
+    expected, each = scored(numbers, programs, scenes, targets)
+    assert ((each < -18) & (each > LEAST)).any()
+    assert (each > -18).any()
+    loss = quick_jit(
+        jax.value_and_grad(lambda n: symvqa.loss(programs, dataclasses.replace(scenes, **n), targets))
+    )
+    value, gradients = loss(numbers)
+    assert float(value) == pytest.approx(-float(each.mean()), rel=1e-5)
+    for name, gradient in gradients.items():
+        np.testing.assert_allclose(gradient, -expected[name] / BATCH, atol=1e-5)
 
 
 def test_a_nan_reaches_only_its_own_likelihood():
