@@ -12,7 +12,6 @@ from workload import arguments, hardware, load, noisy, seconds
 import symvqa
 from symvqa.executor.lowering.lower import lower
 from symvqa.executor.programs import pack_lowered
-from symvqa.executor.threads import ONE_THREAD
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.reference import Reference
 
@@ -28,6 +27,7 @@ def reference_rate(folder, questions):
     return len(pairs) / seconds(lambda: sum(1 for run, scene in pairs if run(scene)))
 
 
+@jax.jit
 def loss_and_gradient(logits, programs, scenes, targets, index):
     def loss(logits):
         return symvqa.loss(programs, dataclasses.replace(scenes, concepts=logits), targets, index)
@@ -36,8 +36,6 @@ def loss_and_gradient(logits, programs, scenes, targets, index):
 
 
 def batched(programs, scenes, targets, index, baseline):
-    plain = jax.jit(loss_and_gradient)
-    one_thread = jax.jit(loss_and_gradient, compiler_options=ONE_THREAD)
     for size in (256, 1024, len(programs)):
         parts = [slice(start, start + size) for start in range(0, len(programs) - size + 1, size)]
         # A batch has the scenes of its own questions, as in training.
@@ -49,8 +47,7 @@ def batched(programs, scenes, targets, index, baseline):
             batches.append((programs[part], own, targets[part], jax.device_put(places)))
         for name, call in (
             ("forward", lambda p, s, _, i: symvqa.execute(p, s, i)),
-            ("forward and backward", lambda p, s, t, i: plain(s.concepts, p, s, t, i)),
-            ("the same on one thread", lambda p, s, t, i: one_thread(s.concepts, p, s, t, i)),
+            ("forward and backward", lambda p, s, t, i: loss_and_gradient(s.concepts, p, s, t, i)),
         ):
             start = time.perf_counter()
             jax.block_until_ready(call(*batches[0]))

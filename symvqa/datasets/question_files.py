@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import codecs
+import posixpath
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -162,4 +163,4 @@ def _decode(data: Any, kind: Any) -> Any:
 
 
 def _stem(filename: str) -> str:
-    return PurePosixPath(filename.replace("\\", "/")).stem.lower()
+    return posixpath.splitext(posixpath.basename(filename.replace("\\", "/")))[0].lower()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -15,6 +15,8 @@ from symvqa.datasets.clevr_programs import ClevrNode, Function, read_node
 from symvqa.executor.lowering.sets import relation_slot
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
+
+T = TypeVar("T")
 
 FILTERS = Function("filter", 1)
 
@@ -73,19 +75,27 @@ def read_skeletons(programs: Sequence[msgspec.Raw], domain: Domain) -> Skeletons
 
 def _tokenise(programs: Sequence[msgspec.Raw]) -> tuple[list[ClevrNode], np.ndarray, np.ndarray]:
     """The distinct nodes, every program's nodes as places among them, and the programs' lengths."""
-    decode = msgspec.json.Decoder(list[ClevrNode]).decode
-    numbers: dict[ClevrNode, int] = defaultdict(count().__next__)
-    number, lengths = numbers.__getitem__, []
+    # Nodes repeat, so they are told apart by their text and each text is decoded once.
+    split, decode = msgspec.json.Decoder(list[msgspec.Raw]).decode, msgspec.json.Decoder(ClevrNode).decode
+    texts: dict[bytes, int] = defaultdict(count().__next__)
+    number, lengths = texts.__getitem__, []
     tokens: list[int] = []
     for program in programs:
-        try:
-            nodes = decode(program)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            nodes = []
-        nodes = nodes if len(nodes) <= _LONGEST else []
-        tokens += map(number, nodes)
-        lengths.append(len(nodes))
-    return list(numbers), np.fromiter(tokens, np.int32, len(tokens)), np.array(lengths, np.int32)
+        parts = _decoded(split, program, [])
+        parts = parts if len(parts) <= _LONGEST else []
+        tokens += map(number, map(bytes, parts))
+        lengths.append(len(parts))
+    nodes: dict[ClevrNode, int] = defaultdict(count().__next__)
+    places = np.array([nodes[_decoded(decode, text, ClevrNode())] for text in texts], np.int32)
+    return list(nodes), places[np.fromiter(tokens, np.int32, len(tokens))], np.array(lengths, np.int32)
+
+
+def _decoded(decode: Callable[[Any], T], text: Any, unreadable: T) -> T:
+    """What does not decode makes its program irregular, and reading that by itself names the fault."""
+    try:
+        return decode(text)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return unreadable
 
 
 def _describe(node: ClevrNode, domain: Domain, functions: dict[Function, int]) -> tuple[int, ...]:
