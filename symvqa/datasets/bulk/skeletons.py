@@ -80,8 +80,9 @@ def _tokenise(programs: Sequence[msgspec.Raw]) -> tuple[list[ClevrNode], np.ndar
     texts: dict[bytes, int] = defaultdict(count().__next__)
     number, lengths = texts.__getitem__, []
     tokens: list[int] = []
+    nothing: list[msgspec.Raw] = []
     for program in programs:
-        parts = _decoded(split, program, [])
+        parts = _decoded(split, program, nothing)
         parts = parts if len(parts) <= _LONGEST else []
         tokens += map(number, map(bytes, parts))
         lengths.append(len(parts))
