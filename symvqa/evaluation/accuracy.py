@@ -28,7 +28,8 @@ _SCENES = 512
 
 @dataclass
 class Report:
-    """
+    """What `evaluate` found.
+
     Attributes:
         predictions: each question's answer or None, by file and then by `question_index`.
         scored, right: counts by `question_type`. A question that gets no answer is wrong.

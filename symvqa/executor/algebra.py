@@ -279,6 +279,11 @@ def safe_log(probabilities: Float[Array, "..."]) -> Float[Array, "..."]:
     return jnp.where(usable, jnp.log(jnp.where(usable, probabilities, 1)), IMPOSSIBLE)
 
 
+def at_most_certain(logarithms: Float[Array, "..."]) -> Float[Array, "..."]:
+    """Caps log-probabilities that rounding has left just above zero, and leaves the gradient whole."""
+    return logarithms - lax.stop_gradient(jnp.maximum(logarithms, 0))
+
+
 def before(combine: Callable[[T, T], T], identity: T, items: T, *, reverse: bool = False) -> T:
     """At each place of the first axis, the earlier items combined, or in `reverse` the later ones."""
     start = jax.tree.map(lambda value, item: jnp.full(item.shape[1:], value, item.dtype), identity, items)

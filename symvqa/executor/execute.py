@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool
 
 from symvqa.executor import loops
-from symvqa.executor.algebra import DIRECT, IMPOSSIBLE
+from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, at_most_certain
 from symvqa.executor.beliefs import in_unit_interval, likeliest_world, read_beliefs, sampled_world
 from symvqa.executor.pairing import Pairing, as_index, check_pair, pair
 from symvqa.executor.programs import Programs
@@ -93,7 +93,7 @@ def _result(
         outcome = step(partial(_run, pairing), step(tables, pairing.scenes), active)
 
     type, first = pairing.reading()
-    log_validity = outcome.log_validity - jax.lax.stop_gradient(jnp.maximum(outcome.log_validity, 0))
+    log_validity = at_most_certain(outcome.log_validity)
     possible = log_validity > IMPOSSIBLE / 2
     distribution = in_unit_interval(outcome.weights * possible[:, None])
     status = int(Status.AMBIGUOUS) - outcome.blame % 2

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Int
 
-from symvqa.executor.algebra import Algebra, Chance, Weight
+from symvqa.executor.algebra import Algebra, Chance, Weight, at_most_certain
 from symvqa.executor.instructions import LOOPS_PER_LEVEL
 from symvqa.executor.layout import Layout
 from symvqa.executor.machine import Score, impossible, run_units, score_units
@@ -148,8 +148,7 @@ class Runner:
             there = self.tables.slots[many.scene, jnp.minimum(number, objects - 1)] & (number < objects)
             bound = many.bound.at[:, level * LOOPS_PER_LEVEL].set(number)
             outcome = self.unit(level, many._replace(active=many.active & there, bound=bound))
-            # Rounding can leave the logarithm just above zero.
-            log_validity = outcome.log_validity - lax.stop_gradient(jnp.maximum(outcome.log_validity, 0))
+            log_validity = at_most_certain(outcome.log_validity)
             valid = Chance(algebra.of_log(log_validity), algebra.of_plain(-jnp.expm1(log_validity)))
             return algebra.store(algebra.both(valid, Chance(outcome.weights[:, 1], outcome.weights[:, 0]))).T
 

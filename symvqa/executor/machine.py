@@ -64,7 +64,7 @@ def _run_and_keep(build: Build, job: Any, tables: Any) -> tuple[Outcome, Any]:
 
 
 def _run_backward(build: Build, kept: Any, given: Any) -> tuple[None, dict[str, Array | None]]:
-    """Each tile runs forward again, which is quicker than keeping every lane's registers in memory."""
+    """Each tile runs forward again, so that only one tile's registers are in memory at a time."""
     job, tables, wanted = kept
     cotangents = [
         jnp.zeros(each.shape, jnp.float32) if isinstance(each, SymbolicZero) else each for each in given[:2]
@@ -127,6 +127,4 @@ def _with_gradients(
 
 
 def _placed(whole: T, lanes: Int[Array, " tile"], part: T) -> T:
-    return jax.tree.map(
-        lambda into, own: into.at[lanes].set(own, mode="drop", wrap_negative_indices=False), whole, part
-    )
+    return jax.tree.map(lambda into, own: into.at[lanes].set(own, **tiles.DROP), whole, part)

@@ -14,7 +14,10 @@ from jaxtyping import Array, Bool
 T = TypeVar("T")
 
 ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner,small-while-loop-hoisting"}
-"""XLA splits a step across threads by the size of the table that it reads, however little of it is read."""
+"""XLA splits a step across threads by the size of the table that it reads, however little of it is read.
+
+In JAX 0.12 it also compiles the loop over tiles as one kernel, which is slower.
+"""
 
 with jax.core.eval_context():
     _UNTRACED = get_opaque_trace_state()

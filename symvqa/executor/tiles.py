@@ -26,7 +26,7 @@ T = TypeVar("T")
 BANKS = ("rows", "distributions")
 
 _KIND_BITS = max(Kind).bit_length()
-_DROP: dict[str, Any] = {"mode": "drop", "wrap_negative_indices": False}
+DROP: dict[str, Any] = {"mode": "drop", "wrap_negative_indices": False}
 
 
 class Outcome(NamedTuple):
@@ -78,7 +78,7 @@ def forward(build: Build, work: Work, tables: Memory, banks: Memory) -> tuple[Ou
         banks, log_validity, blame = dict(state[0]), *state[1:]
         bank, sides, condition = _apply(kernel, Step(build, work.tile, turn.code, tables | banks))
         for side, value in enumerate(sides):
-            banks[bank] = banks[bank].at[turn.rows(build, side)].set(value, **_DROP)
+            banks[bank] = banks[bank].at[turn.rows(build, side)].set(value, **DROP)
         if condition:
             log_validity += jnp.where(turn.mine, condition.log_validity, 0)
         if condition and condition.missing is not None:
@@ -129,7 +129,7 @@ def backward(build: Build, work: Work, memory: Memory, given: Outcome, gradients
         jnp.int32(0), work.length.max() + 1, clear, {b: gradients[b] for b in BANKS}
     )
     results = build.register_rows(work.length)
-    into["distributions"] = into["distributions"].at[results].set(given.weights, **_DROP)
+    into["distributions"] = into["distributions"].at[results].set(given.weights, **DROP)
     return _in_turns(build, work, run, into, reverse=True)
 
 
@@ -197,5 +197,5 @@ def _pull_back(
     gradients = jax.grad(replay)([rows_at(memory[table], index) for table, index in reads])
     into = dict(into)
     for (table, index), gradient in zip(reads, gradients, strict=True):
-        into[table] = into[table].at[index.ravel()].add(gradient.reshape(index.size, -1), **_DROP)
+        into[table] = into[table].at[index.ravel()].add(gradient.reshape(index.size, -1), **DROP)
     return into
