@@ -17,12 +17,13 @@ _COMMANDS = {
     "check": "check a program and print its type",
     "eval": "run question files and score the answers",
     "generate": "make scenes, questions and images",
+    "train": "train a model from a TOML config",
 }
 
 
 def command_line() -> NoReturn:
     """The process. Collecting cycles would take a third of its time, and there are hardly any to find."""
-    if sys.argv[1:2] != ["generate"]:
+    if sys.argv[1:2] not in (["generate"], ["train"]):
         gc.disable()
     status = main()
     gc.freeze()

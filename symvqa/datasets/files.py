@@ -28,16 +28,20 @@ def read_json(path: PathLike) -> Any:
 
 
 def write_text(path: PathLike, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
     """The file is either replaced whole or left as it was."""
     target = Path(path)
     if target.exists() and not target.is_file():
-        target.write_text(text, "utf-8")
+        target.write_bytes(content)
         return
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     try:
-        draft.write_text(text, "utf-8")
+        draft.write_bytes(content)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from symvqa.language.errors import InputError, unknown
 from symvqa.language.text import fold
@@ -102,6 +102,7 @@ class Domain:
             that an entity bears to its owner. Owners' sorts come first.
         names: every spelling, synonyms included, with all of its meanings.
         categories: a detector's class ids and what they are called.
+        tables: what it was built from, which `load_domain` takes again.
     """
 
     name: str
@@ -111,6 +112,7 @@ class Domain:
     owners: tuple[tuple[Concept, Relation], ...] = field(repr=False, hash=False)
     names: Mapping[str, tuple[Meaning, ...]] = field(repr=False, hash=False)
     categories: Mapping[int, str] = field(repr=False, hash=False)
+    tables: Mapping[str, Any] = field(repr=False, compare=False)
 
     @property
     def sort(self) -> Attribute:

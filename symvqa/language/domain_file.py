@@ -5,7 +5,6 @@ from __future__ import annotations
 import graphlib
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -25,7 +24,7 @@ from symvqa.language.domain import (
     Relation,
 )
 from symvqa.language.errors import InputError, located, unknown
-from symvqa.language.text import decode, fold
+from symvqa.language.text import fold, read_toml
 
 DomainLike = Domain | str | os.PathLike[str] | Mapping[str, Any]
 T = TypeVar("T")
@@ -104,11 +103,7 @@ def _shipped(name: str) -> Domain:
 
 def _read(path: Path) -> Domain:
     with located(path):
-        try:
-            tables = tomllib.loads(decode(path.read_bytes()))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(f"not valid TOML: {error}") from None
-        return _Vocabulary(_convert({"name": path.stem, **tables}, _File)).domain()
+        return _Vocabulary(_convert({"name": path.stem, **read_toml(path)}, _File)).domain()
 
 
 def _convert(table: object, kind: type[T]) -> T:
@@ -162,7 +157,8 @@ class _Vocabulary:
 
     def snapshot(self, owners: tuple[tuple[Concept, Relation], ...]) -> Domain:
         tables = tuple(self.attributes), tuple(self.relations), tuple(self.geometry)
-        return Domain(self.file.name, *tables, owners, dict(self.names), self.file.categories)
+        source = msgspec.structs.asdict(self.file)
+        return Domain(self.file.name, *tables, owners, dict(self.names), self.file.categories, source)
 
     def name(self, word: str, meaning: Meaning) -> None:
         if not re.fullmatch(r'[^"]+', word):

@@ -34,3 +34,6 @@ BODIES = 1024
 
 TOLERANCE = 0.02
 """How far from 1 a distribution may sum. Within this it is normalised."""
+
+PIXELS = 64_000_000
+"""Pixels in an image."""

@@ -1,12 +1,10 @@
 """Pictures, masks, boxes and visibility for scenes in CLEVR's format."""
 
 import io
-import os
 import zlib
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8
 from PIL import Image
 
+from symvqa.datasets.prefetch import cores, prefetched
 from symvqa.language.errors import InputError
 from symvqa.synthetic.camera import HEIGHT, WIDTH, Camera, check_size, rescale, scene_camera
 from symvqa.synthetic.rendering.film import BATCH, develop, expose_bodies, expose_floor
@@ -92,18 +91,9 @@ def render_many(
     workers: int | None = None,
 ) -> Iterator[Rendering]:
     """`render` each scene, in order, on `workers` threads (one per core) that run only a little ahead."""
-    if workers is None:
-        workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if workers < 1:
+    if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}; give 1 or more")
-    pending: deque[Future[Rendering]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        for scene in scenes:
-            pending.append(pool.submit(render, scene, width=width, height=height))
-            if len(pending) > 2 * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    yield from prefetched(partial(render, width=width, height=height), scenes, workers or cores())
 
 
 def draw(stage: Stage, objects: int, width: int, height: int, rng: np.random.Generator) -> Rendering:

@@ -1,0 +1,1 @@
+"""Flax NNX models that feed the executor."""

@@ -1,0 +1,88 @@
+"""The whole perception network: detection, object features and concept scoring, each a module of its own."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from symvqa.datasets.files import PathLike
+from symvqa.executor.scenes import Scenes
+from symvqa.language.domain import Domain
+from symvqa.models.concepts import LinearConcepts
+from symvqa.models.perception.architecture import KIND, Architecture
+from symvqa.models.perception.describer import PAIR_FEATURES, Describer, Objects
+from symvqa.models.perception.detector import Detection, Detector
+from symvqa.models.perception.layers import Maps
+from symvqa.models.saving import describe_model, load_weights, save_model
+
+
+class Fitted(nnx.Variable[Array]):
+    """Numbers that are set from the data, not by gradients."""
+
+
+class Logits(NamedTuple):
+    existence: Float[Array, "batch objects"]
+    concepts: Float[Array, "batch objects columns"]
+    relations: Float[Array, "batch relations objects objects"]
+
+
+class Seen(NamedTuple):
+    """Every stage's output for a batch of images."""
+
+    detection: Detection
+    objects: Objects
+    logits: Logits
+
+
+class PerceptionNetwork(nnx.Module):
+    """Images to soft scenes, differentiably.
+
+    Attributes:
+        scorer: any module that is called as `LinearConcepts` is.
+        temperatures: what divides each field of `Logits`, outside training.
+        origin, spread: turn `Objects.positions` into the units of the training scenes.
+        taught: by `named_slot`, 1 for what the training data had. The rest stays unknown in scenes.
+    """
+
+    def __init__(self, architecture: Architecture, domain: Domain, *, rngs: nnx.Rngs) -> None:
+        self.architecture, self.domain = architecture, domain
+        self.detector = Detector(architecture, rngs=rngs)
+        self.describer = Describer(architecture, rngs=rngs)
+        self.scorer = LinearConcepts(domain, architecture.features, PAIR_FEATURES, rngs=rngs)
+        self.temperatures = Fitted(jnp.ones(len(Logits._fields), jnp.float32))
+        self.origin, self.spread = Fitted(jnp.zeros(3, jnp.float32)), Fitted(jnp.ones((), jnp.float32))
+        self.taught = Fitted(jnp.zeros(len(domain.attributes) + len(domain.relations) + 1, jnp.float32))
+
+    def __call__(self, images: Maps, training: bool = False) -> Seen:
+        """Look at images of the architecture's size, with levels from 0 to 255."""
+        detection = self.detector(images, training)
+        objects = self.describer(images, detection.peaks, detection.summary, training)
+        logits = objects.existence, *self.scorer(objects.features, objects.pairs)
+        if not training:
+            logits = tuple(each / self.temperatures[at] for at, each in enumerate(logits))
+        return Seen(detection, objects, Logits(*logits))
+
+    def scenes(self, seen: Seen) -> Scenes:
+        """A slot for each candidate, with boxes in pixels of the frame."""
+        existence, concepts, relations = seen.logits
+        scenes = Scenes.from_logits(
+            {each.name: concepts[..., each.columns] for each in self.domain.attributes},
+            {each.name: relations[:, each.index] for each in self.domain.relations},
+            existence=existence,
+            positions=seen.objects.positions * self.spread[...] + self.origin[...][None, None],
+            boxes=seen.detection.peaks.boxes,
+            domain=self.domain,
+        )
+        return replace(scenes, known=scenes.known & (self.taught[...] > 0)[None])
+
+    def save(self, folder: PathLike) -> None:
+        save_model(folder, self, KIND, self.architecture, self.domain)
+
+    @staticmethod
+    def load(folder: PathLike) -> PerceptionNetwork:
+        architecture, domain = describe_model(folder, KIND, Architecture)
+        return load_weights(folder, lambda: PerceptionNetwork(architecture, domain, rngs=nnx.Rngs(0)))

@@ -1,0 +1,97 @@
+"""A saved model: a folder with `model.json`, which describes it, and `weights.safetensors`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import jax
+import msgspec
+import numpy as np
+import safetensors.numpy
+from flax import nnx
+
+from symvqa.datasets.files import PathLike, read_json, typed, write_bytes
+from symvqa.language.domain import Domain
+from symvqa.language.domain_file import load_domain
+from symvqa.language.errors import InputError, located
+
+FORMAT = 1
+DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+SHIPPED = Path(__file__).parent.parent / "weights"
+
+C = TypeVar("C")
+M = TypeVar("M", bound=nnx.Module)
+
+
+class _Version(msgspec.Struct):
+    symvqa_model: int
+
+
+class _Description(_Version):
+    kind: str
+    config: Any
+    domain: dict[str, Any]
+
+
+class Saved(NamedTuple, Generic[C]):
+    """What a folder says of its model."""
+
+    config: C
+    domain: Domain
+
+
+def save_model(folder: PathLike, model: nnx.Module, kind: str, config: Any, domain: Domain) -> None:
+    """Write a model with the config that builds it. Each file is replaced whole or left as it was."""
+    arrays = {name: np.array(each[...], order="C") for name, each in _variables(model).items()}
+    write_bytes(Path(folder, WEIGHTS), safetensors.numpy.save(arrays))
+    description = msgspec.json.encode(_Description(FORMAT, kind, config, dict(domain.tables)))
+    write_bytes(Path(folder, DESCRIPTION), msgspec.json.format(description, indent=1) + b"\n")
+
+
+def describe_model(folder: PathLike, kind: str, config: type[C]) -> Saved[C]:
+    """The config and domain of a saved model of some kind."""
+    path = Path(folder, DESCRIPTION)
+    if not path.is_file():
+        raise InputError(f"{folder}: expected the folder of a saved model, which holds {DESCRIPTION}")
+    with located(path):
+        content = read_json(path)
+        if (version := typed(content, _Version).symvqa_model) != FORMAT:
+            raise InputError(f"it is in format {version}, and this version of symvqa reads format {FORMAT}")
+        description = typed(content, _Description)
+        if description.kind != kind:
+            raise InputError(f"this is a {description.kind} model, not a {kind} model")
+        return Saved(typed(description.config, config), load_domain(description.domain))
+
+
+def load_weights(folder: PathLike, build: Callable[[], M]) -> M:
+    """The model that `build` makes, with the folder's weights in place of its initial ones."""
+    model, path = nnx.eval_shape(build), Path(folder, WEIGHTS)
+    with located(path):
+        try:
+            arrays = safetensors.numpy.load(path.read_bytes())
+        except safetensors.SafetensorError as error:
+            raise InputError(f"it is damaged or cut off ({error})") from None
+        variables = _variables(model)
+        for name in sorted(arrays.keys() | variables.keys()):
+            found = arrays[name].shape if name in arrays else "absent"
+            needed = variables[name].shape if name in variables else "absent"
+            if found != needed:
+                raise InputError(
+                    f"it does not fit {DESCRIPTION}: `{name}` is {found}, but should be {needed}"
+                )
+            if not np.isfinite(arrays[name]).all():
+                raise InputError(f"`{name}` has numbers that are not finite")
+    for name, array in jax.device_put(arrays).items():
+        variables[name].set_value(array)
+    return model
+
+
+def _variables(model: nnx.Module) -> dict[str, nnx.Variable[Any]]:
+    """By dotted path. Random streams belong to a run, not to the model."""
+    return {
+        ".".join(map(str, path)): node
+        for path, node in nnx.iter_graph(model)
+        if isinstance(node, nnx.Variable) and not isinstance(node, nnx.RngState)
+    }

@@ -1,0 +1,72 @@
+"""Reading a training config, and the task that it describes."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from symvqa.language.errors import InputError, did_you_mean, located, unknown
+from symvqa.language.text import fold, read_toml
+from symvqa.training.perception.config import PerceptionConfig
+from symvqa.training.settings import Settings
+
+if TYPE_CHECKING:
+    from symvqa.training.task import Task
+
+_TASKS: dict[type[Settings], str] = {
+    PerceptionConfig: "symvqa.training.perception.task:PerceptionTask",
+}
+"""Each model's config and task. A task is imported only once its config is known to be sound."""
+
+
+def read_config(path: Path) -> Settings:
+    """A checked config, with its paths made absolute."""
+    home, kinds = path.resolve().parent, {str(kind.__struct_config__.tag): kind for kind in _TASKS}
+
+    def as_path(kind: type, value: Any) -> Path:
+        if not isinstance(value, str):
+            raise TypeError("Expected a path in quotes")
+        return (home / Path(value).expanduser()).resolve()
+
+    with located(path):
+        tables = _folded(read_toml(path))
+        if "model" not in tables:
+            raise InputError(f'it needs a line such as model = "{next(iter(kinds))}"')
+        model = tables["model"] = fold(str(tables["model"]))
+        if model not in kinds:
+            raise unknown("model", model, kinds)
+        if isinstance(domain := tables.get("domain"), str) and Path(domain).suffix:
+            tables["domain"] = str(as_path(Path, domain))
+        try:
+            return msgspec.convert(tables, kinds[model], strict=False, dec_hook=as_path)
+        except msgspec.ValidationError as error:
+            message = str(error).replace("`$.", "`")
+            if stray := re.search("unknown field `(.*?)`", message):
+                hint = did_you_mean(stray[1], _keys(msgspec.inspect.type_info(kinds[model])))
+                message += f"; {hint}" if hint and f"`{stray[1]}`" not in hint else ""
+            raise InputError(message) from None
+
+
+def make_task(settings: Settings) -> Task[Any]:
+    module, name = _TASKS[type(settings)].split(":")
+    return getattr(importlib.import_module(module), name)(settings)
+
+
+def _folded(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_folded(each) for each in value]
+    return {fold(key): _folded(each) for key, each in value.items()} if isinstance(value, dict) else value
+
+
+def _keys(kind: Any) -> Iterator[str]:
+    """The names of the fields anywhere in a type."""
+    for field in getattr(kind, "fields", ()):
+        yield field.name
+        yield from _keys(field.type)
+    for inner in (*getattr(kind, "types", ()), *filter(None, [getattr(kind, "item_type", None)])):
+        yield from _keys(inner)

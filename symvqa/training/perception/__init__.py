@@ -1,0 +1,1 @@
+"""Training perception from scene labels and from answers."""

@@ -1,0 +1,82 @@
+"""The config of a perception run."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from symvqa.models.perception.architecture import KIND, Architecture
+from symvqa.training.settings import Count, Natural, Settings, Share, Table, Weight
+
+
+class Source(Table):
+    """A `[[data]]` table.
+
+    Attributes:
+        folder: may hold `*`, for data sets that were made in parts.
+        scenes, images, questions: within each folder. An empty `scenes` or `questions` means none.
+        share: of each batch, against the other tables'. By default, in proportion to the number of images.
+        held_out: how many of the last images are kept for validation and calibration.
+        limit: train on only so many of the first images.
+    """
+
+    folder: Path
+    scenes: str = "scenes.json"
+    images: str = "images"
+    questions: str = "questions.json"
+    share: Weight | None = None
+    held_out: Natural = 0
+    limit: Count | None = None
+
+
+class Objectives(Table):
+    """The weight of each loss, and how many of an image's questions a step draws."""
+
+    labels: Weight = 1.0
+    answers: Weight = 0.0
+    questions: Count = 16
+
+    def __post_init__(self) -> None:
+        if not self.labels and not self.answers:
+            raise ValueError("`labels` or `answers` has to be above 0")
+
+
+class Augmentation(Table):
+    """The share of images that get each change.
+
+    Attributes:
+        jitter: a slight shift, zoom and change of light.
+        reframe: cropping or padding to another shape. Images with questions are spared.
+        compress: JPEG or a palette.
+        corrupt: blur or noise, from slight to ruinous. This is what calibrates a model on bad images.
+        foreign: replacement by something that is not of the domain, which the model learns to refuse.
+    """
+
+    jitter: Share = 0.7
+    reframe: Share = 0.1
+    compress: Share = 0.12
+    corrupt: Share = 0.25
+    foreign: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.05
+
+
+class PerceptionConfig(Settings, kw_only=True, tag=KIND):
+    """Attributes:
+    cache_gb: memory for decoded images. Those that do not fit are read from disk again.
+    """
+
+    data: Annotated[tuple[Source, ...], msgspec.Meta(min_length=1)]
+    network: Architecture | None = None
+    objectives: Objectives = Objectives()
+    augmentation: Augmentation = Augmentation()
+    cache_gb: Weight = 1.0
+
+    def __post_init__(self) -> None:
+        if self.start and self.network:
+            raise ValueError("`start` brings its own network; remove the [network] table")
+        shares = [each.share for each in self.data]
+        if None in shares and set(shares) != {None}:
+            raise ValueError("give every [[data]] table a `share`, or none")
+        if set(shares) == {0}:
+            raise ValueError("some `share` has to be above 0")

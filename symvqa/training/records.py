@@ -1,0 +1,87 @@
+"""What a run writes besides weights: the config that it runs, its metrics and their plot."""
+
+from __future__ import annotations
+
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from symvqa.datasets.files import read_json, write_bytes, write_text
+from symvqa.language.errors import InputError, listing, located
+from symvqa.training.settings import Settings
+
+CONFIG, METRICS, CURVES = "run.json", "metrics.jsonl", "curves.png"
+
+_FREE = {"workers", "cache_gb"}
+"""Settings that do not change a run's result."""
+
+
+def check_folder(out: Path, settings: Settings, *, resume: bool) -> None:
+    """Refuse a folder unless it is new, empty, or holds this very run and `resume` is set."""
+    if not out.exists() or not any(out.iterdir()):
+        return
+    if not (out / CONFIG).is_file():
+        raise InputError(f"{out} holds other files, and no training run; choose an empty folder")
+    if not resume:
+        raise InputError(
+            f"{out} already holds a run; pass --resume to go on with it, or choose another folder"
+        )
+    with located(out / CONFIG):
+        before, now = read_json(out / CONFIG), json.loads(_encoded(settings))
+    if changed := [key for key in before if key not in _FREE and before[key] != now.get(key)]:
+        raise InputError(
+            f"{out} was started with another {listing(f'`{key}`' for key in changed)}; restore what {CONFIG} "
+            "there has, or begin a new run from its model with `start`"
+        )
+
+
+def _encoded(settings: Settings) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(settings, enc_hook=str), indent=1) + b"\n"
+
+
+def write_config(out: Path, settings: Settings) -> None:
+    write_bytes(out / CONFIG, _encoded(settings))
+
+
+class Log:
+    """A run's metrics, one JSON object a line. Lines past the step that it resumes from are dropped."""
+
+    def __init__(self, out: Path, step: int) -> None:
+        self.out, path = out, out / METRICS
+        # A last line without its newline was cut off by a kill.
+        lines = path.read_text("utf-8").split("\n")[:-1] if path.exists() else []
+        self.rows: list[dict[str, Any]] = [row for row in map(json.loads, lines) if row["step"] <= step]
+        write_text(path, "".join(json.dumps(row) + "\n" for row in self.rows))
+
+    def add(self, row: dict[str, Any]) -> None:
+        self.rows.append(row)
+        with (self.out / METRICS).open("a", encoding="utf-8") as file:
+            file.write(json.dumps(row) + "\n")
+
+    def plot(self) -> None:
+        """A panel for each metric, with its training and validation curves."""
+        from matplotlib.figure import Figure
+
+        curves: dict[str, dict[str, list[tuple[int, float]]]] = {}
+        for row in self.rows:
+            for split in ("train", "validation"):
+                for name, value in row.get(split, {}).items():
+                    curves.setdefault(name, {}).setdefault(split, []).append((row["step"], value))
+        rows = -(-len(curves) // 4)
+        figure = Figure(figsize=(14, 2.8 * rows))
+        figure.subplots_adjust(0.05, 0.2 / rows, 0.98, 1 - 0.15 / rows, wspace=0.25, hspace=0.5)
+        for place, (name, splits) in enumerate(curves.items(), 1):
+            axes = figure.add_subplot(rows, 4, place, title=name, xlabel="step")
+            for split, points in splits.items():
+                axes.plot(
+                    *zip(*points, strict=True), "C0-" if split == "train" else "C1o-", label=split, ms=3
+                )
+            values = [value for points in splits.values() for _, value in points]
+            axes.set_yscale("log" if 0 < 100 * min(values) < max(values) else "linear")
+            axes.legend(loc="upper right")
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="png", dpi=80)
+        write_bytes(self.out / CURVES, buffer.getvalue())

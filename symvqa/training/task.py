@@ -1,0 +1,58 @@
+"""What the training loop needs to know of a model."""
+
+from __future__ import annotations
+
+import abc
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from flax import nnx
+from jaxtyping import Array, Float
+
+from symvqa.language.domain import Domain
+from symvqa.language.domain_file import load_domain
+from symvqa.language.errors import InputError
+from symvqa.training.settings import Settings
+
+M = TypeVar("M", bound=nnx.Module)
+Metrics = dict[str, Float[Array, ""]]
+
+
+class Task(abc.ABC, Generic[M]):
+    """A model with its data and objective. A task keeps no state between steps, so a run resumes exactly.
+
+    Attributes:
+        model: with its initial weights. The loop trains its `nnx.Param`s, and carries its other variables.
+    """
+
+    model: M
+
+    @abc.abstractmethod
+    def batch(self, step: int) -> Any:
+        """A pytree of NumPy arrays that depends only on the config and the step. Threads call it ahead."""
+
+    def prepare(self, model: M, batch: Any) -> Any:
+        """The batch, after any work outside `jit` that needs the current weights."""
+        return batch
+
+    @abc.abstractmethod
+    def loss(self, model: M, batch: Any, key: Array) -> tuple[Float[Array, ""], Metrics]:
+        """What to minimise, and what else to log. The loop compiles it."""
+
+    @abc.abstractmethod
+    def validate(self, model: M) -> dict[str, float]:
+        """Figures on held-out data. It leaves the model as it is."""
+
+    @abc.abstractmethod
+    def save(self, model: M, folder: Path) -> None:
+        """Write the model as users load it. It gets a copy, which it may calibrate."""
+
+
+def chosen_domain(settings: Settings, started: Domain | None) -> Domain:
+    """The config's domain, which has to be that of the model that it starts from."""
+    if settings.domain is None:
+        return started or load_domain()
+    domain = load_domain(settings.domain)
+    if started and (started.attributes, started.relations) != (domain.attributes, domain.relations):
+        raise InputError(f"`start` is a model of the domain `{started.name}`, whose concepts differ")
+    return domain
