@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import posixpath
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -17,6 +16,7 @@ import numpy as np
 from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.clevr_programs import program_from_nodes, program_from_tokens
 from symvqa.datasets.files import PathLike, shown
+from symvqa.datasets.joining import join
 from symvqa.executor.layout import Layout
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Image, Scenes
@@ -113,32 +113,11 @@ class Questions:
         Otherwise it is on the image's index or id, which for scenes that have none is their position.
         """
         images = scenes.image_names() if isinstance(scenes, Scenes) else scenes
-        by_name: dict[str, list[int]] = {}
-        by_id: dict[str, list[int]] = {}
-        for position, image in enumerate(images):
-            by_id.setdefault(str(position if image.id is None else image.id), []).append(position)
-            if image.filename is not None:
-                by_name.setdefault(_stem(image.filename), []).append(position)
-
-        def find(filename: str | None, index: Any, id: Any) -> int:
-            found = by_id.get(str(index if id is None else id), [])
-            if filename is not None:
-                found = by_name.get(_stem(filename)) or [
-                    each for each in found if images[each].filename is None
-                ]
-            elif index is None and id is None and len(images) == 1:
-                return 0
-            if len(found) > 1:
-                place = self.place(keys.index((filename, index, id)))
-                raise InputError(
-                    f"{place}: scenes {found[0]} and {found[1]} are both of "
-                    "its image; give questions and scenes an `image_filename` that tells them apart"
-                )
-            return found[0] if found else -1
-
-        keys = [(record.image_filename, record.image_index, record.image_id) for record in self.records]
-        places = {key: find(*key) for key in dict.fromkeys(keys)}
-        return np.fromiter(map(places.__getitem__, keys), np.int32, len(keys))
+        keys = [
+            (each.image_filename, each.image_index if each.image_id is None else each.image_id)
+            for each in self.records
+        ]
+        return join(keys, images, self.place)
 
 
 def read_questions(path: PathLike, domain: DomainLike = "clevr") -> Questions:
@@ -160,7 +139,3 @@ def _decode(data: Any, kind: Any) -> Any:
         raise InputError(str(error).replace("`$.", "`")) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"not valid UTF-8 JSON, or cut off: {error}") from None
-
-
-def _stem(filename: str) -> str:
-    return posixpath.splitext(posixpath.basename(filename.replace("\\", "/")))[0].lower()

@@ -47,8 +47,12 @@ class SceneFile:
 
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
         """Some distinct scenes, as NumPy arrays."""
-        records = {f"{self.name}: scenes[{position}]": self.records[position] for position in positions}
-        return scenes_from_records(records, self.domain, slots or max(self.slots[each] for each in positions))
+        slots = slots or max(self.slots[each] for each in positions)
+        return scenes_from_records(self.placed(positions), self.domain, slots)
+
+    def placed(self, positions: Sequence[int]) -> dict[str, Any]:
+        """Some records, each under the place that errors give."""
+        return {f"{self.name}: scenes[{position}]": self.records[position] for position in positions}
 
 
 def _listed(content: Any, domain: Domain) -> Sequence[Any]:

@@ -23,7 +23,7 @@ from symvqa.language.limits import TOLERANCE
 from symvqa.language.text import fold
 
 _SLOTS = (10, 16, 24, 32, 48, 64, 100, 128, 192, 256, 384, 512, 768, 1024)
-_AXES = {"3d_coords": (3,), "position": (1, 2, 3), "box": (4,)}
+_AXES = {"3d_coords": (3,), "position": (1, 2, 3), "box": (4,), "pixel_coords": (2, 3)}
 
 
 def slots_for(objects: int) -> int:
@@ -54,7 +54,7 @@ def scenes_from_records(records: Mapping[str, Mapping[str, Any]], domain: Domain
     places, scenes = list(records), list(records.values())
     objects = _Objects(each_of(scenes, objects_of, places.__getitem__), places, slots)
     concepts, known = zip(*(objects.attribute(each, domain) for each in domain.attributes), strict=True)
-    world, position, box = (objects.geometry(name) for name in _AXES)
+    world, position, box = (objects.geometry(name) for name in ("3d_coords", "position", "box"))
     relations, related = read_relations(scenes, places, domain, objects.mask, world, position, box)
     points = np.pad(centres(box[0]), ((0, 0), (0, 0), (0, 1)))
     for numbers, whole in (position, world):
@@ -78,6 +78,13 @@ def scenes_from_records(records: Mapping[str, Mapping[str, Any]], domain: Domain
         "images": _texts([msgspec.json.encode(each) for each in images_of(scenes, places.__getitem__)]),
     }
     return Scenes(**arrays, relation_slots=None, domain=domain, logits=False)
+
+
+def pixel_centres(records: Mapping[str, Mapping[str, Any]], slots: int) -> np.ndarray:
+    """Each object's `pixel_coords` as `[scenes, slots, 2]`, with NaN where it has none."""
+    places = list(records)
+    objects = _Objects(each_of(list(records.values()), objects_of, places.__getitem__), places, slots)
+    return objects.geometry("pixel_coords")[0][..., :2].astype(np.float32)
 
 
 class _Objects:
@@ -170,7 +177,7 @@ def _distribution(attribute: Attribute, outcome: Callable[[str], int], value: An
 
 
 def coordinates(name: str, numbers: list[float]) -> list[float]:
-    """A checked `3d_coords`, `position` or `box`. A position gets three axes."""
+    """A checked point or `box`. A point gets three axes."""
     if len(numbers) not in _AXES[name] or not math.hypot(*numbers) < 1e15:
         raise InputError(
             f"expected {' or '.join(map(str, _AXES[name]))} finite numbers, not {shown(numbers)}"

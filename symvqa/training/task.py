@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import abc
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import jax
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -56,3 +58,8 @@ def chosen_domain(settings: Settings, started: Domain | None) -> Domain:
     if started and (started.attributes, started.relations) != (domain.attributes, domain.relations):
         raise InputError(f"`start` is a model of the domain `{started.name}`, whose concepts differ")
     return domain
+
+
+def initialised(build: Callable[..., M], seed: int) -> M:
+    """`build(rngs=...)`, with a generator that compiles in a fraction of the default one's time."""
+    return nnx.jit(lambda: build(rngs=nnx.Rngs(jax.random.key(seed, impl="unsafe_rbg"))))()

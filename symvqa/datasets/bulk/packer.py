@@ -18,7 +18,7 @@ from symvqa.executor.programs import Programs, pack_lowered, places_in
 from symvqa.executor.semantics import Semantics
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
-from symvqa.language.ir import Program
+from symvqa.language.ir import Program, Type
 
 
 class Packer:
@@ -90,6 +90,10 @@ class Packer:
         lanes, steps = np.nonzero(hops[self.skeletons.steps[positions, :, 0]] & regular[:, None])
         named[lanes, values.shape[2] + relations[lanes, steps] // 2] = True
         return packed
+
+    def points_at_objects(self) -> np.ndarray:
+        """Whether each program's answer is indices, which mean something only in the scene that it came with."""
+        return np.array([each.type in (Type.SET, Type.OBJECT) for each in self.sources])[self.chosen]
 
     def _add_templates(self, members: np.ndarray) -> None:
         regular, functions, steps, values, relations = self.skeletons

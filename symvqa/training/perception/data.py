@@ -1,0 +1,141 @@
+"""Batches of images with their labels and questions. Only labels stay in memory; images stream from disk."""
+
+from __future__ import annotations
+
+import glob
+import io
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Bool, UInt8
+from PIL import Image
+
+from symvqa.datasets.images import Picture, list_images, read_picture
+from symvqa.language.domain import Domain
+from symvqa.language.errors import InputError
+from symvqa.models.perception.architecture import Architecture
+from symvqa.training.perception.config import PerceptionConfig, Source
+from symvqa.training.perception.labels import Labels, joined, no_labels, read_labels
+from symvqa.training.perception.questions import Asked, QuestionBank
+
+
+class Batch(NamedTuple):
+    """Attributes:
+    labels: in pixels of the frame.
+    counted: false for padding, and for an image that was replaced.
+    whole: whether an image has questions, whose answers would change if it lost an object.
+    """
+
+    images: UInt8[Any, "batch height width 3"]
+    labels: Labels
+    asked: Asked | None
+    counted: Bool[Any, " batch"]
+    whole: Bool[Any, " batch"]
+
+
+class Data:
+    """All of a config's `[[data]]` tables.
+
+    Attributes:
+        labels: of every image, in its own pixels.
+        trained, held_out: places among the images.
+    """
+
+    def __init__(self, config: PerceptionConfig, architecture: Architecture, domain: Domain) -> None:
+        self.config, self.paths = config, list[Path]()
+        labels, files, trained, held_out = [], [], [], []
+        for source in config.data:
+            first, labelled, asks = len(self.paths), *_uses(source, config)
+            for folder in _folders(source.folder):
+                images = list_images(folder / source.images)
+                if labelled:
+                    images, found = read_labels(folder / source.scenes, images, domain, architecture.slots)
+                labels.append(found if labelled else no_labels(len(images), domain, architecture.slots))
+                if asks:
+                    span = range(len(self.paths), len(self.paths) + len(images))
+                    files.append((folder / source.questions, span))
+                self.paths += images
+            if source.held_out >= len(self.paths) - first:
+                count = len(self.paths) - first
+                raise InputError(f"{source.folder}: `held_out` leaves none of its {count} images to train on")
+            trained.append(np.arange(first, len(self.paths) - source.held_out)[: source.limit])
+            held_out.append(np.arange(len(self.paths) - source.held_out, len(self.paths)))
+        if config.objectives.answers and not files:
+            raise InputError("the `answers` objective needs a [[data]] table with `questions`")
+        self.labels, self.trained, self.held_out = joined(labels), *map(np.concatenate, (trained, held_out))
+        self.questions = QuestionBank(files, self.paths, domain) if files else None
+        shares = [
+            len(own) if each.share is None else each.share
+            for each, own in zip(config.data, trained, strict=True)
+        ]
+        chances = np.concatenate(
+            [np.full(len(own), share / len(own)) for share, own in zip(shares, trained, strict=True)]
+        )
+        self._ladder = np.cumsum(chances) / chances.sum()
+        room = int(config.cache_gb * 1e9 / (3 * architecture.width * architecture.height))
+        self._read = lru_cache(min(room, len(self.paths)))(
+            lambda at: read_picture(self.paths[at], architecture.size)
+        )
+
+    def drawn(self, step: int) -> Batch:
+        """A step's training images, drawn with replacement."""
+        rng = np.random.default_rng([self.config.seed, step])
+        chosen = self.trained[self._ladder[:-1].searchsorted(rng.random(self.config.batch))]
+        return self._batch(chosen, rng, self.config.augmentation.compress)
+
+    def kept(self, first: int) -> Batch:
+        """Held-out images from the `first` on."""
+        chosen = self.held_out[first : first + self.config.batch]
+        batch = self._batch(np.resize(chosen, self.config.batch), np.random.default_rng(first), 0)
+        return batch._replace(counted=np.arange(self.config.batch) < len(chosen))
+
+    def _batch(self, chosen: np.ndarray, rng: np.random.Generator, compress: float) -> Batch:
+        pictures: list[Picture] = [self._read(each) for each in chosen.tolist()]
+        images = np.stack(
+            [_compressed(each.pixels, rng) if rng.random() < compress else each.pixels for each in pictures]
+        )
+        scale, offset = np.array([each[1:] for each in pictures], np.float32).swapaxes(0, 1)
+        labels = jax.tree.map(lambda each: each[chosen], self.labels).moved(scale, offset)
+        counted = np.ones(len(chosen), bool)
+        if self.questions is None:
+            return Batch(images, labels, None, counted, ~counted)
+        asked = self.questions.draw(chosen, self.config.objectives.questions, rng)
+        return Batch(images, labels, asked, counted, self.questions.counts[chosen] > 0)
+
+
+def _uses(source: Source, config: PerceptionConfig) -> tuple[bool, bool]:
+    """Whether a table's scenes are read, and its questions."""
+    uses = (
+        bool(config.objectives.labels and source.scenes),
+        bool(config.objectives.answers and source.questions),
+    )
+    if not any(uses):
+        raise InputError(
+            f"{source.folder}: the objectives use nothing of it; name its `scenes` or `questions`"
+        )
+    return uses
+
+
+def _folders(pattern: Path) -> list[Path]:
+    # Only `*` is special, so that brackets in a folder's name stay brackets.
+    matches = glob.glob(glob.escape(str(pattern)).replace("[*]", "*"))  # noqa: PTH207
+    if not (found := sorted(each for each in map(Path, matches) if each.is_dir())):
+        raise InputError(f"{pattern}: there is no such folder")
+    return found
+
+
+def _compressed(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The picture as JPEG, WebP or a palette would leave it."""
+    image, buffer, choice = Image.fromarray(pixels), io.BytesIO(), rng.random()
+    if choice < 0.15:
+        image = image.convert("P", dither=Image.Dither(3 * (choice < 0.12)))
+    elif choice < 0.35:
+        method = Image.Quantize.MEDIANCUT if choice < 0.22 else Image.Quantize.FASTOCTREE
+        image = image.quantize(int(rng.choice([64, 128, 256, 256])), method)
+    else:
+        image.save(buffer, "WEBP" if choice < 0.5 else "JPEG", quality=int(rng.integers(25, 96)), method=0)
+        image = Image.open(buffer)
+    return np.asarray(image.convert("RGB"))

@@ -1,0 +1,85 @@
+"""Scene files as what perception should see in their images."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float
+
+from symvqa.datasets.joining import join, named_image
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.datasets.scene_records import objects_of, pixel_centres
+from symvqa.executor.geometry import centres
+from symvqa.language.domain import Domain
+from symvqa.language.errors import InputError
+
+_CHUNK = 2048
+
+
+class Labels(NamedTuple):
+    """As `Scenes`, with NaN for what is not given. An image without a scene has nothing `known`.
+
+    Attributes:
+        centres, boxes: in pixels.
+    """
+
+    mask: Bool[Any, "images slots"]
+    existence: Float[Any, "images slots"]
+    concepts: Float[Any, "images slots columns"]
+    relations: Float[Any, "images relations slots slots"]
+    known: Bool[Any, "images facts"]
+    positions: Float[Any, "images slots 3"]
+    centres: Float[Any, "images slots 2"]
+    boxes: Float[Any, "images slots 4"]
+
+    def moved(self, scale: Float[Any, "images 2"], offset: Float[Any, "images 2"]) -> Labels:
+        """The labels of images that were scaled and then shifted."""
+        scale, offset = scale[:, None], offset[:, None]
+        corners = [0, 1, 0, 1]
+        boxes = self.boxes * scale[..., corners] + offset[..., corners]
+        return self._replace(centres=self.centres * scale + offset, boxes=boxes)
+
+
+def read_labels(path: Path, images: list[Path], domain: Domain, slots: int) -> tuple[list[Path], Labels]:
+    """The images that a scene file describes, in its order, and their labels."""
+    file = SceneFile(path, domain)
+    found = join(file.images, [named_image(each.name) for each in images], f"{path}: scenes[{{}}]".format)
+    chosen = np.flatnonzero(found >= 0).tolist()
+    if not chosen:
+        raise InputError(f"{path}: no scene's `image_filename` names an image in {images[0].parent}")
+    for position in chosen:
+        if (count := len(objects_of(file.records[position]))) >= slots:
+            raise InputError(
+                f"{path}: scenes[{position}]: it has {count} objects; set `slots` in [network] above that"
+            )
+    parts = [_labels(file, chosen[at : at + _CHUNK], slots) for at in range(0, len(chosen), _CHUNK)]
+    return [images[each] for each in found[chosen]], joined(parts)
+
+
+def _labels(file: SceneFile, positions: list[int], slots: int) -> Labels:
+    scenes: Any = file.scenes(positions, slots)
+    boxes = np.full((*scenes.mask.shape, 4), np.nan, np.float32) if scenes.boxes is None else scenes.boxes
+    # An object that is wholly hidden has an empty box.
+    boxes = np.where((boxes[..., 2:] > boxes[..., :2]).all(-1, keepdims=True), boxes, np.nan)
+    given = pixel_centres(file.placed(positions), slots)
+    middles = np.where(np.isnan(given), centres(boxes), given)
+    if (lost := scenes.mask & np.isnan(middles[..., 0])).any():
+        scene, index = np.argwhere(lost)[0]
+        raise InputError(
+            f"{file.name}: scenes[{positions[scene]}]: objects[{index}]: training needs to know where it is; "
+            "give it `pixel_coords` or a `box`"
+        )
+    numbers = scenes.existence, scenes.concepts, scenes.relations
+    return Labels(scenes.mask, *numbers, scenes.known, scenes.positions, middles, boxes)
+
+
+def no_labels(count: int, domain: Domain, slots: int) -> Labels:
+    empty = _labels(SceneFile([{"objects": []}], domain), [0], slots)
+    return jax.tree.map(lambda each: np.zeros((count, *each.shape[1:]), each.dtype), empty)
+
+
+def joined(parts: list[Labels]) -> Labels:
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)

@@ -1,0 +1,93 @@
+"""Perception as a task for the training loop."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from symvqa.models.perception.architecture import Architecture
+from symvqa.models.perception.network import PerceptionNetwork
+from symvqa.training.perception.augmentation import augmented
+from symvqa.training.perception.config import PerceptionConfig
+from symvqa.training.perception.data import Batch, Data
+from symvqa.training.perception.objectives import answer_loss, foreign_loss, label_losses, match
+from symvqa.training.perception.validation import RATES, TEMPERATURES, tally
+from symvqa.training.task import Metrics, Task, chosen_domain, initialised
+
+
+class PerceptionTask(Task[PerceptionNetwork]):
+    def __init__(self, config: PerceptionConfig) -> None:
+        self.config = config
+        started = PerceptionNetwork.load(config.start) if config.start else None
+        domain = chosen_domain(config, started.domain if started else None)
+        architecture = started.architecture if started else config.network or Architecture()
+        self.data = Data(config, architecture, domain)
+        self.model = started or initialised(partial(PerceptionNetwork, architecture, domain), config.seed)
+        self.model.domain = domain
+        self._note_what_is_taught()
+        self._tally = nnx.jit(tally)
+        self._augmented = jax.jit(lambda batch, key: augmented(batch, config.augmentation, key)[0])
+
+    def _note_what_is_taught(self) -> None:
+        model, labels = self.model, self.data.labels
+        seen = labels.mask.any(1)
+        placed = labels.mask & labels.known[:, -1:]
+        if placed.any() and not model.taught[...][-1]:
+            points = labels.positions[placed]
+            model.origin.set_value(jnp.asarray(points.mean(0)))
+            model.spread.set_value(jnp.float32(max(points.std(0).max(), 1e-6)))
+        taught = labels.known[seen].any(0)
+        # A scene with one object knows every relation, but teaches none.
+        taught[len(model.domain.attributes) : -1] &= labels.known[labels.mask.sum(1) > 1].any(0)[
+            len(model.domain.attributes) : -1
+        ]
+        taught[model.domain.sort.index] = True
+        if self.data.questions:
+            taught[:-1] |= self.data.questions.named[:-1]
+        model.taught.set_value(jnp.maximum(model.taught[...], taught.astype(np.float32)))
+        model.temperatures.set_value(jnp.ones_like(model.temperatures[...]))
+
+    def batch(self, step: int) -> Batch:
+        return self.data.drawn(step)
+
+    def loss(self, model: PerceptionNetwork, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:
+        batch, foreign = augmented(batch, self.config.augmentation, key)
+        seen, weights = model(batch.images, training=True), self.config.objectives
+        metrics = label_losses(model, seen, batch, match(model, seen, batch)) if weights.labels else {}
+        total = weights.labels * sum(metrics.values(), jnp.float32(0))
+        if batch.asked:
+            metrics["answers"] = answer_loss(model.scenes(seen), batch.asked, batch.counted)
+            total += weights.answers * metrics["answers"]
+        metrics["foreign"] = foreign_loss(seen, foreign)
+        return total + metrics["foreign"], metrics
+
+    def validate(self, model: PerceptionNetwork) -> dict[str, float]:
+        counts = self._counts(model, changed=False)
+        return {
+            name: round(float(counts[name] / counts[of]), 6) for name, of in RATES.items() if counts.get(of)
+        }
+
+    def save(self, model: PerceptionNetwork, folder: Path) -> None:
+        if self.data.labels.mask[self.data.held_out].any():
+            best = self._counts(model, changed=True)["losses"]
+            # Where the loss is flat, as for a domain without relations, the temperature stays 1.
+            best = best + 1e-3 * np.abs(np.log(TEMPERATURES))[:, None]
+            model.temperatures.set_value(jnp.asarray(TEMPERATURES[best.argmin(0)]))
+        model.save(folder)
+
+    def _counts(self, model: PerceptionNetwork, *, changed: bool) -> dict[str, Any]:
+        """Over the held-out images, as they are or changed as in training."""
+        parts = []
+        for first in range(0, len(self.data.held_out), self.config.batch):
+            batch = self.data.kept(first)
+            parts.append(
+                self._tally(model, self._augmented(batch, jax.random.key(first)) if changed else batch)
+            )
+        return jax.tree.map(lambda *each: np.sum(each, 0), *jax.device_get(parts)) if parts else {}

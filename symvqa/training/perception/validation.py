@@ -1,0 +1,73 @@
+"""Mistakes on held-out images, and the temperatures that calibrate a model there."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from symvqa.executor.execute import execute
+from symvqa.language.ir import RUNNABLE, Type
+from symvqa.models.perception.network import Logits, PerceptionNetwork
+from symvqa.training.perception.data import Batch
+from symvqa.training.perception.objectives import fact_losses, known_edges, match
+
+TEMPERATURES = 2 ** np.linspace(-0.25, 2, 37, dtype=np.float32)
+"""They go little below 1: a few held-out images without a mistake are no ground for certainty."""
+
+RATES = {
+    "missed_objects": "objects",
+    "phantom_objects": "objects",
+    "wrong_attributes": "objects",
+    "wrong_relations": "edges",
+    "perfect_scenes": "scenes",
+    "refused_images": "images",
+    "answer_accuracy": "questions",
+}
+"""Each figure of validation, and the count that it is a share of."""
+
+
+def tally(network: PerceptionNetwork, batch: Batch) -> dict[str, Array]:
+    """The counts behind `RATES`, and under `losses` each temperature's `fact_losses`."""
+    seen, domain = network(batch.images), network.domain
+    matched = match(network, seen, batch)
+    labels, logits = matched.labels, seen.logits
+    reported = (logits.existence > 0) & matched.labelled[:, None]
+    found, wrong = labels.mask & reported, jnp.zeros_like(reported)
+    for attribute in domain.attributes:
+        own, truth = logits.concepts[..., attribute.columns], labels.concepts[..., attribute.columns]
+        differs = (
+            own.argmax(-1) != truth.argmax(-1)
+            if attribute.exclusive
+            else ((own > 0) != (truth > 0.5)).any(-1)
+        )
+        wrong |= differs & found & labels.known[:, attribute.index, None]
+    edges = known_edges(domain, labels._replace(mask=found))
+    mistakes = {
+        "missed_objects": (batch.labels.mask & matched.labelled[:, None]).sum(1) - found.sum(1),
+        "phantom_objects": (reported & ~found).sum(1),
+        "wrong_attributes": wrong.sum(1),
+        "wrong_relations": (edges & ((logits.relations > 0) != (labels.relations > 0.5))).sum((1, 2, 3)),
+    }
+    counts = mistakes | {
+        "perfect_scenes": matched.labelled & (sum(mistakes.values()) == 0),
+        "refused_images": batch.counted & (seen.detection.foreign > 0),
+        "objects": matched.objects,
+        "edges": edges,
+        "scenes": matched.labelled,
+        "images": batch.counted,
+    }
+    if asked := batch.asked:
+        scenes = network.scenes(seen)
+        result = execute(asked.programs, replace(scenes, known=jnp.ones_like(scenes.known)), asked.image)
+        codes = result.outcome + jnp.where(result.type == RUNNABLE.index(Type.NUMBER), result.first, 0)
+        counts["questions"] = (asked.image >= 0) & batch.counted[asked.image]
+        counts["answer_accuracy"] = counts["questions"] & (result.outcome >= 0) & (codes == asked.answers)
+
+    def losses(temperature: Array) -> Array:
+        return fact_losses(domain, Logits(*(each / temperature for each in logits)), matched)
+
+    return {name: each.sum() for name, each in counts.items()} | {"losses": jax.vmap(losses)(TEMPERATURES)}
