@@ -85,17 +85,17 @@ def describe(result: Result, scenes: Scenes) -> Any:
 
 
 def _answer(result: Result, lane: int, answer: Any, scenes: Scenes) -> Answer:
-    status, validity = Status(int(result.status[lane])), _rounded(np.exp(result.log_validity[lane]))
+    status, validity = Status(int(result.status[lane])), rounded(np.exp(result.log_validity[lane]))
     if status is not Status.OK:
         return Answer(None, None, validity, {}, status.name.lower(), [])
     type, weights = RUNNABLE[result.type[lane]], np.asarray(result.distribution[lane])
     # Smaller weights than this are within float32's rounding error.
     places = [place for place in np.argsort(-weights, kind="stable").tolist() if weights[place] > 5e-7]
-    distribution = {outcome_name(result, lane, place): _rounded(weights[place]) for place in places}
+    distribution = {outcome_name(result, lane, place): rounded(weights[place]) for place in places}
     probability = np.maximum(weights, 1 - weights).prod() if type is Type.SET else weights.max()
     indices = answer if type is Type.SET else [answer] if type is Type.OBJECT else []
-    objects = [found(scenes, int(result.scene[lane]), index, _rounded(weights[index])) for index in indices]
-    return Answer(answer, _rounded(probability), validity, distribution, "ok", objects)
+    objects = [found(scenes, int(result.scene[lane]), index, rounded(weights[index])) for index in indices]
+    return Answer(answer, rounded(probability), validity, distribution, "ok", objects)
 
 
 def found(scenes: Scenes, scene: int, index: int, probability: float) -> Found:
@@ -106,6 +106,6 @@ def found(scenes: Scenes, scene: int, index: int, probability: float) -> Found:
     return Found(index, json.loads(name or "null"), corners, probability)
 
 
-def _rounded(probability: Any) -> float:
+def rounded(probability: Any) -> float:
     """To the digits that float32 arithmetic gets right."""
     return float(f"{probability:.6g}")

@@ -33,15 +33,21 @@ class Function(NamedTuple):
     scope: Scope
 
 
-def parse(text: str, domain: DomainLike = "clevr", *, name: str = "program") -> Program:
-    """Parse and check program text. `name` is what errors call it.
+def parse(
+    text: str,
+    domain: DomainLike = "clevr",
+    *,
+    name: str = "program",
+    functions: Mapping[str, Function] | None = None,
+) -> Program:
+    """Parse and check program text. `name` is what errors call it, and `functions` replace the prelude.
 
     >>> parse("count(select(RED, ball))")
     Program('select(red, sphere) | count')
     """
     source = syntax.read_source(text, name)
     checker = Checker(load_domain(domain))
-    scope = Scope(source, {}, prelude())
+    scope = Scope(source, {}, functions or prelude())
     statements = syntax.parse_statements(source)
     for position, statement in enumerate(statements, 1):
         if isinstance(statement, syntax.Binding):
@@ -67,8 +73,12 @@ def parse(text: str, domain: DomainLike = "clevr", *, name: str = "program") -> 
 @cache
 def prelude() -> Mapping[str, Function]:
     """The definitions that every program starts with."""
-    path = Path(__file__).with_name("prelude.svq")
-    scope = Scope(syntax.read_source(path.read_text("utf-8"), path.name), {}, {})
+    return definitions(Path(__file__).with_name("prelude.svq"), {})
+
+
+def definitions(path: Path, functions: Mapping[str, Function]) -> Mapping[str, Function]:
+    """Some functions, followed by those of a file that has only `def`s."""
+    scope = Scope(syntax.read_source(path.read_text("utf-8"), path.name), {}, functions)
     for statement in syntax.parse_statements(scope.source):
         assert isinstance(statement, syntax.Definition)
         scope = _define(statement, scope)

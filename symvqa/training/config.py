@@ -12,6 +12,7 @@ import msgspec
 
 from symvqa.language.errors import InputError, did_you_mean, located, unknown
 from symvqa.language.text import fold, read_toml
+from symvqa.training.parser.config import ParserConfig
 from symvqa.training.perception.config import PerceptionConfig
 from symvqa.training.settings import Settings
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _TASKS: dict[type[Settings], str] = {
     PerceptionConfig: "symvqa.training.perception.task:PerceptionTask",
+    ParserConfig: "symvqa.training.parser.task:ParserTask",
 }
 """Each model's config and task. A task is imported only once its config is known to be sound."""
 

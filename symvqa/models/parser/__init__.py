@@ -1,0 +1,1 @@
+"""The program generator: English questions to programs."""

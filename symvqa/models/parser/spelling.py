@@ -1,0 +1,58 @@
+"""Slips of the keyboard, told apart from words that the parser does not know."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+_LONG, _LONGEST = 7, 30
+"""From the first length a word may have two slips, and from the second it is no word."""
+
+_RARE, _UNUSUAL = 120, 4000
+"""Counts in the dictionary, of 1.6 billion words. "Cub" has 2,991 and "lock" 98,644."""
+
+
+@cache
+def _english() -> Any:
+    # Loading it takes a tenth of a second, which a well-spelt question does not pay.
+    from spellchecker import SpellChecker
+
+    return SpellChecker(distance=1)
+
+
+class Speller:
+    """Mends words towards known ones. Of equally close ones, the earliest wins."""
+
+    def __init__(self, known: Sequence[str]) -> None:
+        self._ranks = {word: rank for rank, word in enumerate(dict.fromkeys(known)) if word.isalpha()}
+
+    def mend(self, word: str) -> str:
+        """The word or words that were meant, or the word itself.
+
+        An English word is no slip, or a question about black things would be one about blocks.
+
+        >>> speller = Speller(["cube", "block", "the", "same"])
+        >>> [speller.mend(each) for each in ("cbue", "cub", "thesame", "black", "tube")]
+        ['cube', 'cube', 'the same', 'black', 'tube']
+        """
+        if not (word.isascii() and word.isalpha() and 1 < len(word) < _LONGEST):
+            return word
+        english = _english()
+        near = [each for each in english.edit_distance_1(word) if each in self._ranks]
+        if english[word] > _RARE:
+            # Only a letter that is missing or doubled is likelier than an unusual word, or one of two letters.
+            usual = english[word] > _UNUSUAL and len(word) > 2
+            near = [each for each in near if not usual and (len(each) > len(word) or set(each) == set(word))]
+        elif not near:
+            halves = ((word[:cut], word[cut:]) for cut in range(1, len(word)))
+            if pair := next((each for each in halves if all(half in self._ranks for half in each)), None):
+                return " ".join(pair)
+            near = difflib.get_close_matches(word, self._ranks, cutoff=0.8) if len(word) >= _LONG else []
+
+        def distance(candidate: str) -> tuple[bool, float, int]:
+            likeness = difflib.SequenceMatcher(None, word, candidate).ratio()
+            return sorted(candidate) != sorted(word), -likeness, self._ranks[candidate]
+
+        return min(near, key=distance, default=word)

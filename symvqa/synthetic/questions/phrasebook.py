@@ -1,0 +1,123 @@
+"""Questions from a file of rules that pair phrases with programs. They are about no scene in particular.
+
+    [question]
+    3 how many {things+} are there => count({things})
+    1 why is {thing} here => !
+
+A rule has a weight, words in the patterns of `wording`, and program text, which may use the parser's idioms.
+`{name}` is a phrase from the
+section of that name, `{name2}` is another, and `+` or `-` makes it plural or singular. Each of the domain's
+attributes is a section that has its values. A program of `!` makes the question one to refuse.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from symvqa.language.checker import parse
+from symvqa.language.domain import Domain
+from symvqa.language.errors import InputError, located, unknown
+from symvqa.language.ir import Program
+from symvqa.language.printer import print_expression
+from symvqa.language.signatures import name_node
+from symvqa.language.text import decode
+from symvqa.models.parser.trees import functions
+from symvqa.synthetic.questions.wording import inflect, sentence
+
+_START, _REFUSAL = "question", "!"
+_DEEPEST, _ATTEMPTS = 24, 1000
+_SECTION = re.compile(r"\[(\w+)\]")
+_RULE = re.compile(r"([1-9]\d{0,8})\s(.*?)=>(.*)")
+_PHRASE = re.compile(r"\{(([a-z_]+)\d?)([+-]?)\}")
+
+
+class _Rule(NamedTuple):
+    weight: int
+    words: str
+    program: str
+    line: int = 0
+
+
+class _Unusable(Exception):
+    """A draw nests too deeply, or says one value twice where it needs two."""
+
+
+class Phrasebook:
+    """A checked file of rules."""
+
+    def __init__(self, path: Path, domain: Domain) -> None:
+        self._path, self._domain = path, domain
+        self._values = {
+            each.name: [
+                _Rule(1, value, print_expression(name_node(each.concept(position)), domain))
+                for position, value in enumerate(each.values)
+            ]
+            for each in domain.attributes
+        }
+        with located(path):
+            self._sections = self._values | _sections(decode(path.read_bytes()))
+            if _START not in self._sections:
+                raise InputError(f"it needs a section [{_START}] with a rule in it")
+            for rule in (each for rules in self._sections.values() for each in rules):
+                with located(f"line {rule.line}"):
+                    for _, name, _ in _PHRASE.findall(rule.words + rule.program):
+                        if name not in self._sections:
+                            raise unknown("section", name, self._sections)
+
+    def draw(self, seed: int) -> Iterator[tuple[str, Program | None]]:
+        """Questions without end, each with its program unless it is to be refused."""
+        rng, failures = Random(f"phrasebook {seed}"), 0
+        while failures < _ATTEMPTS:
+            try:
+                rule = self._expanded(_START, rng, 0)
+            except _Unusable:
+                failures += 1
+                continue
+            with located(f"{self._path}: line {rule.line}"):
+                program = (
+                    None
+                    if rule.program == _REFUSAL
+                    else parse(rule.program, self._domain, functions=functions())
+                )
+            failures = 0
+            yield sentence(inflect(rule.words, plural=False), rng), program
+        raise InputError(
+            f"{self._path}: its rules nest more than {_DEEPEST} deep, or never have different phrases"
+        )
+
+    def _expanded(self, name: str, rng: Random, depth: int) -> _Rule:
+        if depth > _DEEPEST:
+            raise _Unusable
+        rule = rng.choices(self._sections[name], [each.weight for each in self._sections[name]])[0]
+        phrases: dict[str, _Rule] = {}
+        for key, section, _ in _PHRASE.findall(rule.words + rule.program):
+            if key not in phrases:
+                phrases[key] = self._expanded(section, rng, depth + 1)
+        meanings = [(key.rstrip("0123456789"), each.program) for key, each in phrases.items() if each.program]
+        if len(set(meanings)) < len(meanings):
+            raise _Unusable
+
+        def said(found: re.Match[str]) -> str:
+            words = phrases[found[1]].words
+            return inflect(words, plural=found[3] == "+") if found[3] else words
+
+        program = _PHRASE.sub(lambda found: phrases[found[1]].program, rule.program)
+        refused = any(each.program == _REFUSAL for each in phrases.values())
+        return rule._replace(words=_PHRASE.sub(said, rule.words), program=_REFUSAL if refused else program)
+
+
+def _sections(text: str) -> dict[str, list[_Rule]]:
+    sections: dict[str, list[_Rule]] = {}
+    name = None
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if heading := _SECTION.fullmatch(line):
+            name = heading[1]
+        elif name and (rule := _RULE.fullmatch(line)):
+            sections.setdefault(name, []).append(
+                _Rule(int(rule[1]), rule[2].strip(), rule[3].strip(), number)
+            )
+        elif line and not line.startswith("#"):
+            raise InputError(f"line {number}: expected `[section]`, or under one `weight words => program`")
+    return sections

@@ -1,0 +1,1 @@
+"""Training a parser from programs, from answers, or from both."""

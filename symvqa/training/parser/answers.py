@@ -1,0 +1,92 @@
+"""Learning from answers alone: programs are tried on the scene, and rewarded by the answer's probability.
+
+The gradient of either estimator is a weighted sum of the gradients of programs' log-likelihoods. So the weights
+are worked out here, and the compiled step is the very one that trains from programs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import nnx
+from jaxtyping import Float, Int
+
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.evaluation.accuracy import _spelling as spelling
+from symvqa.executor.joint import run_all
+from symvqa.executor.scenes import Scenes
+from symvqa.language.domain import Domain
+from symvqa.models.parser.network import Tokens
+from symvqa.models.parser.parser import Parser
+from symvqa.models.parser.search import search
+from symvqa.training.parser.config import Answers
+from symvqa.training.parser.data import Answered
+
+Table = Float[np.ndarray, "questions programs"]
+
+
+class Tried(NamedTuple):
+    """Programs. A reward is the probability that one's presuppositions hold and it gives the true answer."""
+
+    programs: Int[np.ndarray, "questions programs steps"]
+    log_probabilities: Table
+    rewards: Table
+
+
+def scenes_of(records: Sequence[dict[str, Any]], domain: Domain) -> Scenes:
+    return SceneFile(list(records), domain).scenes(range(len(records))).anonymous()
+
+
+def attempt(
+    parser: Parser, questions: Sequence[Answered], tokens: Tokens, config: Answers, rng: np.random.Generator
+) -> Tried:
+    """A program that leaves out one of its question's concepts gets nothing, as it is right only by luck."""
+    key = jax.random.key(int(rng.integers(2**31))) if config.estimator == "reinforce" else None
+    rows, scores = map(np.asarray, search(*nnx.split(parser.network), tokens, config.programs, key))
+    tried = [
+        (question, place, program)
+        for question, each in enumerate(questions)
+        for place, program in parser.programs(each.tokens, rows[question].tolist(), scores[question].tolist())
+    ]
+    scenes = scenes_of([each.scene for each in questions], parser.domain)
+    answers = run_all([each[2] for each in tried], scenes, np.array([each[0] for each in tried]))
+    rewards, spell = np.zeros(scores.shape), spelling(parser.domain)
+    for (question, place, _), answer in zip(tried, answers, strict=True):
+        truth = spell(questions[question].answer)
+        if isinstance(answer.answer, list):
+            chance = (answer.probability or 0.0) * (spell(answer.answer) == truth)
+        else:
+            chance = sum(each for outcome, each in answer.distribution.items() if spell(outcome) == truth)
+        rewards[question, place] = answer.validity * chance
+    return Tried(rows, scores, rewards)
+
+
+def program_weights(tried: Tried, estimator: str) -> Table:
+    """What multiplies the gradient of each program's log-likelihood.
+
+    For the marginal likelihood it is the program's probability given the answer. For REINFORCE it is the
+    sample's reward less the mean of the others', over the number of samples.
+
+    >>> tried = Tried(np.zeros((1, 2, 1)), np.log([[0.6, 0.2]]), np.array([[0.5, 1.0]]))
+    >>> [program_weights(tried, each).round(2).tolist() for each in ("marginal", "reinforce")]
+    [[[0.6, 0.4]], [[-0.25, 0.25]]]
+    """
+    rewards = tried.rewards
+    if estimator == "reinforce":
+        return (rewards - rewards.mean(-1, keepdims=True)) / (rewards.shape[-1] - 1)
+    joint = rewards * np.exp(tried.log_probabilities.astype(np.float64))
+    return joint / np.maximum(joint.sum(-1, keepdims=True), np.finfo(np.float64).tiny)
+
+
+def resampled(weights: Table, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, columns and new weights of as many programs as there are questions, with the same expected sum.
+
+    Most weights are near zero, so this loses little and spares the gradients of all the others.
+    """
+    count, sizes = len(weights), np.abs(weights).ravel().cumsum()
+    marks = (np.arange(count) + rng.random()) / count * sizes[-1]
+    rows, columns = np.unravel_index(np.searchsorted(sizes, marks), weights.shape)
+    return rows, columns, np.sign(weights[rows, columns]) * sizes[-1] / count

@@ -1,0 +1,111 @@
+"""A `[[data]]` table's questions, with their programs, or with their answers and scenes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import count, islice
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from symvqa.datasets.clevr_programs import program_from_nodes
+from symvqa.datasets.files import read_json, typed
+from symvqa.datasets.question_files import read_questions
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.language.checker import parse
+from symvqa.language.domain import Domain
+from symvqa.language.errors import InputError, located
+from symvqa.language.ir import Program
+from symvqa.language.text import decode
+from symvqa.models.parser.trees import functions
+from symvqa.synthetic.questions import QuestionGenerator, QuestionOptions
+from symvqa.synthetic.questions.phrasebook import Phrasebook
+from symvqa.synthetic.scenes import sample_scene
+from symvqa.training.parser.config import Source
+from symvqa.training.settings import Table
+
+_BARREN_SCENES = 1000
+
+
+class Record(NamedTuple):
+    """A question, with what is known of it.
+
+    Attributes:
+        program: False if it is to be refused.
+        scene: in CLEVR's format.
+    """
+
+    question: str
+    program: Program | Literal[False] | None
+    answer: Any = None
+    scene: dict[str, Any] | None = None
+
+
+class Label(Table):
+    """A line, from 1, with its program or else the reason that it has none."""
+
+    line: int
+    program: str | None = None
+    reason: str | None = None
+
+
+def records(source: Source, domain: Domain, seed: int) -> list[Record]:
+    """Those past `source.programs` have no program, unless they are held out."""
+    if source.questions:
+        found = _from_file(source.questions, source.scenes, domain)
+    elif source.lines and source.labels:
+        found = labelled_lines(source.lines, source.labels, domain)
+    elif source.phrasebook:
+        found = (
+            Record(text, program or False)
+            for text, program in Phrasebook(source.phrasebook, domain).draw(seed)
+        )
+    else:
+        found = _generated(source, domain, seed)
+    kept = list(islice(found, source.count))
+    if len(kept) <= source.held_out:
+        raise InputError(f"it has {len(kept)} questions, which leaves none to train on")
+    hidden = range(len(kept) if source.programs is None else source.programs, len(kept) - source.held_out)
+    return [each._replace(program=None) if at in hidden else each for at, each in enumerate(kept)]
+
+
+def labelled_lines(lines: Path, labels: Path, domain: Domain) -> Iterator[Record]:
+    """The lines of a text file that have a label in `{"labels": [{"line": 7, "program": "..."}, ...]}`."""
+    with located(lines):
+        texts = decode(lines.read_bytes()).splitlines()
+    with located(labels):
+        for label in typed(typed(read_json(labels), dict[str, Any]).get("labels"), list[Label]):
+            with located(f"line {label.line}"):
+                if not 1 <= label.line <= len(texts):
+                    raise InputError(f"{lines} has lines 1 to {len(texts)}")
+                program = label.program and parse(label.program, domain, functions=functions())
+                yield Record(texts[label.line - 1], program or False)
+
+
+def _from_file(path: Path, scenes: Path | None, domain: Domain) -> Iterator[Record]:
+    questions = read_questions(path, domain)
+    file = SceneFile(scenes, domain) if scenes else None
+    index = questions.scene_index(file.images) if file else np.full(len(questions), -1)
+    for position, record in enumerate(questions.records):
+        if record.question is None:
+            raise InputError(f"{questions.place(position)}: it has no `question`")
+        program = questions.program(position) if record.has_program else None
+        scene = file.records[index[position]] if file and index[position] >= 0 else None
+        yield Record(record.question, program, record.answer, scene)
+
+
+def _generated(source: Source, domain: Domain, seed: int) -> Iterator[Record]:
+    options = QuestionOptions(
+        templates=source.templates, language=source.grammar or "clevr", length=source.length
+    )
+    ask, barren = QuestionGenerator(options, seed), 0
+    for index in count():
+        scene = sample_scene(f"parser {seed}", index).to_clevr()
+        asked = [each for each in ask(scene) if each["question_family_index"] not in source.without]
+        if (barren := 0 if asked else barren + 1) > _BARREN_SCENES:
+            raise InputError("`without` leaves no family of questions")
+        for each in asked:
+            nodes = each.get("program")
+            program = program_from_nodes(nodes, domain) if nodes else parse(each["program_text"], domain)
+            yield Record(each["question"], program, each["answer"], scene)

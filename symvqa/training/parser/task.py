@@ -1,0 +1,166 @@
+"""A parser's run, as the training loop sees it."""
+
+from __future__ import annotations
+
+import copy
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import msgspec
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from symvqa.evaluation.accuracy import _spelling as spelling
+from symvqa.executor.joint import reply
+from symvqa.language.errors import unknown
+from symvqa.models.parser.architecture import SYMBOLS, WORDS, Architecture, Description
+from symvqa.models.parser.grammar import Grammar
+from symvqa.models.parser.network import IMPOSSIBLE, Network, Tokens
+from symvqa.models.parser.parser import Parser, load_parser
+from symvqa.models.parser.trees import program_tree
+from symvqa.models.parser.words import Lexicon, Token
+from symvqa.training.parser.answers import attempt, program_weights, resampled, scenes_of
+from symvqa.training.parser.config import ParserConfig
+from symvqa.training.parser.data import Data
+from symvqa.training.task import Metrics, Task, chosen_domain, initialised
+
+_LENGTHS = (16, 32, max(WORDS, SYMBOLS))
+"""What questions and programs are padded to. Each length is compiled."""
+
+
+class Batch(NamedTuple):
+    """Programs whose log-likelihoods are to be raised, each by its weight.
+
+    Attributes:
+        reward: in a step from answers, that of the programs that the parser now prefers. Otherwise it is 0.
+    """
+
+    tokens: Tokens
+    programs: Int[np.ndarray, "questions 1 steps"]
+    weights: Float[np.ndarray, " questions"]
+    reward: Float[np.ndarray, ""]
+
+
+class ParserTask(Task[Network]):
+    """The likelihood of programs, of answers, or their sum."""
+
+    def __init__(self, config: ParserConfig) -> None:
+        self.config, start = config, load_parser(config.start) if config.start else None
+        domain = chosen_domain(config, start and start.domain)
+        base = start.description if start else _description(config, Grammar(domain))
+        synonyms = {
+            name: (*base.synonyms.get(name, ()), *config.synonyms.get(name, ()))
+            for name in base.synonyms | config.synonyms
+        }
+        self.data = Data(config, Lexicon(domain, synonyms), Grammar(domain, base.symbols), base.words)
+        self.parser = Parser(msgspec.structs.replace(base, words=self.data.words, synonyms=synonyms), domain)
+        self.model = initialised(self.parser.build, config.seed)
+        if start:
+            # New words come after the old ones, and keep their initial embeddings.
+            own, given = nnx.state(self.model), nnx.state(start.network)
+            nnx.update(self.model, jax.tree.map(lambda new, old: new.at[: len(old)].set(old), own, given))
+
+    def batch(self, step: int) -> Batch | int:
+        """A step from answers gives only its number, since its programs depend on the weights."""
+        answers = self.config.answers
+        if answers and step >= answers.after * self.config.steps and (step % 2 or not self.data.taught):
+            return step
+        examples, numbers = self.data.examples(step), self.parser.grammar.numbers
+        programs = [[numbers[symbol] for symbol in each.symbols] for each in examples]
+        return self._batch([each.tokens for each in examples], programs, np.ones(len(examples)), 0)
+
+    def prepare(self, model: Network, batch: Any) -> Batch:
+        config = self.config
+        if isinstance(batch, Batch) or config.answers is None:
+            return batch
+        step, first = int(batch), config.answers.after * config.steps
+        questions = self.data.questions(
+            step, (step - first + 1) / max(1, config.answers.curriculum * (config.steps - first))
+        )
+        read = [each.tokens for each in questions]
+        tokens = self.parser.arrays(read, len(read), _length(max(map(len, read))))
+        rng = np.random.default_rng((config.seed, step))
+        tried = attempt(self._with(model), questions, tokens, config.answers, rng)
+        rows, columns, weights = resampled(program_weights(tried, config.answers.estimator), rng)
+        programs = [[each for each in program if each] for program in tried.programs[rows, columns].tolist()]
+        preferred = tried.rewards if config.answers.estimator == "reinforce" else tried.rewards[:, 0]
+        return self._batch([read[each] for each in rows], programs, weights, preferred.mean())
+
+    def _batch(
+        self,
+        questions: list[tuple[Token, ...]],
+        programs: list[list[int]],
+        weights: np.ndarray,
+        reward: float,
+    ) -> Batch:
+        length = _length(max(map(len, (*questions, *programs))))
+        padded = np.array([[each + [0] * (length - len(each))] for each in programs], np.int32)
+        tokens = self.parser.arrays(questions, len(questions), length)
+        return Batch(tokens, padded, weights.astype(np.float32), np.array(reward, np.float32))
+
+    def loss(self, model: Network, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:
+        memory = model.encode(batch.tokens, (self.config.noise.dropout, key))
+        likelihood = model.log_likelihood(memory, jnp.asarray(batch.programs))[:, 0]
+        # A program can be too deep for the decoder's stack, or nest too many `where`s.
+        loss = -jnp.where(likelihood > IMPOSSIBLE / 2, batch.weights * likelihood, 0).mean()
+        # Every other step is from answers if there are programs too, and the log has the mean of all steps.
+        reward = jnp.asarray(batch.reward) * (2 if self.data.taught else 1)
+        return loss, {"reward": reward} if self.config.answers else {}
+
+    def validate(self, model: Network) -> dict[str, float]:
+        """The shares of held-out questions that get their program or refusal, and their answer."""
+        held_out, domain = self.data.held_out, self.parser.domain
+        readings = self._with(model).parse([each.question for each in held_out])
+        marks: dict[str, list[bool]] = {"programs": [], "answers": []}
+        for record, (candidates, _) in zip(held_out, readings, strict=True):
+            if record.program is not None:
+                wanted = record.program and _outline(program_tree(record.program))
+                marks["programs"].append(
+                    wanted == (bool(candidates) and _outline(program_tree(candidates[0].program)))
+                )
+        if asked := [at for at, each in enumerate(held_out) if each.scene and each.answer is not None]:
+            scenes, spell = scenes_of([held_out[at].scene or {} for at in asked], domain), spelling(domain)
+            replies = reply([readings[at] for at in asked], scenes, np.arange(len(asked)))
+            marks["answers"] = [
+                spell(got.answer) == spell(held_out[at].answer)
+                for at, got in zip(asked, replies, strict=True)
+            ]
+        return {name: round(float(np.mean(each)), 5) for name, each in marks.items() if each}
+
+    def save(self, model: Network, folder: Path) -> None:
+        self._with(model).save(folder)
+
+    def _with(self, model: Network) -> Parser:
+        parser = copy.copy(self.parser)
+        parser.network = model
+        return parser
+
+
+def _description(config: ParserConfig, grammar: Grammar) -> Description:
+    operations = {
+        symbol: symbol.partition("/")[0] for symbol, each in grammar.productions.items() if each.slots
+    }
+    for name in config.operations:
+        if name not in operations.values():
+            raise unknown("operation", name, dict.fromkeys(operations.values()))
+    dropped = {
+        each for each, name in operations.items() if config.operations and name not in config.operations
+    }
+    symbols = tuple(each for each in grammar.symbols if each not in dropped)
+    return Description(architecture=config.network or Architecture(), words=(), synonyms={}, symbols=symbols)
+
+
+def _length(needed: int) -> int:
+    return next(each for each in _LENGTHS if each >= needed)
+
+
+def _outline(tree: Any) -> Any:
+    """A tree without the order of its filters."""
+    concepts = set()
+    while tree.symbol == "filter":
+        tree, concept = tree.branches
+        concepts.add(concept)
+    return tree.symbol, concepts, [_outline(each) for each in tree.branches]
