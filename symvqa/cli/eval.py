@@ -12,7 +12,7 @@ from symvqa.cli import options
 from symvqa.language.errors import InputError
 
 if TYPE_CHECKING:
-    from symvqa.evaluation.accuracy import Report
+    from symvqa.evaluation.accuracy import Report, SceneSource
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="files in CLEVR's format",
     )
+    options.add_scenes(parser, "--images", metavar="DIR", help="a folder with the questions' images")
     options.add_execution(parser)
     parser.add_argument(
         "--predictions",
@@ -39,14 +40,17 @@ def main(arguments: argparse.Namespace) -> int:
     from symvqa.cli.cache import use_cache
     from symvqa.datasets.files import write_text
     from symvqa.datasets.question_files import read_questions
-    from symvqa.datasets.scene_files import SceneFile
     from symvqa.evaluation.accuracy import evaluate
 
     out = arguments.predictions
-    if out and out.exists() and any(map(out.samefile, (*arguments.questions, arguments.scenes))):
+    if (
+        out
+        and out.exists()
+        and any(map(out.samefile, (*arguments.questions, arguments.scenes or arguments.images)))
+    ):
         raise InputError(f"{out}: --predictions would overwrite an input")
     use_cache()
-    scenes = SceneFile(arguments.scenes, arguments.domain)
+    scenes = _source(arguments)
     files = [read_questions(path, scenes.domain) for path in arguments.questions]
     with tqdm(total=sum(map(len, files)), unit=" questions", leave=False, delay=1) as bar:
         report = evaluate(files, scenes, arguments.semantics, bar.update)
@@ -72,6 +76,18 @@ def main(arguments: argparse.Namespace) -> int:
         write_text(out, "".join(f"{'' if each is None else each}\n" for each in report.predictions))
     print(json.dumps(_summary(report)) if arguments.json else _table(report))
     return 0
+
+
+def _source(arguments: argparse.Namespace) -> SceneSource:
+    domain = options.chosen_domain(arguments)
+    if arguments.scenes is not None:
+        from symvqa.datasets.scene_files import SceneFile
+
+        return SceneFile(arguments.scenes, domain)
+    from symvqa.models.perception.folder import ImageFolder
+    from symvqa.models.perception.seeing import load_perception
+
+    return ImageFolder(arguments.images, load_perception(arguments.perception, domain))
 
 
 def _summary(report: Report) -> dict[str, Any]:

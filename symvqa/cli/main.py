@@ -7,13 +7,14 @@ import gc
 import importlib
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
 from symvqa.language.errors import InputError
 
 _COMMANDS = {
-    "run": "run a program on a scene",
+    "run": "run a program on a scene or an image",
     "check": "check a program and print its type",
     "eval": "run question files and score the answers",
     "generate": "make scenes, questions and images",
@@ -41,6 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
     # With a space in it, a program such as `-count(scene)` is not taken for an option.
     arguments = parser.parse_args([each + " " if re.match(r"-[^-].*[(|]", each) else each for each in argv])
+    # Pillow warns of an image that our own limit is about to refuse.
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")
     try:
         return module.main(arguments)
     except InputError as error:

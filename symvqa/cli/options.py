@@ -5,14 +5,15 @@ from __future__ import annotations
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from symvqa.executor.semantics import SEMANTICS
 from symvqa.language import limits
-from symvqa.language.errors import located
+from symvqa.language.errors import InputError, located
 from symvqa.language.text import decode
 
 if TYPE_CHECKING:
+    from symvqa.language.domain import Domain
     from symvqa.language.ir import Program
 
 
@@ -23,14 +24,19 @@ def add_program(parser: argparse.ArgumentParser) -> None:
 
 
 def add_domain(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--domain", default="clevr", metavar="D", help="clevr (the default), coco, or a TOML file"
-    )
+    parser.add_argument("--domain", metavar="D", help="clevr (the default), coco, or a TOML file")
+
+
+def add_scenes(parser: argparse.ArgumentParser, pictures: str, **described: Any) -> None:
+    """`--scenes`, or else the option that names pictures."""
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--scenes", metavar="FILE", help="scenes in CLEVR's format, or COCO-style detections")
+    source.add_argument(pictures, **described)
 
 
 def add_execution(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--scenes", required=True, metavar="FILE", help="scenes in CLEVR's format, or COCO-style detections"
+        "--perception", metavar="DIR", help="a trained model, with its domain, in place of the shipped one"
     )
     add_domain(parser)
     parser.add_argument(
@@ -39,15 +45,31 @@ def add_execution(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
+def chosen_domain(arguments: argparse.Namespace) -> Domain:
+    """`--domain`, or else that of `--perception`, or else CLEVR."""
+    from symvqa.language.domain_file import load_domain
+
+    folder = getattr(arguments, "perception", None)
+    if folder is not None and getattr(arguments, "scenes", None) is not None:
+        raise InputError("--perception reads images, so it has no use with --scenes")
+    if folder is None or arguments.domain is not None:
+        return load_domain("clevr" if arguments.domain is None else arguments.domain)
+    from symvqa.models.perception.architecture import KIND, Architecture
+    from symvqa.models.saving import describe_model
+
+    return describe_model(folder, KIND, Architecture).domain
+
+
 def read_program(arguments: argparse.Namespace) -> Program:
     from symvqa.language.checker import parse
 
     given: str = arguments.program
+    domain = chosen_domain(arguments)
     is_file = given.lower().endswith(".svq") and "\n" not in given
     if given != "-" and not is_file:
-        return parse(given, arguments.domain)
+        return parse(given, domain)
     name = given if is_file else "<stdin>"
     with located(name), Path(given).open("rb") if is_file else sys.stdin.buffer as file:
         # No character takes more than four bytes, so this is enough to tell that the limit is passed.
         text = decode(file.read(4 * limits.PROGRAM_CHARACTERS + 8))
-    return parse(text, arguments.domain, name=name)
+    return parse(text, domain, name=name)

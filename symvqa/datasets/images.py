@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,9 +38,7 @@ def read_picture(source: ImageLike, size: tuple[int, int]) -> Picture:
     if isinstance(source, str | os.PathLike):
         with located(source), Path(source).open("rb") as file:
             try:
-                with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-                    image: Image.Image = Image.open(file, formats=_FORMATS)
-                return _fitted(_upright_rgb(image), size)
+                return _fitted(_upright_rgb(Image.open(file, formats=_FORMATS)), size)
             except InputError:
                 raise
             except Image.DecompressionBombError:

@@ -27,6 +27,8 @@ FORMAT = 1
 class SceneFile:
     """A file's scenes, each made into arrays when it is asked for."""
 
+    numbered = True
+
     def __init__(self, source: PathLike | Mapping[str, Any] | Sequence[Any], domain: DomainLike) -> None:
         self.domain = load_domain(domain)
         in_memory = isinstance(source, Mapping | list | tuple)
@@ -104,6 +106,11 @@ def save_scenes(scenes: Scenes | Iterable[Scenes], path: PathLike) -> None:
         if not usable.all():
             raise InputError(
                 f"scene {len(records) + usable.argmin()} has a NaN or numbers that are not probabilities"
+            )
+        if flat.refusal is not None and flat.refusal.any():
+            raise InputError(
+                f"scene {len(records) + np.flatnonzero(flat.refusal)[0]} is of a refused image; "
+                "leave out those whose `refusal` is not 0"
             )
         records += [_record(flat, beliefs, scene, image) for scene, image in enumerate(flat.image_names())]
     content = {"info": {"symvqa_scenes": FORMAT, "domain": batches[0].domain.name}, "scenes": records}

@@ -6,17 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import numpy as np
 
 from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.question_files import Questions
-from symvqa.datasets.scene_files import SceneFile
 from symvqa.executor.execute import execute
 from symvqa.executor.result import Status
-from symvqa.executor.scenes import Scenes
+from symvqa.executor.scenes import Image, Scenes
 from symvqa.executor.semantics import Semantics, find_semantics
 from symvqa.language.answers import answer_text
 from symvqa.language.domain import Concept, Domain
@@ -24,6 +23,22 @@ from symvqa.language.ir import Program, Type
 
 _QUESTIONS, _RELATION_FLOATS = 4096, 2**22
 _SCENES = 512
+
+
+class SceneSource(Protocol):
+    """A scene file, or a folder of images.
+
+    Attributes:
+        slots: the size that each scene is padded to.
+        numbered: whether its objects have the indices that answers use.
+    """
+
+    domain: Domain
+    images: list[Image]
+    slots: list[int]
+    numbered: bool
+
+    def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes: ...
 
 
 @dataclass
@@ -62,7 +77,7 @@ def question_type(program: Program) -> str:
 
 def evaluate(
     files: Sequence[Questions],
-    scenes: SceneFile,
+    scenes: SceneSource,
     semantics: Semantics | str = "probabilistic",
     progress: Callable[[int], object] = lambda done: None,
 ) -> Report:
@@ -71,8 +86,9 @@ def evaluate(
     for questions in files:
         index = questions.scene_index(scenes.images)
         programmed = np.array([record.has_program for record in questions.records], bool)
+        absent = "no scene" if scenes.numbered else "no image"
         report.skipped += Counter(
-            {"no program": int((~programmed).sum()), "no scene": int((programmed & (index < 0)).sum())}
+            {"no program": int((~programmed).sum()), absent: int((programmed & (index < 0)).sum())}
         )
         runnable = np.flatnonzero(programmed & (index >= 0))
         progress(len(questions) - len(runnable))
@@ -91,7 +107,7 @@ def evaluate(
 def _run(
     questions: Questions,
     index: np.ndarray,
-    file: SceneFile,
+    file: SceneSource,
     semantics: Semantics,
     report: Report,
     progress: Callable[[int], object],
@@ -123,13 +139,20 @@ def _run(
     report.failures += {
         Status(each).name.lower(): n for each, n in Counter(statuses.tolist()).items() if each
     }
-    _mark(questions, packer, answers.tolist(), report)
+    truths = questions.answers
+    if not file.numbered:
+        for at in np.flatnonzero(packer.points_at_objects()).tolist():
+            report.skipped += Counter({"object indices for an answer": int(truths[at] is not None)})
+            truths[at] = None
+    _mark(questions, packer, answers.tolist(), truths, report)
     return answers
 
 
-def _mark(questions: Questions, packer: Packer, answers: list[Any], report: Report) -> None:
+def _mark(
+    questions: Questions, packer: Packer, answers: list[Any], truths: list[Any], report: Report
+) -> None:
     spell, sources = _spelling(questions.domain), packer.chosen.tolist()
-    triples = list(zip(sources, map(spell, answers), map(spell, questions.answers), strict=True))
+    triples = list(zip(sources, map(spell, answers), map(spell, truths), strict=True))
     misfits = set()
     for (source, given, truth), number in Counter(triples).items():
         if truth is not None:

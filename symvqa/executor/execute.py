@@ -107,6 +107,9 @@ def _result(
         (~usable, Status.INVALID_INPUT),
     ):
         status = jnp.where(holds, int(instead), status)
+    if pairing.scenes.refusal is not None:
+        refusal = pairing.scenes.refusal[pairing.scene] * pairing.in_range
+        status = jnp.where(refusal > 0, refusal, status)
     return Result(
         distribution=distribution,
         log_validity=jnp.maximum(log_validity, IMPOSSIBLE),

@@ -83,6 +83,8 @@ def pair(programs: Programs, scenes: Scenes, index: Int[Array, "..."] | None) ->
     program, index = (jnp.broadcast_to(each, shape).ravel().astype(jnp.int32) for each in (numbers, index))
     programs, scenes, scene = programs.flat(), _with_a_slot(scenes.flat()), jnp.clip(index, 0, count - 1)
     informed = (scenes.known[scene] | ~_by_lane(programs.named, program)).all(-1)
+    if scenes.refusal is not None:
+        informed &= scenes.refusal[scene] == 0
     in_range = scene == index
     if len(scene) < count:
         scenes, scene = scenes[scene], jnp.arange(len(scene), dtype=jnp.int32)

@@ -30,6 +30,10 @@ class Status(enum.IntEnum):
     """The program names an attribute, a relation or positions that the scene was not given."""
     INVALID_INPUT = enum.auto()
     """The scene has a NaN or numbers that are not probabilities, or its index is out of range."""
+    OUT_OF_DOMAIN = enum.auto()
+    """The image is not of the kind that the perception model knows."""
+    TOO_MANY_OBJECTS = enum.auto()
+    """The image has an object for every one of the perception model's slots, and perhaps more."""
 
 
 @jax.tree_util.register_dataclass

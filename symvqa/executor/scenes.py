@@ -59,6 +59,7 @@ class Scenes(Batch):
         images: each scene's `Image` as JSON text.
         relation_slots: if `relations` holds only some of the domain's, where each one is.
         logits: whether the numbers are logits rather than probabilities.
+        refusal: 0, or the `Status` that every question gets because perception could not read the image.
     """
 
     existence: Float[Array, "*batch objects"]
@@ -73,6 +74,7 @@ class Scenes(Batch):
     relation_slots: Int[Array, "*batch stored"] | None
     domain: Domain = static()
     logits: bool = static()
+    refusal: Int[Array, "*batch"] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -123,6 +123,10 @@ class Domain:
         """What each scene column is called."""
         return tuple(outcome for attribute in self.attributes for outcome in attribute.outcomes)
 
+    def has_the_facts_of(self, other: Domain) -> bool:
+        """Whether the two lay their scenes out alike, whatever else they call things."""
+        return (self.attributes, self.relations) == (other.attributes, other.relations)
+
     def meanings(self, word: str, qualifier: str | None = None) -> tuple[Meaning, ...]:
         """Everything that a folded word, or `qualifier.word`, can mean."""
         found = self.names.get(word, ())

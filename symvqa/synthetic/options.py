@@ -16,6 +16,9 @@ MAX_OBJECTS = 12
 MAX_VISIBLE_PIXELS = 500
 """About the area of a small sphere in the far corner: no rule can ask more of every object."""
 
+MOSTLY_HIDDEN = 450
+"""Pixels. An object that shows fewer is small, and in good part behind another."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class SceneOptions:
@@ -30,6 +33,7 @@ class SceneOptions:
         cogent: A condition of CLEVR-CoGenT, which limits the colours of cubes and cylinders.
         min_visible_pixels: Scenes with an object that shows less than this at 480x320 are redrawn.
         crowding: The chance that an object is tried just in front of or behind an earlier one.
+        occluded: Scenes are redrawn until some object shows less than `MOSTLY_HIDDEN`.
     """
 
     min_objects: int = 3
@@ -40,6 +44,7 @@ class SceneOptions:
     cogent: Cogent | None = None
     min_visible_pixels: int = 200
     crowding: float = 0.0
+    occluded: bool = False
 
     def __post_init__(self) -> None:
         self._check_choices()
@@ -83,3 +88,8 @@ class SceneOptions:
             )
         if not 0 <= self.crowding <= 1:
             raise InputError(f"crowding is {self.crowding}, but it is a probability; give 0 to 1")
+        if self.occluded and (self.min_objects < 6 or self.min_visible_pixels > 250):
+            raise InputError(
+                "occluded needs min_objects of 6 or more and min_visible_pixels of 250 or less, "
+                "or too few layouts qualify"
+            )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from symvqa.language.errors import InputError
 from symvqa.synthetic.camera import DIRECTIONS, HOME, JITTER, Camera, Point
-from symvqa.synthetic.options import SceneOptions
+from symvqa.synthetic.options import MOSTLY_HIDDEN, SceneOptions
 from symvqa.synthetic.placement import Stick, place_objects, scatter_sticks
 from symvqa.synthetic.shifts import HALF_SIZES, TEXTURES, kind_table
 from symvqa.synthetic.visibility import Solid, all_visible
@@ -116,6 +116,8 @@ def sample_scene(seed: int | str, index: int, options: SceneOptions = _CLEVR) ->
             Solid(kind[0], x, y, HALF_SIZES[size], 360 * rng.random())
             for kind, (x, y, size) in zip(chosen, spots, strict=True)
         ]
+        if options.occluded and all_visible(camera, solids, MOSTLY_HIDDEN):
+            continue
         if all_visible(camera, solids, options.min_visible_pixels):
             break
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -40,7 +41,7 @@ class State(NamedTuple):
 
 def fit(task: Task[Any], settings: Settings, out: Path, *, progress: bool = False) -> dict[str, Any]:
     """Train from the folder's last checkpoint, or from the start, and give the last line of the metrics."""
-    graph, weights, others = nnx.split(task.model, nnx.Param, ...)
+    graph, weights, others = _split(task.model)
     optimizer = _optimizer(settings)
     state = State(weights, others, jax.jit(optimizer.init)(weights))
     advance = jax.jit(_stepper(task, graph, optimizer, settings.seed))
@@ -49,6 +50,7 @@ def fit(task: Task[Any], settings: Settings, out: Path, *, progress: bool = Fals
     def model() -> Any:
         return nnx.merge(graph, state.weights, state.others, copy=True)
 
+    pause = 0.1 if sys.stderr.isatty() else 10
     records.write_config(out, settings)
     keep = orbax.training.preservation_policies.LatestN(2)
     with orbax.training.Checkpointer(
@@ -66,7 +68,9 @@ def fit(task: Task[Any], settings: Settings, out: Path, *, progress: bool = Fals
         )
         with (
             closing(batches),
-            tqdm(total=settings.steps, initial=first, unit="step", disable=not progress) as bar,
+            tqdm(
+                total=settings.steps, initial=first, unit="step", disable=not progress, mininterval=pause
+            ) as bar,
         ):
             for step, batch in enumerate(batches, first + 1):
                 state, metrics = advance(state, task.prepare(model(), batch) if prepares else batch, step)
@@ -92,6 +96,10 @@ def fit(task: Task[Any], settings: Settings, out: Path, *, progress: bool = Fals
     return log.rows[-1] if log.rows else {}
 
 
+def _split(model: nnx.Module) -> Any:
+    return nnx.split(model, nnx.Param, ...)
+
+
 def _optimizer(settings: Settings) -> optax.GradientTransformation:
     chosen = settings.optimizer
     rate = optax.warmup_cosine_decay_schedule(
@@ -114,7 +122,7 @@ def _stepper(
         def objective(weights: Any) -> Any:
             model = nnx.merge(graph, weights, state.others, copy=True)
             loss, metrics = task.loss(model, batch, jax.random.fold_in(jax.random.key(seed), step))
-            return loss, ({"loss": loss, **metrics}, nnx.split(model, nnx.Param, ...)[2])
+            return loss, ({"loss": loss, **metrics}, _split(model)[2])
 
         gradients, (metrics, others) = jax.grad(objective, has_aux=True)(state.weights)
         updates, moments = optimizer.update(gradients, state.optimizer, state.weights)
@@ -153,9 +161,12 @@ def _arrays(state: State) -> dict[str, Any]:
 
 def _filled(state: State, arrays: dict[str, Any]) -> State:
     leaves, structure = jax.tree.flatten(state)
-    return structure.unflatten(
-        jax.random.wrap_key_data(arrays[name]) if _is_key(old) else arrays[name]
-        for name, old in zip(_arrays(state), leaves, strict=True)
+    return jax.tree.unflatten(
+        structure,
+        [
+            jax.random.wrap_key_data(arrays[name]) if _is_key(old) else arrays[name]
+            for name, old in zip(_arrays(state), leaves, strict=True)
+        ],
     )
 
 

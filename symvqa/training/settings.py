@@ -17,7 +17,7 @@ class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     """A table of a config. A field of type `Path` is relative to the config's folder."""
 
 
-class Optimizer(Table):
+class Optimizer(Table, frozen=True):
     """AdamW. The rate rises for the share `warmup` of the steps, then falls along a cosine."""
 
     learning_rate: Weight = 2e-3
@@ -26,7 +26,7 @@ class Optimizer(Table):
     clip: Annotated[float, msgspec.Meta(gt=0)] = 5.0
 
 
-class Settings(Table, kw_only=True, tag_field="model"):
+class Settings(Table, frozen=True, kw_only=True, tag_field="model"):
     """Each model's config is a subclass, with its name as the tag.
 
     Attributes:

@@ -31,7 +31,7 @@ class Task(abc.ABC, Generic[M]):
 
     @abc.abstractmethod
     def batch(self, step: int) -> Any:
-        """A pytree of NumPy arrays that depends only on the config and the step. Threads call it ahead."""
+        """A pytree of arrays that depends only on the config and the step. Threads call it ahead."""
 
     def prepare(self, model: M, batch: Any) -> Any:
         """The batch, after any work outside `jit` that needs the current weights."""
@@ -55,7 +55,7 @@ def chosen_domain(settings: Settings, started: Domain | None) -> Domain:
     if settings.domain is None:
         return started or load_domain()
     domain = load_domain(settings.domain)
-    if started and (started.attributes, started.relations) != (domain.attributes, domain.relations):
+    if started and not domain.has_the_facts_of(started):
         raise InputError(f"`start` is a model of the domain `{started.name}`, whose concepts differ")
     return domain
 

@@ -132,6 +132,7 @@ def test_the_camera_is_jittered_and_can_be_recovered(sampled):
         ({"distribution": "long", "cogent": "B"}, "choose one"),
         ({"min_visible_pixels": 5000}, "at most 500"),
         ({"crowding": math.nan}, "probability"),
+        ({"occluded": True}, "min_objects of 6"),
     ],
 )
 def test_bad_options_name_the_cause(options, message):

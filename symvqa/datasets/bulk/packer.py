@@ -92,7 +92,7 @@ class Packer:
         return packed
 
     def points_at_objects(self) -> np.ndarray:
-        """Whether each program's answer is indices, which mean something only in the scene that it came with."""
+        """Whether each program's answer is indices, which mean something only in its own scene."""
         return np.array([each.type in (Type.SET, Type.OBJECT) for each in self.sources])[self.chosen]
 
     def _add_templates(self, members: np.ndarray) -> None:

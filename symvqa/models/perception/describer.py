@@ -64,7 +64,9 @@ class Describer(nnx.Module):
         for stack in self.down:
             maps = stack(maps, training)
 
-        places = 4 * (centres - np.float32([[self.architecture.size]]) / 2) / self.architecture.height
+        places = (
+            4 * (centres - np.array([[self.architecture.size]], np.float32) / 2) / self.architecture.height
+        )
         sizes = jnp.stack([jnp.log(reach / usual), candidates.heat / 4], -1)
         geometry = jnp.concatenate([places, corners / usual, sizes], -1)
         whole = jnp.broadcast_to(summary[:, None], (*shape, summary.shape[-1]))

@@ -17,6 +17,8 @@ from symvqa.models.perception.layers import Layer, Maps, Stack, doubled, patches
 CELL = 8
 """The side, in pixels, of a cell of the detector's maps."""
 
+_SLOPE = 20.0
+
 
 class Candidates(NamedTuple):
     """Places where an object may have its centre, in pixels of the frame.
@@ -52,8 +54,8 @@ class Detector(nnx.Module):
     def __init__(self, architecture: Architecture, *, rngs: nnx.Rngs) -> None:
         self.architecture, unit = architecture, architecture.channels
         self.stem = Layer(48, unit, side=1, rngs=rngs)
-        self.fine = Layer(unit, unit, rngs=rngs)
-        self.down = nnx.List([Stack(size * unit, (size + 1) * unit, 2, rngs=rngs) for size in (1, 2, 3)])
+        sizes = ((1, 2, 1), (2, 3, 1), (3, 4, 2))
+        self.down = nnx.List([Stack(a * unit, b * unit, more, rngs=rngs) for a, b, more in sizes])
         self.whole = nnx.Linear(8 * unit, 4 * unit, rngs=rngs)
         self.across = nnx.List([nnx.Linear((size + 1) * unit, size * unit, rngs=rngs) for size in (3, 2)])
         self.up = nnx.List([Layer(size * unit, size * unit, rngs=rngs) for size in (3, 2)])
@@ -61,7 +63,7 @@ class Detector(nnx.Module):
         self.foreign = nnx.Linear(4 * unit, 1, kernel_init=nnx.initializers.zeros, rngs=rngs)
 
     def __call__(self, images: Maps, training: bool = False) -> Detection:
-        maps, levels = self.fine(self.stem(patches(images, 4), training), training), []
+        maps, levels = self.stem(patches(images, 4), training), []
         for stack in self.down:
             maps = stack(maps, training)
             levels.append(maps)
@@ -73,17 +75,17 @@ class Detector(nnx.Module):
         context = maps.reshape(count, -1, channels)
         heat, offsets, reach = jnp.split(self.head(context), [1, 3], -1)
         centres = cell_centres(self.architecture)[None] + CELL * offsets
-        corners = (np.float32([[[-1, -1, 1, 1]]]) + reach / 2) * (self.architecture.object_size / 2)
+        corners = (np.array([[[-1, -1, 1, 1]]], np.float32) + reach / 2) * (self.architecture.object_size / 2)
         cells = Candidates(
             heat[..., 0] - 4, centres, jnp.tile(lax.stop_gradient(centres), 2) + corners, context
         )
 
         grid = lax.stop_gradient(cells.heat).reshape(count, rows, columns)
         around = lax.reduce_window(grid, -jnp.inf, lax.max, (1, 3, 3), (1, 1, 1), "SAME")
-        best = lax.top_k(
-            jnp.where(grid < around, grid - 100, grid).reshape(count, -1), self.architecture.slots
-        )[1]
-        peaks = jax.tree.map(lambda each: each[jnp.arange(count)[:, None], best], cells)
+        # A small frame may have fewer peaks than slots. The slopes that fill them must not pass for objects.
+        ranked = cells._replace(heat=jnp.where((grid < around).reshape(count, -1), -_SLOPE, 0) + cells.heat)
+        best = lax.top_k(lax.stop_gradient(ranked.heat), self.architecture.slots)[1]
+        peaks = jax.tree.map(lambda each: each[jnp.arange(count)[:, None], best], ranked)
         return Detection(cells, peaks, summary, self.foreign(summary)[:, 0] - 3)
 
 

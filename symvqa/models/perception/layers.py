@@ -37,7 +37,7 @@ class Stack(nnx.Module):
 
 
 def patches(images: Maps, side: int) -> Maps:
-    """Squares of pixels, from 0 to 255, as centred channels. On a CPU, convolving three is five times slower."""
+    """Squares of pixels, from 0 to 255, as centred channels. A CPU convolves three channels poorly."""
     count, height, width, channels = images.shape
     squares = images.reshape(count, height // side, side, width // side, side * channels).swapaxes(2, 3)
     return squares.reshape(count, height // side, width // side, -1).astype(jnp.float32) / 64 - 1.75

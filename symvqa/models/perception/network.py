@@ -61,10 +61,10 @@ class PerceptionNetwork(nnx.Module):
         """Look at images of the architecture's size, with levels from 0 to 255."""
         detection = self.detector(images, training)
         objects = self.describer(images, detection.peaks, detection.summary, training)
-        logits = objects.existence, *self.scorer(objects.features, objects.pairs)
+        logits = Logits(objects.existence, *self.scorer(objects.features, objects.pairs))
         if not training:
-            logits = tuple(each / self.temperatures[at] for at, each in enumerate(logits))
-        return Seen(detection, objects, Logits(*logits))
+            logits = Logits(*(each / self.temperatures[at] for at, each in enumerate(logits)))
+        return Seen(detection, objects, logits)
 
     def scenes(self, seen: Seen) -> Scenes:
         """A slot for each candidate, with boxes in pixels of the frame."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from symvqa.training.perception.config import Augmentation
 from symvqa.training.perception.data import Batch
@@ -17,7 +18,7 @@ from symvqa.training.perception.foreign import foreign_image
 
 Image = Float[Array, "height width 3"]
 
-_BLUR, _NOISE = (0.5, 14.0), (0.015, 0.9)
+_BLUR, _NOISE = (0.5, 22.0), (0.02, 1.5)
 """Standard deviations, in pixels of a frame 480 wide and in shares of white."""
 
 
@@ -38,8 +39,9 @@ class _Dice:
         return self.between(0, 1) < share
 
 
-def augmented(batch: Batch, shares: Augmentation, key: Array) -> tuple[Batch, Bool[Array, " batch"]]:
-    """The changed batch, and which of its images are foreign now."""
+def augmented(shares: Augmentation, seed: int, batch: Batch, step: int) -> Batch:
+    """The changed batch. Images that are foreign now are no longer `counted`."""
+    key = jax.random.fold_in(jax.random.key(seed), step)
     count, keys = len(batch.images), jax.random.split(key, (2, len(batch.images)))
     images = batch.images.astype(jnp.float32) / 255
     own = count - min(math.ceil(shares.foreign * count), count - 1)
@@ -51,7 +53,7 @@ def augmented(batch: Batch, shares: Augmentation, key: Array) -> tuple[Batch, Bo
     inside = (labels.centres > shown[:, None, 0] - 4) & (labels.centres < shown[:, None, 1] + 4)
     labels = labels._replace(mask=labels.mask & inside.all(-1))
     changed = batch._replace(images=(255 * images + 0.5).astype(jnp.uint8), labels=labels)
-    return changed._replace(counted=batch.counted & ~foreign), foreign
+    return changed._replace(counted=batch.counted & ~foreign)
 
 
 def _changed(
@@ -59,7 +61,7 @@ def _changed(
 ) -> tuple[Image, Array, Array, Array]:
     """An image, the scale and offset of its points, and the corners of what is not the frame's black."""
     dice_key, noise_key = jax.random.split(key)
-    dice, size = _Dice(dice_key), np.float32(image.shape[1::-1])
+    dice, size = _Dice(dice_key), np.array(image.shape[1::-1], np.float32)
     jitter, reframe = dice.chance(shares.jitter), dice.chance(shares.reframe) & ~whole
     corrupt, kind = dice.chance(shares.corrupt), dice.between(0, 1)
 
@@ -72,7 +74,7 @@ def _changed(
     slack = jnp.where(reframe, jnp.abs(window - size) * dice.chance(0.4) / 2, 0) + jitter * size[0] / 120
     scale = jnp.min(size / window)
     offset = size / 2 - scale * (size / 2 + slack * dice.between(-1, 1, 2))
-    shown = (size[None] + scale * window[None] * np.float32([[-1], [1]])) / 2
+    shown: Any = (size[None] + scale * window[None] * np.array([[-1], [1]], np.float32)) / 2
 
     blur = dice.ratio(*_BLUR) * size[0] / 480 * jnp.where(dice.chance(0.15), dice.ratio(0.2, 1, 2), 1)
     blur = jnp.hypot(blur * (corrupt & (kind < 0.55)), jnp.where(jitter | reframe, 0.36 / scale, 0.1))
@@ -107,12 +109,12 @@ def _relit(dice: _Dice, image: Image) -> Image:
     grey = image.mean(-1, keepdims=True)
     image = grey + (image - grey) * dice.ratio(0.75, 1.3) ** strength
     image = 0.45 + (image - 0.45) * dice.ratio(0.7, 1.4) ** strength
-    return image * ((dice.ratio(0.65, 1.5) * dice.ratio(0.96, 1.04, 3)) ** strength)[None, None]
+    return image * ((dice.ratio(0.55, 1.6) * dice.ratio(0.96, 1.04, 3)) ** strength)[None, None]
 
 
 def _noisy(dice: _Dice, key: Array, image: Image) -> Image:
     """Gaussian noise, in colour or in grey, or else salt and pepper."""
     noise, level = jax.random.normal(key, image.shape, jnp.float32), dice.ratio(*_NOISE)
     noise = jnp.where(dice.chance(0.15), noise[..., :1], noise)
-    specks = jnp.where(jnp.abs(noise) > 3 - 3 * jnp.sqrt(level) * 0.85, noise > 0, image)
+    specks = jnp.where(jnp.abs(noise) > 3 - 2.2 * jnp.sqrt(level), noise > 0, image)
     return jnp.where(dice.chance(0.1), specks, image + level * noise)

@@ -11,7 +11,7 @@ from symvqa.models.perception.architecture import KIND, Architecture
 from symvqa.training.settings import Count, Natural, Settings, Share, Table, Weight
 
 
-class Source(Table):
+class Source(Table, frozen=True):
     """A `[[data]]` table.
 
     Attributes:
@@ -31,7 +31,7 @@ class Source(Table):
     limit: Count | None = None
 
 
-class Objectives(Table):
+class Objectives(Table, frozen=True):
     """The weight of each loss, and how many of an image's questions a step draws."""
 
     labels: Weight = 1.0
@@ -43,7 +43,7 @@ class Objectives(Table):
             raise ValueError("`labels` or `answers` has to be above 0")
 
 
-class Augmentation(Table):
+class Augmentation(Table, frozen=True):
     """The share of images that get each change.
 
     Attributes:
@@ -55,13 +55,13 @@ class Augmentation(Table):
     """
 
     jitter: Share = 0.7
-    reframe: Share = 0.1
-    compress: Share = 0.12
+    reframe: Share = 0.15
+    compress: Share = 0.2
     corrupt: Share = 0.25
     foreign: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.05
 
 
-class PerceptionConfig(Settings, kw_only=True, tag=KIND):
+class PerceptionConfig(Settings, frozen=True, kw_only=True, tag=KIND):
     """Attributes:
     cache_gb: memory for decoded images. Those that do not fit are read from disk again.
     """

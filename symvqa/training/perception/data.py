@@ -130,12 +130,13 @@ def _folders(pattern: Path) -> list[Path]:
 def _compressed(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The picture as JPEG, WebP or a palette would leave it."""
     image, buffer, choice = Image.fromarray(pixels), io.BytesIO(), rng.random()
-    if choice < 0.15:
-        image = image.convert("P", dither=Image.Dither(3 * (choice < 0.12)))
-    elif choice < 0.35:
-        method = Image.Quantize.MEDIANCUT if choice < 0.22 else Image.Quantize.FASTOCTREE
-        image = image.quantize(int(rng.choice([64, 128, 256, 256])), method)
+    if choice < 0.12:
+        image = image.convert("P", dither=Image.Dither.FLOYDSTEINBERG if choice < 0.1 else Image.Dither.NONE)
+    elif choice < 0.62:
+        # Median cut spends its colours on the background, and changes small objects the most.
+        method = Image.Quantize.MEDIANCUT if choice < 0.54 else Image.Quantize.FASTOCTREE
+        image = image.quantize(int(rng.choice([128, 256, 256, 256])), method)
     else:
-        image.save(buffer, "WEBP" if choice < 0.5 else "JPEG", quality=int(rng.integers(25, 96)), method=0)
+        image.save(buffer, "WEBP" if choice < 0.69 else "JPEG", quality=int(rng.integers(30, 96)), method=0)
         image = Image.open(buffer)
     return np.asarray(image.convert("RGB"))

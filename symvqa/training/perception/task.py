@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,9 @@ class PerceptionTask(Task[PerceptionNetwork]):
         self.model.domain = domain
         self._note_what_is_taught()
         self._tally = nnx.jit(tally)
-        self._augmented = jax.jit(lambda batch, key: augmented(batch, config.augmentation, key)[0])
+        # Compiled apart from the step, into which XLA would fuse a copy for each use of the images.
+        self._augmented = jax.jit(partial(augmented, config.augmentation, config.seed))
+        self._compiling = threading.Lock()
 
     def _note_what_is_taught(self) -> None:
         model, labels = self.model, self.data.labels
@@ -55,17 +58,18 @@ class PerceptionTask(Task[PerceptionNetwork]):
         model.temperatures.set_value(jnp.ones_like(model.temperatures[...]))
 
     def batch(self, step: int) -> Batch:
-        return self.data.drawn(step)
+        batch = jax.device_put(self.data.drawn(step))
+        with self._compiling:
+            return self._augmented(batch, step)
 
     def loss(self, model: PerceptionNetwork, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:
-        batch, foreign = augmented(batch, self.config.augmentation, key)
         seen, weights = model(batch.images, training=True), self.config.objectives
         metrics = label_losses(model, seen, batch, match(model, seen, batch)) if weights.labels else {}
         total = weights.labels * sum(metrics.values(), jnp.float32(0))
         if batch.asked:
             metrics["answers"] = answer_loss(model.scenes(seen), batch.asked, batch.counted)
             total += weights.answers * metrics["answers"]
-        metrics["foreign"] = foreign_loss(seen, foreign)
+        metrics["foreign"] = foreign_loss(seen, ~batch.counted)
         return total + metrics["foreign"], metrics
 
     def validate(self, model: PerceptionNetwork) -> dict[str, float]:
@@ -86,8 +90,6 @@ class PerceptionTask(Task[PerceptionNetwork]):
         """Over the held-out images, as they are or changed as in training."""
         parts = []
         for first in range(0, len(self.data.held_out), self.config.batch):
-            batch = self.data.kept(first)
-            parts.append(
-                self._tally(model, self._augmented(batch, jax.random.key(first)) if changed else batch)
-            )
+            batch = jax.device_put(self.data.kept(first))
+            parts.append(self._tally(model, self._augmented(batch, first) if changed else batch))
         return jax.tree.map(lambda *each: np.sum(each, 0), *jax.device_get(parts)) if parts else {}

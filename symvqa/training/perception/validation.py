@@ -70,4 +70,6 @@ def tally(network: PerceptionNetwork, batch: Batch) -> dict[str, Array]:
     def losses(temperature: Array) -> Array:
         return fact_losses(domain, Logits(*(each / temperature for each in logits)), matched)
 
-    return {name: each.sum() for name, each in counts.items()} | {"losses": jax.vmap(losses)(TEMPERATURES)}
+    return {name: each.sum() for name, each in counts.items()} | {
+        "losses": jax.vmap(losses)(jnp.asarray(TEMPERATURES))
+    }

@@ -1,0 +1,132 @@
+"""The weights that ship, through the library and the command line."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import symvqa
+from symvqa.cli.main import main
+from symvqa.models.saving import SHIPPED
+from symvqa.synthetic import examples, render
+
+FOLDER = SHIPPED / "clevr-perception"
+
+
+@pytest.fixture(scope="module")
+def perception():
+    return symvqa.load_perception()
+
+
+@pytest.fixture(scope="module")
+def example():
+    return next(examples(seed=5, split="test", images=True))
+
+
+def command(capsys, *arguments):
+    status = main([*map(str, arguments), "--json"])
+    out, error = capsys.readouterr()
+    return status, json.loads(out) if out else error
+
+
+def test_the_weights_are_small():
+    assert sum(each.stat().st_size for each in FOLDER.iterdir()) < 12e6
+
+
+def test_objects_come_from_left_to_right_with_boxes_in_the_images_pixels(perception, example):
+    objects = sorted(example.scene["objects"], key=lambda each: each["pixel_coords"][0])
+    scene = perception.scene(Image.fromarray(example.rendering.image).resize((960, 640)))
+    found = symvqa.run("scene", scene).objects
+    assert len(found) == len(objects)
+    np.testing.assert_allclose(
+        [each.box for each in found], [2 * np.array(e["box"]) for e in objects], atol=8
+    )
+    np.testing.assert_allclose(scene.positions[: len(found)], [e["3d_coords"] for e in objects], atol=0.5)
+
+
+def test_scenes_are_saved_and_read_again(perception, example, tmp_path):
+    symvqa.save_scenes(perception.scenes([example.rendering.image]), tmp_path / "seen.json")
+    answer = symvqa.run("count(scene)", symvqa.read_scenes(tmp_path / "seen.json")[0])
+    assert answer.answer == str(len(example.scene["objects"]))
+
+
+def test_more_objects_than_slots_get_no_answer(perception, tmp_path):
+    ball = {"shape": "sphere", "color": "red", "size": "small", "material": "rubber"}
+    objects = [ball | {"3d_coords": [1.3 * x - 2.6, 1.3 * y - 2, 0.35]} for x in range(5) for y in range(4)]
+    scenes = perception.scenes([render({"objects": objects[:count]}).image for count in (0, 14, 20)])
+    answers = symvqa.run("count(scene)", scenes)
+    assert [(each.answer, each.status) for each in answers] == [
+        ("0", "ok"),
+        ("14", "ok"),
+        (None, "too_many_objects"),
+    ]
+    with pytest.raises(symvqa.InputError, match="scene 2 is of a refused image"):
+        symvqa.save_scenes(scenes, tmp_path / "seen.json")
+
+
+def test_photographs_get_no_answer(perception, data, capsys):
+    photographs = sorted((data / "gqa/images").iterdir())
+    assert set(perception.scenes(photographs).refusal.tolist()) == {symvqa.Status.OUT_OF_DOMAIN}
+    status, printed = command(capsys, "run", "count(scene)", "--image", photographs[0])
+    assert (status, printed["answer"], printed["status"], printed["distribution"]) == (
+        1,
+        None,
+        "out_of_domain",
+        {},
+    )
+
+
+def test_eval_reads_real_images(data, capsys):
+    folder = data / "clevr/val"
+    status, printed = command(
+        capsys, "eval", "--questions", folder / "questions.json", "--images", folder / "images"
+    )
+    assert (status, printed["count"], printed["skipped"]) == (0, 330, 4670)
+    assert printed["accuracy"] >= 0.99
+
+
+def test_eval_finds_an_image_by_its_number_and_skips_indices(example, tmp_path, capsys):
+    Image.fromarray(example.rendering.image).save(tmp_path / "shot_007.jpg")
+    asked = [("count(scene)", len(example.scene["objects"])), ("scene", [0])]
+    records = [{"image_index": 7, "program_text": text, "answer": answer} for text, answer in asked]
+    (tmp_path / "questions.json").write_text(json.dumps(records))
+    status, printed = command(
+        capsys, "eval", "--questions", tmp_path / "questions.json", "--images", tmp_path
+    )
+    assert (status, printed["count"], printed["accuracy"], printed["skipped"]) == (0, 1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--image", "a.png", "--domain", "coco"], "sees the domain `clevr`"),
+        (["--image", "a.png", "--index", "1"], "no use with --image"),
+        (["--image", "a.png", "--perception", "nowhere"], "expected the folder of a saved model"),
+        (["--scenes", "a.json", "--perception", FOLDER], "no use with --scenes"),
+    ],
+)
+def test_options_that_do_not_fit(options, message, capsys):
+    status, printed = command(capsys, "run", "count(scene)", *options)
+    assert status == 2 and message in printed
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("weights.safetensors", lambda content: content[:-100], "damaged or cut off"),
+        (
+            "model.json",
+            lambda content: content.replace(b'"symvqa_model": 1', b'"symvqa_model": 9'),
+            "format 9",
+        ),
+        ("model.json", lambda content: content.replace(b'"perception"', b'"parser"'), "is a parser model"),
+        ("model.json", lambda content: content.replace(b'"gray",', b'"gray", "pink",', 1), "does not fit"),
+    ],
+)
+def test_a_damaged_model_names_the_cause(tmp_path, name, change, message):
+    folder = shutil.copytree(FOLDER, tmp_path / "model")
+    (folder / name).write_bytes(change((folder / name).read_bytes()))
+    with pytest.raises(symvqa.InputError, match=message):
+        symvqa.load_perception(folder)

@@ -1,0 +1,121 @@
+"""Training for a domain that is not CLEVR: coloured spots, labelled with their centres alone."""
+
+import json
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from PIL import Image, ImageDraw
+
+import symvqa
+from symvqa.cli.main import main
+from symvqa.training import train
+
+DOMAIN = """
+[attributes.color]
+values = ["red", "blue"]
+[attributes.taste]
+values = ["sweet", "sour"]
+[relations.above]
+"""
+CONFIG = """
+model = "perception"
+domain = "spots.toml"
+checkpoint_every = 1000
+"""
+LABELS = """
+steps = 300
+network = { width = 64, height = 64, slots = 5, channels = 8, features = 32, crop = 16, object_size = 14 }
+optimizer = { learning_rate = 0.01 }
+augmentation = { corrupt = 0.05, reframe = 0.05 }
+data = [{ folder = ".", held_out = 32 }]
+"""
+ANSWERS = """
+steps = 2
+start = "labels"
+optimizer = { learning_rate = 1e-4, weight_decay = 0 }
+objectives = { labels = 0, answers = 1, questions = 2 }
+augmentation = { foreign = 0 }
+data = [{ folder = ".", scenes = "" }]
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, rng, scenes, questions = tmp_path_factory.mktemp("spots"), np.random.default_rng(0), [], []
+    (folder / "images").mkdir()
+    for index in range(300):
+        image, objects = Image.new("RGB", (128, 128), "gray"), []
+        for y in rng.permutation([24, 64, 104])[: rng.integers(1, 4)].tolist():
+            x, color = int(rng.integers(16, 112)), str(rng.choice(["red", "blue"]))
+            ImageDraw.Draw(image).circle((x, y), 11, color)
+            objects.append({"color": color, "pixel_coords": [x, y]})
+        rows = [each["pixel_coords"][1] for each in objects]
+        above = [[j for j, other in enumerate(rows) if other < own] for own in rows]
+        image.save(folder / f"images/{index}.png")
+        scenes.append({"image_index": index, "objects": objects, "relationships": {"above": above}})
+        colors = [each["color"] for each in objects]
+        asked = {
+            "count(select(red))": colors.count("red"),
+            "most(scene, above) | query(color)": colors[np.argmin(rows)],
+        }
+        questions += [{"image_index": index, "program_text": k, "answer": v} for k, v in asked.items()]
+    (folder / "scenes.json").write_text(json.dumps(scenes))
+    (folder / "all.json").write_text(json.dumps(questions[-64:]))
+    (folder / "questions.json").write_text(json.dumps(questions[::2]))
+    (folder / "spots.toml").write_text(DOMAIN)
+    (folder / "labels.toml").write_text(CONFIG + LABELS)
+    (folder / "answers.toml").write_text(CONFIG + ANSWERS)
+    assert main(["train", str(folder / "labels.toml"), "--out", str(folder / "labels")]) == 0
+    return folder
+
+
+def test_a_model_learns_its_own_domain_and_loads_by_path(folder, capsys):
+    model = ["--perception", str(folder / "labels")]
+    assert (
+        main(
+            [
+                "eval",
+                "--questions",
+                str(folder / "all.json"),
+                "--images",
+                str(folder / "images"),
+                "--json",
+                *model,
+            ]
+        )
+        == 0
+    )
+    assert json.loads(capsys.readouterr().out.splitlines()[-1])["accuracy"] > 0.9
+
+
+def test_what_no_label_taught_stays_unknown(folder):
+    scene = symvqa.load_perception(folder / "labels").scene(folder / "images/0.png")
+    assert scene.known.tolist() == [True, False, True, True, False]
+
+
+def test_answers_alone_reach_the_first_layers(folder):
+    last = train(folder / "answers.toml", folder / "answers")
+    before, after = (
+        safetensors.numpy.load_file(folder / name / "weights.safetensors") for name in ("labels", "answers")
+    )
+    assert 0 < last["train"]["answers"] < 1 and "concepts" not in last["train"]
+    # The foreign head never reaches the describer, and nothing decays.
+    for name in ("describer.stem.convolution.kernel", "detector.up.1.convolution.kernel"):
+        assert np.abs(after[name] - before[name]).max() > 1e-5
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (("slots = 5", "slots = 3"), "it has 3 objects; set `slots`"),
+        (("held_out = 32", "held_out = 300"), "leaves none of its 300 images"),
+        (('folder = "."', 'folder = "part-*"'), "no such folder"),
+        (("held_out = 32", 'images = "labels"'), "no scene's `image_filename` names an image"),
+    ],
+)
+def test_bad_data_is_refused_before_anything_is_written(folder, tmp_path, change, message):
+    (folder / "bad.toml").write_text(CONFIG + LABELS.replace(*change))
+    with pytest.raises(symvqa.InputError, match=message):
+        train(folder / "bad.toml", tmp_path / "out")
+    assert not (tmp_path / "out").exists()

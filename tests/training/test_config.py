@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import pytest
+
+from symvqa import InputError
+from symvqa.training.config import read_config
+
+START = 'model = "perception"\nsteps = 5\n'
+DATA = '[[data]]\nfolder = "set"\n'
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parents[2].glob("recipes/*.toml")), ids=lambda path: path.name
+)
+def test_recipes_are_sound(path):
+    assert read_config(path).steps > 0
+
+
+def test_paths_are_relative_to_the_config_however_it_is_saved(tmp_path):
+    text = (START + 'domain = "pets.toml"\n' + DATA).replace("steps", "Steps").replace("\n", "\r\n")
+    (tmp_path / "a.toml").write_bytes(text.encode("utf-8-sig"))
+    config = read_config(tmp_path / "a.toml")
+    assert (config.steps, config.data[0].folder, config.domain) == (
+        5,
+        tmp_path / "set",
+        str(tmp_path / "pets.toml"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (START + "stpes = 3\n" + DATA, "unknown field `stpes`.*did you mean `steps`"),
+        (START + DATA + "[optimizer]\nlearning_rat = 1", "`optimizer`; did you mean `learning_rate`"),
+        (START + DATA + "[optimizer]\nlearning_rate = nan", "optimizer.learning_rate"),
+        (START + DATA + "[network]\nwidth = 100", "multiple of 32.*network.width"),
+        (START + DATA + "[objectives]\nlabels = 0", "has to be above 0"),
+        (START + DATA + "share = 1\n" + DATA, "every .* a `share`, or none"),
+        (START + "batch = 'many'\n" + DATA, "Expected `int`.*`batch`"),
+        (START, "missing required field `data`"),
+        ("steps = 5", "needs a line such as model"),
+        ('model = "preception"', "did you mean `perception`"),
+        ("model = perception", "not valid TOML"),
+    ],
+)
+def test_a_bad_config_names_the_cause(tmp_path, text, message):
+    (tmp_path / "a.toml").write_text(text)
+    with pytest.raises(InputError, match=f"a.toml: .*{message}"):
+        read_config(tmp_path / "a.toml")
