@@ -21,10 +21,11 @@ values = ["sweet", "sour"]
 CONFIG = """
 model = "perception"
 domain = "spots.toml"
+batch = 8
 checkpoint_every = 1000
 """
 LABELS = """
-steps = 300
+steps = 400
 network = { width = 64, height = 64, slots = 5, channels = 8, features = 32, crop = 16, object_size = 14 }
 optimizer = { learning_rate = 0.01 }
 augmentation = { corrupt = 0.05, reframe = 0.05 }
