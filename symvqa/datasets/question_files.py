@@ -16,6 +16,7 @@ import numpy as np
 from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.clevr_programs import program_from_nodes, program_from_tokens
 from symvqa.datasets.files import PathLike, shown
+from symvqa.datasets.gqa.entries import has_questions
 from symvqa.datasets.joining import join
 from symvqa.executor.layout import Layout
 from symvqa.executor.programs import Programs
@@ -80,7 +81,7 @@ class Questions:
             [self.records[each] for each in positions],
             [self._places[each] for each in positions],
         )
-        return Questions(records, self.domain, places, self._name)
+        return type(self)(records, self.domain, places, self._name)
 
     def program(self, position: int) -> Program:
         record = self.records[position]
@@ -121,7 +122,12 @@ class Questions:
 
 
 def read_questions(path: PathLike, domain: DomainLike = "clevr") -> Questions:
-    """The questions of a file in either of CLEVR's dialects."""
+    """The questions of a file in either of CLEVR's dialects, or in GQA's format."""
+    if has_questions(path):
+        # GQA's questions build on this module's.
+        from symvqa.datasets.gqa.questions import read_gqa_questions
+
+        return read_gqa_questions(path, load_domain(domain))
     data = Path(path).read_bytes()
     # A file spells its keys one way throughout, so its start tells whether they need a pass.
     if _CAPITAL_KEY.search(data[: 2**16]):

@@ -1,4 +1,4 @@
-"""Scene files: CLEVR's format with probabilities, or a detector's results."""
+"""Scene files: CLEVR's format with probabilities, a detector's results, or GQA's scene graphs."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ import numpy as np
 
 from symvqa.datasets.detections import is_results, records_from_results
 from symvqa.datasets.files import PathLike, each_of, fields, read_json, write_text
+from symvqa.datasets.gqa.entries import entries, has_graphs
+from symvqa.datasets.gqa.graphs import Graphs
 from symvqa.datasets.scene_records import images_of, objects_of, scenes_from_records, slots_for
 from symvqa.executor.batch import row_text
 from symvqa.executor.beliefs import Beliefs, host_beliefs
@@ -25,16 +27,26 @@ FORMAT = 1
 
 
 class SceneFile:
-    """A file's scenes, each made into arrays when it is asked for."""
+    """A file's scenes, each made into arrays when it is asked for.
+
+    Attributes:
+        domain: the given one. GQA's scene graphs add any of their words that it lacks.
+    """
 
     numbered = True
+    records: Sequence[dict[str, Any]]
 
     def __init__(self, source: PathLike | Mapping[str, Any] | Sequence[Any], domain: DomainLike) -> None:
         self.domain = load_domain(domain)
         in_memory = isinstance(source, Mapping | list | tuple)
         self.name = "scenes" if in_memory else str(source)
         with located(self.name):
-            content: Any = source if in_memory else read_json(source)  # type: ignore[arg-type]
+            given: Any = source
+            if _holds_graphs(given) if in_memory else has_graphs(given):
+                self.records = graphs = Graphs(given.items() if in_memory else entries(given), self.domain)
+                self.domain, self.slots, self.images = graphs.domain, graphs.slots, graphs.images
+                return
+            content = given if in_memory else read_json(given)
             listed = (
                 records_from_results(content, self.domain)
                 if is_results(content)
@@ -50,11 +62,19 @@ class SceneFile:
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
         """Some distinct scenes, as NumPy arrays."""
         slots = slots or max(self.slots[each] for each in positions)
+        if isinstance(self.records, Graphs):
+            with located(self.name):
+                return self.records.scenes(positions, slots)
         return scenes_from_records(self.placed(positions), self.domain, slots)
 
     def placed(self, positions: Sequence[int]) -> dict[str, Any]:
         """Some records, each under the place that errors give."""
         return {f"{self.name}: scenes[{position}]": self.records[position] for position in positions}
+
+
+def _holds_graphs(content: Any) -> bool:
+    first = next(iter(content.values()), None) if isinstance(content, Mapping) else None
+    return isinstance(first, Mapping) and isinstance(first.get("objects"), Mapping)
 
 
 def _listed(content: Any, domain: Domain) -> Sequence[Any]:

@@ -72,10 +72,10 @@ def scenes_from_records(records: Mapping[str, Mapping[str, Any]], domain: Domain
         "known": np.column_stack([*known, related, world[1] | position[1] | box[1]]),
         "positions": np.nan_to_num(points).astype(np.float32),
         "boxes": None if np.isnan(box[0]).all() else box[0].astype(np.float32),
-        "ids": _texts([ids.get(k, b"") for k in range(existence.size)]).reshape(len(scenes), slots, -1)
+        "ids": padded_texts([ids.get(k, b"") for k in range(existence.size)]).reshape(len(scenes), slots, -1)
         if ids
         else None,
-        "images": _texts([msgspec.json.encode(each) for each in images_of(scenes, places.__getitem__)]),
+        "images": padded_texts([msgspec.json.encode(each) for each in images_of(scenes, places.__getitem__)]),
     }
     return Scenes(**arrays, relation_slots=None, domain=domain, logits=False)
 
@@ -187,5 +187,5 @@ def coordinates(name: str, numbers: list[float]) -> list[float]:
     return numbers + [0.0] * (3 - len(numbers))
 
 
-def _texts(texts: list[bytes]) -> np.ndarray:
+def padded_texts(texts: list[bytes]) -> np.ndarray:
     return text_rows(texts, bucket(max(map(len, texts)), 16))

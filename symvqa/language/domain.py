@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -55,7 +56,7 @@ class Concept:
 
     @property
     def positions(self) -> list[int]:
-        return [position for position in range(self.mask.bit_length()) if self.mask >> position & 1]
+        return [found.start() for found in re.finditer("1", f"{self.mask:b}"[::-1])]
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,11 @@ class Domain:
         """The position among an attribute's outcomes that a word names."""
         if attribute.optional and fold(word) == NONE:
             return len(attribute.values)
-        positions = self.concept(attribute, word).positions
+        concept = self.concept(attribute, word)
+        # A value that is a hypernym too, or has a plural, is still one outcome.
+        if concept.name in attribute.values:
+            return attribute.values.index(concept.name)
+        positions = concept.positions
         if len(positions) > 1:
             raise InputError(f"`{word}` covers several values of {attribute.name}; name one of them")
         return positions[0]

@@ -48,6 +48,8 @@ class _Attribute(_Table):
     optional: bool = False
     order: _Order | None = None
     hypernyms: dict[str, Annotated[list[str], msgspec.Meta(min_length=1)]] = {}
+    plurals: dict[str, str] = {}
+    any: str | None = None
     sort: str | None = None
 
 
@@ -170,7 +172,7 @@ class _Vocabulary:
         self.names[word] = (*self.names.get(word, ()), meaning)
 
     def add_attribute(self, name: str, table: _Attribute) -> None:
-        values = tuple(map(fold, table.values))
+        values = tuple(map(fold, [*table.values, *table.plurals.values()]))
         optional = table.optional and table.exclusive
         if optional and NONE in values:
             raise InputError(
@@ -185,17 +187,27 @@ class _Vocabulary:
         attribute = Attribute(name, values, len(self.attributes), column, table.exclusive, optional, sort)
         self.attributes.append(attribute)
         self.name(name, attribute)
-        for position, value in enumerate(values):
-            self.name(value, attribute.concept(position))
-        self.add_hypernyms(attribute, {fold(k): list(map(fold, v)) for k, v in table.hypernyms.items()})
+        self.add_concepts(attribute, table)
         if table.order:
             if not table.exclusive:
                 raise InputError("only an exclusive attribute can have an order")
             for word, flipped in ((fold(table.order.more), False), (fold(table.order.less), True)):
                 self.name(word, Relation(word, order=attribute, flipped=flipped))
 
-    def add_hypernyms(self, attribute: Attribute, hypernyms: dict[str, list[str]]) -> None:
+    def add_concepts(self, attribute: Attribute, table: _Attribute) -> None:
         masks = {value: 1 << position for position, value in enumerate(attribute.values)}
+        # A hypernym that is a value too covers itself, whether it says so or not.
+        hypernyms = {
+            word: [each for each in map(fold, covered) if each != word or word not in masks]
+            for word, covered in zip(map(fold, table.hypernyms), table.hypernyms.values(), strict=True)
+        }
+        if table.any:
+            hypernyms[fold(table.any)] = list(attribute.values)
+        singulars = {fold(plural): fold(singular) for singular, plural in table.plurals.items()}
+        for plural, singular in singulars.items():
+            if singular not in masks or singular in singulars:
+                raise unknown("value in plurals", singular, table.values)
+            masks[singular] |= masks[plural]
         try:
             order = list(graphlib.TopologicalSorter(hypernyms).static_order())
         except graphlib.CycleError as error:
@@ -205,9 +217,10 @@ class _Vocabulary:
                 masks.setdefault(word, 0)
                 for covered in hypernyms[word]:
                     masks[word] |= masks[covered]
-                self.name(word, Concept(word, attribute, masks[word]))
             elif word not in masks:
                 raise unknown("value in hypernyms", word, attribute.values)
+        for word in (*attribute.values, *list(masks)[len(set(attribute.values)) :]):
+            self.name(word, Concept(word, attribute, masks[singulars.get(word, word)]))
 
     def add_relation(self, name: str, table: _Relation) -> None:
         converse = table.converse and fold(table.converse)

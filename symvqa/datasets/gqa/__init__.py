@@ -1,0 +1,1 @@
+"""GQA's question files, programs and scene graphs."""

@@ -1,0 +1,120 @@
+"""Tells GQA's files from others, and reads one record at a time so that a file is never held whole."""
+
+from __future__ import annotations
+
+import csv
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+from symvqa.datasets.files import PathLike
+from symvqa.language.errors import InputError
+
+_CHUNK = 2**22
+_LONGEST = 2**26
+_SPACE = re.compile(r"\s*")
+_QUESTION_KEY = re.compile(r'"(imageId|semantic|semanticStr)"\s*:', re.IGNORECASE)
+_GRAPH_KEY = re.compile(r'\s*\{\s*"[^"]*"\s*:\s*\{[^{}]*"objects"\s*:\s*\{', re.IGNORECASE)
+_COLUMN = re.compile(r"semantic[ _]?str", re.IGNORECASE)
+
+
+def has_questions(path: PathLike) -> bool:
+    head = _head(path)
+    return bool((_QUESTION_KEY if _is_json(head) else _COLUMN).search(head))
+
+
+def has_graphs(path: PathLike) -> bool:
+    return bool(_GRAPH_KEY.match(_head(path)))
+
+
+def _head(path: PathLike) -> str:
+    """Enough of a file to tell its format. A pipe can be read only once, so it gives nothing."""
+    if not Path(path).is_file():
+        return ""
+    with Path(path).open("rb") as file:
+        return file.read(2**16).decode("utf-8-sig", "replace")
+
+
+def _is_json(head: str) -> bool:
+    return head.lstrip().startswith(("{", "["))
+
+
+def entries(path: PathLike) -> Iterator[tuple[str | None, Any]]:
+    """The keys and values of a JSON object, or None with each item of a JSON list or row of a table."""
+    try:
+        with Path(path).open(encoding="utf-8-sig", newline="") as file:
+            yield from _members(_Text(file)) if _is_json(_head(path)) else _rows(file)
+    except UnicodeDecodeError:
+        raise InputError("this is not UTF-8 text; save it as UTF-8") from None
+    except csv.Error as error:
+        raise InputError(f"not a valid table, or cut off: {error}") from None
+
+
+def _members(text: _Text) -> Iterator[tuple[str | None, Any]]:
+    closing = {"{": "}", "[": "]"}[text.mark("{[")]
+    ended = text.peek() == closing and text.mark(closing)
+    while not ended:
+        key = None
+        if closing == "}":
+            key = str(text.value())
+            text.mark(":")
+        yield key, text.value()
+        ended = text.mark("," + closing) == closing
+    if text.peek():
+        raise text.fault("more follows its end")
+
+
+def _rows(file: TextIO) -> Iterator[tuple[None, dict[str, str]]]:
+    """The rows below the line that names the column `semantic_str`, without their empty cells."""
+    header = next((line for line in file if _COLUMN.search(line)), "")
+    delimiter = max(",;\t|", key=header.count)
+    names = next(csv.reader([header], delimiter=delimiter, skipinitialspace=True))
+    for row in csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True):
+        cells = [each.strip() for each in row]
+        if any(cells[len(names) :]):
+            raise InputError(f"the row that starts {cells[:2]} has more cells than the {len(names)} columns")
+        if any(cells):
+            yield None, {name: cell for name, cell in zip(names, cells, strict=False) if cell}
+
+
+class _Text:
+    """A window on a file."""
+
+    def __init__(self, file: TextIO) -> None:
+        self.file, self.window, self.at, self.passed = file, "", 0, 0
+        self.decode = json.JSONDecoder().raw_decode
+
+    def advance(self) -> bool:
+        more = self.file.read(_CHUNK)
+        self.window, self.at, self.passed = self.window[self.at :] + more, 0, self.passed + self.at
+        return bool(more)
+
+    def peek(self) -> str:
+        """The next character that is not space, or nothing at the end."""
+        while True:
+            self.at = _SPACE.match(self.window, self.at).end()  # type: ignore[union-attr]
+            if self.at < len(self.window) or not self.advance():
+                return self.window[self.at : self.at + 1]
+
+    def mark(self, allowed: str) -> str:
+        if not (found := self.peek()) or found not in allowed:
+            raise self.fault(f"expected {' or '.join(f'`{each}`' for each in allowed)}")
+        self.at += 1
+        return found
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                found, self.at = self.decode(self.window, self.at)
+            except (ValueError, RecursionError) as error:
+                # A record that the window cuts looks like a fault until the rest of it is there.
+                if len(self.window) - self.at > _LONGEST or not self.advance():
+                    raise self.fault(getattr(error, "msg", str(error)) + ", in the record") from None
+            else:
+                return found
+
+    def fault(self, cause: str) -> InputError:
+        return InputError(f"not valid JSON, or cut off: {cause} at character {self.passed + self.at:,}")

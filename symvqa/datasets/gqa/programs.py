@@ -1,0 +1,227 @@
+"""GQA's steps to the IR.
+
+GQA has no `unique`: a step that asks about an object takes any one of those described, which is `pick`. No
+pick is used twice, since that would run the program once for each object.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+from symvqa.datasets.gqa.steps import Step, Steps, read_steps
+from symvqa.datasets.gqa.terms import NAMING, SCENE, Terms
+from symvqa.datasets.gqa.vocabulary import NAME, SCENE_WEATHER, is_mixed
+from symvqa.language.checker import option
+from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.errors import InputError, unknown
+from symvqa.language.ir import Node, Program
+from symvqa.language.signatures import Mismatch, number_node
+
+_SHORT = {"to the left of": "left", "to the right of": "right", "in front of": "front"}
+_SHARED = ("color", "material", "shape")
+
+# What speaks for being more, and what for being less. Other comparatives are relations: `taller than`.
+_SCALES = {
+    ("older", "younger"): (("old",), ("young", "little", "youngster")),
+    ("healthier", "less healthy"): (("healthy", "health food"), ("unhealthy", "junk food")),
+}
+_OPPOSITES = {"shorter": ("taller", "longer"), "taller": ("shorter",), "longer": ("shorter",)}
+
+
+def program_from_gqa(program: str | list[Any], domain: DomainLike = "gqa") -> Program:
+    """A program from a GQA question's `semantic` or `semanticStr`.
+
+    >>> program_from_gqa("select: grass (5)->relate: cow,on,s (-) [0]->exist: ? [1]")
+    Program('select(grass) | relate(on) | filter(cow) | exist')
+    """
+    return translate(read_steps(program), Terms(load_domain(domain)))
+
+
+def translate(steps: Steps, terms: Terms) -> Program:
+    if not steps:
+        raise InputError("its program has no steps")
+    translation = _Translation(steps, terms)
+    for position, step in enumerate(steps):
+        try:
+            translation.add(step)
+        except InputError as error:
+            cause = error.message if isinstance(error, Mismatch) else error
+            raise InputError(f"step {position}: {cause}") from None
+    return Program(translation.nodes[-1], terms.domain)
+
+
+class _Translation:
+    """Each of GQA's verbs is the method of its name, which takes the step and its inputs."""
+
+    def __init__(self, steps: Steps, terms: Terms) -> None:
+        self.steps, self.terms, self.call = steps, terms, terms.call
+        self.nodes: list[Node] = []
+
+    def add(self, step: Step) -> None:
+        if step.verb not in _VERBS:
+            raise unknown("operation", step.verb, _VERBS)
+        rule, counts = _VERBS[step.verb]
+        if len(step.inputs) not in counts:
+            takes = " or ".join(map(str, counts))
+            raise InputError(f"dependencies: `{step.verb}` takes {takes}, but has {len(step.inputs)}")
+        if stray := [each for each in step.inputs if not 0 <= each < len(self.nodes)]:
+            raise InputError(f"dependencies: {stray[0]} is not an earlier step")
+        self.nodes.append(rule(self, step, *(self.nodes[each] for each in step.inputs)))
+
+    def select(self, step: Step) -> Node:
+        named = self.terms.called(step.argument)
+        return self.call("select", named) if named else self.call("scene")
+
+    def filter(self, step: Step, members: Node) -> Node:
+        return self.call("filter", members, self.concept(step, step.argument))
+
+    def relate(self, step: Step, members: Node) -> Node:
+        name, relation, role = _parts(step)
+        return self.related(members, name, relation, role)
+
+    def exist(self, _: Step, members: Node) -> Node:
+        return self.call("exist", members)
+
+    def query(self, step: Step, members: Node) -> Node:
+        if self.of_scene(step) and step.argument in NAMING[2:]:
+            return self.value(self.call("select", self.terms.name(step.argument)), NAME)
+        if self.of_scene(step) and step.argument == "weather":
+            return self.value(members, SCENE_WEATHER)
+        return self.value(members, step.argument)
+
+    def verify(self, step: Step, members: Node) -> Node:
+        if step.subject == "rel":
+            return self.call("exist", self.relate(step, members))
+        concept = self.concept(step, step.argument)
+        if self.of_scene(step):
+            return self.some(members, concept)
+        return self.call("verify", self.call("pick", members), concept)
+
+    def choose(self, step: Step, members: Node, rivals: Node | None = None) -> Node:
+        if rivals:
+            return self.compare(step, members, rivals)
+        if step.subject == "rel":
+            name, relations, role = _parts(step)
+            found = {_SHORT.get(r, r): self.related(members, name, r, role) for r in _options(relations)}
+            return self.which({label: self.call("exist", each) for label, each in found.items()})
+        concepts = {each: self.concept(step, each) for each in _options(step.argument)}
+        # `choose` answers with its concepts' own names, which are not always the question's words.
+        if all(getattr(concept.detail, "name", None) == word for word, concept in concepts.items()):
+            return self.call("choose", self.call("pick", members), *concepts.values())
+        return self.which({word: self.some(members, concept) for word, concept in concepts.items()})
+
+    def compare(self, step: Step, *sides: Node) -> Node:
+        if not step.subject:
+            raise InputError("`choose` with two dependencies needs a comparative, as in `choose larger`")
+        labels = [self.label(each) for each in step.inputs]
+        if labels[0] == labels[1]:
+            return self.value(self.call("union", *sides), NAME)
+        wins = [self.beats(step.subject, *each) for each in (sides, sides[::-1])]
+        return self.which(dict(zip(labels, wins, strict=True)))
+
+    def beats(self, comparative: str, members: Node, rivals: Node) -> Node:
+        for words, marks in _SCALES.items():
+            if comparative in words:
+                own, theirs = map(self.terms.any_of, marks[:: 1 if comparative == words[0] else -1])
+                return self.call("or", self.some(members, own), self.some(rivals, theirs))
+        roles = {comparative: "s"} | dict.fromkeys(_OPPOSITES.get(comparative, ()), "o")
+        ahead = [self.related(rivals, "_", f"{word} than", role) for word, role in roles.items()]
+        either = reduce(lambda a, b: self.call("union", a, b), ahead)
+        return self.call("exist", self.call("intersect", members, either))
+
+    def same(self, step: Step, members: Node, others: Node | None = None) -> Node:
+        kind = step.subject or step.argument
+        # Without their ids, two objects of one description are one set.
+        if others is None or others is members:
+            attribute = self.terms.attribute(kind)
+            return self.call("<=", self.call("distinct", members, attribute), number_node(1))
+        if is_mixed(self.terms.typed(kind)):
+            return self.share(members, others, kind)
+        return self.call("==", self.value(members, kind), self.value(others, kind))
+
+    def different(self, step: Step, *inputs: Node) -> Node:
+        same = self.same(step, *inputs)
+        return self.call("!=", *same.arguments) if same.operation == "==" else self.call("not", same)
+
+    def common(self, _: Step, members: Node, others: Node) -> Node:
+        return self.which({kind: self.share(members, others, kind) for kind in _SHARED})
+
+    def connect(self, step: Step, left: Node, right: Node) -> Node:
+        if left.operation == right.operation == "verify" and left.arguments[0] is right.arguments[0]:
+            concept = self.call(step.verb, left.arguments[1], right.arguments[1])
+            return self.call("verify", left.arguments[0], concept)
+        return self.call(step.verb, left, right)
+
+    def related(self, members: Node, name: str, relation: str, role: str) -> Node:
+        if relation.startswith("same "):
+            found = self.call("same", members, self.terms.attribute(relation.removeprefix("same ")))
+        elif role in ("s", "o"):
+            found = self.call("relate", members, self.terms.relation(relation, inverse=role == "o"))
+        else:
+            raise InputError(f"a relation's role is `s` or `o`, not `{role}`")
+        named = self.terms.called(name)
+        return self.call("filter", found, named) if named else found
+
+    def value(self, members: Node, kind: str) -> Node:
+        """Asking for a colour presupposes that there is one."""
+        valued = self.terms.valued(kind)
+        referent = self.call("pick", self.call("filter", members, valued) if valued else members)
+        return self.call("query", referent, self.terms.attribute(kind))
+
+    def share(self, members: Node, others: Node, kind: str) -> Node:
+        return self.call(
+            "exist", self.call("intersect", self.related(members, "_", f"same {kind}", "_"), others)
+        )
+
+    def some(self, members: Node, concept: Node) -> Node:
+        return self.call("exist", self.call("filter", members, concept))
+
+    def which(self, options: dict[str, Node]) -> Node:
+        return self.call("which", *(option(label, holds) for label, holds in options.items()))
+
+    def concept(self, step: Step, word: str) -> Node:
+        if negated := re.fullmatch(r"not ?\((.*)\)", word):
+            return self.call("not", self.terms.concept(step.subject, negated[1].strip(), self.of_scene(step)))
+        return self.terms.concept(step.subject, word, self.of_scene(step))
+
+    def of_scene(self, step: Step) -> bool:
+        return self.steps[step.inputs[0]][:3] == ("select", "", SCENE)
+
+    def label(self, position: int) -> str:
+        """What the program calls a step's objects."""
+        while (step := self.steps[position]).verb == "filter":
+            position = step.inputs[0]
+        return step.argument.partition(",")[0]
+
+
+def _parts(step: Step) -> Sequence[str]:
+    parts = [each.strip() for each in step.argument.split(",")]
+    if len(parts) != 3:
+        raise InputError(f"expected `name,relation,role`, not `{step.argument}`")
+    return parts
+
+
+def _options(argument: str) -> list[str]:
+    options = list(dict.fromkeys(each.strip() for each in argument.split("|")))
+    if len(options) < 2:
+        raise InputError(f"expected different options, as in `red|blue`, not `{argument}`")
+    return options
+
+
+_VERBS: dict[str, tuple[Callable[..., Node], tuple[int, ...]]] = {
+    "select": (_Translation.select, (0,)),
+    "filter": (_Translation.filter, (1,)),
+    "relate": (_Translation.relate, (1,)),
+    "exist": (_Translation.exist, (1,)),
+    "query": (_Translation.query, (1,)),
+    "verify": (_Translation.verify, (1,)),
+    "choose": (_Translation.choose, (1, 2)),
+    "same": (_Translation.same, (1, 2)),
+    "different": (_Translation.different, (1, 2)),
+    "common": (_Translation.common, (2,)),
+    "and": (_Translation.connect, (2,)),
+    "or": (_Translation.connect, (2,)),
+}

@@ -1,0 +1,84 @@
+"""GQA's programs as they are written: a list of steps (`semantic`), or one string (`semanticStr`)."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from symvqa.datasets.files import fields, shown, typed
+from symvqa.language import limits
+from symvqa.language.errors import InputError, located
+from symvqa.language.ir import too_long
+from symvqa.language.text import fold
+
+_IDS = re.compile(r"\s*\([-\d,\s]*\)$")
+_WRITTEN = re.compile(r"([^:]+):([^\[]*)(?:\[([-\d,\s]*)\]\s*)?")
+
+
+class Step(NamedTuple):
+    """A step without the object ids in its argument, which give the answer away.
+
+    `filter color` has the verb `filter` and the subject `color`.
+    """
+
+    verb: str
+    subject: str
+    argument: str
+    inputs: tuple[int, ...]
+
+
+Steps = tuple[Step, ...]
+
+
+class _Native(msgspec.Struct, gc=False):
+    operation: str
+    argument: str = ""
+    dependencies: tuple[int, ...] = ()
+
+
+def read_steps(program: Any) -> Steps:
+    """The steps of a `semantic` list or a `semanticStr`.
+
+    >>> read_steps("select: gloves (-) ->filter color: not(red) [0]")[0]
+    Step(verb='select', subject='', argument='gloves', inputs=())
+    """
+    if not isinstance(program, str | list):
+        raise InputError(f"expected a list of steps or their text, not {shown(program)}")
+    given = program.split("->") if isinstance(program, str) else program
+    if len(given) > limits.OPERATIONS:
+        raise too_long()
+    if isinstance(program, str):
+        return tuple(map(_written, given))
+    try:
+        native = msgspec.convert(given, list[_Native], strict=False)
+    except msgspec.ValidationError:
+        native = []
+        for position, step in enumerate(given):
+            with located(f"step {position}"):
+                native.append(typed(fields(step), _Native))
+    return tuple(_step(each.operation, each.argument, each.dependencies) for each in native)
+
+
+def _written(text: str) -> Step:
+    if len(text) > 1000 or not (found := _WRITTEN.fullmatch(text)):
+        raise InputError(f"a step is `operation: argument [inputs]`, not {shown(text)}")
+    return _step(found[1], found[2], tuple(map(int, re.findall(r"-?\d+", found[3] or ""))))
+
+
+def _step(operation: str, argument: str, inputs: tuple[int, ...]) -> Step:
+    return _shared(operation, _IDS.sub("", argument.strip()), inputs)
+
+
+@lru_cache(2**18)
+def _shared(operation: str, argument: str, inputs: tuple[int, ...]) -> Step:
+    """Steps repeat, so a file of a million programs holds each about once."""
+    verb, _, subject = fold(operation).partition(" ")
+    return Step(verb, subject, plain(argument), inputs)
+
+
+def plain(word: str) -> str:
+    """A file's word as a name of ours, which has no double quote."""
+    return fold(word).replace('"', "'")

@@ -1,0 +1,87 @@
+"""The words of GQA's programs as nodes of the IR."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import reduce
+
+from symvqa.datasets.gqa.vocabulary import NAME, QUALITY, SCENE_WEATHER, UNLISTED, Additions, vocabulary
+from symvqa.language.domain import Attribute, Concept, Domain
+from symvqa.language.errors import InputError
+from symvqa.language.ir import Node
+from symvqa.language.signatures import apply, name_node
+
+SCENE = "scene"
+
+NAMING = ("name", "type", "place", "room")
+"""The types whose values, when asked of the picture, are the names of objects."""
+
+_ANYTHING = ("_", SCENE, "this", "it", "that", "these")
+
+
+class Terms:
+    """A word that the domain lacks is `unlisted`, and is noted in `lacking`."""
+
+    def __init__(self, domain: Domain) -> None:
+        self.domain, self.words, self.lacking = domain, vocabulary(domain), Additions()
+
+    def call(self, operation: str, *arguments: Node) -> Node:
+        return apply(operation, arguments, self.domain)
+
+    def called(self, word: str) -> Node | None:
+        """The concept of what a step calls its objects, or None if they may be anything."""
+        return None if word in _ANYTHING else self.name(word)
+
+    def name(self, word: str) -> Node:
+        return self._listed(self.words.name(word), NAME, word)
+
+    def concept(self, kind: str, word: str, of_scene: bool = False) -> Node:
+        """Types are loose (`verify color: dark`), so one only chooses among a word's meanings."""
+        if kind in NAMING[: None if of_scene else 2]:
+            return self.name(word)
+        if of_scene and kind == "weather":
+            return self._listed(self.words.value(SCENE_WEATHER, word), SCENE_WEATHER, word)
+        if found := self.words.value(kind, word):
+            return name_node(found)
+        if meanings := self.words.properties(word):
+            return self._either(meanings)
+        return self._listed(self.words.name(word), kind if kind in self.words.attributes else QUALITY, word)
+
+    def any_of(self, words: Iterable[str]) -> Node:
+        found = [self.words.properties(word) or [self.words.name(word)] for word in words]
+        return self._either([each for meanings in found for each in meanings if each])
+
+    def attribute(self, kind: str) -> Node:
+        return name_node(self.typed(kind))
+
+    def typed(self, kind: str) -> Attribute:
+        attributes = self.words.attributes
+        return attributes.get(NAME if kind == "type" else kind) or attributes[UNLISTED]
+
+    def valued(self, kind: str) -> Node | None:
+        """That an object has some value of a type, unless all have."""
+        attribute = self.typed(kind)
+        found = self.words.value(attribute.name, f"any {attribute.name}")
+        return name_node(found) if found and attribute.optional else None
+
+    def relation(self, word: str, *, inverse: bool) -> Node:
+        found = self.words.relation(word)
+        if found is None:
+            self.lacking.relations.add(_given(word))
+        node = name_node(found or self.words.unlisted)
+        return self.call("inverse", node) if inverse else node
+
+    def _listed(self, found: Concept | None, attribute: str, word: str) -> Node:
+        if found is None:
+            self.lacking.add(attribute, _given(word))
+        return name_node(found or self.words.attributes[UNLISTED].concept(0))
+
+    def _either(self, concepts: list[Concept]) -> Node:
+        nodes = list(map(name_node, concepts or [self.words.attributes[UNLISTED].concept(0)]))
+        return reduce(lambda left, right: self.call("or", left, right), nodes)
+
+
+def _given(word: str) -> str:
+    if not word:
+        raise InputError("argument: it is empty")
+    return word

@@ -1,0 +1,116 @@
+"""What GQA's words mean in a domain, and domains that have more of them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from symvqa.language.domain import NONE, SORT, Attribute, Concept, Domain, Relation
+from symvqa.language.domain_file import load_domain
+from symvqa.language.errors import InputError
+
+NAME, QUALITY, SCENE_WEATHER, UNLISTED = "name", "quality", "scene weather", "unlisted"
+
+_ENDINGS = (("ies", "y"), ("s", ""), ("es", ""), ("ves", "f"), ("ves", "fe"), ("men", "man"))
+
+
+def singulars(word: str) -> list[str]:
+    """What a word may be the plural of.
+
+    >>> singulars("benches")
+    ['benche', 'bench']
+    """
+    if re.search("(ss|us|is)$", word):
+        return []
+    return [word.removesuffix(end) + stem for end, stem in _ENDINGS if word.endswith(end) and word != end]
+
+
+@dataclass
+class Additions:
+    """Words for a domain to gain.
+
+    Attributes:
+        values: by attribute.
+        mixtures: by attribute, the values that one object has together. Each becomes a value that they cover.
+    """
+
+    values: dict[str, set[str]] = field(default_factory=dict)
+    relations: set[str] = field(default_factory=set)
+    mixtures: dict[str, set[frozenset[str]]] = field(default_factory=dict)
+
+    def add(self, attribute: str, word: str) -> None:
+        self.values.setdefault(attribute, set()).add(word)
+
+
+def mixture_name(values: Iterable[str]) -> str:
+    return "/".join(sorted(values))
+
+
+class Vocabulary:
+    """Looks up GQA's words, which do not say whether they are plural and often not what type they have."""
+
+    def __init__(self, domain: Domain) -> None:
+        self.domain, self.attributes = domain, {each.name: each for each in domain.attributes[:-1]}
+        unlisted = self.relation(UNLISTED)
+        if not unlisted or not {NAME, QUALITY, UNLISTED} <= self.attributes.keys():
+            raise InputError(f"GQA's format needs the domain `gqa` or one made from it, not `{domain.name}`")
+        self.names, self.unlisted = self.attributes[NAME], unlisted
+        self._plural_of = {each: value for value in self.names.values for each in singulars(value)}
+
+    def value(self, attribute: str, word: str) -> Concept | None:
+        found = self.domain.meanings(word)
+        return next((c for c in found if isinstance(c, Concept) and c.attribute.name == attribute), None)
+
+    def name(self, word: str) -> Concept | None:
+        """The objects that are called something, in the singular or the plural, or fall under it."""
+        if found := self.value(NAME, word):
+            return found
+        forms = *singulars(word), self._plural_of.get(word, word)
+        return next(filter(None, (self.value(NAME, each) for each in forms)), None)
+
+    def properties(self, word: str) -> list[Concept]:
+        """What an attribute of a scene graph means: `short` is both a height and a length."""
+        others = NAME, SCENE_WEATHER, SORT
+        found = self.domain.meanings(word)
+        return [each for each in found if isinstance(each, Concept) and each.attribute.name not in others]
+
+    def relation(self, word: str) -> Relation | None:
+        return next((each for each in self.domain.meanings(word) if isinstance(each, Relation)), None)
+
+    def extended(self, more: Additions) -> Domain:
+        """The domain with more words, or itself if it has them all. A new plural joins its singular."""
+        tables = deepcopy(dict(self.domain.tables))
+        for name, words in more.values.items():
+            table = tables["attributes"][name]
+            listed = set(table["values"])
+            for word in sorted(words, key=lambda each: (len(each), each)):
+                if self.value(name, word) or (word == NONE and self.attributes[name].optional):
+                    continue
+                singular = next((each for each in singulars(word) if each in listed), None)
+                if name == NAME and singular and singular not in table.setdefault("plurals", {}):
+                    table["plurals"][singular] = word
+                else:
+                    table["values"].append(word)
+                    listed.add(word)
+        for name, mixtures in more.mixtures.items():
+            table = tables["attributes"][name]
+            for values in sorted(map(sorted, mixtures)):
+                if not self.value(name, mixture := mixture_name(values)):
+                    table["values"].append(mixture)
+                    for each in values:
+                        table.setdefault("hypernyms", {}).setdefault(each, []).append(mixture)
+        tables["relations"] |= {each: {} for each in sorted(more.relations) if not self.relation(each)}
+        return self.domain if tables == self.domain.tables else load_domain(tables)
+
+
+@lru_cache(8)
+def vocabulary(domain: Domain) -> Vocabulary:
+    return Vocabulary(domain)
+
+
+def is_mixed(attribute: Attribute) -> bool:
+    """Whether some of an attribute's values are mixtures."""
+    return any("/" in each for each in attribute.values)
