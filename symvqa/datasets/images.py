@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +23,7 @@ _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm")
 _FLAT = 12  # Levels by which compression may disturb a plain border.
 _SAME_SHAPE = 0.03
+_LOADING = threading.Lock()
 
 
 class Picture(NamedTuple):
@@ -28,6 +32,7 @@ class Picture(NamedTuple):
     pixels: UInt8[np.ndarray, "height width 3"]
     scale: Float[np.ndarray, " 2"]
     offset: Float[np.ndarray, " 2"]
+    size: Float[np.ndarray, " 2"]
 
 
 def read_picture(source: ImageLike, size: tuple[int, int]) -> Picture:
@@ -36,17 +41,8 @@ def read_picture(source: ImageLike, size: tuple[int, int]) -> Picture:
     Nothing is stretched: what an image of another shape leaves of the frame is black.
     """
     if isinstance(source, str | os.PathLike):
-        with located(source), Path(source).open("rb") as file:
-            try:
-                return _fitted(_upright_rgb(Image.open(file, formats=_FORMATS)), size)
-            except InputError:
-                raise
-            except Image.DecompressionBombError:
-                raise InputError(f"it has too many pixels; the limit is {limits.PIXELS:,}") from None
-            except UnidentifiedImageError:
-                raise InputError(f"it is not an image in one of the formats {', '.join(_FORMATS)}") from None
-            except (OSError, SyntaxError, ValueError, EOFError) as error:
-                raise InputError(f"the image is cut off or damaged ({error})") from None
+        with located(source), Path(source).open("rb") as file, _decoding():
+            return _fitted(_upright_rgb(Image.open(file, formats=_FORMATS)), size)
     if not isinstance(source, Image.Image):
         array = np.asarray(source)
         if array.dtype != np.uint8 or array.shape[2:] not in ((3,), (4,)) or not array.size:
@@ -55,7 +51,24 @@ def read_picture(source: ImageLike, size: tuple[int, int]) -> Picture:
                 f"not {array.dtype} of shape {array.shape}"
             )
         source = Image.fromarray(array)
-    return _fitted(_upright_rgb(source), size)
+    # An image that Pillow has opened decodes on first use, which two threads must not do at once.
+    with _LOADING, _decoding():
+        image = _upright_rgb(source)
+    return _fitted(image, size)
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise InputError(f"it has too many pixels; the limit is {limits.PIXELS:,}") from None
+    except UnidentifiedImageError:
+        raise InputError(f"it is not an image in one of the formats {', '.join(_FORMATS)}") from None
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise InputError(f"the image is cut off or damaged ({error})") from None
 
 
 def _upright_rgb(image: Image.Image) -> Image.Image:
@@ -64,7 +77,9 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):
         # Pillow clips 16-bit grey where it should scale it.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        levels = np.asarray(image)
+        deep = image.mode != "I" or levels.max() > 255
+        image = Image.fromarray((levels.clip(0, 65535) >> 8 * deep).astype(np.uint8))
     if image.has_transparency_data:
         image = image.convert("RGBA")
         if image.getchannel("A").getextrema() != (255, 255):
@@ -77,12 +92,13 @@ def _fitted(image: Image.Image, size: tuple[int, int]) -> Picture:
     shown = np.array([right - left, bottom - top])
     inner = np.maximum(np.rint(shown * min(size / shown)), 1).astype(int)
     corner = (size - inner) // 2
+    whole = np.array(image.size, float)
     if image.size != size:
         frame = Image.new("RGB", size)
         scaled = image.crop(content).resize(tuple(inner.tolist()), Image.Resampling.LANCZOS, reducing_gap=3)
         frame.paste(scaled, tuple(corner.tolist()))
         image = frame
-    return Picture(np.asarray(image), inner / shown, corner - np.array([left, top]) * inner / shown)
+    return Picture(np.asarray(image), inner / shown, corner - np.array([left, top]) * inner / shown, whole)
 
 
 def _within_borders(image: Image.Image, size: tuple[int, int]) -> tuple[int, int, int, int]:

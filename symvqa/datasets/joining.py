@@ -10,6 +10,7 @@ import numpy as np
 
 from symvqa.executor.scenes import Image
 from symvqa.language.errors import InputError
+from symvqa.language.text import fold
 
 _Key = tuple[str | None, int | str | None]
 
@@ -62,4 +63,4 @@ def named_image(filename: str) -> Image:
 
 
 def _stem(filename: str) -> str:
-    return posixpath.splitext(posixpath.basename(filename.replace("\\", "/")))[0].lower()
+    return fold(posixpath.splitext(posixpath.basename(filename.replace("\\", "/")))[0])

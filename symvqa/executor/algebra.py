@@ -255,6 +255,17 @@ class Logarithmic(Algebra):
         return whole + jnp.log1p(-jnp.exp(jnp.minimum(part - whole, -0.5)))
 
 
+@dataclass(frozen=True)
+class Logits(Logarithmic):
+    """Distributions are logarithms, and a row is one side of logits, as under `additive` and `minmax`.
+
+    Attributes:
+        training: whether to keep soft what those methods harden when they answer.
+    """
+
+    training: bool = False
+
+
 DIRECT = Linear(sides=1)
 """The quickest. Its error is absolute, about 1e-7, which suits answers."""
 

@@ -54,6 +54,7 @@ def run(
     scenes: Scenes,
     index: ArrayLike | None = None,
     *,
+    weights: ArrayLike | None = None,
     semantics: Semantics | str = "probabilistic",
     min_validity: float = MIN_VALIDITY,
     key: Array | None = None,
@@ -69,9 +70,14 @@ def run(
         raise InputError(f"expected `Scenes`, such as `read_scenes` gives, not a {type(scenes).__name__}")
     single = isinstance(programs, ProgramLike)
     given = [programs] if isinstance(programs, ProgramLike) else list(programs)
-    packed = pack_on_host(checked(given, scenes.domain), find_semantics(semantics))
+    packed = pack_on_host(checked(given, scenes.domain), find_semantics(semantics, weights is not None))
     result = execute(
-        packed.reshape(()) if single else packed, scenes, index, min_validity=min_validity, key=key
+        packed.reshape(()) if single else packed,
+        scenes,
+        index,
+        weights=weights,
+        min_validity=min_validity,
+        key=key,
     )
     return describe(result, scenes)
 

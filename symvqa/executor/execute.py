@@ -11,16 +11,16 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool
 
 from symvqa.executor import loops
-from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, at_most_certain
+from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, LOGARITHMIC, Algebra, Logits, at_most_certain
 from symvqa.executor.beliefs import in_unit_interval, likeliest_world, read_beliefs, sampled_world
-from symvqa.executor.pairing import Pairing, as_index, check_pair, pair
+from symvqa.executor.pairing import Pairing, as_array, check_pair, pair
 from symvqa.executor.programs import Programs
 from symvqa.executor.promotion import usual_promotion
 from symvqa.executor.reductions import first_largest
 from symvqa.executor.result import Result, Status
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import MIN_VALIDITY, Semantics, find_semantics
-from symvqa.executor.tables import Tables, tabulate
+from symvqa.executor.tables import Tables, tabulate, tabulate_logits
 from symvqa.executor.threads import ONE_THREAD, as_one_step, outermost
 from symvqa.executor.tiles import Outcome
 from symvqa.language.errors import InputError
@@ -34,6 +34,7 @@ def execute(
     scenes: Scenes,
     index: ArrayLike | None = None,
     *,
+    weights: ArrayLike | None = None,
     semantics: Semantics | str | None = None,
     min_validity: ArrayLike = MIN_VALIDITY,
     key: Array | None = None,
@@ -42,6 +43,7 @@ def execute(
 
     Args:
         index: the scene of each program. Without it, programs and scenes broadcast against each other.
+        weights: `[*batch, steps]`, how far each of `Program.steps` applies. Any not given are 1.
         semantics: by default, the one that the programs were packed for.
         min_validity: below this probability that the presuppositions hold, there is no answer.
         key: the random key of the `sampled` semantics. By default it is always the same.
@@ -54,7 +56,7 @@ def execute(
     """
     check_pair(programs, scenes)
     chosen = programs.semantics if semantics is None else find_semantics(semantics)
-    if chosen.folded != programs.semantics.folded:
+    if not chosen.shares_code_with(programs.semantics):
         raise InputError(
             f"these programs were packed for the `{programs.semantics.name}` semantics; "
             f'pack them with semantics="{chosen.name}"'
@@ -62,7 +64,7 @@ def execute(
     compiled = _execute_on_one_thread if scenes.objects <= _SMALL and outermost() else _execute
     # The default is left out, since sending it to the device would add a tenth to a single question's time.
     least = None if min_validity is MIN_VALIDITY else min_validity
-    return compiled(chosen, programs, scenes.anonymous(), as_index(index), least, key)
+    return compiled(chosen, programs, scenes.anonymous(), as_array(index), as_array(weights), least, key)
 
 
 @usual_promotion()
@@ -72,30 +74,36 @@ def _result(
     programs: Programs,
     scenes: Scenes,
     index: Any,
+    weights: Any,
     min_validity: Array | None,
     key: Array | None,
 ) -> Result:
-    pairing = pair(programs, scenes, index)
+    pairing = pair(programs, scenes, index, weights)
     always = pairing.programs.units[0].length[0] > 0
     step = partial(as_one_step, always) if small and len(pairing.scene) <= _FEW else operator.call
 
-    def tables(scenes: Scenes) -> Tables:
+    algebra = Logits(sides=1) if semantics.logits else DIRECT
+
+    def tables(scenes: Scenes, weights: Array | None) -> Tables:
+        if semantics.logits:
+            return tabulate_logits(read_beliefs(LOGARITHMIC, scenes)[0], scenes).weighted(algebra, weights)
         beliefs = read_beliefs(DIRECT, scenes)[0]
-        return tabulate(
-            DIRECT, likeliest_world(beliefs, scenes.domain) if semantics.hardened else beliefs, scenes
-        )
+        if semantics.hardened:
+            beliefs = likeliest_world(beliefs, scenes.domain)
+            weights = None if weights is None else (weights > 0.5).astype(jnp.float32)
+        return tabulate(DIRECT, beliefs, scenes).weighted(DIRECT, weights)
 
     usable = step(lambda own: read_beliefs(DIRECT, own)[1], pairing.scenes)[pairing.scene] & pairing.in_range
     active = usable & pairing.informed
     if semantics.worlds:
         outcome = _over_worlds(pairing, active, semantics.worlds, jax.random.key(0) if key is None else key)
     else:
-        outcome = step(partial(_run, pairing), step(tables, pairing.scenes), active)
+        outcome = step(partial(_run, algebra, pairing), step(tables, pairing.scenes, pairing.weights), active)
 
     type, first = pairing.reading()
     log_validity = at_most_certain(outcome.log_validity)
     possible = log_validity > IMPOSSIBLE / 2
-    distribution = in_unit_interval(outcome.weights * possible[:, None])
+    distribution = in_unit_interval(algebra.plain(outcome.weights) * possible[:, None])
     status = int(Status.AMBIGUOUS) - outcome.blame % 2
     for holds, instead in (
         (~possible & (semantics.worlds > 0), Status.UNDETERMINED),
@@ -127,8 +135,8 @@ _execute = jax.jit(partial(_result, False), static_argnums=0)
 _execute_on_one_thread = jax.jit(partial(_result, True), static_argnums=0, compiler_options=ONE_THREAD)
 
 
-def _run(pairing: Pairing, tables: Tables, active: Bool[Array, " lanes"]) -> Outcome:
-    runner = loops.Runner(DIRECT, pairing.programs, tables)
+def _run(algebra: Algebra, pairing: Pairing, tables: Tables, active: Bool[Array, " lanes"]) -> Outcome:
+    runner = loops.Runner(algebra, pairing.programs, tables)
     return runner.unit(0, runner.lanes(pairing.program, pairing.scene, active))
 
 
@@ -154,7 +162,14 @@ def _over_worlds(pairing: Pairing, active: Array, worlds: int, key: Array) -> Ou
             attributes=attributes
         )
         counted = ((numbers < worlds)[:, None] & active[None]).ravel()
-        return loops.by_pass(_run(many, tabulate(DIRECT, drawn, many.scenes), counted), len(numbers))
+        tables = tabulate(DIRECT, drawn, many.scenes)
+        if (weights := pairing.weights) is not None:
+            shape = (*weights.shape[:2], scenes.objects)
+            applies = jax.vmap(
+                lambda own: jax.random.bernoulli(jax.random.fold_in(own, 2**30), weights, shape)
+            )(keys)
+            tables = tables.weighted(DIRECT, applies.reshape(-1, *shape[1:]).astype(jnp.float32))
+        return loops.by_pass(_run(DIRECT, many, tables, counted), len(numbers))
 
     build = loops.build_for(DIRECT, pairing.programs.layout, scenes.objects)
     total = loops.mixture_of_passes(build, lanes, run, rounds)

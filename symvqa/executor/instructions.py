@@ -77,13 +77,62 @@ class Kind(enum.IntEnum):
     FREQUENCY = enum.auto()
     NORMALISE = enum.auto()
 
+    WEIGHT = enum.auto()
+
+    SCORE = enum.auto()
+    MERGE = enum.auto()
+    ATTEND = enum.auto()
+    SHIFT = enum.auto()
+    MATCH = enum.auto()
+    POOL = enum.auto()
+    SUM = enum.auto()
+    COMPARE = enum.auto()
+    CLASSIFY = enum.auto()
+    AGREE = enum.auto()
+    OFFER = enum.auto()
+    READ = enum.auto()
+
 
 # The machine is compiled with whole groups, so that a new program seldom needs a new compilation.
 GROUPS = (
     frozenset(kind for kind in Kind if Kind.TERM <= kind <= Kind.ANSWER),
     frozenset(kind for kind in Kind if Kind.PICK <= kind <= Kind.DECIDE),
-    frozenset(kind for kind in Kind if kind >= Kind.BOUND),
+    frozenset(kind for kind in Kind if Kind.BOUND <= kind <= Kind.NORMALISE),
 )
+
+LOGIT_KINDS = frozenset(kind for kind in Kind if kind >= Kind.SCORE)
+"""The kinds of `additive` and `minmax`, whose rows hold logits. No program mixes them with the others."""
+
+
+CERTAIN = 1000.0
+"""The logit of a fact that is certain."""
+
+
+class Module(enum.IntEnum):
+    """What kind of step reads a score. Each may have its own calibration."""
+
+    SELECT = 0
+    FILTER = enum.auto()
+    QUERY = enum.auto()
+    VERIFY = enum.auto()
+
+
+class Merge(enum.IntEnum):
+    """How `MERGE` joins two rows of logits."""
+
+    LESSER = 0
+    ADDED = enum.auto()
+    SCALED = enum.auto()
+
+
+class Reading(enum.IntEnum):
+    """What `READ` takes its operand for."""
+
+    BOOL = 0
+    SET = enum.auto()
+    OBJECT = enum.auto()
+    NUMBER = enum.auto()
+    VALUE = enum.auto()
 
 
 class Instruction(NamedTuple):

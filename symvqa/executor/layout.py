@@ -7,11 +7,11 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from symvqa.executor.batch import bucket
-from symvqa.executor.instructions import GROUPS, Kind, Unit
-from symvqa.executor.lowering.lower import Lowered
+from symvqa.executor.instructions import GROUPS, LOGIT_KINDS, Kind, Unit
+from symvqa.executor.lowering.lowered import Lowered
 from symvqa.language import limits
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
@@ -37,6 +37,8 @@ class Layout:
         labels: bytes of text in a program's labels.
         attributes: attributes that a program names.
         relations: stored relations that a program names.
+        weights: source operations in a program that has weights, or 0 if none has.
+        logits: 1 under `additive` and `minmax`, which have their own kinds of instruction.
     """
 
     steps: int = 24
@@ -47,6 +49,8 @@ class Layout:
     labels: int = 64
     attributes: int = 4
     relations: int = 4
+    weights: int = 0
+    logits: int = 0
     levels: tuple[Level, ...] = (Level(),)
 
     def __or__(self, other: Layout) -> Layout:
@@ -60,7 +64,8 @@ class Layout:
 
     @property
     def kinds(self) -> tuple[Kind, ...]:
-        return tuple(sorted(frozenset().union(*GROUPS[: self.groups])))
+        usual = frozenset().union(*GROUPS[: self.groups], [Kind.WEIGHT] if self.weights else [])
+        return tuple(sorted(LOGIT_KINDS if self.logits else usual))
 
     def width(self, objects: int) -> int:
         """The outcomes that any distribution can have. Both sides of a row fit too."""
@@ -76,11 +81,14 @@ class Layout:
 
     def rounded_up(self) -> Layout:
         """One of a few layouts that holds this one, so that other programs are likely to fit it too."""
-        least = Layout()
-        sizes = {
-            name: bucket(getattr(self, name), getattr(least, name)) for name in _SIZES if name != "groups"
-        }
-        return Layout(**sizes, groups=self.groups, levels=self.levels)
+        least = Layout(weights=Layout.steps)
+        rounded = [
+            name
+            for name in _SIZES
+            if name not in ("groups", "logits") and (name != "weights" or self.weights)
+        ]
+        sizes: dict[str, Any] = {name: bucket(getattr(self, name), getattr(least, name)) for name in rounded}
+        return dataclasses.replace(self, **sizes)
 
 
 _SIZES = [field.name for field in dataclasses.fields(Layout) if field.name != "levels"]
@@ -118,5 +126,7 @@ def needed_layout(programs: Iterable[Lowered], domain: Domain) -> Layout:
         labels=max(len(label_text(program)) for program in programs),
         attributes=max(sum(slot < sort.index for slot in each) for each in named) + (len(sort.values) > 1),
         relations=max(sum(slot in relations for slot in each) for each in named),
+        weights=max(len(program.weights) for program in programs),
+        logits=int(bool(kinds & LOGIT_KINDS)),
         levels=tuple(levels),
     )

@@ -14,15 +14,15 @@ from jax import lax
 from jax.custom_derivatives import custom_vjp_primal_tree_values
 from jaxtyping import Array, ArrayLike, Float, Int, UInt32
 
-from symvqa.executor.algebra import LOGARITHMIC, PAIRED, Algebra
+from symvqa.executor.algebra import LOGARITHMIC, PAIRED, Algebra, Logits
 from symvqa.executor.beliefs import read_beliefs
 from symvqa.executor.loops import Runner
-from symvqa.executor.pairing import Pairing, as_index, check_pair, pair
+from symvqa.executor.pairing import Pairing, as_array, check_pair, pair
 from symvqa.executor.programs import Programs
 from symvqa.executor.promotion import usual_promotion
 from symvqa.executor.reductions import total
 from symvqa.executor.scenes import Scenes
-from symvqa.executor.tables import tabulate
+from symvqa.executor.tables import tabulate, tabulate_logits
 from symvqa.executor.targets import Targets
 from symvqa.executor.tiles import Outcome
 from symvqa.language.errors import InputError
@@ -36,7 +36,12 @@ _TRUSTED = -18.0
 
 
 def log_likelihood(
-    programs: Programs, scenes: Scenes, answers: Targets | ArrayLike, index: ArrayLike | None = None
+    programs: Programs,
+    scenes: Scenes,
+    answers: Targets | ArrayLike,
+    index: ArrayLike | None = None,
+    *,
+    weights: ArrayLike | None = None,
 ) -> Float[Array, "*batch"]:
     """log P(answer and presuppositions) for each question, paired with scenes as in `execute`.
 
@@ -44,32 +49,40 @@ def log_likelihood(
 
     Args:
         answers: from `encode`, or an array of `Targets.code`s, such as counts or Bools.
+        weights: as in `execute`.
 
     >>> from symvqa import Scenes, pack
     >>> scene = Scenes.from_logits({"size": [[30.0, -30.0]]})
     >>> float(log_likelihood(pack("exist(select(large))"), scene, True))
     -60.0
     """
-    return _entry(False, *_checked(programs, scenes, answers, index))
+    return _entry(False, *_checked(programs, scenes, answers, index), as_array(weights))
 
 
 def loss(
-    programs: Programs, scenes: Scenes, answers: Targets | ArrayLike, index: ArrayLike | None = None
+    programs: Programs,
+    scenes: Scenes,
+    answers: Targets | ArrayLike,
+    index: ArrayLike | None = None,
+    *,
+    weights: ArrayLike | None = None,
 ) -> Float[Array, ""]:
     """The mean of `-log_likelihood`. Its gradient is quicker than that of the same mean written out."""
-    return _entry(True, *_checked(programs, scenes, answers, index))
+    return _entry(True, *_checked(programs, scenes, answers, index), as_array(weights))
 
 
 def _checked(programs: Programs, scenes: Scenes, answers: Any, index: Any) -> tuple[Any, ...]:
     check_pair(programs, scenes)
-    if programs.semantics.name != "probabilistic":
-        raise InputError("the likelihood needs programs that were packed for the `probabilistic` semantics")
+    if programs.semantics.name != "probabilistic" and not programs.semantics.logits:
+        raise InputError(
+            "the likelihood needs programs that were packed for `probabilistic`, `additive` or `minmax`"
+        )
     if not isinstance(answers, Targets):
         if any(isinstance(each, str) for each in jax.tree.leaves(answers)):
             raise InputError("answers in words need `encode(programs, answers)` first")
         codes = jnp.asarray(answers).astype(jnp.int32)
         answers = Targets(codes, jnp.zeros((*codes.shape, 1), jnp.uint32))
-    return programs, scenes.anonymous(), answers, as_index(index)
+    return programs, scenes.anonymous(), answers, as_array(index)
 
 
 class _Wanted(NamedTuple):
@@ -86,8 +99,10 @@ class _Wanted(NamedTuple):
 
 @partial(jax.jit, static_argnums=0)
 @usual_promotion()
-def _entry(mean: bool, programs: Programs, scenes: Scenes, answers: Targets, index: Any) -> Array:
-    pairing = pair(programs, scenes, index)
+def _entry(
+    mean: bool, programs: Programs, scenes: Scenes, answers: Targets, index: Any, weights: Any
+) -> Array:
+    pairing = pair(programs, scenes, index, weights)
     if answers.shape not in ((), pairing.shape):
         raise InputError(
             f"questions of shape {pairing.shape} do not pair with answers of shape {answers.shape}"
@@ -95,8 +110,13 @@ def _entry(mean: bool, programs: Programs, scenes: Scenes, answers: Targets, ind
     if not answers.shape:
         answers = jax.tree.map(lambda each: jnp.broadcast_to(each, (*pairing.shape, *each.shape)), answers)
     wanted, shape = _wanted(pairing, answers.flat()), pairing.shape
-    numbers = {name: getattr(pairing.scenes, name) for name in ("existence", "concepts", "relations")}
-    pairing = pairing._replace(shape=(), scenes=jax.tree.map(lax.stop_gradient, pairing.scenes))
+    numbers = {
+        name: getattr(pairing.scenes, name) for name in ("existence", "concepts", "relations", "modules")
+    }
+    numbers = {
+        name: each for name, each in (numbers | {"weights": pairing.weights}).items() if each is not None
+    }
+    pairing = jax.tree.map(lax.stop_gradient, pairing._replace(shape=(), weights=None))
     return -_mean(numbers, pairing, wanted) if mean else _each(numbers, pairing, wanted).reshape(shape)
 
 
@@ -136,9 +156,11 @@ def _evaluate(
 
     def attempt(algebra: Algebra, floor: float, active: Array) -> Any:
         def scored(own: dict[str, Any]) -> Any:
-            scenes = replace(pairing.scenes, **numbers | own)
-            beliefs, usable = read_beliefs(algebra, scenes)
-            runner = Runner(algebra, pairing.programs, tabulate(algebra, beliefs, scenes))
+            weights = (fields := numbers | own).pop("weights", None)
+            scenes, logits = replace(pairing.scenes, **fields), isinstance(algebra, Logits)
+            beliefs, usable = read_beliefs(LOGARITHMIC if logits else algebra, scenes)
+            tables = tabulate_logits(beliefs, scenes) if logits else tabulate(algebra, beliefs, scenes)
+            runner = Runner(algebra, pairing.programs, tables.weighted(algebra, weights))
             lanes = runner.lanes(pairing.program, pairing.scene, active & usable[pairing.scene])
             whole, values = runner.score(lanes, partial(_score, algebra, scenes.objects, floor), wanted)
             return whole, (values, lanes.active)
@@ -146,7 +168,11 @@ def _evaluate(
         own = {name: numbers[name] for name in varying}
         return jax.grad(scored, has_aux=True)(own) if own else ({}, scored(own)[1])
 
-    gradients, (values, active) = attempt(PAIRED, _TRUSTED, pairing.in_range & pairing.informed)
+    asked = pairing.in_range & pairing.informed
+    if pairing.programs.semantics.logits:
+        gradients, (values, active) = attempt(Logits(sides=1, training=True), LEAST, asked)
+        return jnp.where(active, jnp.maximum(values, LEAST), jnp.nan), gradients
+    gradients, (values, active) = attempt(PAIRED, _TRUSTED, asked)
     doubtful = active & ~(values > _TRUSTED)
 
     def carefully(values: Array, gradients: dict[str, Array]) -> Any:

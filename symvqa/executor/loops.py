@@ -77,7 +77,7 @@ class Runner:
 
     def __init__(self, algebra: Algebra, programs: Programs, tables: Tables) -> None:
         self.tables, self.levels, objects = tables, programs.layout.levels, tables.slots.shape[1]
-        self.build = build_for(algebra, programs.layout, objects)
+        self.build, self.weights = build_for(algebra, programs.layout, objects), programs.layout.weights
         self.loops = len(self.levels) - 1 + sum(level.picks for level in self.levels)
         if objects**self.loops > limits.PASSES:
             raise InputError(
@@ -96,7 +96,8 @@ class Runner:
         loaded = jnp.zeros(
             (len(program), levels, bodies, self.build.algebra.sides, self.build.objects), jnp.float32
         )
-        return Lanes(program, scene, active, bound, loaded)
+        first_weight = jnp.arange(len(program), dtype=jnp.int32) * self.weights if self.weights else None
+        return Lanes(program, scene, active, bound, loaded, first_weight)
 
     def score(self, lanes: Lanes, score: Score, targets: Any) -> tuple[Array, Array]:
         if self.loops:

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Scenes, without_padding
+from symvqa.language import limits
 from symvqa.language.errors import InputError
 
 
@@ -21,8 +22,9 @@ class Pairing(NamedTuple):
 
     Attributes:
         given: the scene as the caller numbers it, where `scene` is its place in `scenes` here.
-        in_range: whether there is such a scene.
+        in_range: whether there is such a scene, and its weights are within their range.
         informed: whether the scene has everything that the program names.
+        weights: each lane's, if its programs have any.
     """
 
     shape: tuple[int, ...]
@@ -33,6 +35,7 @@ class Pairing(NamedTuple):
     given: Int[Array, " lanes"]
     in_range: Bool[Array, " lanes"]
     informed: Bool[Array, " lanes"]
+    weights: Float[Array, "lanes steps #objects"] | None
 
     def by_lane(self, of_programs: Array) -> Array:
         return _by_lane(of_programs, self.program)
@@ -53,12 +56,14 @@ def check_pair(programs: Programs, scenes: Scenes) -> None:
         raise InputError("expected packed programs and then `Scenes`; call `pack` first, or use `run`")
 
 
-def as_index(index: Any) -> Any:
+def as_array(given: Any) -> Any:
     """A list would enter `jit` as one argument for each of its numbers."""
-    return np.asarray(index) if isinstance(index, list | tuple | range) else index
+    return np.asarray(given) if isinstance(given, list | tuple | range) else given
 
 
-def pair(programs: Programs, scenes: Scenes, index: Int[Array, "..."] | None) -> Pairing:
+def pair(
+    programs: Programs, scenes: Scenes, index: Int[Array, "..."] | None, weights: Array | None = None
+) -> Pairing:
     """Programs broadcast against the scenes or, given an `index` into a batch of scenes, against that."""
     if programs.domain != scenes.domain:
         raise InputError(
@@ -86,9 +91,29 @@ def pair(programs: Programs, scenes: Scenes, index: Int[Array, "..."] | None) ->
     if scenes.refusal is not None:
         informed &= scenes.refusal[scene] == 0
     in_range = scene == index
+    if (weights := _weights(programs, program, shape, weights)) is not None:
+        most = limits.WEIGHT if programs.semantics.name == "additive" else 1
+        fine = (weights >= 0) & (weights <= most)
+        in_range, weights = in_range & fine.all(1), jnp.where(fine, weights, 1)[..., None]
     if len(scene) < count:
         scenes, scene = scenes[scene], jnp.arange(len(scene), dtype=jnp.int32)
-    return Pairing(shape, programs, scenes, program, scene, index, in_range, informed)
+    return Pairing(shape, programs, scenes, program, scene, index, in_range, informed, weights)
+
+
+def _weights(programs: Programs, program: Array, shape: tuple[int, ...], given: Array | None) -> Array | None:
+    """Those that were set by hand, times those that are given."""
+    if given is not None and not programs.semantics.weighted:
+        raise InputError("`weights` need programs that were packed with weighted=True")
+    if programs.weights is None:
+        return None
+    own = _by_lane(programs.weights, program)
+    if given is None:
+        return own
+    room = own.shape[1]
+    if not given.ndim or given.shape[-1] > room or given.shape[:-1] not in ((), shape):
+        raise InputError(f"`weights` have the shape {given.shape}, but need {(*shape, room)} or fewer steps")
+    given = jnp.broadcast_to(given.astype(jnp.float32), (*shape, given.shape[-1])).reshape(len(own), -1)
+    return own * jnp.pad(given, ((0, 0), (0, room - given.shape[1])), constant_values=1)
 
 
 def _with_a_slot(scenes: Scenes) -> Scenes:

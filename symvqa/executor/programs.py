@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -9,12 +10,13 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Int, UInt8
+from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from symvqa.executor.batch import Batch, static, text_rows
 from symvqa.executor.instructions import Instruction, Unit
 from symvqa.executor.layout import Layout, label_text, needed_layout
-from symvqa.executor.lowering.lower import Lowered, lower, named_slot
+from symvqa.executor.lowering.lower import lower
+from symvqa.executor.lowering.lowered import Lowered, named_slot
 from symvqa.executor.semantics import Semantics, find_semantics
 from symvqa.language.builder import Expression
 from symvqa.language.checker import parse
@@ -49,12 +51,14 @@ class Programs(Batch):
     Attributes:
         reading: each program's place in `RUNNABLE`, and its `Lowered.first` and `Lowered.subtracted`.
         named: by `named_slot`, what each program needs a scene to know.
+        weights: as set by hand, for each of `Program.steps`.
     """
 
     units: tuple[Units, ...]
     reading: Int[Array, "*batch 3"]
     labels: UInt8[Array, "*batch bytes"]
     named: Bool[Array, "*batch slots"]
+    weights: Float[Array, "*batch steps"] | None
     domain: Domain = static()
     layout: Layout = static()
     semantics: Semantics = static()
@@ -73,18 +77,20 @@ def pack(
     *,
     semantics: Semantics | str = "probabilistic",
     layout: Layout | None = None,
+    weighted: bool = False,
 ) -> Programs:
     """Turn one program, or many, into arrays.
 
     Args:
         domain: for programs given as text. By default that of the other programs, or CLEVR.
         layout: pins the shapes, so that batches packed apart share one compilation.
+        weighted: make room for the `weights` of `execute` and `loss`.
 
     >>> pack(["select(red) | count", "exist(select(cube))"]).shape
     (2,)
     """
     given = [programs] if isinstance(programs, ProgramLike) else list(programs)
-    packed = pack_on_host(checked(given, domain), find_semantics(semantics), layout)
+    packed = pack_on_host(checked(given, domain), find_semantics(semantics, weighted), layout)
     # Under `jit` too, the arrays are constants that `encode` can read.
     with jax.ensure_compile_time_eval():
         return jax.device_put(packed.reshape(()) if isinstance(programs, ProgramLike) else packed)
@@ -114,7 +120,7 @@ def pack_on_host(programs: Sequence[Program], semantics: Semantics, layout: Layo
     """As `pack`, leaving NumPy arrays."""
     places: dict[Program, int] = {}
     positions = [places.setdefault(program, len(places)) for program in programs]
-    lowered = [lower(program, folded=semantics.folded) for program in places]
+    lowered = [lower(program, semantics) for program in places]
     packed = pack_lowered(lowered, programs[0].domain, semantics, layout)
     return packed if len(places) == len(programs) else jax.tree.map(lambda each: each[positions], packed)
 
@@ -123,7 +129,7 @@ def pack_lowered(
     programs: Sequence[Lowered], domain: Domain, semantics: Semantics, layout: Layout | None = None
 ) -> Programs:
     needed = needed_layout(programs, domain)
-    layout = layout or needed.rounded_up()
+    layout = dataclasses.replace(layout, logits=needed.logits) if layout else needed.rounded_up()
     layout.check_holds(needed)
     units, shape = [], [len(programs)]
     layer = dict(enumerate(program.unit for program in programs))
@@ -142,7 +148,12 @@ def pack_lowered(
         [(RUNNABLE.index(each.type), each.first, each.subtracted) for each in programs], np.int32
     )
     labels = text_rows([label_text(each) for each in programs], layout.labels)
+    weights = np.ones((len(programs), layout.weights), np.float32)
+    weights[places_in([len(each.weights) for each in programs])] = [
+        w for each in programs for w in each.weights
+    ]
     arrays: dict[str, Any] = {"reading": reading, "labels": labels, "named": named}
+    arrays["weights"] = weights if layout.weights else None
     return Programs(tuple(units), **arrays, domain=domain, layout=layout, semantics=semantics)
 
 

@@ -70,6 +70,12 @@ class Result(Batch):
     def validity(self) -> Float[Array, "*batch"]:
         return jnp.exp(self.log_validity)
 
+    @property
+    def codes(self) -> Int[Array, "*batch"]:
+        """The likeliest answers as `Targets.code`s. Where there is none, it is one that no answer has."""
+        codes = self.outcome + jnp.where(self.type == RUNNABLE.index(Type.NUMBER), self.first, 0)
+        return jnp.where(self.outcome >= 0, codes, -(2**31))
+
     def answers(self) -> Any:
         """The likeliest answers, nested as the batch is.
 

@@ -60,6 +60,8 @@ class Scenes(Batch):
         relation_slots: if `relations` holds only some of the domain's, where each one is.
         logits: whether the numbers are logits rather than probabilities.
         refusal: 0, or the `Status` that every question gets because perception could not read the image.
+        modules: for `additive` and `minmax`, the scale and shift that each `Module` gives each concept's
+            logit, and then each stored relation's.
     """
 
     existence: Float[Array, "*batch objects"]
@@ -75,6 +77,7 @@ class Scenes(Batch):
     domain: Domain = static()
     logits: bool = static()
     refusal: Int[Array, "*batch"] | None = None
+    modules: Float[Array, "*batch modules facts 2"] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -26,6 +26,7 @@ class Lanes(NamedTuple):
     Attributes:
         bound: the object that each enclosing loop has reached.
         loaded: for each level, the results of the `where` bodies that have run.
+        first_weight: where its steps start in the table of weights.
     """
 
     unit: Int[Array, " lanes"]
@@ -33,6 +34,7 @@ class Lanes(NamedTuple):
     active: Bool[Array, " lanes"]
     bound: Int[Array, "lanes loops"]
     loaded: Float[Array, "lanes levels bodies sides objects"]
+    first_weight: Int[Array, " lanes"] | None
 
 
 class Job(NamedTuple):
@@ -72,7 +74,8 @@ class Schedule:
         lanes = lax.dynamic_slice_in_dim(self.order, number * self.size, self.size)
         busy, unit = rows_at(active, lanes) & (lanes < self.lanes), rows_at(unit, lanes)
         per_lane = ("scene", "first_mask", "first_relation", "first_loaded", "bound")
-        tile = whole._replace(**{name: rows_at(getattr(whole, name), lanes) for name in per_lane})
+        own = {name: getattr(whole, name) for name in (*per_lane, "first_weight")}
+        tile = whole._replace(**jax.tree.map(lambda each: rows_at(each, lanes), own))
         length = jnp.where(busy, rows_at(units.length, unit), 0)
         work = Work(tile, self.code, unit * steps, length)
         return jnp.where(busy, lanes, self.lanes), work
@@ -86,11 +89,14 @@ def make_job(build: Build, units: Units, lanes: Lanes, tables: Tables) -> tuple[
         "relations": tables.relations,
         "loaded": jnp.moveaxis(lanes.loaded, 3, 0).reshape(-1, objects),
     }
+    memory |= {name: each for name in ("weights", "modules") if (each := getattr(tables, name)) is not None}
     first_loaded = bodies * jnp.arange(count * levels, dtype=jnp.int32).reshape(-1, levels)
     first_mask, first_relation = (
         lanes.unit * units.masks.shape[1],
         lanes.scene * (len(tables.relations) // (sides * len(tables.slots))),
     )
     shared = units.masks.reshape(-1, build.window), tables.relation_slots, lax.stop_gradient(tables.positions)
-    whole = Tile(lanes.scene, first_mask, first_relation, first_loaded, lanes.bound, *shared)
+    whole = Tile(
+        lanes.scene, first_mask, first_relation, first_loaded, lanes.first_weight, lanes.bound, *shared
+    )
     return Job(units, lanes.unit, whole, lanes.active), memory

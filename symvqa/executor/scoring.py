@@ -43,8 +43,8 @@ def score_scenes(programs: Programs, scorer: Scorer, **objects: Unpack[Objects])
     """
     domain, layout, count = programs.domain, programs.layout, len(programs.domain.attributes)
     scored = domain.attributes if len(domain.sort.values) > 1 else domain.attributes[:-1]
-    attributes, attribute_slots = _listed(programs.named[..., : len(scored)], layout.attributes)
-    relations, relation_slots = _listed(programs.named[..., count:-1], layout.relations)
+    attributes, attribute_slots = named_places(programs.named[..., : len(scored)], layout.attributes)
+    relations, relation_slots = named_places(programs.named[..., count:-1], layout.relations)
     values = np.arange(max(len(each.outcomes) for each in scored))
     table = np.array([each.column + np.minimum(values, len(each.outcomes) - 1) for each in scored], np.int32)
     scores = scorer(Request(attributes, jnp.asarray(table)[attributes], relations))
@@ -75,7 +75,7 @@ def score_scenes(programs: Programs, scorer: Scorer, **objects: Unpack[Objects])
     return without_padding(named)
 
 
-def _listed(
+def named_places(
     named: Bool[Array, "*batch all"], most: int
 ) -> tuple[Int[Array, "*batch most"], Int[Array, "*batch all"]]:
     """The places that are true, and where in that list each place is."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from symvqa.language.errors import InputError, unknown
 from symvqa.language.text import fold
@@ -17,12 +17,19 @@ class Semantics:
             `count` and `exist` take only the objects above a threshold.
         hardened: whether each fact is first replaced by its likeliest outcome.
         worlds: if not zero, how many crisp worlds are sampled and run.
+        logits: whether sets are logits, as published, and not probabilities.
+        weighted: whether every operation that can have a weight is lowered with one.
     """
 
     name: str
     folded: bool = True
     hardened: bool = False
     worlds: int = 0
+    logits: bool = False
+    weighted: bool = False
+
+    def shares_code_with(self, other: Semantics) -> bool:
+        return self.name == other.name if self.logits or other.logits else self.folded == other.folded
 
 
 def sampled(worlds: int = 4096) -> Semantics:
@@ -39,13 +46,17 @@ SEMANTICS = {
         Semantics("crisp", hardened=True),
         Semantics("threshold", folded=False),
         sampled(),
+        Semantics("additive", folded=False, logits=True, weighted=True),
+        Semantics("minmax", folded=False, logits=True, weighted=True),
     )
 }
 
 MIN_VALIDITY = 1e-3
 
 
-def find_semantics(semantics: Semantics | str) -> Semantics:
+def find_semantics(semantics: Semantics | str, weighted: bool = False) -> Semantics:
+    if weighted:
+        return replace(find_semantics(semantics), weighted=True)
     if isinstance(semantics, Semantics):
         return semantics
     if fold(semantics) not in SEMANTICS:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from symvqa.executor.algebra import Algebra, Chance, Weight, tie
+from symvqa.executor.algebra import Algebra, Chance, Logits, Weight, tie
 from symvqa.executor.instructions import (
     FACT_OPERANDS,
     FIELDS,
@@ -18,6 +18,7 @@ from symvqa.executor.instructions import (
     REGISTER,
     REGISTER_OPERANDS,
     Kind,
+    Module,
 )
 
 
@@ -36,6 +37,10 @@ class Build(NamedTuple):
     width: int
     steps: int
 
+    @property
+    def weighted(self) -> bool:
+        return Kind.WEIGHT in self.kinds
+
     def register_rows(
         self, register: Int[Array, "... lanes"], side: Array | int = 0
     ) -> Int[Array, "... lanes"]:
@@ -51,6 +56,7 @@ class Tile(NamedTuple):
     first_mask: Int[Array, " lanes"]
     first_relation: Int[Array, " lanes"]
     first_loaded: Int[Array, "lanes levels"]
+    first_weight: Int[Array, " lanes"] | None
     bound: Int[Array, "lanes loops"]
     masks: Bool[Array, "masks window"]
     relation_slots: Int[Array, "scenes relations"] | None
@@ -151,6 +157,20 @@ class Step:
         first = self.tile.first_loaded.at[self._lanes, self["a"][:, 0]].get(mode="clip")
         return self._rows("loaded", first + self["b"][:, 0])
 
+    def weight(self, field: str) -> Chance:
+        return self._rows("weights", self.tile.first_weight + self[field][:, 0])
+
+    def calibration(self, rows: Int[Array, "lanes rows"], *, relations: bool = False) -> tuple[Any, Any]:
+        """The scale and shift, under module `b`, of some rows of facts or of stored relations."""
+        if "modules" not in self._memory:
+            return 1.0, 0.0
+        scenes = len(self.tile.positions)
+        first = (self.tile.scene[:, None] * len(Module) + self["b"]) * (
+            len(self._memory["modules"]) // (scenes * len(Module))
+        )
+        found = self._read("modules", first + rows + relations * (len(self._memory["facts"]) // scenes))
+        return found[..., :1], found[..., 1:]
+
     def widened(self, weights: Float[Array, "lanes outcomes"]) -> Float[Array, "lanes width"]:
         room = self.build.width - weights.shape[1]
         return jnp.pad(weights, ((0, 0), (0, room)), constant_values=self.algebra.zero)
@@ -166,12 +186,12 @@ class Step:
     def _rows(self, table: str, index: Array, negated: Array | None = None) -> Chance:
         """A table with two sides has all the rows of one, and then all those of the other."""
         if self.algebra.sides == 1:
-            yes = self._read(table, index)
+            yes, logits = self._read(table, index), isinstance(self.algebra, Logits)
             if negated is not None:
                 # Arithmetic vectorises here, where a choice between the two sides does not.
                 flip = negated[..., None].astype(jnp.float32)
-                yes = flip + (1 - 2 * flip) * yes
-            return Chance(yes, 1 - yes)
+                yes = (1 - 2 * flip) * yes if logits else flip + (1 - 2 * flip) * yes
+            return Chance(yes, -yes if logits else 1 - yes)
         side, half = 0 if negated is None else negated, len(self._memory[table]) // 2
         yes, opposite = self._read(table, index + side * half), index + (1 - side) * half
         # A register may hold part of a sum, whose sides vary apart.

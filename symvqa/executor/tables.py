@@ -8,8 +8,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from symvqa.executor.algebra import Algebra, Chance
+from symvqa.executor.algebra import LOGARITHMIC, Algebra, Chance, Logits
 from symvqa.executor.beliefs import Beliefs
+from symvqa.executor.instructions import CERTAIN, FIRST_CONCEPT_ROW
 from symvqa.executor.scenes import Scenes
 
 
@@ -20,6 +21,8 @@ class Tables(NamedTuple):
         facts: always, never, existence and each concept.
         relations: each stored relation, followed by its converse.
         slots: which objects are not padding.
+        weights: of each lane's steps.
+        modules: for each scene and module, a scale and a shift of each fact and stored relation.
     """
 
     facts: Float[Array, "sides*rows*scenes objects"]
@@ -27,13 +30,26 @@ class Tables(NamedTuple):
     relation_slots: Int[Array, "scenes stored"] | None
     positions: Float[Array, "scenes objects 3"]
     slots: Bool[Array, "scenes objects"]
+    weights: Float[Array, "sides*lanes*steps objects"] | None = None
+    modules: Float[Array, "scenes*modules*rows 2"] | None = None
+
+    def weighted(self, algebra: Algebra, weights: Float[Array, "lanes steps #objects"] | None) -> Tables:
+        if weights is None:
+            return self
+        rows = jnp.broadcast_to(weights, (*weights.shape[:2], self.slots.shape[1])).reshape(
+            -1, self.slots.shape[1]
+        )
+        if isinstance(algebra, Logits):
+            return self._replace(weights=rows)
+        stored = algebra.store(Chance(algebra.of_plain(rows), algebra.of_plain(1 - rows)))
+        return self._replace(weights=stored.reshape(-1, rows.shape[1]))
 
 
 def tabulate(algebra: Algebra, beliefs: Beliefs, scenes: Scenes) -> Tables:
     existence, (count, objects) = beliefs.existence, scenes.mask.shape
-    # A choice, since XLA takes five times as long over a transpose that feeds a concatenation.
-    edges = algebra.store(beliefs.relations).reshape(algebra.sides, count, -1, 1, objects, objects)
-    relations = jnp.where(jnp.arange(2)[:, None, None] == 0, edges, edges.swapaxes(-1, -2))
+    relations = _with_converses(
+        algebra.store(beliefs.relations).reshape(algebra.sides, count, -1, objects, objects)
+    )
     for sort, relation in scenes.domain.owners:
         stored = relation.index if scenes.relation_slots is None else scenes.relation_slots[:, relation.index]
         owners = algebra.load(relations[:, :, :, int(not relation.flipped)][:, jnp.arange(count), stored])
@@ -46,3 +62,27 @@ def tabulate(algebra: Algebra, beliefs: Beliefs, scenes: Scenes) -> Tables:
     facts = algebra.store(Chance(*map(jnp.concatenate, zip(*rows, strict=True)))).reshape(-1, objects)
     positions = jnp.where(jnp.isfinite(scenes.positions), scenes.positions, 0)
     return Tables(facts, relations.reshape(-1, objects**2), scenes.relation_slots, positions, scenes.mask)
+
+
+def tabulate_logits(beliefs: Beliefs, scenes: Scenes) -> Tables:
+    """From beliefs in logarithms, each fact's log-odds. Scenes with `modules` give their concepts' as is."""
+    tables, (count, objects) = tabulate(LOGARITHMIC, beliefs, scenes), scenes.mask.shape
+    facts, relations = (jnp.subtract(*jnp.split(each, 2)) for each in (tables.facts, tables.relations))
+    modules = None
+    if scenes.modules is not None:
+        scores = jnp.nan_to_num(jnp.moveaxis(scenes.concepts, 2, 0).reshape(-1, objects))
+        facts = jnp.concatenate([facts[: FIRST_CONCEPT_ROW * count], scores])
+        unchanged = jnp.broadcast_to(
+            jnp.array([[[[1, 0]]]], jnp.float32), (*scenes.modules.shape[:2], FIRST_CONCEPT_ROW, 2)
+        )
+        modules = jnp.concatenate([unchanged, scenes.modules], 2).reshape(-1, 2)
+    facts, relations = (jnp.clip(each, -CERTAIN, CERTAIN) for each in (facts, relations))
+    return tables._replace(facts=facts, relations=relations, modules=modules)
+
+
+def _with_converses(
+    edges: Float[Array, "*batch objects objects"],
+) -> Float[Array, "*batch 2 objects objects"]:
+    # A choice, since XLA takes five times as long over a transpose that feeds a concatenation.
+    edges = edges[..., None, :, :]
+    return jnp.where(jnp.arange(2)[:, None, None] == 0, edges, edges.swapaxes(-1, -2))

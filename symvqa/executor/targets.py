@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -16,9 +17,9 @@ from symvqa.executor.programs import Programs
 from symvqa.executor.result import labels_of
 from symvqa.language import limits
 from symvqa.language.answers import answer_text
-from symvqa.language.domain import Concept, Domain
+from symvqa.language.domain import Attribute, Concept, Domain
 from symvqa.language.errors import InputError, located, unknown
-from symvqa.language.ir import RUNNABLE, Type
+from symvqa.language.ir import RUNNABLE, Program, Type
 from symvqa.language.text import fold
 
 
@@ -68,7 +69,9 @@ def encode(programs: Programs, answers: Any) -> Targets:
     for lane, (answer, (code, first, _)) in enumerate(zip(given, reading.tolist(), strict=True)):
         with located(f"answers[{lane}]"):
             if RUNNABLE[code] is not Type.SET:
-                codes[lane] = _code(answer, RUNNABLE[code], first, labels[lane], programs.domain)
+                codes[lane] = _code(
+                    answer, RUNNABLE[code], first, partial(labels_of, labels[lane]), programs.domain
+                )
             elif not _is_collection(answer):
                 raise InputError(f"a Set's answer is a collection of indices, not {answer!r}")
             else:
@@ -77,6 +80,13 @@ def encode(programs: Programs, answers: Any) -> Targets:
     arrays: Any = codes, members
     with jax.ensure_compile_time_eval():
         return jax.device_put(Targets(*arrays).reshape((len(given),) if listed else ()))
+
+
+def answer_code(program: Program, answer: Any) -> int:
+    """The `Targets.code` of one answer, to a program that is not a Set."""
+    root = program.root
+    first = root.detail.column if isinstance(root.detail, Attribute) else -1
+    return _code(answer, root.type, first, lambda: root.outcomes, program.domain)
 
 
 def _is_collection(value: Any) -> bool:
@@ -89,7 +99,7 @@ def _index(answer: Any) -> int:
     return operator.index(answer)
 
 
-def _code(answer: Any, type: Type, first: int, labels: Any, domain: Domain) -> int:
+def _code(answer: Any, type: Type, first: int, labels: Callable[[], Sequence[str]], domain: Domain) -> int:
     if type is Type.OBJECT:
         return _index(answer)
     text = answer_text(answer)
@@ -104,7 +114,7 @@ def _code(answer: Any, type: Type, first: int, labels: Any, domain: Domain) -> i
     word = fold(str(answer))
     if first >= 0:
         return domain.outcome(next(each for each in domain.attributes if each.column == first), word)
-    known = labels_of(labels)
+    known = labels()
     for name in (word, text, *(each.name for each in domain.meanings(word) if isinstance(each, Concept))):
         if name in known:
             return known.index(name)

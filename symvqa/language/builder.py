@@ -14,7 +14,7 @@ from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import ProgramError
 from symvqa.language.ir import Program, too_long
 from symvqa.language.operations import OPERATIONS
-from symvqa.language.signatures import Argument, Word, number_node, unknown_name
+from symvqa.language.signatures import Argument, Word, number_node, unknown_name, weighted
 from symvqa.language.text import fold
 
 
@@ -105,8 +105,11 @@ def _named(domain: Domain, name: str, qualifier: str | None = None) -> Expressio
 
 def _call(domain: Domain, name: str, /, *arguments: Any, **options: Any) -> Expression:
     values = [_argument(domain, argument) for argument in arguments]
+    # The options of `which` are labels, and one may be called "weight".
+    weight = None if name == "which" else options.pop("weight", None)
     values += [option(fold(label), _argument(domain, body)) for label, body in options.items()]
-    return Expression(domain, Checker(domain).call(name, values, prelude(), 0))
+    result = Checker(domain).call(name, values, prelude(), 0)
+    return Expression(domain, result if weight is None else weighted(name, result, weight))
 
 
 def _argument(domain: Domain, given: Any) -> Argument:

@@ -14,7 +14,16 @@ from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import ProgramError, Source, Span, did_you_mean
 from symvqa.language.ir import OPTION, RUNNABLE, Node, Program, Type, node, predicate, too_long, variable
 from symvqa.language.operations import OPERATIONS
-from symvqa.language.signatures import Argument, Mismatch, Word, apply, describe, number_node, unknown_name
+from symvqa.language.signatures import (
+    Argument,
+    Mismatch,
+    Word,
+    apply,
+    describe,
+    number_node,
+    unknown_name,
+    weighted,
+)
 
 _unused_variables = itertools.count(-1, -1)
 
@@ -159,6 +168,8 @@ class Checker:
                     )
                 case syntax.Option(_, label, body):
                     return option(label, self.evaluate(body, scope, depth + 1))
+                case syntax.Keyword():
+                    raise ProgramError("only the last argument can be a weight")
         except RecursionError:
             raise ProgramError("this is nested too deeply", help="name parts with `let`") from None
         except ProgramError as error:
@@ -172,7 +183,7 @@ class Checker:
         for argument in call.arguments:
             given.append((self.evaluate(argument, scope, depth + 1), argument.at))  # noqa: PERF401
         try:
-            return self.call(call.function.word, [value for value, _ in given], scope.functions, depth)
+            result = self.call(call.function.word, [value for value, _ in given], scope.functions, depth)
         except ProgramError as error:
             if error.span:
                 error.called_from = scope.span(call.at)
@@ -183,6 +194,17 @@ class Checker:
                     error.help = did_you_mean(value.text, [*scope.values, "scene"]) or error.help
             else:
                 error.span = scope.span(call.at)
+            raise
+        if call.weight is None:
+            return result
+        try:
+            if call.weight.name != "weight":
+                raise ProgramError(
+                    f"only `weight` is set with `=`, not `{call.weight.name}`", help="to compare, write `==`"
+                )
+            return weighted(call.function.word, result, call.weight.number)
+        except ProgramError as error:
+            error.span = scope.span(call.weight.at)
             raise
 
     def call(

@@ -45,7 +45,8 @@ class Node:
     """One operation. Nodes come from `node`, which interns them, so equal nodes are the same object.
 
     Attributes:
-        detail: a constant's value; for a Value, its Attribute or its tuple of labels.
+        detail: a constant's value; for a Value, its Attribute or its tuple of labels; for a Set, any
+            weight that was set by hand.
         free: the variables that it uses and does not bind.
         height: how many predicates nest inside it.
         open_size: the operations that depend on free variables, counted as a tree. They cannot

@@ -37,3 +37,6 @@ TOLERANCE = 0.02
 
 PIXELS = 64_000_000
 """Pixels in an image."""
+
+WEIGHT = 100
+"""An operation's weight. Only `additive` takes one above 1."""

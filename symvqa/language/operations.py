@@ -28,6 +28,7 @@ class Operation:
         reduce: takes a `Primitives` and the arguments.
         repeats: whether the last parameter may be given any number of times.
         presupposes: what must hold for it to have a value.
+        weighted: whether a weight says how far it applies.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Operation:
     reduce: Callable[..., Any]
     repeats: bool = False
     presupposes: str | None = None
+    weighted: bool = False
 
     def parameters(self, signature: Signature, count: int) -> tuple[Type, ...]:
         """A signature's parameter types for a call with `count` arguments."""
@@ -72,10 +74,10 @@ _row("scene", "scene", [(SET,)],
      lambda p: p.everything())
 _row("select", "select(c, ...)", [(CONCEPT, SET)],
      "the objects that have all the concepts",
-     lambda p, *cs: p.both(p.everything(), *cs), repeats=True)
+     lambda p, *cs: p.restrict(p.everything(), cs), repeats=True, weighted=True)
 _row("filter", "filter(s, c, ...)", [(SET, CONCEPT, SET)],
      "the members that have all the concepts",
-     lambda p, s, *cs: p.both(s, *cs), repeats=True)
+     lambda p, s, *cs: p.restrict(s, cs), repeats=True, weighted=True)
 _row("union", "union(s, t, ...)", [(SET, SET, SET)],
      "the objects in any of the sets",
      lambda p, *sets: p.either(*sets), repeats=True)
@@ -93,13 +95,13 @@ _row("pick", "pick(s)", [(SET, OBJECT)],
      lambda p, s: p.pick(s), presupposes="at least one member")
 _row("relate", "relate(o, r)", [(OBJECT, RELATION, SET), (SET, RELATION, SET)],
      "the objects that are `r` of the object, or of any member of a set",
-     lambda p, source, r: p.relate(source, r))
+     lambda p, source, r: p.relate(source, r), weighted=True)
 _row("inverse", "inverse(r)", [(RELATION, RELATION)],
      "the relation turned round",
      lambda p, r: r.inverse)
 _row("same", "same(o, attribute)", [(OBJECT, ATTRIBUTE, SET), (SET, ATTRIBUTE, SET)],
      "the other objects that share a value with the object, or with some other member of a set",
-     lambda p, source, attribute: p.same(source, attribute))
+     lambda p, source, attribute: p.same(source, attribute), weighted=True)
 _row("count", "count(s)", [(SET, NUMBER)],
      "how many members there are",
      lambda p, s: p.count(s))

@@ -14,6 +14,9 @@ class Primitives(Protocol):
     def everything(self) -> Any:
         """The entities of the sort that the current operation names, or of the default one."""
 
+    def restrict(self, members: Any, concepts: Sequence[Any]) -> Any:
+        """The members that have the concepts, as far as the current operation's weight asks."""
+
     def both(self, *formulas: Any) -> Any: ...
 
     def either(self, *formulas: Any) -> Any: ...

@@ -71,6 +71,8 @@ def _print(each: Node, arguments: list[_Text], domain: Domain) -> _Text:
     if not arguments:
         return _Text(name)
     first = each.arguments[0]
+    if each.type is Type.SET and each.detail is not None:
+        arguments = [*arguments, _Text(f"weight={each.detail!r}")]
     if first.type in (Type.SET, Type.OBJECT) and first.operation != VARIABLE and name not in _NEVER_PIPED:
         rest = f"({', '.join(argument.text for argument in arguments[1:])})" if arguments[1:] else ""
         depth = max([arguments[0].depth, *(argument.depth + 2 for argument in arguments[1:])])

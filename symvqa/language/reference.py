@@ -56,9 +56,10 @@ class _Plan:
                 self.concepts += [(slot, each.detail.attribute.column + k) for k in each.detail.positions]
             elif each.operation not in (CONSTANT, PREDICATE):
                 several = operator.itemgetter(*arguments) if len(arguments) > 1 else None
-                self.steps.append(
-                    (slot, each, _RULES[each.operation], several, arguments[0] if arguments else slot)
-                )
+                # A crisp step applies or does not, whichever its weight makes likelier.
+                off = each.type is Type.SET and each.detail is not None and each.detail <= 0.5
+                rule = (_UNAPPLIED if off else _RULES)[each.operation]
+                self.steps.append((slot, each, rule, several, arguments[0] if arguments else slot))
 
 
 class Reference:
@@ -286,4 +287,10 @@ _RULES: dict[str, Rule] = {
     "commonest": lambda run, objects, attribute: run.extreme(objects, attribute, max),
     "rarest": lambda run, objects, attribute: run.extreme(objects, attribute, min),
     "choose": lambda run, referent, *concepts: run.which(*(referent & concept for concept in concepts)),
+}
+_UNAPPLIED: dict[str, Rule] = {
+    "select": lambda run, *_: run.select(),
+    "filter": lambda run, objects, *_: objects,
+    "relate": lambda run, *_: run.scene(run.node),
+    "same": lambda run, *_: run.scene(run.node),
 }

@@ -110,6 +110,16 @@ def apply(name: str, arguments: Sequence[Argument], domain: Domain) -> Node:
     return node(name, nodes, result, _outcomes(nodes, domain) if result is Type.VALUE else None)
 
 
+def weighted(name: str, step: Argument, weight: float) -> Node:
+    """The result of calling `name`, with a weight set by hand."""
+    takers = [each.name for each in OPERATIONS.values() if each.weighted]
+    if name not in takers or isinstance(step, Word):
+        raise ProgramError(f"`{name}` takes no weight", help=f"these do: {listing(takers)}")
+    if not 0 <= weight <= limits.WEIGHT:
+        raise ProgramError(f"a weight is from 0 to 1, or under `additive` to {limits.WEIGHT}")
+    return node(name, step.arguments, step.type, None if weight == 1 else float(weight))
+
+
 def _types(argument: Argument) -> list[Type]:
     if isinstance(argument, Node):
         return [argument.type]

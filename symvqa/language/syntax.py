@@ -34,6 +34,13 @@ class Call(NamedTuple):
     at: Range
     function: Name
     arguments: list[Expression]
+    weight: Keyword | None = None
+
+
+class Keyword(NamedTuple):
+    at: Range
+    name: str
+    number: float
 
 
 class Chain(NamedTuple):
@@ -67,7 +74,7 @@ class Definition(NamedTuple):
     body: Expression
 
 
-Expression = Name | Integer | Call | Chain | Predicate | Option
+Expression = Name | Integer | Call | Chain | Predicate | Option | Keyword
 Statement = Binding | Definition | Expression
 
 
@@ -111,6 +118,11 @@ def _unexpected(error: lark.UnexpectedToken, source: Source) -> ProgramError:
         found, start = "the end of the program", end
     elif token == "\n":
         found = "the end of the line"
+    elif token.type == "DECIMAL":
+        hint = _HINTS["."]
+    elif "DECIMAL" in accepted:
+        message = f"expected a weight from 0 up, found {found}"
+        return ProgramError(message, Span(source, start, end), "to compare, write `==`")
     elif token.type == "COMPARE" and "AND" in accepted:
         hint = "comparisons do not chain; join them with `and`"
     expected = [words for terminal, words in _EXPECTED.items() if terminal in accepted]
@@ -182,7 +194,13 @@ class _Tree(lark.Transformer[lark.Token, Any]):
 
     def call(self, parts: list[Any]) -> Call:
         function = _name(parts[0])
-        return Call((function.at[0], _range(parts[-1])[1]), function, parts[2:-1])
+        arguments = parts[2:-1]
+        last = arguments.pop() if arguments and isinstance(arguments[-1], Keyword) else None
+        return Call((function.at[0], _range(parts[-1])[1]), function, arguments, last)
+
+    def keyword(self, parts: list[Any]) -> Keyword:
+        name = _name(parts[0])
+        return Keyword((name.at[0], _range(parts[1])[1]), name.word, float(parts[1]))
 
     def bare_call(self, parts: list[Any]) -> Call:
         return Call(_range(parts[0]), _name(parts[0]), [])

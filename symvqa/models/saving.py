@@ -25,6 +25,10 @@ C = TypeVar("C")
 M = TypeVar("M", bound=nnx.Module)
 
 
+class Fitted(nnx.Variable[jax.Array]):
+    """Numbers that are set from the data, not by gradients."""
+
+
 class _Version(msgspec.Struct):
     symvqa_model: int
 
@@ -33,6 +37,8 @@ class _Description(_Version):
     kind: str
     config: Any
     domain: dict[str, Any]
+    # The weights' columns follow the order of the domain's tables, which a tool that sorts keys would lose.
+    order: dict[str, list[str]] = {}
 
 
 class Saved(NamedTuple, Generic[C]):
@@ -46,7 +52,8 @@ def save_model(folder: PathLike, model: nnx.Module, kind: str, config: Any, doma
     """Write a model with the config that builds it. Each file is replaced whole or left as it was."""
     arrays = {name: np.array(each[...], order="C") for name, each in _variables(model).items()}
     write_bytes(Path(folder, WEIGHTS), safetensors.numpy.save(arrays))
-    description = msgspec.json.encode(_Description(FORMAT, kind, config, dict(domain.tables)))
+    order = {name: list(domain.tables[name]) for name in ("attributes", "relations", "sorts")}
+    description = msgspec.json.encode(_Description(FORMAT, kind, config, dict(domain.tables), order))
     write_bytes(Path(folder, DESCRIPTION), msgspec.json.format(description, indent=1) + b"\n")
 
 
@@ -62,7 +69,12 @@ def describe_model(folder: PathLike, kind: str, config: type[C]) -> Saved[C]:
         description = typed(content, _Description)
         if description.kind != kind:
             raise InputError(f"this is a {description.kind} model, not a {kind} model")
-        return Saved(typed(description.config, config), load_domain(description.domain))
+        tables = description.domain
+        for name, keys in description.order.items():
+            if not isinstance(tables.get(name), dict) or set(keys) != set(tables[name]):
+                raise InputError(f"the domain's `{name}` are not those that `order` lists")
+            tables[name] = {key: tables[name][key] for key in keys}
+        return Saved(typed(description.config, config), load_domain(tables))
 
 
 def load_weights(folder: PathLike, build: Callable[[], M]) -> M:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ def train(
     settings, folder = read_config(Path(config)), Path(out).expanduser()
     check_folder(folder, settings, resume=resume)
     task = make_task(settings)
+    if progress and (summary := task.summary()):
+        print(summary, file=sys.stderr)
 
     from symvqa.training.loop import fit  # Bad input is refused before Orbax is loaded.
 

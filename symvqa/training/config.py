@@ -14,6 +14,7 @@ from symvqa.language.errors import InputError, did_you_mean, located, unknown
 from symvqa.language.text import fold, read_toml
 from symvqa.training.parser.config import ParserConfig
 from symvqa.training.perception.config import PerceptionConfig
+from symvqa.training.reasoner.config import JointConfig, ReasonerConfig
 from symvqa.training.settings import Settings
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 _TASKS: dict[type[Settings], str] = {
     PerceptionConfig: "symvqa.training.perception.task:PerceptionTask",
     ParserConfig: "symvqa.training.parser.task:ParserTask",
+    ReasonerConfig: "symvqa.training.reasoner.task:ReasonerTask",
+    JointConfig: "symvqa.training.reasoner.joint:JointTask",
 }
 """Each model's config and task. A task is imported only once its config is known to be sound."""
 
@@ -49,8 +52,11 @@ def read_config(path: Path) -> Settings:
         except msgspec.ValidationError as error:
             message = str(error).replace("`$.", "`")
             if stray := re.search("unknown field `(.*?)`", message):
-                hint = did_you_mean(stray[1], _keys(msgspec.inspect.type_info(kinds[model])))
+                keys = list(_keys(msgspec.inspect.type_info(kinds[model])))
+                hint = did_you_mean(stray[1], [each for each in keys if each in stray[1].split("_")] or keys)
                 message += f"; {hint}" if hint and f"`{stray[1]}`" not in hint else ""
+            if message == "Expected `array`, got `object` - at `data`":
+                message += "; write [[data]], with two brackets"
             raise InputError(message) from None
 
 

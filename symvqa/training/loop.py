@@ -24,8 +24,6 @@ from symvqa.training import records
 from symvqa.training.settings import Settings
 from symvqa.training.task import Metrics, Task
 
-CHECKPOINTS = "checkpoints"
-
 
 class Diverged(InputError):
     """The loss or the weights stopped being finite."""
@@ -44,7 +42,7 @@ def fit(task: Task[Any], settings: Settings, out: Path, *, progress: bool = Fals
     graph, weights, others = _split(task.model)
     optimizer = _optimizer(settings)
     state = State(weights, others, jax.jit(optimizer.init)(weights))
-    advance = jax.jit(_stepper(task, graph, optimizer, settings.seed))
+    advance = jax.jit(_stepper(task, graph, optimizer))
     prepares = type(task).prepare is not Task.prepare
 
     def model() -> Any:
@@ -54,11 +52,18 @@ def fit(task: Task[Any], settings: Settings, out: Path, *, progress: bool = Fals
     records.write_config(out, settings)
     keep = orbax.training.preservation_policies.LatestN(2)
     with orbax.training.Checkpointer(
-        (out / CHECKPOINTS).resolve(), preservation_policy=keep, cleanup_tmp_directories=True
+        (out / records.CHECKPOINTS).resolve(), preservation_policy=keep, cleanup_tmp_directories=True
     ) as checkpoints:
         first = saved = checkpoints.latest.step if checkpoints.latest else 0
         if first:
-            state = _filled(state, checkpoints.load(first, _arrays(state)))
+            try:
+                state = _filled(state, checkpoints.load(first, _arrays(state)))
+            except Exception as error:
+                place = out / records.CHECKPOINTS / str(first)
+                raise InputError(
+                    f"{place} is damaged, or does not fit this model ({type(error).__name__}); "
+                    "remove it to go on from the checkpoint before"
+                ) from error
         log, recent = records.Log(out, first), list[Metrics]()
         began = time.monotonic() - (log.rows[-1]["seconds"] if log.rows else 0)
         batches = prefetched(
@@ -73,7 +78,8 @@ def fit(task: Task[Any], settings: Settings, out: Path, *, progress: bool = Fals
             ) as bar,
         ):
             for step, batch in enumerate(batches, first + 1):
-                state, metrics = advance(state, task.prepare(model(), batch) if prepares else batch, step)
+                prepared = task.prepare(model(), batch) if prepares else batch
+                state, metrics = advance(state, prepared, settings.seed, step)
                 # Waiting for the step before this one keeps the device busy, and the queue short.
                 jax.block_until_ready(recent[-1:])
                 recent.append(metrics)
@@ -83,6 +89,8 @@ def fit(task: Task[Any], settings: Settings, out: Path, *, progress: bool = Fals
                     continue
                 row: dict[str, Any] = {"step": step, "train": _means(recent, step, saved)}
                 if due:
+                    # A step's loss is that of the weights before it, so these have not been tried yet.
+                    _means([advance(state, prepared, settings.seed, step)[1]], step, saved)
                     row["validation"] = task.validate(model())
                 log.add(row | {"seconds": round(time.monotonic() - began, 1)})
                 bar.set_postfix(loss=row["train"]["loss"], refresh=False)
@@ -116,9 +124,9 @@ def _optimizer(settings: Settings) -> optax.GradientTransformation:
 
 
 def _stepper(
-    task: Task[Any], graph: Any, optimizer: optax.GradientTransformation, seed: int
-) -> Callable[[State, Any, Any], tuple[State, Metrics]]:
-    def advance(state: State, batch: Any, step: Any) -> tuple[State, Metrics]:
+    task: Task[Any], graph: Any, optimizer: optax.GradientTransformation
+) -> Callable[[State, Any, Any, Any], tuple[State, Metrics]]:
+    def advance(state: State, batch: Any, seed: Any, step: Any) -> tuple[State, Metrics]:
         def objective(weights: Any) -> Any:
             model = nnx.merge(graph, weights, state.others, copy=True)
             loss, metrics = task.loss(model, batch, jax.random.fold_in(jax.random.key(seed), step))

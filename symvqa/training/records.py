@@ -10,10 +10,11 @@ from typing import Any
 import msgspec
 
 from symvqa.datasets.files import read_json, write_bytes, write_text
+from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError, listing, located
 from symvqa.training.settings import Settings
 
-CONFIG, METRICS, CURVES = "run.json", "metrics.jsonl", "curves.png"
+CONFIG, METRICS, CURVES, CHECKPOINTS = "run.json", "metrics.jsonl", "curves.png", "checkpoints"
 
 _FREE = {"workers", "cache_gb"}
 """Settings that do not change a run's result."""
@@ -21,7 +22,7 @@ _FREE = {"workers", "cache_gb"}
 
 def check_folder(out: Path, settings: Settings, *, resume: bool) -> None:
     """Refuse a folder unless it is new, empty, or holds this very run and `resume` is set."""
-    if not out.exists() or not any(out.iterdir()):
+    if not out.exists() or all(each.name.startswith(".") for each in out.iterdir()):
         return
     if not (out / CONFIG).is_file():
         raise InputError(f"{out} holds other files, and no training run; choose an empty folder")
@@ -31,15 +32,34 @@ def check_folder(out: Path, settings: Settings, *, resume: bool) -> None:
         )
     with located(out / CONFIG):
         before, now = read_json(out / CONFIG), json.loads(_encoded(settings))
-    if changed := [key for key in before if key not in _FREE and before[key] != now.get(key)]:
+    if changed := [
+        key for key in before if key not in _FREE and _placeless(before[key]) != _placeless(now.get(key))
+    ]:
         raise InputError(
             f"{out} was started with another {listing(f'`{key}`' for key in changed)}; restore what {CONFIG} "
             "there has, or begin a new run from its model with `start`"
         )
+    if not (out / CHECKPOINTS).is_dir() and (out / METRICS).exists():
+        raise InputError(
+            f"{out} has lost its {CHECKPOINTS}, so it cannot go on; begin a new run with `start`"
+        )
 
 
 def _encoded(settings: Settings) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(settings, enc_hook=str), indent=1) + b"\n"
+    content = msgspec.to_builtins(settings, enc_hook=str)
+    if settings.domain is not None:
+        domain = load_domain(settings.domain)
+        content["domain"] = [domain.name, *domain.outcomes, *(each.name for each in domain.relations)]
+    return msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n"
+
+
+def _placeless(value: Any) -> Any:
+    """With each path cut to its last part, so that a project can move."""
+    if isinstance(value, dict):
+        return {key: _placeless(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_placeless(each) for each in value]
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
 
 
 def write_config(out: Path, settings: Settings) -> None:

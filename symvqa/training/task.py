@@ -33,6 +33,10 @@ class Task(abc.ABC, Generic[M]):
     def batch(self, step: int) -> Any:
         """A pytree of arrays that depends only on the config and the step. Threads call it ahead."""
 
+    def summary(self) -> str:
+        """A line on the data that was found, by which a user can tell if some was missed."""
+        return ""
+
     def prepare(self, model: M, batch: Any) -> Any:
         """The batch, after any work outside `jit` that needs the current weights."""
         return batch
@@ -62,4 +66,4 @@ def chosen_domain(settings: Settings, started: Domain | None) -> Domain:
 
 def initialised(build: Callable[..., M], seed: int) -> M:
     """`build(rngs=...)`, with a generator that compiles in a fraction of the default one's time."""
-    return nnx.jit(lambda: build(rngs=nnx.Rngs(jax.random.key(seed, impl="unsafe_rbg"))))()
+    return nnx.jit(lambda own: build(rngs=nnx.Rngs(jax.random.key(own, impl="unsafe_rbg"))))(seed)

@@ -98,6 +98,12 @@ def test_eval_finds_an_image_by_its_number_and_skips_indices(example, tmp_path, 
     assert (status, printed["count"], printed["accuracy"], printed["skipped"]) == (0, 1, 1, 1)
 
 
+def test_a_model_survives_having_its_keys_sorted(perception, tmp_path):
+    path = shutil.copytree(FOLDER, tmp_path / "model") / "model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True))
+    assert symvqa.load_perception(path.parent).domain.has_the_facts_of(perception.domain)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 import symvqa
 from symvqa.cli.main import main
 from symvqa.training import train
+from symvqa.training.config import make_task, read_config
 
 DOMAIN = """
 [attributes.color]
@@ -111,12 +112,21 @@ def test_answers_alone_reach_the_first_layers(folder):
     [
         (("slots = 5", "slots = 3"), "it has 3 objects; set `slots`"),
         (("held_out = 32", "held_out = 300"), "leaves none of its 300 images"),
+        (('domain = "spots.toml"', 'domain = "coco"'), "no attribute of the domain `coco`|unknown relation"),
         (('folder = "."', 'folder = "part-*"'), "no such folder"),
         (("held_out = 32", 'images = "labels"'), "no scene's `image_filename` names an image"),
     ],
 )
 def test_bad_data_is_refused_before_anything_is_written(folder, tmp_path, change, message):
-    (folder / "bad.toml").write_text(CONFIG + LABELS.replace(*change))
+    (folder / "bad.toml").write_text((CONFIG + LABELS).replace(*change))
     with pytest.raises(symvqa.InputError, match=message):
         train(folder / "bad.toml", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_images_without_a_scene_keep_their_questions(folder):
+    (folder / "few.json").write_text(json.dumps(json.loads((folder / "scenes.json").read_text())[:20]))
+    mixed = LABELS.replace("held_out = 32", 'scenes = "few.json"') + "objectives = { answers = 1 }"
+    (folder / "mixed.toml").write_text(CONFIG + mixed)
+    summary = make_task(read_config(folder / "mixed.toml")).summary()
+    assert summary == "training on 300 images, with 20 scenes and 300 questions; nothing teaches taste"

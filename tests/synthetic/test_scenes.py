@@ -12,6 +12,7 @@ from symvqa.synthetic import scenes as sampler
 from symvqa.synthetic.camera import DIRECTIONS, HOME, JITTER, Camera, scene_camera
 from symvqa.synthetic.options import MAX_OBJECTS, SceneOptions
 from symvqa.synthetic.scenes import Scene, SceneObject, sample_scene, sample_scenes
+from symvqa.synthetic.visibility import Solid, all_visible
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +44,13 @@ def test_sampled_scenes_keep_the_placement_rules(sampled):
 def test_real_scenes_keep_the_same_rules(real):
     for scene in real[:100]:
         assert_placement_rules(scene)
+
+
+def test_occluded_scenes_have_a_mostly_hidden_object():
+    for index in range(20):
+        scene = sample_scene(0, index, SceneOptions(min_objects=6, occluded=True))
+        solids = [Solid(e.shape, *e.position, e.rotation) for e in scene.objects]
+        assert all_visible(scene.camera, solids, 200) and not all_visible(scene.camera, solids, 450)
 
 
 @pytest.mark.parametrize("count", [0, 1, MAX_OBJECTS])

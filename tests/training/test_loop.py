@@ -1,6 +1,7 @@
 """The loop, on a model small enough to compile at once."""
 
 import json
+import shutil
 
 import jax
 import jax.numpy as jnp
@@ -73,6 +74,14 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     with pytest.raises(InputError, match="another `seed`"):
         check_folder(whole, msgspec.structs.replace(SETTINGS, seed=1), resume=True)
     check_folder(whole, msgspec.structs.replace(SETTINGS, workers=7), resume=True)
+
+    for each in (broken / "checkpoints/60").rglob("d/*"):
+        each.write_bytes(b"")
+    with pytest.raises(InputError, match="60 is damaged"):
+        fit(Sums(), SETTINGS, broken)
+    shutil.rmtree(whole / "checkpoints")
+    with pytest.raises(InputError, match="lost its checkpoints"):
+        check_folder(whole, SETTINGS, resume=True)
 
 
 def test_a_loss_that_is_not_finite_stops_with_the_last_good_checkpoint(tmp_path):

@@ -12,8 +12,9 @@ import numpy as np
 from symvqa.datasets.bulk.skeletons import read_skeletons
 from symvqa.datasets.bulk.templates import group_rows, is_faithful, make_templates
 from symvqa.executor.instructions import FIELDS, FIRST_CONCEPT_ROW, NEGATED, OPERAND_FIELDS, REGISTER, Kind
-from symvqa.executor.layout import Layout
-from symvqa.executor.lowering.lower import Lowered, lower, named_slot
+from symvqa.executor.layout import Layout, needed_layout
+from symvqa.executor.lowering.lower import lower
+from symvqa.executor.lowering.lowered import Lowered, named_slot
 from symvqa.executor.programs import Programs, pack_lowered, places_in
 from symvqa.executor.semantics import Semantics
 from symvqa.language.domain import Domain
@@ -27,6 +28,7 @@ class Packer:
     Args:
         nodes: each program's JSON.
         read: gives one program by the usual route, or raises the error that names its fault.
+        templated: if not, `sources` are the programs themselves.
 
     Attributes:
         sources: the programs that were lowered: templates, and irregular programs.
@@ -40,6 +42,8 @@ class Packer:
         domain: Domain,
         semantics: Semantics,
         layout: Layout | None = None,
+        *,
+        templated: bool = True,
     ) -> None:
         if not nodes:
             raise InputError("there are no programs")
@@ -47,6 +51,9 @@ class Packer:
         self.sources: list[Program] = []
         self.chosen = np.zeros(len(nodes), np.intp)
         self.columns = np.tile(np.arange(len(domain.outcomes), dtype=np.int16), (len(nodes), 1))
+        # A template's filters are fused, so they are not the steps that weights belong to.
+        if semantics.weighted or not templated:
+            self.skeletons.regular[:] = False
         regular = np.flatnonzero(self.skeletons.regular)
         if regular.size:
             groups = group_rows(self.skeletons.steps[regular])[1]
@@ -58,13 +65,21 @@ class Packer:
         for position in np.flatnonzero(~self.skeletons.regular).tolist():
             self.chosen[position] = templates + irregular.setdefault(read(position), len(irregular))
         self.sources += irregular
-        self.packed = pack_lowered(
-            [self._lower(each, semantics) for each in self.sources], domain, semantics, layout
-        )
-        self._find_blanks(np.asarray(self.packed.units[0].code[:templates]))
+        self.semantics, self._lowered = semantics, [self._lower(each, semantics) for each in self.sources]
+        self.layout = layout or needed_layout(self._lowered, domain).rounded_up()
+        # With no templates to fill in, packing a batch at a time keeps wide masks out of memory.
+        self.packed = pack_lowered(self._lowered, domain, semantics, self.layout) if templates else None
+        if self.packed is not None:
+            self._find_blanks(np.asarray(self.packed.units[0].code[:templates]))
 
     def pack(self, positions: np.ndarray) -> Programs:
         """Some of the programs, as NumPy arrays."""
+        if self.packed is None:
+            used, places = np.unique(self.chosen[positions], return_inverse=True)
+            distinct = pack_lowered(
+                [self._lowered[each] for each in used], self.domain, self.semantics, self.layout
+            )
+            return jax.tree.map(lambda each: each[places], distinct)
         chosen, columns, count = self.chosen[positions], self.columns[positions], len(positions)
         packed: Any = jax.tree.map(lambda each: each[chosen], self.packed)
         code, masks = packed.units[0][:2]
@@ -114,7 +129,7 @@ class Packer:
         regular[members] = np.array([is_faithful(each) for each in made.programs])[made.chosen]
 
     def _lower(self, program: Program, semantics: Semantics) -> Lowered:
-        lowered, last = lower(program, folded=semantics.folded), named_slot(self.domain, None)
+        lowered, last = lower(program, semantics), named_slot(self.domain, None)
         return lowered._replace(named=frozenset(slot for slot in lowered.named if slot <= last))
 
     def _find_blanks(self, code: np.ndarray) -> None:

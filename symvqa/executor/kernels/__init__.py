@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from symvqa.executor.instructions import Kind
-from symvqa.executor.kernels import numbers, referents, sets, values, variety
+from symvqa.executor.kernels import logits, numbers, referents, sets, values, variety
 from symvqa.executor.step import Step
 
 Kernel = Callable[[Step], Any]
@@ -44,4 +44,17 @@ KERNELS: dict[Kind, Kernel] = {
     Kind.PUT: values.put,
     Kind.NORMALISE: values.normalise,
     Kind.FREQUENCY: values.frequency,
+    Kind.WEIGHT: sets.weight,
+    Kind.SCORE: logits.score,
+    Kind.MERGE: logits.merge,
+    Kind.ATTEND: logits.attend,
+    Kind.SHIFT: logits.shift,
+    Kind.MATCH: logits.match_values,
+    Kind.POOL: logits.pool,
+    Kind.SUM: logits.add_up,
+    Kind.COMPARE: logits.compare,
+    Kind.CLASSIFY: logits.classify,
+    Kind.AGREE: logits.agree,
+    Kind.OFFER: logits.offer,
+    Kind.READ: logits.read,
 }

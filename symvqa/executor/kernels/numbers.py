@@ -56,6 +56,7 @@ def tally_same(step: Step) -> Float[Array, "lanes width"]:
     """Counts the members that share the referent's value, given its likeliest value and given any other.
 
     They all depend on that one value, so counting them as independent would understate the spread.
+    `onto` is that the step applies.
     """
     algebra, members, (own, shares) = step.algebra, step.members(), sharing(step)
     values = algebra.sum(own)
@@ -67,6 +68,8 @@ def tally_same(step: Step) -> Float[Array, "lanes width"]:
             algebra.sum(algebra.only(cases[..., None], side[None]), 2), weights[..., None]
         )
     )
+    if step.build.weighted:
+        given = algebra.either(~step.register("onto").map(lambda side: side[None]), given)
     in_each = counts(algebra, algebra.both(given, members.map(lambda side: side[None])))
     return step.widened(algebra.dot(in_each, weights[None], 1).T)
 

@@ -42,8 +42,13 @@ def hop_any(step: Step) -> Chance:
 
 
 def referent_values(step: Step, window: Chance) -> Float[Array, "lanes window objects"]:
-    """That the referent `x` is each object and has each value."""
-    return step.algebra.only(step.mask(), step.algebra.times(step.operand("x").yes[:, None], window.yes))
+    """That the referent is each object and has each value: by `x` within the mask, and by any `y` outside."""
+    algebra, mask = step.algebra, step.mask()
+    within = algebra.only(mask, algebra.times(step.operand("x").yes[:, None], window.yes))
+    if not step.build.weighted:
+        return within
+    outside = algebra.only(step["y"] != 0, step.operand("y").yes)
+    return jnp.where(mask, within, algebra.times(outside[:, None], window.yes))
 
 
 def sharing(step: Step) -> tuple[Float[Array, "lanes window objects"], Chance]:
@@ -62,16 +67,23 @@ def same(step: Step) -> Chance:
     return sharing(step)[1].map(lambda side: step.algebra.sum(side, 1))
 
 
+def members_by_value(step: Step) -> Chance:
+    """That each object is a member if it has each value. Outside the mask, `y` says so of the first `x`."""
+    outside = step.algebra.certain(False)
+    if step.build.weighted:
+        outside = step.operand("y").map(lambda side: side[:, None]).where(step.values_below("x"), outside)
+    return step.members().map(lambda side: side[:, None]).where(step.mask(), outside)
+
+
 def holders(step: Step, window: Chance) -> Chance:
-    """That each object is a member and has each of the mask's values."""
-    members = step.members().map(lambda side: side[:, None])
-    return step.algebra.both(members, window.where(step.mask(), step.algebra.certain(False)))
+    """That each object is a member and has each value."""
+    return step.algebra.both(members_by_value(step), window)
 
 
 def same_any(step: Step) -> Chance:
-    """The objects that share one of the first `a` values with some other member."""
+    """The objects that share a value with some other member."""
     algebra, window, never = step.algebra, step.window(), step.algebra.certain(False)
-    shared = others(algebra.either, never, holders(step, window)).where(step.values_below("a"), never)
+    shared = others(algebra.either, never, holders(step, window))
     return shared.map(lambda side: algebra.dot(window.yes, side, 1))
 
 
@@ -99,6 +111,11 @@ def other(step: Step) -> Chance:
 def other_any(step: Step) -> Chance:
     """For each object, that some other one is a member."""
     return others(step.algebra.either, step.algebra.certain(False), step.members())
+
+
+def weight(step: Step) -> Chance:
+    """That step `a` of the source applies."""
+    return step.weight("a")
 
 
 def slot(step: Step) -> Chance:

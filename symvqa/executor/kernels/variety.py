@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 
 from symvqa.executor.algebra import Chance, Weight
 from symvqa.executor.kernels.numbers import counts, number_onto
-from symvqa.executor.kernels.sets import as_bool, holders
+from symvqa.executor.kernels.sets import as_bool, members_by_value
 from symvqa.executor.step import Step
 
 _FOLLOWED = 8
@@ -23,13 +23,12 @@ _HAS = (_SUBSETS >> np.arange(_FOLLOWED)[:, None] & 1).astype(bool)
 
 def _seen(step: Step, *, repeats: bool) -> tuple[Float[Array, "subsets lanes"], Weight, Chance]:
     """Each subset's weight, that of a repeat unless `repeats` are let be, and the other values' holders."""
-    algebra, window, members = step.algebra, step.window(), step.members()
-    held = holders(step, window)
+    algebra, window, members = step.algebra, step.window(), members_by_value(step)
+    held = algebra.both(members, window)
     mass = lax.stop_gradient(algebra.plain(held.yes).sum(-1))
     chosen = lax.top_k(mass, _FOLLOWED)[1]
     followed = (chosen[..., None] == jnp.arange(step.build.window)).any(1)[..., None]
-    apart = algebra.sum(algebra.only(~(followed & step.mask()), window.yes), 1)
-    idle = algebra.plus(members.no, algebra.times(members.yes, apart))
+    idle = algebra.dot(window.yes, jnp.where(followed, members.no, algebra.one), 1)
     values = jnp.take_along_axis(held.yes, chosen[..., None], 1)
 
     def add_object(

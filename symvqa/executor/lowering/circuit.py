@@ -33,6 +33,9 @@ REPEATED_FACTS = 8
 LARGEST_FORMULA = 200
 """A formula with more literals and connectives than this becomes one new fact, to bound lowering's work."""
 
+FIRST_WEIGHT = 1 << 23
+"""That a step applies to an object is a fact too, numbered from here by the step."""
+
 FIRST_DERIVED = 1 << 24
 """A scene's fact is numbered by its first row, and facts that instructions give are numbered from here."""
 
@@ -144,6 +147,8 @@ class Circuit:
         fact, mask, full = of
         if fact >= FIRST_DERIVED:
             return self._emitters[fact](of)
+        if fact >= FIRST_WEIGHT:
+            return self._write(Kind.WEIGHT, [], a=fact - FIRST_WEIGHT) ^ (mask != 1)
         if fact not in self._categorical:
             return fact << 2 | (mask != 1)
         for side, negated in ((mask, 0), (full ^ mask, NEGATED)):

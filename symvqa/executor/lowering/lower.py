@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from symvqa.executor.instructions import (
     BOOL,
@@ -14,43 +14,35 @@ from symvqa.executor.instructions import (
     RAREST,
     ROW,
     Kind,
-    Unit,
 )
 from symvqa.executor.lowering import formulas, numbers, scopes
-from symvqa.executor.lowering.circuit import EXISTS, FIRST_DERIVED, LARGEST_FORMULA, Circuit
-from symvqa.executor.lowering.formulas import ALWAYS, NEVER, Formula, both, negate
+from symvqa.executor.lowering.circuit import EXISTS, FIRST_DERIVED, FIRST_WEIGHT, LARGEST_FORMULA, Circuit
+from symvqa.executor.lowering.formulas import ALWAYS, NEVER, Formula, both, either, literal, negate
+from symvqa.executor.lowering.logits import LogitScope
+from symvqa.executor.lowering.lowered import Lowered, named_slot
 from symvqa.executor.lowering.numbers import Number, Numbers
 from symvqa.executor.lowering.referents import ITSELF, Referent
 from symvqa.executor.lowering.sets import Sets, relation_slot
 from symvqa.executor.lowering.values import Query, Value, Values
+from symvqa.executor.semantics import SEMANTICS, Semantics
 from symvqa.language.domain import Attribute, Concept, Domain, Relation
 from symvqa.language.errors import ProgramError
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Program, Type, scope
 from symvqa.language.operations import OPERATIONS, named_sorts
 
 
-class Lowered(NamedTuple):
-    """A program's code, and how to read its result.
-
-    Attributes:
-        first: the number or the scene column that the first outcome stands for, or -1 for labels.
-        subtracted: for a Number, how many times the number of object slots to take off.
-        labels: a Value's outcomes, if they are not an attribute's.
-        named: the attributes and stored relations that it reads, and whether it reads positions.
-    """
-
-    unit: Unit
-    type: Type
-    first: int
-    subtracted: int
-    labels: tuple[str, ...]
-    named: frozenset[int]
-
-
-def lower(program: Program, *, folded: bool = True) -> Lowered:
-    """Lower a program. Unless `folded`, each operation treats its arguments as independent."""
-    root, top = program.root, _Scope(program.domain, folded)
-    result = top.lower(program.root)
+def lower(
+    program: Program, semantics: Semantics = SEMANTICS["probabilistic"], step: Node | None = None
+) -> Lowered:
+    """Lower a program, or one of its steps as a program of its own that reads the whole one's weights."""
+    root, weights = step or program.root, _weights(program, semantics)
+    slots = {each: slot for slot, each in enumerate(program.steps) if _has_weight(each, semantics)}
+    top = (
+        LogitScope(program.domain, semantics, slots)
+        if semantics.logits
+        else _Scope(program.domain, semantics.folded, slots)
+    )
+    result = top.lower(root)
     first, subtracted, labels = 0, 0, ()
     if root.type is Type.NUMBER:
         first, subtracted = result.constant, result.subtracted
@@ -58,23 +50,30 @@ def lower(program: Program, *, folded: bool = True) -> Lowered:
         first = root.detail.column
     elif root.type is Type.VALUE:
         first, labels = -1, root.detail
-    return Lowered(top.circuit.unit, root.type, first, subtracted, labels, frozenset(top.named))
+    return Lowered(top.circuit.unit, root.type, first, subtracted, labels, frozenset(top.named), weights)
 
 
-def named_slot(domain: Domain, named: Attribute | Relation | None) -> int:
-    """Where programs and scenes note that they have an attribute, a relation or (None) positions."""
-    if isinstance(named, Relation) and named.order:
-        return named.order.index
-    if isinstance(named, Attribute):
-        return named.index
-    return len(domain.attributes) + (named.index if named else len(domain.relations))
+def _has_weight(step: Node, semantics: Semantics) -> bool:
+    return OPERATIONS[step.operation].weighted and (semantics.weighted or step.detail is not None)
+
+
+def _weights(program: Program, semantics: Semantics) -> tuple[float, ...]:
+    given = [each.detail if each.type is Type.SET else None for each in program.steps]
+    if not semantics.weighted and set(given) <= {None}:
+        return ()
+    weights = tuple(1.0 if each is None else each for each in given) or (1.0,)
+    if max(weights) > 1 and semantics.name != "additive":
+        raise ProgramError(f"under `{semantics.name}` a weight is at most 1, not {max(weights):g}")
+    return weights
 
 
 class _Scope:
     """Lowers one unit. Its public methods from `everything` on are the language's `Primitives`."""
 
-    def __init__(self, domain: Domain, folded: bool, outer: _Scope | None = None) -> None:
-        self.domain, self.folded, self.outer = domain, folded, outer
+    def __init__(
+        self, domain: Domain, folded: bool, weights: Mapping[Node, int], outer: _Scope | None = None
+    ) -> None:
+        self.domain, self.folded, self.weights, self.outer = domain, folded, weights, outer
         self.circuit = Circuit(domain)
         self.sets = Sets(self.circuit, domain)
         self.numbers, self.values = Numbers(self.sets), Values(self.sets)
@@ -160,9 +159,16 @@ class _Scope:
     def decided(self, members: Formula) -> Formula:
         return members if self.folded else self.circuit.result(Kind.DECIDE, members)
 
+    def applies(self) -> Formula:
+        """That this operation applies to an object."""
+        return literal(FIRST_WEIGHT + self.weights[self.node]) if self.node in self.weights else ALWAYS
+
     def everything(self) -> Formula:
         sort = self.domain.sort
         return both(EXISTS, self.circuit.concept(named_sorts(self.node, sort))) if sort.values[1:] else EXISTS
+
+    def restrict(self, members: Formula, concepts: Sequence[Formula]) -> Formula:
+        return self.both(members, either(negate(self.applies()), both(*concepts)))
 
     def both(self, *given: Formula) -> Formula:
         return self.sets.join(True, given)
@@ -197,10 +203,10 @@ class _Scope:
         return self.introduce(Kind.NEAREST, members, x=self.sets.referents.row(anchor))
 
     def relate(self, source: Referent | Formula, relation: Relation) -> Formula:
-        return self.sets.relate(source, relation)
+        return self.sets.weighted(self.sets.relate(source, relation), self.applies())
 
     def same(self, source: Referent | Formula, attribute: Attribute) -> Formula:
-        return self.sets.same(source, attribute)
+        return self.sets.same(source, attribute, self.applies())
 
     def where(self, members: Formula, predicate: Node) -> Formula:
         variable, body = predicate.arguments
@@ -216,7 +222,7 @@ class _Scope:
             *(part for part in formulas.parts(members) if max(part.facts, default=0) < FIRST_DERIVED)
         )
         if (predicate, description) not in host.slots:
-            inner = _Scope(self.domain, self.folded, host)
+            inner = _Scope(self.domain, self.folded, self.weights, host)
             inner.variable = variable
             inner.bound[variable] = Referent(Kind.BOUND, description, a=inner.level * LOOPS_PER_LEVEL)
             inner.lower(body)

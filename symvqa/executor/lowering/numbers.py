@@ -136,7 +136,8 @@ class Numbers:
             return circuit.emit(Kind.PUT)
         if number.counts == len(sets) == 1:
             if shared := self._by_shared_value(sets[0]):
-                return circuit.emit(Kind.TALLY_SAME, shared[1], **self.sets.sharing(shared[0]))
+                fields = self.sets.sharing(shared[0]) | {"onto": circuit.row(shared[0].formula)}
+                return circuit.emit(Kind.TALLY_SAME, shared[1], **fields)
             return circuit.emit(Kind.TALLY, sets[0])
         for first, second in zip(sets[::2], [*sets[1::2], NEVER], strict=False):
             two, zero = map(formulas.simplify, (both(first, second), both(negate(first), negate(second))))

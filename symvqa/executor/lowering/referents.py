@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import NamedTuple
 
 from symvqa.executor.instructions import FACTOR, FIRST_CONCEPT_ROW, NEGATED, TRUE, Kind
 from symvqa.executor.lowering import formulas
-from symvqa.executor.lowering.circuit import Circuit
+from symvqa.executor.lowering.circuit import FIRST_DERIVED, FIRST_WEIGHT, Circuit
 from symvqa.executor.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, negate
 from symvqa.language.domain import Attribute
 
@@ -89,10 +90,18 @@ def value_cases(formula: Formula, attribute: Attribute) -> list[tuple[int, Formu
     return cases or [(-1, NEVER)]
 
 
-def value_case(formula: Formula, attribute: Attribute) -> tuple[int, Formula]:
-    """One mask and rest: exact if there is only one case, or else as though the two were independent."""
-    cases = value_cases(formula, attribute)
-    return cases[0] if len(cases) == 1 else (-1, formula)
+def is_weighted(cases: list[tuple[int, Formula]], attribute: Attribute) -> bool:
+    """Whether there are two cases, as a weighted filter leaves them: the value fits, or the filter is off."""
+    if len(cases) != 2 or cases[0][0] | cases[1][0] != (1 << len(attribute.outcomes)) - 1:
+        return False
+
+    def applied(formula: Formula) -> Formula:
+        weights = (
+            Literal(fact, 0b01, 0b11) for fact in formula.facts if FIRST_WEIGHT <= fact < FIRST_DERIVED
+        )
+        return reduce(formulas.given, weights, formula)
+
+    return any(applied(rest) == NEVER for _, rest in cases)
 
 
 ITSELF = Referent(Kind.NOTHING, ALWAYS)

@@ -9,7 +9,7 @@ from symvqa.executor.instructions import Kind
 from symvqa.executor.lowering import formulas
 from symvqa.executor.lowering.circuit import EXISTS, LARGEST_FORMULA, Circuit
 from symvqa.executor.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, either, negate
-from symvqa.executor.lowering.referents import ITSELF, Referent, Referents, value_case
+from symvqa.executor.lowering.referents import ITSELF, Referent, Referents, is_weighted, value_cases
 from symvqa.language.domain import Attribute, Concept, Domain, Relation
 
 
@@ -17,7 +17,8 @@ class Meaning(NamedTuple):
     """What a derived fact stands for, where later steps can do better than treat it as independent.
 
     `ABOUT`: the referent meets the formula. `ANY`: some object does. `OTHER`: the object is not the
-    referent. `SAME`: it shares the attribute's value with the referent.
+    referent. `SAME`: it shares the attribute's value with the referent, or the formula,
+    which says that the step applies, fails.
     """
 
     kind: Kind
@@ -143,38 +144,56 @@ class Sets:
             )
         return both(members, either(*cases))
 
-    def same(self, source: Referent | Formula, attribute: Attribute) -> Formula:
+    def same(self, source: Referent | Formula, attribute: Attribute, applies: Formula) -> Formula:
         sorts = self.each_value(self.domain.sort)
         if not attribute.exclusive:
             pairs = [both(sort, value) for sort in sorts for value in self.each_value(attribute)]
-            return self._matching(source, zip(pairs, pairs, strict=True))
+            return self.weighted(self._matching(source, zip(pairs, pairs, strict=True)), applies)
         if isinstance(source, Referent):
-            meaning = Meaning(Kind.SAME, source, attribute=attribute)
-            shares = self.circuit.derived(
-                meaning, lambda: self.circuit.emit(Kind.SAME, **self.sharing(meaning))
-            )
-            return both(EXISTS, shares, either(*(both(sort, self.holds(source, sort)) for sort in sorts)))
+            meaning = Meaning(Kind.SAME, source, applies, attribute)
+            shares = self.circuit.derived(meaning, lambda: self._shares(meaning))
+            alike = either(*(both(sort, self.holds(source, sort)) for sort in sorts))
+            return both(shares, self.weighted(both(EXISTS, alike), applies))
         within = []
         for sort in sorts:
-            mask, rest = value_case(both(source, sort), attribute)
-            window = self.circuit.window(attribute, mask)
-            within.append(
-                both(sort, self.circuit.result(Kind.SAME_ANY, rest, **window, a=len(attribute.values)))
-            )
-        return both(EXISTS, either(*within))
+            rest, window = self.holders(both(source, sort), attribute)
+            within.append(both(sort, self.circuit.result(Kind.SAME_ANY, rest, **window)))
+        return self.weighted(both(EXISTS, either(*within)), applies)
+
+    def weighted(self, members: Formula, applies: Formula) -> Formula:
+        """The objects that a hop reaches where it applies, and the scene where it does not."""
+        if applies == ALWAYS:
+            return members
+        assert isinstance(EXISTS, Literal)
+        reached, default = formulas.given(members, EXISTS), self.having(self.domain.sort, 1)
+        if default == ALWAYS:
+            return both(EXISTS, either(negate(applies), reached))
+        return both(EXISTS, either(both(negate(applies), default), both(applies, reached)))
 
     def sharing(self, same: Meaning) -> dict[str, int]:
         """The fields that say whose value is shared."""
         assert same.referent and same.attribute
         cases = self.referents.by_value(same.referent, same.attribute)
-        if len(cases) > 1:
+        if is_weighted(value_cases(same.referent.description, same.attribute), same.attribute):
+            cases = [{**cases[0], "y": cases[1]["x"]}]
+        elif len(cases) > 1:
             cases = [{"x": self.referents.row(same.referent), **self.circuit.window(same.attribute)}]
         return {**cases[0], "a": len(same.attribute.values)}
 
     def holders(self, members: Formula, attribute: Attribute) -> tuple[Formula, dict[str, int]]:
-        """The fields that read which values a set's members have, and the rest of what makes a member."""
-        mask, rest = value_case(members, attribute)
-        return rest, self.circuit.window(attribute, mask & (1 << len(attribute.values)) - 1)
+        """The fields that read which values a set's members have, and the rest of what makes a member.
+
+        With several cases of the value, other than a weight's two, value and membership count as independent.
+        """
+        cases, values = value_cases(members, attribute), len(attribute.values)
+        weighted = is_weighted(cases, attribute)
+        mask, rest = cases[0] if weighted or len(cases) == 1 else (-1, members)
+        others = {"x": values, "y": self.circuit.row(cases[1][1])} if weighted else {}
+        return rest, self.circuit.window(attribute, mask & (1 << values) - 1) | others
+
+    def _shares(self, same: Meaning) -> int:
+        shared = self.circuit.result(Kind.SAME, **self.sharing(same))
+        return self.circuit.row(either(negate(same.formula), shared))
 
     def each_value(self, attribute: Attribute) -> list[Formula]:
         return [self.having(attribute, 1 << position) for position in range(len(attribute.values))]

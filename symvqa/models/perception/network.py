@@ -17,11 +17,7 @@ from symvqa.models.perception.architecture import KIND, Architecture
 from symvqa.models.perception.describer import PAIR_FEATURES, Describer, Objects
 from symvqa.models.perception.detector import Detection, Detector
 from symvqa.models.perception.layers import Maps
-from symvqa.models.saving import describe_model, load_weights, save_model
-
-
-class Fitted(nnx.Variable[Array]):
-    """Numbers that are set from the data, not by gradients."""
+from symvqa.models.saving import Fitted, describe_model, load_weights, save_model
 
 
 class Logits(NamedTuple):

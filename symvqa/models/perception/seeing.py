@@ -12,11 +12,12 @@ import jax
 import jax.numpy as jnp
 import msgspec
 import numpy as np
+import PIL.Image
 from flax import nnx
 from jaxtyping import Array, Float
 
 from symvqa.datasets.files import PathLike
-from symvqa.datasets.images import ImageLike, Picture, read_picture
+from symvqa.datasets.images import ImageLike, read_picture
 from symvqa.datasets.joining import named_image
 from symvqa.datasets.prefetch import cores, prefetched
 from symvqa.executor.batch import bucket, text_rows
@@ -47,7 +48,7 @@ class Perception:
 
     def scenes(self, images: Iterable[ImageLike]) -> Scenes:
         """A batch, as NumPy arrays. Objects go from left to right, with boxes in each image's pixels."""
-        if isinstance(images, str | Path):
+        if isinstance(images, str | Path | PIL.Image.Image):
             raise InputError("`scenes` takes a list of images; use `scene` for one")
         if not (given := list(images)):
             raise InputError("there are no images")
@@ -72,14 +73,12 @@ class Perception:
 
 def _look(graph: Any, state: Any, pictures: Any) -> Scenes:
     network = nnx.merge(graph, state)
-    pixels, scale, offset = Picture(*pictures)
+    pixels, *placement = pictures
     seen = network(pixels)
     scenes, peaks = network.scenes(seen), seen.detection.peaks
-    frame = np.array([[network.architecture.size * 2]], np.float32)
-    corners = jnp.sort(jnp.clip(peaks.boxes, 0, frame).reshape(len(pixels), -1, 2, 2), 2)
-    boxes = jnp.maximum((corners - offset[:, None, None]) / scale[:, None, None], 0).reshape(
-        peaks.boxes.shape
-    )
+    corners = jnp.sort(peaks.boxes.reshape(len(pixels), -1, 2, 2), 2)
+    scale, offset, size = (each[:, None, None] for each in placement)
+    boxes = jnp.clip((corners - offset) / scale, 0, size).reshape(peaks.boxes.shape)
     # With no slot left empty, there may be objects that got none.
     full = (peaks.heat > 0).all(1) | (scenes.existence > 0).all(1)
     refusal = jnp.where(

@@ -14,12 +14,13 @@ from jaxtyping import Bool, UInt8
 from PIL import Image
 
 from symvqa.datasets.images import Picture, list_images, read_picture
+from symvqa.datasets.joining import named_image
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.models.perception.architecture import Architecture
-from symvqa.training.perception.config import PerceptionConfig, Source
+from symvqa.training.perception.config import PerceptionConfig
 from symvqa.training.perception.labels import Labels, joined, no_labels, read_labels
-from symvqa.training.perception.questions import Asked, QuestionBank
+from symvqa.training.questions import Asked, QuestionBank
 
 
 class Batch(NamedTuple):
@@ -48,12 +49,20 @@ class Data:
         self.config, self.paths = config, list[Path]()
         labels, files, trained, held_out = [], [], [], []
         for source in config.data:
-            first, labelled, asks = len(self.paths), *_uses(source, config)
+            first, asks = len(self.paths), bool(config.objectives.answers and source.questions)
+            if not asks and not (config.objectives.labels and source.scenes):
+                raise InputError(
+                    f"{source.folder}: the objectives use nothing of it; name its `scenes` or `questions`"
+                )
             for folder in _folders(source.folder):
-                images = list_images(folder / source.images)
-                if labelled:
-                    images, found = read_labels(folder / source.scenes, images, domain, architecture.slots)
-                labels.append(found if labelled else no_labels(len(images), domain, architecture.slots))
+                images, described = list_images(folder / source.images), list[Path]()
+                # Without the labels' objective, scenes still serve for validation and calibration.
+                wanted = config.objectives.labels or (source.held_out and (folder / source.scenes).is_file())
+                if source.scenes and wanted:
+                    described, found = read_labels(folder / source.scenes, images, domain, architecture.slots)
+                bare = sorted(set(images) - set(described)) if asks else []
+                labels += [no_labels(len(bare), domain, architecture.slots), *([found] if described else [])]
+                images = bare + described
                 if asks:
                     span = range(len(self.paths), len(self.paths) + len(images))
                     files.append((folder / source.questions, span))
@@ -66,7 +75,9 @@ class Data:
         if config.objectives.answers and not files:
             raise InputError("the `answers` objective needs a [[data]] table with `questions`")
         self.labels, self.trained, self.held_out = joined(labels), *map(np.concatenate, (trained, held_out))
-        self.questions = QuestionBank(files, self.paths, domain) if files else None
+        self.questions = (
+            QuestionBank(files, [named_image(each.name) for each in self.paths], domain) if files else None
+        )
         shares = [
             len(own) if each.share is None else each.share
             for each, own in zip(config.data, trained, strict=True)
@@ -97,26 +108,22 @@ class Data:
         images = np.stack(
             [_compressed(each.pixels, rng) if rng.random() < compress else each.pixels for each in pictures]
         )
-        scale, offset = np.array([each[1:] for each in pictures], np.float32).swapaxes(0, 1)
+        scale, offset = np.array([each[1:3] for each in pictures], np.float32).swapaxes(0, 1)
         labels = jax.tree.map(lambda each: each[chosen], self.labels).moved(scale, offset)
+        middle = np.array([each.size / 2 for each in pictures])[:, None]
+        if (
+            astray := labels.mask & (np.abs(self.labels.centres[chosen] - middle) > 1.2 * middle).any(-1)
+        ).any():
+            raise InputError(
+                f"{self.paths[chosen[astray.any(1).argmax()]]}: its scene puts an object outside it; "
+                "were the images resized without their scenes?"
+            )
         counted = np.ones(len(chosen), bool)
         if self.questions is None:
             return Batch(images, labels, None, counted, ~counted)
-        asked = self.questions.draw(chosen, self.config.objectives.questions, rng)
-        return Batch(images, labels, asked, counted, self.questions.counts[chosen] > 0)
-
-
-def _uses(source: Source, config: PerceptionConfig) -> tuple[bool, bool]:
-    """Whether a table's scenes are read, and its questions."""
-    uses = (
-        bool(config.objectives.labels and source.scenes),
-        bool(config.objectives.answers and source.questions),
-    )
-    if not any(uses):
-        raise InputError(
-            f"{source.folder}: the objectives use nothing of it; name its `scenes` or `questions`"
-        )
-    return uses
+        by_image = self.questions.by_image
+        asked = self.questions.asked(*by_image.drawn(chosen, self.config.objectives.questions, rng))
+        return Batch(images, labels, asked, counted, by_image.counts[chosen] > 0)
 
 
 def _folders(pattern: Path) -> list[Path]:

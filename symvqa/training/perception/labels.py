@@ -56,7 +56,12 @@ def read_labels(path: Path, images: list[Path], domain: Domain, slots: int) -> t
                 f"{path}: scenes[{position}]: it has {count} objects; set `slots` in [network] above that"
             )
     parts = [_labels(file, chosen[at : at + _CHUNK], slots) for at in range(0, len(chosen), _CHUNK)]
-    return [images[each] for each in found[chosen]], joined(parts)
+    labels = joined(parts)
+    if labels.mask.any() and not labels.known[labels.mask.any(1), : domain.sort.index].any():
+        raise InputError(f"{path}: its objects have no attribute of the domain `{domain.name}`; set `domain`")
+    if labels.mask.any() and labels.centres[labels.mask].max() <= 1:
+        raise InputError(f"{path}: its objects lie within one pixel; give places in pixels, not in shares")
+    return [images[each] for each in found[chosen]], labels
 
 
 def _labels(file: SceneFile, positions: list[int], slots: int) -> Labels:

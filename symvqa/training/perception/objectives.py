@@ -18,7 +18,7 @@ from symvqa.models.perception.detector import CELL, cell_centres
 from symvqa.models.perception.network import Logits, PerceptionNetwork, Seen
 from symvqa.training.perception.data import Batch
 from symvqa.training.perception.labels import Labels
-from symvqa.training.perception.questions import Asked
+from symvqa.training.questions import Asked
 from symvqa.training.task import Metrics
 
 _PEAK, _NEAR = 0.75 * CELL, 1.5 * CELL

@@ -13,6 +13,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from symvqa.language.errors import listing
 from symvqa.models.perception.architecture import Architecture
 from symvqa.models.perception.network import PerceptionNetwork
 from symvqa.training.perception.augmentation import augmented
@@ -39,23 +40,32 @@ class PerceptionTask(Task[PerceptionNetwork]):
         self._compiling = threading.Lock()
 
     def _note_what_is_taught(self) -> None:
-        model, labels = self.model, self.data.labels
-        seen = labels.mask.any(1)
-        placed = labels.mask & labels.known[:, -1:]
-        if placed.any() and not model.taught[...][-1]:
-            points = labels.positions[placed]
+        model, labels, first = self.model, self.data.labels, len(self.model.domain.attributes)
+        objects = labels.mask.sum(1) * bool(self.config.objectives.labels)
+        taught = labels.known[objects > 0].any(0)
+        # A scene with one object knows every relation, but teaches none.
+        taught[first:-1] = labels.known[objects > 1, first:-1].any(0)
+        taught[model.domain.sort.index] = True
+        if taught[-1] and not model.taught[...][-1]:
+            points = labels.positions[labels.mask & labels.known[:, -1:]]
             model.origin.set_value(jnp.asarray(points.mean(0)))
             model.spread.set_value(jnp.float32(max(points.std(0).max(), 1e-6)))
-        taught = labels.known[seen].any(0)
-        # A scene with one object knows every relation, but teaches none.
-        taught[len(model.domain.attributes) : -1] &= labels.known[labels.mask.sum(1) > 1].any(0)[
-            len(model.domain.attributes) : -1
-        ]
-        taught[model.domain.sort.index] = True
         if self.data.questions:
             taught[:-1] |= self.data.questions.named[:-1]
         model.taught.set_value(jnp.maximum(model.taught[...], taught.astype(np.float32)))
-        model.temperatures.set_value(jnp.ones_like(model.temperatures[...]))
+
+    def summary(self) -> str:
+        data, domain = self.data, self.model.domain
+        facts = zip((*domain.attributes, *domain.relations), self.model.taught[...].tolist(), strict=False)
+        untaught = [each.name for each, known in facts if not known]
+        scenes = np.count_nonzero(data.labels.known[data.trained].any(1)) * bool(
+            self.config.objectives.labels
+        )
+        questions = data.questions.by_image.counts[data.trained].sum() if data.questions else 0
+        return (
+            f"training on {len(data.trained):,} images, with {scenes:,} scenes and {questions:,} questions"
+            + f"; nothing teaches {listing(untaught)}" * bool(untaught)
+        )
 
     def batch(self, step: int) -> Batch:
         batch = jax.device_put(self.data.drawn(step))
@@ -80,6 +90,7 @@ class PerceptionTask(Task[PerceptionNetwork]):
 
     def save(self, model: PerceptionNetwork, folder: Path) -> None:
         if self.data.labels.mask[self.data.held_out].any():
+            model.temperatures.set_value(jnp.ones_like(model.temperatures[...]))
             best = self._counts(model, changed=True)["losses"]
             # Where the loss is flat, as for a domain without relations, the temperature stays 1.
             best = best + 1e-3 * np.abs(np.log(TEMPERATURES))[:, None]

@@ -10,7 +10,6 @@ import numpy as np
 from jaxtyping import Array
 
 from symvqa.executor.execute import execute
-from symvqa.language.ir import RUNNABLE, Type
 from symvqa.models.perception.network import Logits, PerceptionNetwork
 from symvqa.training.perception.data import Batch
 from symvqa.training.perception.objectives import fact_losses, known_edges, match
@@ -63,9 +62,8 @@ def tally(network: PerceptionNetwork, batch: Batch) -> dict[str, Array]:
     if asked := batch.asked:
         scenes = network.scenes(seen)
         result = execute(asked.programs, replace(scenes, known=jnp.ones_like(scenes.known)), asked.image)
-        codes = result.outcome + jnp.where(result.type == RUNNABLE.index(Type.NUMBER), result.first, 0)
         counts["questions"] = (asked.image >= 0) & batch.counted[asked.image]
-        counts["answer_accuracy"] = counts["questions"] & (result.outcome >= 0) & (codes == asked.answers)
+        counts["answer_accuracy"] = counts["questions"] & (result.codes == asked.answers)
 
     def losses(temperature: Array) -> Array:
         return fact_losses(domain, Logits(*(each / temperature for each in logits)), matched)

@@ -1,0 +1,92 @@
+"""Objects that a scene file supplies: as patches of their image, or as the file's own facts."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float, UInt8
+from PIL import Image
+
+from symvqa.datasets.features import Things
+from symvqa.datasets.images import ImageLike, list_images, read_picture
+from symvqa.datasets.joining import join, named_image
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.datasets.scene_records import objects_of, pixel_centres
+from symvqa.executor.geometry import centres
+from symvqa.language.errors import InputError
+
+_FRAME, _WINDOWS = (480, 320), (48, 128)
+"""Images are fitted into this frame, and each object is seen through squares of these sides."""
+
+
+def patches_at(
+    image: ImageLike, points: Float[np.ndarray, "objects 2"], side: int, margin: int = 0
+) -> Things:
+    """A close and a wide patch round each point, `side` pixels across with a `margin` round that."""
+    pixels, scale, offset, _ = read_picture(image, _FRAME)
+    reach, whole = max(_WINDOWS), side + 2 * margin
+    padded = Image.fromarray(np.pad(pixels, ((reach, reach), (reach, reach), (0, 0)), "edge"))
+    found: UInt8[np.ndarray, "objects side side 6"] = np.zeros((len(points), whole, whole, 6), np.uint8)
+    placed = np.clip(np.reshape(points, (-1, 2)) * scale + offset, 0, _FRAME)
+    for patch, (x, y) in zip(found, (placed + reach).tolist(), strict=True):
+        for at, window in enumerate(_WINDOWS):
+            half = window * whole / side / 2
+            square = x - half, y - half, x + half, y + half
+            patch[..., 3 * at : 3 * at + 3] = padded.resize((whole, whole), Image.Resampling.BILINEAR, square)
+    return Things(found, np.tile(placed, 2).astype(np.float32))
+
+
+def object_boxes(file: SceneFile, position: int) -> Float[np.ndarray, "objects 4"]:
+    """Each object's box, or else its `pixel_coords` as a box of no size."""
+    count = len(objects_of(file.records[position]))
+    boxes = file.scenes([position]).boxes
+    points = np.tile(pixel_centres(file.placed([position]), max(1, count))[0, :count], 2)
+    found = points if boxes is None else np.where(np.isnan(boxes[0, :count]), points, boxes[0, :count])
+    if np.isnan(found).any():
+        raise InputError(f"{file.name}: scenes[{position}]: each object needs `pixel_coords` or a `box`")
+    return found
+
+
+class Patches:
+    """The images of a folder that a scene file describes. Of each object, only its place is read."""
+
+    def __init__(self, folder: Path, file: SceneFile, side: int, margin: int) -> None:
+        paths = list_images(folder)
+        found = join(
+            file.images, [named_image(each.name) for each in paths], f"{file.name}: scenes[{{}}]".format
+        )
+        self._scenes = np.flatnonzero(found >= 0).tolist()
+        if not self._scenes:
+            raise InputError(f"{file.name}: no scene's `image_filename` names an image in {folder}")
+        self._file, self._paths, self._shape = (
+            file,
+            [paths[each] for each in found[self._scenes]],
+            (side, margin),
+        )
+        self.images = [file.images[each] for each in self._scenes]
+        self.counts = np.array([len(objects_of(file.records[each])) for each in self._scenes])
+
+    def read(self, position: int) -> Things:
+        scene, count = self._scenes[position], self.counts[position]
+        points = pixel_centres(self._file.placed([scene]), max(1, count))[0, :count]
+        if np.isnan(points).any():
+            points = np.where(np.isnan(points), centres(object_boxes(self._file, scene)), points)
+        return patches_at(self._paths[position], points, *self._shape)
+
+
+class Facts:
+    """A scene file's probabilities of concepts as features, so that true and perceived scenes are alike."""
+
+    def __init__(self, file: SceneFile) -> None:
+        self._file, self.images = file, file.images
+        self.counts = np.array([len(objects_of(each)) for each in file.records])
+
+    def read(self, position: int) -> Things:
+        scene, count = self._file.scenes([position]), self.counts[position]
+        there = np.clip(np.asarray(scene.existence)[0, :count], 1e-7, 1 - 1e-7)
+        boxes = object_boxes(self._file, position)
+        # Only the centres, since true scenes often lack the boxes that perceived ones have.
+        return Things(
+            np.asarray(scene.concepts)[0, :count], np.tile(centres(boxes), 2), np.log(there / (1 - there))
+        )

@@ -1,0 +1,1 @@
+"""Concepts, operation weights and counts that are learned through the executor."""

@@ -1,0 +1,147 @@
+"""Questions as a reasoner takes them, and its answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+
+from symvqa.datasets.features import Things
+from symvqa.executor.answering import Answer, describe
+from symvqa.executor.execute import execute
+from symvqa.executor.layout import Layout
+from symvqa.executor.lowering.lower import lower
+from symvqa.executor.programs import ProgramLike, Programs, checked, pack_lowered, pack_on_host
+from symvqa.executor.result import Result
+from symvqa.executor.scenes import Scenes
+from symvqa.language.errors import InputError
+from symvqa.language.ir import Node, Program, Type
+from symvqa.models.reasoner.architecture import PATCH
+from symvqa.models.reasoner.network import Described, Reasoner, gathered
+from symvqa.models.reasoner.weights import step_tokens
+
+T = TypeVar("T")
+
+_FLOATS = 2**23
+"""The scores of pairs and concepts that are worked on at once."""
+
+_lowered = lru_cache(2**17)(lower)
+
+
+class Posed(NamedTuple):
+    """The same number of questions about each image of a batch, image by image.
+
+    Attributes:
+        real: false for padding.
+        tokens: for the weights.
+        counted: for a learned count, the set that each question counts. Those that are `counting` do.
+    """
+
+    programs: Programs
+    real: Bool[Any, " questions"]
+    tokens: Int[Any, "questions steps 2"] | None
+    counted: Programs | None
+    counting: Bool[Any, " questions"] | None
+
+
+def posed(model: Reasoner, packed: Programs, programs: Sequence[Program], real: np.ndarray) -> Posed:
+    tokens = step_tokens(programs, packed.layout.weights) if model.weights else None
+    if model.count is None:
+        return Posed(packed, real, tokens, None, None)
+    counting = [
+        each.root.operation == "count" and each.root.arguments[0].type is Type.SET for each in programs
+    ]
+    sets = [
+        each.root.arguments[0] if own else each.root for each, own in zip(programs, counting, strict=True)
+    ]
+    return Posed(packed, real, tokens, pack_steps(packed, programs, sets), np.array(counting) & real)
+
+
+def pack_steps(packed: Programs, programs: Sequence[Program], steps: Sequence[Node]) -> Programs:
+    """A step of each program as a program of its own, which takes the whole one's weights."""
+    # A set that was folded into the next step may need instructions of its own.
+    layout: Layout = replace(packed.layout, steps=packed.layout.steps + 8, masks=packed.layout.masks + 4)
+    lowered = [_lowered(each, packed.semantics, step) for each, step in zip(programs, steps, strict=True)]
+    return pack_lowered(lowered, packed.domain, packed.semantics, layout)
+
+
+def in_chunks(model: Reasoner, work: Callable[..., T], described: Described, *by_image: Any) -> T:
+    """`work` on a few images at a time, with its results end to end, so that memory stays bounded."""
+    count, objects = described.mask.shape
+    size = model.description.architecture.embedding
+    room = max(1, _FLOATS // (objects * (objects * size + 4 * len(model.domain.outcomes))))
+    if count <= room:
+        return work(described, *by_image)
+    chunks = next(each for each in range(-(-count // room), count + 1) if count % each == 0)
+    parts = jax.tree.map(
+        lambda each: each.reshape(chunks, len(each) // chunks, *each.shape[1:]), (described, *by_image)
+    )
+    results = jax.lax.map(jax.checkpoint(lambda part: work(*part)), parts)
+    return jax.tree.map(lambda each: jax.lax.collapse(each, 0, 2), results)
+
+
+def setting(model: Reasoner, described: Described, programs: Programs, real: Array) -> tuple[Scenes, Array]:
+    """The scenes for some questions, and each question's scene or -1."""
+    count = len(described.mask)
+    each = len(real) // count
+    named = (programs.named & real[:, None]).reshape(count, each, -1).any(1)
+    index = jnp.where(real, jnp.arange(len(real), dtype=jnp.int32) // each, -1)
+    return model.scenes(described, named, each * programs.layout.relations), index
+
+
+def learned_counts(
+    model: Reasoner, described: Described, scenes: Scenes, asked: Posed, index: Array, weights: Array | None
+) -> Float[Array, " questions"]:
+    assert model.count and asked.counted is not None and asked.counting is not None
+    sets = execute(
+        asked.counted, scenes, jnp.where(asked.counting, index, -1), weights=weights, min_validity=0
+    )
+    return model.count(sets.distribution[:, : scenes.objects], described.boxes[index])
+
+
+def results(model: Reasoner, described: Described, asked: Posed, weights: Array | None = None) -> Result:
+    """The executor's results, under the model's own weights unless others are given."""
+
+    def work(described: Described, asked: Posed, weights: Array | None) -> Result:
+        scenes, index = setting(model, described, asked.programs, asked.real)
+        result = execute(asked.programs, scenes, index, weights=weights)
+        if asked.counting is None:
+            return result
+        count = jnp.rint(learned_counts(model, described, scenes, asked, index, weights)).astype(jnp.int32)
+        outcome = jnp.clip(count, 0, scenes.objects)
+        own = asked.counting & (result.outcome >= 0)
+        certain = jax.nn.one_hot(outcome, result.distribution.shape[1], dtype=jnp.float32)
+        distribution = jnp.where(own[:, None], certain, result.distribution)
+        first = jnp.where(own, 0, result.first)
+        return replace(
+            result, outcome=jnp.where(own, outcome, result.outcome), distribution=distribution, first=first
+        )
+
+    if weights is None and model.weights and asked.tokens is not None:
+        weights = model.weights(asked.tokens)
+    return in_chunks(model, work, described, asked, weights)
+
+
+@nnx.jit
+def _answered(model: Reasoner, inputs: Any, asked: Posed) -> Result:
+    return results(model, model.describe(inputs), asked)
+
+
+def answer(model: Reasoner, programs: Sequence[ProgramLike], things: Things) -> list[Answer]:
+    """A reasoner's answers to some programs about one image's objects."""
+    inputs = model.description.inputs
+    needed = (len(things.boxes), *((inputs,) if inputs else (PATCH, PATCH, 6)))
+    if np.shape(things.values) != needed or np.shape(things.boxes)[1:] != (4,):
+        raise InputError(f"the model needs values of shape {needed}, and a box of 4 numbers for each object")
+    given = checked([programs] if isinstance(programs, ProgramLike) else programs, model.domain)
+    asked = posed(model, pack_on_host(given, model.semantics), given, np.ones(len(given), bool))
+    batch = gathered([things], model.description.slots)
+    boxes = Scenes.from_logits({}, domain=model.domain, mask=batch.mask, boxes=batch.boxes)
+    return describe(_answered(model, batch, asked), boxes)

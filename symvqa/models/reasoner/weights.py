@@ -1,0 +1,85 @@
+"""Operation weights: a BiLSTM reads a program, and says how far each step should apply."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from symvqa.language.domain import Attribute, Concept, Domain, Relation
+from symvqa.language.ir import CONSTANT, Node, Program, Type, is_step
+from symvqa.language.operations import OPERATIONS
+
+_NUMBERS = {name: number for number, name in enumerate(sorted(OPERATIONS), 1)}
+_ROOM = 64
+"""Rows for operations, so that saved embeddings keep their shape."""
+
+
+def step_tokens(programs: Sequence[Program], steps: int) -> Int[np.ndarray, "programs steps 2"]:
+    """For each of `Program.steps`, its operation and the first thing that it names. Padding is 0.
+
+    >>> from symvqa import parse
+    >>> (step_tokens([parse("select(red) | count")], 3)[0] > 0).tolist()
+    [[True, True], [True, False], [False, False]]
+    """
+    tokens = np.zeros((len(programs), steps, 2), np.int32)
+    for row, program in zip(tokens, programs, strict=True):
+        row[: len(program.steps)] = _tokens(program)
+    return tokens
+
+
+@lru_cache(2**17)
+def _tokens(program: Program) -> np.ndarray:
+    pairs = [(_NUMBERS[each.operation], _name(each, program.domain)) for each in program.steps]
+    return np.array(pairs, np.int32).reshape(-1, 2)
+
+
+def _name(node: Node, domain: Domain) -> int:
+    columns, meaning = len(domain.outcomes), node.detail if node.operation == CONSTANT else None
+    if isinstance(meaning, Concept):
+        return 1 + meaning.attribute.column + meaning.positions[0]
+    if isinstance(meaning, Relation) and not meaning.order:
+        return 1 + columns + len(domain.attributes) + 2 * meaning.index + meaning.flipped
+    if isinstance(meaning, Attribute | Relation):
+        return 1 + columns + (getattr(meaning, "order", None) or meaning).index
+    named = (each for each in node.arguments if not is_step(each) and each.type is not Type.PREDICATE)
+    return next((number for each in named if (number := _name(each, domain))), 0)
+
+
+class OperationWeights(nnx.Module):
+    """Gives `most * sigmoid(logit)` for each step, starting near 1. CCO's `most` is 1.4."""
+
+    def __init__(self, domain: Domain, *, size: int = 16, most: float = 1.0, rngs: nnx.Rngs) -> None:
+        names = 1 + len(domain.outcomes) + len(domain.attributes) + 2 * len(domain.relations)
+        self.most, self.size = most, size
+        self.operations, self.names = nnx.Embed(_ROOM, size, rngs=rngs), nnx.Embed(names, size, rngs=rngs)
+        self.cells = nnx.List([nnx.OptimizedLSTMCell(size, size, rngs=rngs) for _ in range(2)])
+        self.head = nnx.Linear(2 * size, 1, kernel_init=nnx.initializers.zeros, rngs=rngs)
+
+    def __call__(self, tokens: Int[Array, "programs steps 2"]) -> Float[Array, "programs steps"]:
+        embedded = (self.operations(tokens[..., 0]) + self.names(tokens[..., 1])).swapaxes(
+            0, 1
+        ) * self.size**0.5
+        real = (tokens[..., 0] > 0).T[..., None]
+        blank = jnp.zeros((len(tokens), self.size), jnp.float32)
+
+        def read(cell: nnx.OptimizedLSTMCell, backward: bool) -> Array:
+            def step(
+                carry: tuple[Array, Array], given: tuple[Array, Array]
+            ) -> tuple[tuple[Array, Array], Array]:
+                (memory, state), output = cell(carry, given[0])
+                return (memory * given[1], state * given[1]), output
+
+            return jax.lax.scan(step, (blank, blank), (embedded, real.astype(jnp.float32)), reverse=backward)[
+                1
+            ]
+
+        states = jnp.concatenate([read(cell, bool(at)) for at, cell in enumerate(self.cells)], -1)
+        start = min(0.97, 1 / self.most)
+        return self.most * jax.nn.sigmoid(4 * self.head(states)[..., 0].T + math.log(start / (1 - start)))

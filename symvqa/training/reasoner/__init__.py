@@ -1,0 +1,1 @@
+"""Training a reasoner from questions and answers."""

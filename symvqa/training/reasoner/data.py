@@ -1,0 +1,143 @@
+"""The images of a reasoner's run: their objects, read on demand, and the truth about them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from symvqa.datasets.features import Things, ThingSource, open_features
+from symvqa.datasets.joining import join
+from symvqa.datasets.located import Facts, Patches
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.datasets.scene_records import objects_of
+from symvqa.executor.scenes import Image, Scenes
+from symvqa.language.domain import Domain
+from symvqa.language.errors import InputError
+from symvqa.models.reasoner.architecture import PATCH
+from symvqa.models.reasoner.network import Inputs, gathered
+from symvqa.training.reasoner.config import ReasonerConfig, Source
+
+_MARGIN = 2
+"""Pixels by which a patch is shifted at random."""
+
+_SIMPLEST = 0.25
+"""The share of the images, and of each one's questions, that a curriculum begins with."""
+
+
+class Data:
+    """Attributes:
+    files: as `QuestionBank` takes them.
+    inputs: the length of an object's features, or 0 for patches.
+    trained, held_out: places among the images. Those that are trained on have the fewest objects first.
+    """
+
+    def __init__(self, config: ReasonerConfig, domain: Domain) -> None:
+        self.config, self.images, self.files = config, list[Image](), list[tuple[Path, range]]()
+        self._origins: list[tuple[ThingSource, int]] = []
+        self._truths: list[tuple[SceneFile, int] | None] = []
+        trained, held_out, shapes = [], [], set()
+        for source in config.data:
+            things, file = _opened(source, domain)
+            span = range(len(self.images), len(self.images) + len(things.images))
+            self.images += things.images
+            self.files.append((source.questions, span))
+            self._origins += [(things, each) for each in range(len(span))]
+            self._truths += _aligned(things, file) if file else [None] * len(span)
+            kept = len(span) if source.held_out is True else min(source.held_out, len(span))
+            trained += span[: len(span) - kept][: source.limit]
+            held_out += span[len(span) - kept :]
+            shapes.add(things.read(0).values.shape[1:])
+        if len(shapes) > 1:
+            raise InputError("the [[data]] tables give objects of different kinds or sizes")
+        self.counts = np.array([things.counts[each] for things, each in self._origins])
+        self.trained = np.array(sorted(trained, key=self.counts.__getitem__), int)
+        self.held_out, self.slots, shape = (
+            np.array(held_out, int),
+            max(1, int(self.counts.max())),
+            shapes.pop(),
+        )
+        self.inputs = shape[0] if len(shape) == 1 else 0
+        size = max(1, self.counts.mean()) * np.prod(shape) * (4 if self.inputs else 1)
+        self._read = lru_cache(int(min(config.cache_gb * 1e9 / size, len(self.images))))(self._things)
+
+    def keep(self, asked: np.ndarray) -> None:
+        """Leave out the images that have no question."""
+        self.trained, self.held_out = (each[asked[each] > 0] for each in (self.trained, self.held_out))
+        if not self.trained.size:
+            raise InputError("no image with questions is left to train on; lower `held_out`")
+
+    def has_truth(self, images: np.ndarray) -> bool:
+        return all(self._truths[each] for each in images)
+
+    def extent(self) -> np.ndarray:
+        """How far right and down a sample of the boxes reaches."""
+        sample = self.trained[:: -(-len(self.trained) // 64)]
+        return np.concatenate([np.ones((1, 2)), *(self._read(each).boxes[:, 2:] for each in sample)]).max(0)
+
+    def reach(self, progress: float) -> float:
+        """The share of the simplest images and questions that the curriculum allows."""
+        done = progress / self.config.curriculum if self.config.curriculum else 1
+        return _SIMPLEST ** max(0, 1 - done)
+
+    def drawn(self, rng: np.random.Generator, reach: float) -> tuple[np.ndarray, Inputs]:
+        """A batch's images. Their objects fill little more than the usual number of rows."""
+        count, pool = self.config.batch, self.trained[: int(np.ceil(reach * len(self.trained)))]
+        # One from each stratum of the object counts keeps their sum nearly constant.
+        images = pool[((np.arange(count) + rng.random(count)) * len(pool) / count).astype(int)]
+        tops = self.trained[np.ceil(np.arange(1, count + 1) * len(self.trained) / count).astype(int) - 1]
+        shifts = rng.integers(0, 2 * _MARGIN + 1, (count, 2))
+        return images, self._inputs(images, shifts, max(1, int(self.counts[tops].sum())))
+
+    def kept(self) -> Iterator[tuple[np.ndarray, np.ndarray, Inputs]]:
+        """Batches of held-out images, and which of them are not padding."""
+        count = self.config.batch
+        for first in range(0, len(self.held_out), count):
+            images = np.resize(self.held_out[first : first + count], count)
+            real = first + np.arange(count) < len(self.held_out)
+            yield images, real, self._inputs(images, np.full((count, 2), _MARGIN), None)
+
+    def truths(self, images: np.ndarray) -> Scenes:
+        found = [
+            truth[0].scenes([truth[1]], self.slots).anonymous()
+            for each in images
+            if (truth := self._truths[each])
+        ]
+        return jax.tree.map(lambda *each: np.concatenate(each), *found)
+
+    def _things(self, image: int) -> Things:
+        source, position = self._origins[image]
+        return source.read(position)
+
+    def _inputs(self, images: np.ndarray, shifts: np.ndarray, rows: int | None) -> Inputs:
+        things = [self._read(each) for each in images.tolist()]
+        if not self.inputs:
+            things = [
+                each._replace(values=each.values[:, y : y + PATCH, x : x + PATCH])
+                for each, (x, y) in zip(things, shifts.tolist(), strict=True)
+            ]
+        return gathered(things, self.slots, rows)
+
+
+def _opened(source: Source, domain: Domain) -> tuple[ThingSource, SceneFile | None]:
+    if source.scenes is None:
+        return open_features(source.features or ""), None
+    file = SceneFile(source.scenes, domain)
+    if source.features:
+        return open_features(source.features), file
+    return Patches(source.images, file, PATCH, _MARGIN) if source.images else Facts(file), file
+
+
+def _aligned(things: ThingSource, file: SceneFile) -> list[tuple[SceneFile, int] | None]:
+    if things.images is file.images:
+        return [(file, each) for each in range(len(file.images))]
+    found = join(things.images, file.images, f"image {{}} of the features, in {file.name}".format).tolist()
+    for position, count in zip(found, things.counts.tolist(), strict=True):
+        if position >= 0 and (own := len(objects_of(file.records[position]))) != count:
+            raise InputError(
+                f"{file.name}: scenes[{position}]: it has {own} objects, but its features have {count}"
+            )
+    return [(file, each) if each >= 0 else None for each in found]

@@ -1,0 +1,174 @@
+"""A parser and a reasoner trained together, from questions in words and their answers."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import msgspec
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from symvqa.executor.layout import Layout, needed_layout
+from symvqa.executor.likelihood import LEAST, log_likelihood
+from symvqa.executor.lowering.lower import lower
+from symvqa.executor.programs import pack_lowered
+from symvqa.executor.targets import answer_code
+from symvqa.language.checker import parse
+from symvqa.language.errors import InputError
+from symvqa.language.ir import Program, Type
+from symvqa.models.parser.architecture import SYMBOLS, WORDS
+from symvqa.models.parser.network import Network
+from symvqa.models.parser.search import search
+from symvqa.models.reasoner.answering import Posed, in_chunks, results, setting
+from symvqa.models.reasoner.network import Described, Inputs, Reasoner
+from symvqa.training.config import read_config
+from symvqa.training.parser.config import ParserConfig
+from symvqa.training.parser.task import ParserTask
+from symvqa.training.questions import ByImage, about_images
+from symvqa.training.reasoner.config import JointConfig
+from symvqa.training.reasoner.task import attribute_accuracy, new_reasoner
+from symvqa.training.task import Metrics, Task
+
+_WORDS, _SYMBOLS, _FLOOR = 48, 48, 1e-3
+"""The longest question and program that are tried, and the probability at which a beam gives one up."""
+
+
+class Pair(nnx.Module):
+    def __init__(self, parser: Network, reasoner: Reasoner) -> None:
+        self.parser, self.reasoner = parser, reasoner
+
+
+class Tried(NamedTuple):
+    """The beam of each question. A program is `real` if it could give the true answer."""
+
+    inputs: Inputs
+    tokens: Any
+    symbols: Any
+    asked: Posed
+    answers: Any
+
+
+class JointTask(Task[Pair]):
+    """Maximises the sum over the beam of P(program | question) P(answer | program, objects)."""
+
+    def __init__(self, config: JointConfig) -> None:
+        self.config, (reasoner, self.data), taught = config, new_reasoner(config), read_config(config.parser)
+        if not isinstance(taught, ParserConfig) or taught.answers:
+            raise InputError(f"{config.parser}: expected the config of a parser, without [answers]")
+        self.taught = ParserTask(msgspec.structs.replace(taught, seed=config.seed))
+        self.parser, self.model = self.taught.parser, Pair(self.taught.model, reasoner)
+        if self.parser.domain != reasoner.domain:
+            raise InputError(f"{config.parser}: it is for another domain")
+        parts, owners = about_images(
+            self.data.files, self.data.images, reasoner.domain, lambda each: bool(each.question), "a text"
+        )
+        records = [each for part in parts for each in part.records]
+        self._tokens = [
+            tuple(self.parser.reader.tokens(each.question or "", _WORDS))[:_WORDS] for each in records
+        ]
+        self._answers, lengths = [each.answer for each in records], np.array(list(map(len, self._tokens)))
+        self.by_image = ByImage(np.arange(len(records)), owners, lengths, len(self.data.images))
+        self.data.keep(self.by_image.counts)
+        self._layout = Layout(steps=48, weights=48, logits=1) if reasoner.semantics.logits else Layout()
+        self._lowered, self._padding = lru_cache(2**16)(self._lower), parse("scene", reasoner.domain)
+
+    def batch(self, step: int) -> Any:
+        config, rng = self.config, np.random.default_rng([self.config.seed, step])
+        if (progress := (step / config.steps - config.after) / (1 - config.after)) < 0:
+            return self.taught.batch(step), None
+        reach = self.data.reach(progress)
+        images, inputs = self.data.drawn(rng, reach)
+        # At one length, the step with the executor is compiled once.
+        taught = jax.tree.map(_lengthened, self.taught.batch(step))
+        return taught, (inputs, *self.by_image.drawn(images, config.questions, rng, reach))
+
+    def prepare(self, model: Pair, batch: Any) -> Any:
+        taught, drawn = batch
+        if drawn is None:
+            return batch
+        return taught, self._tried(model, *drawn, self.config.beam if self.config.together else 1)
+
+    def _lower(self, program: Program) -> Any:
+        lowered = lower(program, self.model.reasoner.semantics)
+        self._layout.check_holds(needed_layout([lowered], program.domain))
+        return lowered
+
+    def _tried(self, model: Pair, inputs: Inputs, questions: Any, places: Any, beam: int) -> Tried:
+        read = [self._tokens[each] for each in questions.tolist()]
+        tokens = self.parser.arrays(read, len(read), _WORDS)
+        rows, scores = map(np.asarray, search(*nnx.split(model.parser), tokens, beam, None, _FLOOR))
+        lowered, real = [self._lowered(self._padding)] * scores.size, np.zeros(scores.shape, bool)
+        codes = np.zeros(scores.shape, np.int32)
+        for at in np.flatnonzero(np.asarray(places) >= 0).tolist():
+            for place, program in self.parser.programs(read[at], rows[at].tolist(), scores[at].tolist()):
+                # A program of the wrong type for the answer, or too large for the layout, explains nothing.
+                with suppress(InputError):
+                    codes[at, place] = answer_code(program, self._answers[int(questions[at])])
+                    lowered[at * beam + place] = self._lowered(program)
+                    real[at, place] = (
+                        program.type not in (Type.SET, Type.OBJECT) and not rows[at, place, _SYMBOLS:].any()
+                    )
+        packed = pack_lowered(lowered, self.parser.domain, model.reasoner.semantics, self._layout)
+        return Tried(
+            inputs, tokens, rows[..., :_SYMBOLS], Posed(packed, real.ravel(), None, None, None), codes.ravel()
+        )
+
+    def loss(self, model: Pair, batch: Any, key: Array) -> tuple[Float[Array, ""], Metrics]:
+        (taught, tried), reasoner = batch, model.reasoner
+        programs, answers = self.taught.loss(model.parser, taught, key)[0], jnp.float32(0)
+
+        def likelihoods(described: Described, asked: Posed, codes: Array) -> Array:
+            scenes, index = setting(reasoner, described, asked.programs, asked.real)
+            scores = log_likelihood(asked.programs, scenes, codes, index)
+            return jnp.where(scores > LEAST, scores, LEAST)
+
+        if tried is not None:
+            described = reasoner.describe(tried.inputs, training=True)
+            scores = in_chunks(reasoner, likelihoods, described, tried.asked, tried.answers).reshape(
+                tried.symbols.shape[:2]
+            )
+            explained = (scores > LEAST).any(1)
+            if self.config.together:
+                scores += jnp.where(
+                    scores > LEAST,
+                    model.parser.log_likelihood(model.parser.encode(tried.tokens), tried.symbols),
+                    0,
+                )
+            answers = -jnp.where(explained, jax.nn.logsumexp(scores, 1), 0).sum() / jnp.maximum(
+                explained.sum(), 1
+            )
+        return programs + answers, {"programs": programs, "answers": answers}
+
+    def validate(self, model: Pair) -> dict[str, float]:
+        """Answers by the greedy program, which is chosen without sight of the true answer."""
+        right, each = list[bool](), self.config.questions
+        for images, real, inputs in self.data.kept():
+            for first in range(0, self.by_image.counts[images].max(), each):
+                questions, places = self.by_image.listed(images, each, first)
+                tried = self._tried(model, inputs, questions, places, 1)
+                marks = np.asarray(_codes(model.reasoner, inputs, tried.asked)) == tried.answers
+                right += (marks & tried.asked.real)[(places >= 0) & real[places]].tolist()
+        figures = {"answer_accuracy": round(float(np.mean(right)), 6)} if right else {}
+        figures |= {f"parser_{name}": value for name, value in self.taught.validate(model.parser).items()}
+        return figures | attribute_accuracy(model.reasoner, self.data)
+
+    def save(self, model: Pair, folder: Path) -> None:
+        self.taught.save(model.parser, folder / "parser")
+        model.reasoner.save(folder / "reasoner")
+
+
+@nnx.jit
+def _codes(reasoner: Reasoner, inputs: Inputs, asked: Posed) -> Array:
+    return results(reasoner, reasoner.describe(inputs), asked).codes
+
+
+def _lengthened(array: np.ndarray) -> np.ndarray:
+    if array.ndim < 2:
+        return array
+    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, max(WORDS, SYMBOLS) - array.shape[-1])])

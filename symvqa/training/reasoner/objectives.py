@@ -1,0 +1,76 @@
+"""What a reasoner minimises: wrong answers, unfaithful steps and diffuse attention."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from symvqa.executor.execute import execute
+from symvqa.executor.likelihood import LEAST, log_likelihood
+from symvqa.executor.programs import Programs
+from symvqa.executor.scenes import Scenes
+from symvqa.language.ir import Program, Type, scope
+from symvqa.models.reasoner.answering import Posed, learned_counts, pack_steps, setting
+from symvqa.models.reasoner.network import Described, Reasoner
+
+_COUNT_SPREAD = 0.5
+"""The deviation of the normal distribution round a learned count."""
+
+
+class Probed(NamedTuple):
+    """One step of each question, drawn from those that give a set.
+
+    Attributes:
+        choices: how many there were, which makes the one an unbiased estimate of the sum over all.
+    """
+
+    steps: Programs
+    choices: Float[Any, " questions"]
+
+
+def probed(packed: Programs, programs: Sequence[Program], rng: np.random.Generator) -> Probed:
+    sets = [
+        [step for step in scope(each.root) if step.type is Type.SET and step.operation != "scene"]
+        for each in programs
+    ]
+    chosen = [
+        own[int(rng.integers(len(own)))] if own else each.root
+        for own, each in zip(sets, programs, strict=True)
+    ]
+    return Probed(pack_steps(packed, programs, chosen), np.array([len(each) for each in sets], np.float32))
+
+
+def question_losses(
+    model: Reasoner,
+    described: Described,
+    asked: Posed,
+    answers: Int[Array, " questions"] | None,
+    probe: Probed | None,
+    truths: Scenes | None,
+) -> dict[str, Float[Array, " questions"]]:
+    """Each objective that has its inputs. It is 0 for padding, and for an answer that cannot be given."""
+    scenes, index = setting(model, described, asked.programs, asked.real)
+    weights = model.weights(asked.tokens) if model.weights and asked.tokens is not None else None
+    losses = {}
+    if answers is not None:
+        own = index if asked.counting is None else jnp.where(asked.counting, -1, index)
+        scores = log_likelihood(asked.programs, scenes, answers, own, weights=weights)
+        losses["answers"] = -jnp.where(scores > LEAST, scores, 0)
+    if answers is not None and asked.counting is not None:
+        error = learned_counts(model, described, scenes, asked, index, weights) - answers.astype(jnp.float32)
+        losses["answers"] += jnp.where(asked.counting, (error / _COUNT_SPREAD) ** 2 / 2, 0)
+    if probe is not None:
+        found = execute(probe.steps, scenes, index, weights=weights, min_validity=0)
+        members = jnp.clip(found.distribution[:, : scenes.objects], 1e-6, 1 - 1e-6)
+        there = described.mask[index].astype(jnp.float32) * jnp.where(asked.real, probe.choices, 0)[:, None]
+        losses["attention"] = (members * there).sum(1)
+        if truths is not None:
+            true = execute(probe.steps, truths, index)
+            wanted = true.distribution[:, : scenes.objects]
+            entropy = -wanted * jnp.log(members) - (1 - wanted) * jnp.log1p(-members)
+            losses["steps"] = jnp.where(true.outcome >= 0, (entropy * there).sum(1), 0)
+    return losses

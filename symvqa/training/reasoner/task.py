@@ -1,0 +1,177 @@
+"""A reasoner as a task for the training loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import msgspec
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from symvqa.datasets.word_vectors import phrase_vectors
+from symvqa.executor.instructions import Module
+from symvqa.executor.scenes import Scenes
+from symvqa.language.errors import InputError
+from symvqa.models.reasoner.answering import Posed, in_chunks, posed, results
+from symvqa.models.reasoner.architecture import Architecture, Description
+from symvqa.models.reasoner.network import Inputs, Reasoner
+from symvqa.training.questions import QuestionBank
+from symvqa.training.reasoner.config import ReasonerConfig
+from symvqa.training.reasoner.data import Data
+from symvqa.training.reasoner.objectives import Probed, probed, question_losses
+from symvqa.training.task import Metrics, Task, chosen_domain, initialised
+
+
+class Batch(NamedTuple):
+    inputs: Inputs
+    asked: Posed
+    answers: Any
+    probe: Probed | None
+    truths: Scenes | None
+
+
+def new_reasoner(config: ReasonerConfig) -> tuple[Reasoner, Data]:
+    """The model that a run starts from, and the run's images."""
+    started = Reasoner.load(config.start) if config.start else None
+    domain = chosen_domain(config, started.domain if started else None)
+    data = Data(config, domain)
+    if started:
+        if started.description.inputs != data.inputs:
+            raise InputError("`start` was trained on objects of another kind or size")
+        if started.description.architecture.count == "layer" and data.slots > started.description.slots:
+            raise InputError(f"`start` counts at most {started.description.slots} objects, not {data.slots}")
+        data.slots = max(data.slots, started.description.slots)
+        started.description, started.domain = (
+            msgspec.structs.replace(started.description, slots=data.slots),
+            domain,
+        )
+        return started, data
+    architecture, vectors = config.network or Architecture(), None
+    if config.word_vectors:
+        names = [*domain.outcomes, *([each.name for each in domain.relations] or [""])]
+        vectors = phrase_vectors(config.word_vectors, names)
+        architecture = msgspec.structs.replace(architecture, embedding=vectors.shape[1])
+    model = initialised(
+        partial(Reasoner, Description(architecture, data.inputs, data.slots), domain), config.seed
+    )
+    if data.trained.size:
+        model.extent.set_value(jnp.asarray(data.extent(), jnp.float32))
+    if vectors is not None:
+        model.concepts.start_from(vectors)
+    return model, data
+
+
+class ReasonerTask(Task[Reasoner]):
+    """Args:
+    bank: that of an earlier task with the same questions and semantics, which spares reading them again.
+    """
+
+    def __init__(self, config: ReasonerConfig, bank: QuestionBank | None = None) -> None:
+        self.config, (self.model, self.data) = config, new_reasoner(config)
+        self._probes = bool(config.objectives.steps or config.objectives.attention)
+        templated = not self._probes and self.model.count is None
+        self.bank = bank or QuestionBank(
+            self.data.files, self.data.images, self.model.domain, self.model.semantics, templated=templated
+        )
+        self.data.keep(self.bank.by_image.counts)
+        if config.objectives.steps and not self.data.has_truth(self.data.trained):
+            raise InputError("the `steps` objective needs `scenes` for every image that is trained on")
+
+    def summary(self) -> str:
+        questions = self.bank.by_image.counts[self.data.trained].sum()
+        return f"training on {len(self.data.trained):,} images, with {questions:,} questions"
+
+    def batch(self, step: int) -> Batch:
+        config, rng = self.config, np.random.default_rng([self.config.seed, step])
+        reach = self.data.reach(step / config.steps)
+        images, inputs = self.data.drawn(rng, reach)
+        asked, answers, programs = self._posed(
+            *self.bank.by_image.drawn(images, config.questions, rng, reach)
+        )
+        probe = probed(asked.programs, programs, rng) if self._probes else None
+        truths = self.data.truths(images) if config.objectives.steps else None
+        return Batch(inputs, asked, answers if config.objectives.answers else None, probe, truths)
+
+    def _posed(self, questions: np.ndarray, places: np.ndarray) -> tuple[Posed, Any, list[Any]]:
+        packed, answers, _ = self.bank.asked(questions, places)
+        programs = [self.bank.packer.sources[each] for each in self.bank.packer.chosen[questions].tolist()]
+        return posed(self.model, packed, programs, places >= 0), answers, programs
+
+    def loss(self, model: Reasoner, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:
+        described = model.describe(batch.inputs, training=True)
+        losses = in_chunks(model, partial(question_losses, model), described, *batch[1:])
+        metrics = {name: each.sum() / jnp.maximum(batch.asked.real.sum(), 1) for name, each in losses.items()}
+        weighted = (getattr(self.config.objectives, name) * each for name, each in metrics.items())
+        return sum(weighted, jnp.float32(0)), metrics
+
+    def marks(self, model: Reasoner, reweigh: Callable[..., Any] | None = None) -> dict[int, bool]:
+        """Whether each held-out question is answered rightly, by its place in the bank.
+
+        Args:
+            reweigh: from some programs and the model's weights for them, the weights to use.
+        """
+        marks, each = dict[int, bool](), self.config.questions
+        for images, real, inputs in self.data.kept():
+            described = _described(model, inputs)
+            for first in range(0, self.bank.by_image.counts[images].max(), each):
+                questions, places = self.bank.by_image.listed(images, each, first)
+                asked, answers, programs = self._posed(questions, places)
+                weights = _weights(model, asked.tokens) if model.weights else None
+                right = (
+                    _codes(
+                        model,
+                        described,
+                        asked,
+                        reweigh(programs, np.asarray(weights)) if reweigh else weights,
+                    )
+                    == answers
+                )
+                counted = (places >= 0) & real[places]
+                marks |= zip(questions[counted].tolist(), np.asarray(right)[counted].tolist(), strict=True)
+        return marks
+
+    def validate(self, model: Reasoner) -> dict[str, float]:
+        marks = self.marks(model)
+        figures = {"answer_accuracy": round(float(np.mean(list(marks.values()))), 6)} if marks else {}
+        return figures | attribute_accuracy(model, self.data)
+
+    def save(self, model: Reasoner, folder: Path) -> None:
+        model.save(folder)
+
+
+def attribute_accuracy(model: Reasoner, data: Data) -> dict[str, float]:
+    """Of the exclusive attributes of the held-out objects, where their true scenes are given."""
+    right = list[bool]()
+    for images, real, inputs in data.kept() if data.has_truth(data.held_out) else ():
+        truths, scores = data.truths(images), np.asarray(_concepts(model, _described(model, inputs)))
+        for each in model.domain.attributes[:-1]:
+            found, wanted = (np.argmax(side[..., each.columns], -1) for side in (scores, truths.concepts))
+            right += (found == wanted)[
+                inputs.mask & (real & truths.known[:, each.index] & each.exclusive)[:, None]
+            ].tolist()
+    return {"attribute_accuracy": round(float(np.mean(right)), 6)} if right else {}
+
+
+_described = nnx.jit(Reasoner.describe)
+_weights = nnx.jit(lambda model, tokens: model.weights(tokens))
+
+
+@nnx.jit
+def _codes(model: Reasoner, described: Any, asked: Posed, weights: Array | None) -> Array:
+    return results(model, described, asked, weights).codes
+
+
+@nnx.jit
+def _concepts(model: Reasoner, described: Any) -> Array:
+    """As `query` reads them."""
+    slots = len(model.domain.attributes) + len(model.domain.relations) + 1
+    scenes = model.scenes(described, jnp.zeros((len(described.mask), slots), bool), 1)
+    if scenes.modules is None:
+        return scenes.concepts
+    scale, shift = jnp.moveaxis(scenes.modules[:, None, Module.QUERY, : scenes.concepts.shape[-1]], -1, 0)
+    return scenes.concepts * scale + shift
