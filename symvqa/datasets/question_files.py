@@ -99,14 +99,26 @@ class Questions:
                 raise InputError(f"program: expected a list of steps, not {shown(given)}")
             return program_from_nodes(given, self.domain)
 
-    def packer(self, semantics: Semantics | str = "probabilistic", layout: Layout | None = None) -> Packer:
+    def packer(
+        self,
+        semantics: Semantics | str = "probabilistic",
+        layout: Layout | None = None,
+        *,
+        weighted: bool = False,
+    ) -> Packer:
         """What packs any of these questions on demand, for files too large to pack whole."""
         nodes = [record.program for record in self.records]
-        return Packer(nodes, self.program, self.domain, find_semantics(semantics), layout)
+        return Packer(nodes, self.program, self.domain, find_semantics(semantics, weighted), layout)
 
-    def pack(self, semantics: Semantics | str = "probabilistic", layout: Layout | None = None) -> Programs:
+    def pack(
+        self,
+        semantics: Semantics | str = "probabilistic",
+        layout: Layout | None = None,
+        *,
+        weighted: bool = False,
+    ) -> Programs:
         """The same as `pack(questions.programs)`, and many times quicker."""
-        return jax.device_put(self.packer(semantics, layout).pack(np.arange(len(self))))
+        return jax.device_put(self.packer(semantics, layout, weighted=weighted).pack(np.arange(len(self))))
 
     def scene_index(self, scenes: Scenes | Sequence[Image]) -> np.ndarray:
         """Each question's scene, or -1. They are joined on the file name where both have one.

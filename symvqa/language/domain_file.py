@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import graphlib
 import os
 import re
+import weakref
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -31,6 +33,7 @@ T = TypeVar("T")
 
 _SHIPPED = Path(__file__).parent.parent / "domains"
 _OBJECT_FIELDS = ("id", "box", "confidence", "position", "3d_coords", SORT)
+_loaded: weakref.WeakValueDictionary[str, Domain] = weakref.WeakValueDictionary()
 
 
 class _Table(msgspec.Struct, forbid_unknown_fields=True):
@@ -85,7 +88,7 @@ def load_domain(source: DomainLike = "clevr") -> Domain:
         return source
     if isinstance(source, Mapping):
         with located("domain"):
-            return _Vocabulary(_convert(source, _File)).domain()
+            return _built(_convert(source, _File))
     if isinstance(source, str) and source.lower() in shipped_names():
         return _shipped(source.lower())
     if not Path(source).suffix and not Path(source).exists():
@@ -105,7 +108,13 @@ def _shipped(name: str) -> Domain:
 
 def _read(path: Path) -> Domain:
     with located(path):
-        return _Vocabulary(_convert({"name": path.stem, **read_toml(path)}, _File)).domain()
+        return _built(_convert({"name": path.stem, **read_toml(path)}, _File))
+
+
+def _built(file: _File) -> Domain:
+    """Equal tables give one object, since comparing two large domains name by name is slow."""
+    key = repr(file)
+    return _loaded.get(key) or _loaded.setdefault(key, _Vocabulary(copy.deepcopy(file)).domain())
 
 
 def _convert(table: object, kind: type[T]) -> T:

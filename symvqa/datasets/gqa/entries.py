@@ -16,13 +16,16 @@ _CHUNK = 2**22
 _LONGEST = 2**26
 _SPACE = re.compile(r"\s*")
 _QUESTION_KEY = re.compile(r'"(imageId|semantic|semanticStr)"\s*:', re.IGNORECASE)
+_CLEVR_KEY = re.compile(r'"(questions|program)"\s*:\s*\[', re.IGNORECASE)
 _GRAPH_KEY = re.compile(r'\s*\{\s*"[^"]*"\s*:\s*\{[^{}]*"objects"\s*:\s*\{', re.IGNORECASE)
-_COLUMN = re.compile(r"semantic[ _]?str", re.IGNORECASE)
+_COLUMN = re.compile(r'semantic[ _]?str(?!"\s*:)', re.IGNORECASE)
 
 
 def has_questions(path: PathLike) -> bool:
     head = _head(path)
-    return bool((_QUESTION_KEY if _is_json(head) else _COLUMN).search(head))
+    if not _is_json(head):
+        return bool(_COLUMN.search(head))
+    return bool(_QUESTION_KEY.search(head)) and not _CLEVR_KEY.search(head)
 
 
 def has_graphs(path: PathLike) -> bool:
@@ -54,7 +57,7 @@ def entries(path: PathLike) -> Iterator[tuple[str | None, Any]]:
 
 def _members(text: _Text) -> Iterator[tuple[str | None, Any]]:
     closing = {"{": "}", "[": "]"}[text.mark("{[")]
-    ended = text.peek() == closing and text.mark(closing)
+    ended = text.peek() == closing and bool(text.mark(closing))
     while not ended:
         key = None
         if closing == "}":

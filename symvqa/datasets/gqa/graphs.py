@@ -81,7 +81,7 @@ class Graphs(Sequence[dict[str, Any]]):
         domain, graphs = self.domain, [self.graphs[each] for each in positions]
         counts = np.array([len(each.ids) for each in graphs])
         if counts.max() > slots:
-            image = self.images[positions[counts.argmax()]].id
+            image = self.images[positions[int(counts.argmax())]].id
             raise InputError(f"image {image}: it has more objects than the {slots} slots")
         mask, nothing = np.arange(slots) < counts[:, None], self._nothing()
         concepts = mask[..., None] * nothing

@@ -33,9 +33,8 @@ class GqaPacker(Packer):
         layout: by default one that holds `sources`, and grows if a program should need more.
 
     Attributes:
-        sources: one program for each shape and choice of answers.
+        sources: one program for each shape and choice of answers. The others may name other concepts.
         chosen: each program's source.
-        packed: the first program, in the layout that all have.
     """
 
     def __init__(
@@ -56,16 +55,16 @@ class GqaPacker(Packer):
         examples[list(firsts.values())] = [kinds.setdefault(_kind(each), at) for each, at in firsts.items()]
         self.chosen = np.unique(examples[self._first], return_inverse=True)[1]
         self.sources = [read(position) for position in kinds.values()]
-        self._lowered = lru_cache(_REMEMBERED)(lambda position: lower(read(position), semantics))
+        self._code = lru_cache(_REMEMBERED)(lambda position: lower(read(position), semantics))
         self.layout = (
             layout or needed_layout((lower(each, semantics) for each in self.sources), domain).rounded_up()
         )
-        self.packed = self.pack(np.zeros(1, np.intp))
+        self.packed = None
 
     def pack(self, positions: np.ndarray) -> Programs:
         """Some of the programs, as NumPy arrays."""
         distinct, places = np.unique(self._first[positions], return_inverse=True)
-        lowered = [self._lowered(position) for position in distinct.tolist()]
+        lowered = [self._code(position) for position in distinct.tolist()]
         if not self._pinned:
             self.layout |= needed_layout(lowered, self.domain).rounded_up()
         packed = pack_lowered(lowered, self.domain, self.semantics, self.layout)

@@ -12,8 +12,8 @@ from functools import reduce
 from typing import Any
 
 from symvqa.datasets.gqa.steps import Step, Steps, read_steps
-from symvqa.datasets.gqa.terms import NAMING, SCENE, Terms
-from symvqa.datasets.gqa.vocabulary import NAME, SCENE_WEATHER, is_mixed
+from symvqa.datasets.gqa.terms import PLACES, SCENE, Terms
+from symvqa.datasets.gqa.vocabulary import NAME, SCENE_WEATHER
 from symvqa.language.checker import option
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, unknown
@@ -86,7 +86,7 @@ class _Translation:
         return self.call("exist", members)
 
     def query(self, step: Step, members: Node) -> Node:
-        if self.of_scene(step) and step.argument in NAMING[2:]:
+        if self.of_scene(step) and step.argument in PLACES:
             return self.value(self.call("select", self.terms.name(step.argument)), NAME)
         if self.of_scene(step) and step.argument == "weather":
             return self.value(members, SCENE_WEATHER)
@@ -96,7 +96,8 @@ class _Translation:
         if step.subject == "rel":
             return self.call("exist", self.relate(step, members))
         concept = self.concept(step, step.argument)
-        if self.of_scene(step):
+        # The picture is of a kitchen if any of its objects is one.
+        if members.operation == "scene" and self.terms.is_naming(step.subject, self.of_scene(step)):
             return self.some(members, concept)
         return self.call("verify", self.call("pick", members), concept)
 
@@ -138,8 +139,6 @@ class _Translation:
         if others is None or others is members:
             attribute = self.terms.attribute(kind)
             return self.call("<=", self.call("distinct", members, attribute), number_node(1))
-        if is_mixed(self.terms.typed(kind)):
-            return self.share(members, others, kind)
         return self.call("==", self.value(members, kind), self.value(others, kind))
 
     def different(self, step: Step, *inputs: Node) -> Node:

@@ -162,8 +162,8 @@ def _question(key: str | None, given: Any, programs: dict[Steps, Steps]) -> GqaQ
     return GqaQuestion(
         question=record.question,
         answer=sys.intern(record.answer) if isinstance(record.answer, str) else record.answer,
-        image_id=None if record.imageid is None else sys.intern(str(record.imageid).strip()),
-        question_id=str(name),
+        image_id=None if record.imageid is None else sys.intern(_id(record.imageid)),
+        question_id=_id(name),
         steps=steps and programs.setdefault(steps, steps),
         structural_type=structural,
         semantic_type=semantic,
@@ -172,6 +172,11 @@ def _question(key: str | None, given: Any, programs: dict[Steps, Steps]) -> GqaQ
         local_group=local,
         entailed=" ".join(map(str, record.entailed or ())),
     )
+
+
+def _id(given: str | int) -> str:
+    """A table that has passed through pandas may spell 17 as 17.0."""
+    return str(given).strip().removesuffix(".0")
 
 
 @lru_cache(1024)

@@ -13,9 +13,10 @@ from symvqa.language.signatures import apply, name_node
 
 SCENE = "scene"
 
-NAMING = ("name", "type", "place", "room")
-"""The types whose values, when asked of the picture, are the names of objects."""
+PLACES = ("place", "room")
+"""The picture's place or room is the name of one of its objects."""
 
+_NAMING = (NAME, "type", "place")
 _ANYTHING = ("_", SCENE, "this", "it", "that", "these")
 
 
@@ -35,9 +36,12 @@ class Terms:
     def name(self, word: str) -> Node:
         return self._listed(self.words.name(word), NAME, word)
 
-    def concept(self, kind: str, word: str, of_scene: bool = False) -> Node:
+    def is_naming(self, kind: str, of_scene: bool) -> bool:
+        return kind in _NAMING or (of_scene and kind in PLACES)
+
+    def concept(self, kind: str, word: str, of_scene: bool) -> Node:
         """Types are loose (`verify color: dark`), so one only chooses among a word's meanings."""
-        if kind in NAMING[: None if of_scene else 2]:
+        if self.is_naming(kind, of_scene):
             return self.name(word)
         if of_scene and kind == "weather":
             return self._listed(self.words.value(SCENE_WEATHER, word), SCENE_WEATHER, word)
@@ -45,18 +49,18 @@ class Terms:
             return name_node(found)
         if meanings := self.words.properties(word):
             return self._either(meanings)
-        return self._listed(self.words.name(word), kind if kind in self.words.attributes else QUALITY, word)
+        return self._listed(None, kind if kind in self.words.attributes else QUALITY, word)
 
     def any_of(self, words: Iterable[str]) -> Node:
-        found = [self.words.properties(word) or [self.words.name(word)] for word in words]
-        return self._either([each for meanings in found for each in meanings if each])
+        found = (each for word in words for each in (*self.words.properties(word), self.words.name(word)))
+        return self._either(list(filter(None, found)))
 
     def attribute(self, kind: str) -> Node:
         return name_node(self.typed(kind))
 
     def typed(self, kind: str) -> Attribute:
         attributes = self.words.attributes
-        return attributes.get(NAME if kind == "type" else kind) or attributes[UNLISTED]
+        return attributes.get(NAME if kind in _NAMING else kind) or attributes[UNLISTED]
 
     def valued(self, kind: str) -> Node | None:
         """That an object has some value of a type, unless all have."""

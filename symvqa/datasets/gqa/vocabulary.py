@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from symvqa.language.domain import NONE, SORT, Attribute, Concept, Domain, Relation
+from symvqa.language.domain import NONE, SORT, Concept, Domain, Relation
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError
 
@@ -109,8 +109,3 @@ class Vocabulary:
 @lru_cache(8)
 def vocabulary(domain: Domain) -> Vocabulary:
     return Vocabulary(domain)
-
-
-def is_mixed(attribute: Attribute) -> bool:
-    """Whether some of an attribute's values are mixtures."""
-    return any("/" in each for each in attribute.values)

@@ -1,0 +1,121 @@
+"""GQA at its real size: the time and memory of reading, and `eval` beside the reference interpreter.
+
+    python benchmarks/gqa.py read [QUESTIONS]
+    python benchmarks/gqa.py eval [QUESTIONS]
+
+The files are copies of `model_written/`. Each copy renames the objects, so that programs differ.
+"""
+
+import json
+import random
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "gqa"
+QUESTIONS_PER_IMAGE = 13
+
+
+def write(folder, count):
+    import symvqa
+
+    names = symvqa.load_domain("gqa").attributes[0]
+    hypernyms = symvqa.load_domain("gqa").tables["attributes"]["name"]["hypernyms"]
+    questions, graphs = (
+        json.loads((DATA / "model_written" / f"{name}.json").read_text())
+        for name in ("questions", "sceneGraphs")
+    )
+    # The fields that a real record has and these lack, so that the file is as long as a real one.
+    native = next(iter(json.loads((DATA / "native" / "questions.json").read_text()).values()))
+    used = {each["name"] for graph in graphs.values() for each in graph["objects"].values()}
+    used, spare = sorted(used - hypernyms.keys()), sorted(set(names.values) - hypernyms.keys())
+    pattern = re.compile(rf'(?<=: "|t: |e: )({"|".join(used)})(?=[",-])')
+    records = [
+        pattern.split(
+            f'"{{copy}}_{id}": ' + json.dumps(native | each | {"imageId": f"{{image}}_{each['imageId']}"})
+        )
+        for id, each in questions.items()
+    ]
+    scenes = pattern.split(json.dumps({f"{{image}}_{id}": each for id, each in graphs.items()})[1:-1])
+    rng, every = random.Random(0), round(QUESTIONS_PER_IMAGE * len(graphs) / len(questions))
+
+    def filled(parts, renamed, copy):
+        text = "".join(renamed[part] if at % 2 else part for at, part in enumerate(parts))
+        return text.replace("{copy}", str(copy)).replace("{image}", str(copy // every))
+
+    with (folder / "questions.json").open("w") as asked, (folder / "graphs.json").open("w") as drawn:
+        for copy in range(-(-count // len(records))):
+            renamed, comma = dict(zip(used, rng.sample(spare, len(used)), strict=True)), "," if copy else "{"
+            if copy % every == 0:
+                drawn.write(comma + filled(scenes, renamed, copy))
+                own = renamed
+            # Half of the copies ask about names that their scenes lack, as GQA's negative questions do.
+            chosen = records[: count - copy * len(records)]
+            asked.write(
+                comma + ",".join(filled(each, own if copy % every == 0 else renamed, copy) for each in chosen)
+            )
+        asked.write("}")
+        drawn.write("}")
+
+
+def timed(name, work):
+    start = time.process_time()
+    result = work()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+    print(f"{name:<44}{time.process_time() - start:8.2f} s of CPU, peak {peak:,.0f} MB", flush=True)
+    return result
+
+
+def read(folder):
+    import numpy as np
+
+    from symvqa import read_questions
+    from symvqa.datasets.scene_files import SceneFile
+
+    print(*(f"{each.name}: {each.stat().st_size / 2**20:,.0f} MB" for each in folder.iterdir()))
+    scenes = timed("read the graphs", lambda: SceneFile(folder / "graphs.json", "gqa"))
+    questions = timed("read the questions", lambda: read_questions(folder / "questions.json", scenes.domain))
+    packer = timed("make the packer", questions.packer)
+    batches = np.random.default_rng(0).integers(len(questions), size=(20, 250))
+    timed("pack 5,000 at random", lambda: [len(packer.pack(each)) for each in batches])
+    distinct = len({each.steps for each in questions.records})
+    print(f"{len(scenes.records):,} graphs, {len(questions):,} questions, {distinct:,} distinct programs")
+
+
+def evaluate(folder):
+    from symvqa import read_questions
+    from symvqa.datasets.scene_files import SceneFile
+    from symvqa.evaluation import accuracy
+    from symvqa.language.crisp_scene import CrispScene
+    from symvqa.language.reference import Reference
+
+    scenes = SceneFile(folder / "graphs.json", "gqa")
+    questions = read_questions(folder / "questions.json", scenes.domain)
+    index = questions.scene_index(scenes.images)
+    timed(
+        "executor, first 145 with compilation",
+        lambda: accuracy.evaluate([questions.only(range(145))], scenes),
+    )
+    timed(f"executor, {len(questions):,}", lambda: accuracy.evaluate([questions], scenes))
+
+    def reference():
+        worlds = [CrispScene.from_record(each, scenes.domain) for each in scenes.records]
+        return [Reference(questions.program(at))(worlds[scene]).answer for at, scene in enumerate(index)]
+
+    timed(f"reference, {len(questions):,}", reference)
+
+
+if __name__ == "__main__":
+    task, *rest = sys.argv[1:] or ["eval"]
+    if task == "write":
+        write(Path(rest[0]), int(rest[1]))
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            # Written by another process, so that this one's peak memory is the reader's.
+            count = rest[0] if rest else {"read": "1000000", "eval": "10000"}[task]
+            subprocess.run([sys.executable, __file__, "write", scratch, count], check=True)
+            {"read": read, "eval": evaluate}[task](Path(scratch))
