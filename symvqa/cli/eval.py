@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="extend",
         metavar="FILE",
-        help="files in CLEVR's format",
+        help="files in CLEVR's or GQA's format",
     )
     options.add_scenes(parser, "--images", metavar="DIR", help="a folder with the questions' images")
     options.add_execution(parser)
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--predictions",
         type=Path,
         metavar="OUT",
-        help="write one answer a line, in the order of question_index",
+        help="write one answer a line, in the order of question_index, or GQA's submission format",
     )
 
 
@@ -39,6 +39,7 @@ def main(arguments: argparse.Namespace) -> int:
 
     from symvqa.cli.cache import use_cache
     from symvqa.datasets.files import write_text
+    from symvqa.datasets.gqa.questions import submission
     from symvqa.datasets.question_files import read_questions
     from symvqa.evaluation.accuracy import evaluate
 
@@ -73,7 +74,8 @@ def main(arguments: argparse.Namespace) -> int:
             file=sys.stderr,
         )
     if out:
-        write_text(out, "".join(f"{'' if each is None else each}\n" for each in report.predictions))
+        lines = (f"{'' if each is None else each}\n" for each in report.predictions)
+        write_text(out, submission(files, report.predictions) or "".join(lines))
     print(json.dumps(_summary(report)) if arguments.json else _table(report))
     return 0
 

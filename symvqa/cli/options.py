@@ -24,13 +24,15 @@ def add_program(parser: argparse.ArgumentParser) -> None:
 
 
 def add_domain(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--domain", metavar="D", help="clevr (the default), coco, or a TOML file")
+    parser.add_argument("--domain", metavar="D", help="clevr (the default), coco, gqa, or a TOML file")
 
 
 def add_scenes(parser: argparse.ArgumentParser, pictures: str, **described: Any) -> None:
     """`--scenes`, or else the option that names pictures."""
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--scenes", metavar="FILE", help="scenes in CLEVR's format, or COCO-style detections")
+    source.add_argument(
+        "--scenes", metavar="FILE", help="scenes in CLEVR's or GQA's format, or COCO detections"
+    )
     source.add_argument(pictures, **described)
 
 
@@ -60,11 +62,11 @@ def chosen_domain(arguments: argparse.Namespace) -> Domain:
     return describe_model(folder, KIND, Architecture).domain
 
 
-def read_program(arguments: argparse.Namespace) -> Program:
+def read_program(arguments: argparse.Namespace, domain: Domain | None = None) -> Program:
     from symvqa.language.checker import parse
 
     given: str = arguments.program
-    domain = chosen_domain(arguments)
+    domain = domain or chosen_domain(arguments)
     is_file = given.lower().endswith(".svq") and "\n" not in given
     if given != "-" and not is_file:
         return parse(given, domain)
