@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from symvqa.language.domain_file import load_domain
     from symvqa.language.errors import InputError
     from symvqa.language.ir import Program
+    from symvqa.models.parser.parser import load_parser
     from symvqa.models.perception.seeing import load_perception
 
 _HOMES = {
@@ -48,15 +49,16 @@ _HOMES = {
     "language.domain_file": "load_domain",
     "language.errors": "InputError",
     "language.ir": "Program",
+    "models.parser.parser": "load_parser",
     "models.perception.seeing": "load_perception",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 
 __all__ = [
     "Answer", "Builder", "InputError", "Layout", "Program", "Programs", "Result", "Scenes", "Status",
-    "Targets", "describe", "encode", "execute", "from_detections", "load_domain", "load_perception",
-    "log_likelihood", "loss", "pack", "parse", "program_from_nodes", "program_from_tokens", "read_detections",
-    "read_questions", "read_scenes", "run", "sampled", "save_scenes", "score_scenes",
+    "Targets", "describe", "encode", "execute", "from_detections", "load_domain", "load_parser",
+    "load_perception", "log_likelihood", "loss", "pack", "parse", "program_from_nodes", "program_from_tokens",
+    "read_detections", "read_questions", "read_scenes", "run", "sampled", "save_scenes", "score_scenes",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

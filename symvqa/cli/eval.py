@@ -25,6 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="files in CLEVR's or GQA's format",
     )
     options.add_scenes(parser, "--images", metavar="DIR", help="a folder with the questions' images")
+    parser.add_argument(
+        "--from-text", action="store_true", help="parse the questions, and ignore their programs"
+    )
+    options.add_parser(parser)
     options.add_execution(parser)
     parser.add_argument(
         "--predictions",
@@ -50,11 +54,17 @@ def main(arguments: argparse.Namespace) -> int:
         and any(map(out.samefile, (*arguments.questions, arguments.scenes or arguments.images)))
     ):
         raise InputError(f"{out}: --predictions would overwrite an input")
+    if arguments.parser is not None and not arguments.from_text:
+        raise InputError("--parser reads the questions' texts, so it needs --from-text")
     use_cache()
-    scenes = _source(arguments)
+    scenes, read = _source(arguments), None
+    if arguments.from_text:
+        from symvqa.models.parser.parser import load_parser
+
+        read = load_parser(arguments.parser, scenes.domain).parse
     files = [read_questions(path, scenes.domain) for path in arguments.questions]
     with tqdm(total=sum(map(len, files)), unit=" questions", leave=False, delay=1) as bar:
-        report = evaluate(files, scenes, arguments.semantics, bar.update)
+        report = evaluate(files, scenes, arguments.semantics, bar.update, read)
 
     skipped = ", ".join(f"{count:,} with {cause}" for cause, count in report.skipped.items())
     if not report.scored and not (out and report.skipped.total() < len(report.predictions)):
@@ -64,6 +74,7 @@ def main(arguments: argparse.Namespace) -> int:
             else "there are no questions"
         )
         cause = f"skipped {skipped}" if skipped else unanswered
+        cause += "; --from-text parses the questions" * ("no program" in report.skipped)
         raise InputError(f"{', '.join(arguments.questions)}: nothing was scored: {cause}")
     if skipped:
         print(f"warning: skipped {skipped}", file=sys.stderr)

@@ -15,6 +15,7 @@ from symvqa.language.errors import InputError
 
 _COMMANDS = {
     "run": "run a program on a scene or an image",
+    "ask": "ask a question in English about an image",
     "check": "check a program and print its type",
     "eval": "run question files and score the answers",
     "generate": "make scenes, questions and images",

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from symvqa.executor.semantics import SEMANTICS
+from symvqa.executor.semantics import MIN_VALIDITY, SEMANTICS
 from symvqa.language import limits
 from symvqa.language.errors import InputError, located
 from symvqa.language.text import decode
@@ -47,19 +47,43 @@ def add_execution(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
+def add_parser(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--parser", metavar="DIR", help="a trained parser, with its domain, in place of the shipped one"
+    )
+
+
+def add_min_validity(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--min-validity",
+        type=float,
+        default=MIN_VALIDITY,
+        metavar="P",
+        help="give no answer if the presuppositions are less likely than this (default: %(default)s)",
+    )
+
+
+def check_min_validity(arguments: argparse.Namespace) -> None:
+    if not 0 <= arguments.min_validity <= 1:
+        raise InputError("--min-validity is a probability, from 0 to 1")
+
+
 def chosen_domain(arguments: argparse.Namespace) -> Domain:
-    """`--domain`, or else that of `--perception`, or else CLEVR."""
+    """`--domain`, or else that of `--perception`, or else that of `--parser`, or else CLEVR."""
     from symvqa.language.domain_file import load_domain
 
-    folder = getattr(arguments, "perception", None)
-    if folder is not None and getattr(arguments, "scenes", None) is not None:
+    perception, parser = (getattr(arguments, name, None) for name in ("perception", "parser"))
+    if perception is not None and getattr(arguments, "scenes", None) is not None:
         raise InputError("--perception reads images, so it has no use with --scenes")
-    if folder is None or arguments.domain is not None:
+    if (perception is None and parser is None) or arguments.domain is not None:
         return load_domain("clevr" if arguments.domain is None else arguments.domain)
-    from symvqa.models.perception.architecture import KIND, Architecture
+    from symvqa.models.parser import architecture as reading
+    from symvqa.models.perception import architecture as seeing
     from symvqa.models.saving import describe_model
 
-    return describe_model(folder, KIND, Architecture).domain
+    if perception is not None:
+        return describe_model(perception, seeing.KIND, seeing.Architecture).domain
+    return describe_model(arguments.parser, reading.KIND, reading.Description).domain
 
 
 def read_program(arguments: argparse.Namespace, domain: Domain | None = None) -> Program:

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, Protocol
+from functools import lru_cache
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
 
-from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.question_files import Questions
 from symvqa.executor.execute import execute
+from symvqa.executor.joint import NOT_UNDERSTOOD, Reading, reply
 from symvqa.executor.result import Status
 from symvqa.executor.scenes import Image, Scenes
 from symvqa.executor.semantics import Semantics, find_semantics
-from symvqa.language.answers import answer_text
-from symvqa.language.domain import Concept, Domain
+from symvqa.language.answers import answer_spelling
+from symvqa.language.domain import Domain
 from symvqa.language.ir import Program, Type
 
 _QUESTIONS, _RELATION_FLOATS = 4096, 2**22
 _SCENES = 512
+
+Read = Callable[[list[str]], Sequence[Reading]]
 
 
 class SceneSource(Protocol):
@@ -65,6 +67,23 @@ class Report:
         return self.right.total() / self.scored.total() if self.scored else None
 
 
+class _Batch(NamedTuple):
+    """Some questions' positions, and each one's place among the scenes."""
+
+    positions: np.ndarray
+    scenes: Scenes
+    places: np.ndarray
+
+
+class _Ran(NamedTuple):
+    """Answers, and for each the place in `programs` of one like the program that gave it."""
+
+    answers: np.ndarray
+    failures: Counter[str]
+    programs: Sequence[Program | None]
+    chosen: list[int]
+
+
 def question_type(program: Program) -> str:
     """CLEVR's five types, by the last operation, and otherwise that operation's name."""
     root = program.root
@@ -80,40 +99,42 @@ def evaluate(
     scenes: SceneSource,
     semantics: Semantics | str = "probabilistic",
     progress: Callable[[int], object] = lambda done: None,
+    read: Read | None = None,
 ) -> Report:
-    """Run every question that has a program and a scene. `progress` is told how many more are done."""
-    report = Report()
+    """Run every question that has a program and a scene. `progress` is told how many more are done.
+
+    Args:
+        read: a parser, which reads the questions' texts. Their own programs are then ignored.
+    """
+    report, chosen_semantics = Report(), find_semantics(semantics)
     for questions in files:
         index = questions.scene_index(scenes.images)
-        programmed = np.array([record.has_program for record in questions.records], bool)
-        absent = "no scene" if scenes.numbered else "no image"
-        report.skipped += Counter(
-            {"no program": int((~programmed).sum()), absent: int((programmed & (index < 0)).sum())}
+        given = np.array(
+            [each.question is not None if read else each.has_program for each in questions.records], bool
         )
-        runnable = np.flatnonzero(programmed & (index >= 0))
+        lacking, absent = "no text" if read else "no program", "no scene" if scenes.numbered else "no image"
+        report.skipped += Counter({lacking: int((~given).sum()), absent: int((given & (index < 0)).sum())})
+        runnable = np.flatnonzero(given & (index >= 0))
         progress(len(questions) - len(runnable))
         predictions = np.full(len(questions), None, object)
         if runnable.size:
             chosen = questions if len(runnable) == len(questions) else questions.only(runnable.tolist())
-            predictions[runnable] = _run(
-                chosen, index[runnable], scenes, find_semantics(semantics), report, progress
+            batches = _batches(index[runnable], scenes, progress)
+            ran = (
+                _ask(chosen, batches, chosen_semantics, read)
+                if read
+                else _run(chosen, batches, chosen_semantics)
             )
+            _mark(chosen, ran, report, numbered=scenes.numbered, parsed=bool(read))
+            predictions[runnable] = ran.answers
         numbers = [record.question_index for record in questions.records]
         order = slice(None) if None in numbers else np.argsort(np.array(numbers), kind="stable")
         report.predictions += predictions[order].tolist()
     return report
 
 
-def _run(
-    questions: Questions,
-    index: np.ndarray,
-    file: SceneSource,
-    semantics: Semantics,
-    report: Report,
-    progress: Callable[[int], object],
-) -> np.ndarray:
-    packer, slots = questions.packer(semantics), np.array(file.slots)[index]
-    answers, statuses = np.empty(len(index), object), np.zeros(len(index), int)
+def _batches(index: np.ndarray, file: SceneSource, progress: Callable[[int], object]) -> Iterator[_Batch]:
+    slots = np.array(file.slots)[index]
     for size in np.unique(slots).tolist():
         pending = np.flatnonzero(slots == size)
         pending = pending[np.argsort(index[pending], kind="stable")]
@@ -127,40 +148,60 @@ def _run(
                 places[places < room],
                 pending[(places < room).sum() :],
             )
-            scenes = _padded(file.scenes(used[:room].tolist(), size), room)
-            spare = _QUESTIONS * room // _SCENES - len(batch)
-            programs = packer.pack(np.pad(batch, (0, spare), "edge"))
-            places = np.pad(places.astype(np.int32), (0, spare), constant_values=-1)
-            result = execute(programs, scenes, places, semantics=_simplest(semantics, scenes))
-            answers[batch] = np.fromiter(result.answers(), object, len(batch))
-            statuses[batch] = np.asarray(result.status)[: len(batch)]
+            yield _Batch(batch, _padded(file.scenes(used[:room].tolist(), size), room), places)
             progress(len(batch))
 
-    report.failures += {
-        Status(each).name.lower(): n for each, n in Counter(statuses.tolist()).items() if each
-    }
-    truths = questions.answers
-    if not file.numbered:
-        for at in np.flatnonzero(packer.points_at_objects()).tolist():
-            report.skipped += Counter({"object indices for an answer": int(truths[at] is not None)})
-            truths[at] = None
-    _mark(questions, packer, answers.tolist(), truths, report)
-    return answers
+
+def _run(questions: Questions, batches: Iterator[_Batch], semantics: Semantics) -> _Ran:
+    packer = questions.packer(semantics)
+    answers, statuses = np.empty(len(questions), object), np.zeros(len(questions), int)
+    for batch, scenes, places in batches:
+        spare = _QUESTIONS * len(scenes) // _SCENES - len(batch)
+        programs = packer.pack(np.pad(batch, (0, spare), "edge"))
+        index = np.pad(places.astype(np.int32), (0, spare), constant_values=-1)
+        result = execute(programs, scenes, index, semantics=_simplest(semantics, scenes))
+        answers[batch] = np.fromiter(result.answers(), object, len(batch))
+        statuses[batch] = np.asarray(result.status)[: len(batch)]
+    failures = Counter(
+        {Status(each).name.lower(): n for each, n in Counter(statuses.tolist()).items() if each}
+    )
+    return _Ran(answers, failures, packer.sources, packer.chosen.tolist())
 
 
-def _mark(
-    questions: Questions, packer: Packer, answers: list[Any], truths: list[Any], report: Report
-) -> None:
-    spell, sources = _spelling(questions.domain), packer.chosen.tolist()
-    triples = list(zip(sources, map(spell, answers), map(spell, truths), strict=True))
+def _ask(questions: Questions, batches: Iterator[_Batch], semantics: Semantics, read: Read) -> _Ran:
+    answers, failures = np.empty(len(questions), object), Counter[str]()
+    kinds: dict[Any, tuple[int, Program | None]] = {}
+    chosen = [0] * len(questions)
+    for batch, scenes, places in batches:
+        readings = read([questions.records[each].question or "" for each in batch])
+        for at, got in zip(batch, reply(readings, scenes, places, _simplest(semantics, scenes)), strict=True):
+            answers[at] = got.answer
+            failures.update([got.status] if got.status != "ok" else [])
+            # One program stands for all of its kind, so that memory does not grow with the file.
+            kind = got.program and (got.program.type, question_type(got.program))
+            chosen[at] = kinds.setdefault(kind, (len(kinds), got.program))[0]
+    return _Ran(answers, failures, [program for _, program in kinds.values()], chosen)
+
+
+def _mark(questions: Questions, ran: _Ran, report: Report, *, numbered: bool, parsed: bool) -> None:
+    report.failures += ran.failures
+    spell = answer_spelling(questions.domain)
+    triples = list(
+        zip(ran.chosen, map(spell, ran.answers.tolist()), map(spell, questions.answers), strict=True)
+    )
     misfits = set()
     for (source, given, truth), number in Counter(triples).items():
-        if truth is not None:
-            kind = question_type(packer.sources[source])
-            report.scored[kind] += number
-            report.right[kind] += number * (given == truth)
-            if given != truth and not _can_give(packer.sources[source], truth):
-                misfits.add((source, given, truth))
+        program = ran.programs[source]
+        if truth is None:
+            continue
+        if not numbered and program and program.type in (Type.SET, Type.OBJECT):
+            report.skipped["object indices for an answer"] += number
+            continue
+        kind = question_type(program) if program else NOT_UNDERSTOOD
+        report.scored[kind] += number
+        report.right[kind] += number * (given == truth)
+        if given != truth and program and not parsed and not _can_give(program, truth):
+            misfits.add((source, given, truth))
     report.misfits += [
         questions.place(at) for at, each in enumerate(triples if misfits else ()) if each in misfits
     ]
@@ -170,8 +211,13 @@ def _can_give(program: Program, answer: Any) -> bool:
     if program.type is Type.SET or isinstance(answer, frozenset):
         return program.type is Type.SET and isinstance(answer, frozenset)
     if program.type is Type.VALUE:
-        return answer in map(_spelling(program.domain), program.root.outcomes)
+        return answer in _spelt(program.domain, program.root.outcomes)
     return answer in ("yes", "no") if program.type is Type.BOOL else answer.removeprefix("-").isdecimal()
+
+
+@lru_cache(256)
+def _spelt(domain: Domain, outcomes: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(answer_spelling(domain), outcomes))
 
 
 def _padded(scenes: Scenes, count: int) -> Scenes:
@@ -184,22 +230,3 @@ def _simplest(semantics: Semantics, scenes: Scenes) -> Semantics:
     if semantics.worlds and all(((each == 0) | (each == 1)).all() for each in numbers):
         return find_semantics("probabilistic")
     return semantics
-
-
-def _spelling(domain: Domain) -> Callable[[Any], Any]:
-    """What gives equal answers one form, whichever synonym or JSON type spells them."""
-
-    @cache
-    def of_text(text: str) -> str:
-        word = answer_text(text)
-        names = {each.name for each in domain.meanings(word) if isinstance(each, Concept)}
-        return names.pop() if len(names) == 1 else word
-
-    def spell(answer: Any) -> Any:
-        if isinstance(answer, str):
-            return of_text(answer)
-        if isinstance(answer, list):
-            return frozenset(answer)
-        return None if answer is None else of_text(answer_text(answer))
-
-    return spell

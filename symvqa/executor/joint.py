@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,7 +98,7 @@ def _mixed(reading: Reading, answers: list[Answer], min_validity: float) -> Repl
         or (answers[0].status != "ok" and sum(weights) <= min_validity)
         or not any(weights)
     ):
-        fields = asdict(answers[0]) | {"validity": validity, "objects": answers[0].objects}
+        fields: dict[str, Any] = vars(answers[0]) | {"validity": validity}
         return Reply(**fields, program=candidates[0].program, candidates=candidates)
 
     # Memberships, indices and texts do not add up with one another.

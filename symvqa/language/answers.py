@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from symvqa.language.domain import Concept, Domain
 from symvqa.language.text import fold
 
 _TRUTH = {"true": "yes", "false": "no"}
@@ -15,3 +20,22 @@ def answer_text(answer: bool | int | float | str) -> str:
     """
     text = fold(str(int(answer) if isinstance(answer, float) and answer.is_integer() else answer))
     return _TRUTH.get(text, text)
+
+
+def answer_spelling(domain: Domain) -> Callable[[Any], Any]:
+    """What gives equal answers one form, whichever synonym or JSON type spells them."""
+
+    @cache
+    def of_text(text: str) -> str:
+        word = answer_text(text)
+        names = {each.name for each in domain.meanings(word) if isinstance(each, Concept)}
+        return names.pop() if len(names) == 1 else word
+
+    def spell(answer: Any) -> Any:
+        if isinstance(answer, str):
+            return of_text(answer)
+        if isinstance(answer, list):
+            return frozenset(answer)
+        return None if answer is None else of_text(answer_text(answer))
+
+    return spell

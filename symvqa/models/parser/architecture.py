@@ -27,10 +27,13 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     Attributes:
         width: of embeddings and states.
         layers: of the encoder.
+        literal: whether it favours programs that have each of the question's names once, with adjectives and
+            their noun kept together. A search from answers alone needs this to find anything but flukes.
     """
 
     width: Annotated[int, msgspec.Meta(ge=8, le=1024, multiple_of=4)] = 128
     layers: Annotated[int, msgspec.Meta(ge=1, le=8)] = 2
+    literal: bool = False
 
 
 class Description(msgspec.Struct, frozen=True, kw_only=True):

@@ -83,6 +83,10 @@ class Automaton:
         stale &= jnp.asarray(self._fresh)[self.slot(progress)][..., None]
         return (owed <= jnp.minimum(SYMBOLS - 1 - step, _STACK)) & ~stale
 
+    def completes(self, progress: Progress) -> Bool[Array, "*batch symbols"]:
+        """The symbols that would fill the last open slot."""
+        return progress.owed[..., None] + jnp.asarray(self._growth)[progress.stack[..., 0]] == 0
+
     def advance(self, progress: Progress, symbol: Int[Array, "*batch"]) -> Progress:
         top = progress.stack[..., 0]
         pushed = jnp.asarray(self._pushed)[top, symbol]

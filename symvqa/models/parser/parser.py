@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from contextlib import suppress
+from functools import cached_property
+from itertools import combinations
 from typing import Any, overload
 
 import numpy as np
@@ -16,12 +19,13 @@ from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import MIN_VALIDITY, Semantics
 from symvqa.language.domain import Concept, Domain
 from symvqa.language.domain_file import DomainLike, load_domain
-from symvqa.language.errors import InputError, listing, located
-from symvqa.language.ir import Program
+from symvqa.language.errors import InputError, ProgramError, listing, located
+from symvqa.language.ir import Program, walk
 from symvqa.models.parser.architecture import BEAM, CHARACTERS, KIND, WORDS, Description
 from symvqa.models.parser.grammar import REFUSE, Grammar
-from symvqa.models.parser.network import IMPOSSIBLE, Network, Tables, Tokens
+from symvqa.models.parser.network import IMPOSSIBLE, Network, Tokens
 from symvqa.models.parser.search import search
+from symvqa.models.parser.tables import Tables
 from symvqa.models.parser.trees import name_symbol
 from symvqa.models.parser.words import Lexicon, Reader, Token
 from symvqa.models.saving import SHIPPED, describe_model, load_weights, save_model
@@ -154,7 +158,9 @@ class Parser:
             if score > IMPOSSIBLE / 2:
                 symbols = [self.grammar.symbols[each] for each in row if each]
                 if symbols != [REFUSE] and not any(each.isdisjoint(symbols) for each in said):
-                    yield place, self.grammar.program(symbols)
+                    # Its types are sound, but idioms within idioms can pass the language's limit on size.
+                    with suppress(ProgramError):
+                        yield place, self.grammar.program(symbols)
 
     def _tokens(self, question: str) -> list[Token] | str:
         """The question's tokens, or why it cannot be read."""
@@ -177,7 +183,8 @@ class Parser:
     def _reading(self, tokens: list[Token], rows: list[list[int]], scores: list[float]) -> Reading:
         found: dict[Program, float] = {}
         for place, program in self.programs(tokens, rows, scores):
-            found[program] = found.get(program, 0.0) + np.exp(scores[place]).item()
+            if not _contradicts_itself(program):
+                found[program] = found.get(program, 0.0) + math.exp(scores[place])
         if (total := sum(found.values())) < _UNDERSTOOD:
             return Reading((), "no program is likely to be what it means")
         return Reading(
@@ -185,29 +192,33 @@ class Parser:
         )
 
 
+def _contradicts_itself(program: Program) -> bool:
+    """Whether it looks for something like a red blue cube, which is two phrases misread as one."""
+    for step in walk(program.root):
+        if step.operation in ("select", "filter"):
+            concepts = [each.detail for each in step.arguments if isinstance(each.detail, Concept)]
+            pairs = ((a, b) for a, b in combinations(concepts, 2) if a.attribute is b.attribute)
+            if any(a.attribute.exclusive and not a.mask & b.mask for a, b in pairs):
+                return True
+    return False
+
+
 def load_parser(folder: PathLike | None = None, domain: DomainLike | None = None) -> Parser:
-    """The parser that a folder holds, or the shipped one for CLEVR.
+    """A saved parser; by default the one for CLEVR that ships.
 
     Args:
-        domain: in place of the one that it was trained on. It may differ in its synonyms.
+        domain: in place of the parser's own. It may differ only in its name and synonyms.
     """
-    return _loaded(folder, domain) if folder else _shipped(domain and load_domain(domain))
-
-
-@cache
-def _shipped(domain: Domain | None) -> Parser:
-    return _loaded(SHIPPED / "clevr-parser", domain)
-
-
-def _loaded(folder: PathLike, domain: DomainLike | None) -> Parser:
-    description, own = describe_model(folder, KIND, Description)
+    place = SHIPPED / "clevr-parser" if folder is None else folder
+    description, own = describe_model(place, KIND, Description)
     wanted = own if domain is None else load_domain(domain)
-    if (wanted.attributes, wanted.relations) != (own.attributes, own.relations):
+    if not wanted.has_the_facts_of(own):
         raise InputError(
-            f"the parser is for the domain `{own.name}`, whose concepts differ from those of `{wanted.name}`; "
-            "train one with `symvqa train`"
+            f"{'the shipped parser' if folder is None else folder} is for the domain `{own.name}`, whose "
+            f"concepts differ from those of `{wanted.name}`; train a parser for that one, and give its "
+            "folder as --parser"
         )
-    with located(folder):
+    with located(place):
         parser = Parser(description, wanted)
-    parser.network = load_weights(folder, lambda: parser.build(rngs=nnx.Rngs(0)))
+    parser.network = load_weights(place, lambda: parser.build(rngs=nnx.Rngs(0)))
     return parser

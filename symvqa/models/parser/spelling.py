@@ -42,7 +42,7 @@ class Speller:
         english = _english()
         near = [each for each in english.edit_distance_1(word) if each in self._ranks]
         if english[word] > _RARE:
-            # Only a letter that is missing or doubled is likelier than an unusual word, or one of two letters.
+            # Only a missing or doubled letter is likelier than an unusual word, or one of two letters.
             usual = english[word] > _UNUSUAL and len(word) > 2
             near = [each for each in near if not usual and (len(each) > len(word) or set(each) == set(word))]
         elif not near:

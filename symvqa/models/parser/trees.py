@@ -169,7 +169,8 @@ def _folded(tree: Tree, known: Mapping[str, Idiom]) -> Tree:
             tree = _chain("filter", [tree, *concept.branches])
         else:
             concepts.append(concept)
-    return _chain("filter", [_folded(tree, known), *sorted(concepts[::-1], key=lambda c: not c.branches)])
+    concepts.sort(key=lambda each: bool(each.branches))
+    return _chain("filter", [_folded(tree, known), *reversed(concepts)])
 
 
 def _matches(pattern: Tree, tree: Tree, filled: dict[Tree, Tree]) -> bool:

@@ -1,7 +1,7 @@
 """Learning from answers alone: programs are tried on the scene, and rewarded by the answer's probability.
 
-The gradient of either estimator is a weighted sum of the gradients of programs' log-likelihoods. So the weights
-are worked out here, and the compiled step is the very one that trains from programs.
+The gradient of either estimator is a weighted sum of the gradients of programs' log-likelihoods. So the
+weights are worked out here, and the compiled step is the very one that trains from programs.
 """
 
 from __future__ import annotations
@@ -15,15 +15,18 @@ from flax import nnx
 from jaxtyping import Float, Int
 
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.evaluation.accuracy import _spelling as spelling
 from symvqa.executor.joint import run_all
 from symvqa.executor.scenes import Scenes
+from symvqa.language.answers import answer_spelling
 from symvqa.language.domain import Domain
 from symvqa.models.parser.network import Tokens
 from symvqa.models.parser.parser import Parser
 from symvqa.models.parser.search import search
 from symvqa.training.parser.config import Answers
 from symvqa.training.parser.data import Answered
+
+_WORDIEST = 3
+"""Symbols for each word. An untrained parser writes longer programs, which are slow to run."""
 
 Table = Float[np.ndarray, "questions programs"]
 
@@ -45,15 +48,17 @@ def attempt(
 ) -> Tried:
     """A program that leaves out one of its question's concepts gets nothing, as it is right only by luck."""
     key = jax.random.key(int(rng.integers(2**31))) if config.estimator == "reinforce" else None
-    rows, scores = map(np.asarray, search(*nnx.split(parser.network), tokens, config.programs, key))
+    floor = config.floor if key is None else 0.0
+    rows, scores = map(np.asarray, search(*nnx.split(parser.network), tokens, config.programs, key, floor))
     tried = [
         (question, place, program)
         for question, each in enumerate(questions)
         for place, program in parser.programs(each.tokens, rows[question].tolist(), scores[question].tolist())
+        if np.count_nonzero(rows[question, place]) <= _WORDIEST * len(each.tokens)
     ]
     scenes = scenes_of([each.scene for each in questions], parser.domain)
     answers = run_all([each[2] for each in tried], scenes, np.array([each[0] for each in tried]))
-    rewards, spell = np.zeros(scores.shape), spelling(parser.domain)
+    rewards, spell = np.zeros(scores.shape), answer_spelling(parser.domain)
     for (question, place, _), answer in zip(tried, answers, strict=True):
         truth = spell(questions[question].answer)
         if isinstance(answer.answer, list):
@@ -87,6 +92,6 @@ def resampled(weights: Table, rng: np.random.Generator) -> tuple[np.ndarray, np.
     Most weights are near zero, so this loses little and spares the gradients of all the others.
     """
     count, sizes = len(weights), np.abs(weights).ravel().cumsum()
-    marks = (np.arange(count) + rng.random()) / count * sizes[-1]
+    marks = (np.arange(count) + rng.random(count)) / count * sizes[-1]
     rows, columns = np.unravel_index(np.searchsorted(sizes, marks), weights.shape)
     return rows, columns, np.sign(weights[rows, columns]) * sizes[-1] / count

@@ -11,7 +11,7 @@ from symvqa.models.parser.architecture import KIND, Architecture
 from symvqa.training.settings import Count, Natural, Settings, Share, Table
 
 
-class Source(Table):
+class Source(Table, frozen=True):
     """A `[[data]]` table. Its questions come from one of its first five fields.
 
     Attributes:
@@ -60,24 +60,26 @@ class Source(Table):
             raise ValueError("say how many questions to make, with `count`")
 
 
-class Answers(Table):
+class Answers(Table, frozen=True):
     """Training from answers: programs are tried on the scene, and those that give the answer are favoured.
 
     Attributes:
         estimator: `marginal` is the likelihood of the answer, summed over a beam. `reinforce` is its
             expectation over samples, each against the mean of the others.
         programs: tried for each question.
+        floor: a beam gives up programs that are less likely than this, which saves most of its time.
         after: the share of the steps that first train from programs alone. From then on the two take turns.
         curriculum: the share of its own steps over which it goes from the simplest questions to all.
     """
 
     estimator: Literal["marginal", "reinforce"] = "marginal"
     programs: Annotated[int, msgspec.Meta(ge=2, le=256)] = 8
+    floor: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 1e-4
     after: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.0
     curriculum: Share = 0.0
 
 
-class Noise(Table):
+class Noise(Table, frozen=True):
     """Attributes:
     dropout: of the encoder's channels.
     sloppy: the share of questions that lose, gain or change a word that carries no meaning.
@@ -89,7 +91,7 @@ class Noise(Table):
     garbled: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.03
 
 
-class ParserConfig(Settings, kw_only=True, tag=KIND):
+class ParserConfig(Settings, frozen=True, kw_only=True, tag=KIND):
     """Attributes:
     operations: the only operations and idioms that it may write, which narrows a search from answers.
     synonyms: more spellings of the domain's names, for the parser alone.
@@ -100,7 +102,7 @@ class ParserConfig(Settings, kw_only=True, tag=KIND):
     answers: Answers | None = None
     noise: Noise = Noise()
     operations: tuple[str, ...] = ()
-    synonyms: dict[str, tuple[str, ...]] = {}
+    synonyms: dict[str, tuple[str, ...]] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.start and (self.network or self.operations):

@@ -22,7 +22,7 @@ from symvqa.training.parser.sources import Record, records
 _BLOCK = 8
 """Batches that are drawn together and then sorted by length, so that little of each is padding."""
 
-_SIMPLEST = 0.02
+_SIMPLEST = 0.08
 """The share of the questions that a curriculum begins with."""
 
 
@@ -81,8 +81,9 @@ class Data:
                 seed = config.seed * len(config.data) + number
                 parts.append(read_part(source, seed, reader, grammar, answers=config.answers is not None))
             # A word that only refused questions have stays unknown, which refuses it in any question.
-            meant = [each for each, _ in parts[-1].examples if each.symbols != (REFUSE,)]
-            counts.update(token.form for each in (*meant, *parts[-1].answered) for token in each.tokens)
+            meant = [each.tokens for each, _ in parts[-1].examples if each.symbols != (REFUSE,)]
+            meant += [each.tokens for each in parts[-1].answered]
+            counts.update(token.form for tokens in meant for token in tokens)
         self.words = tuple(dict.fromkeys([*known, *(word for word, _ in counts.most_common())]))
         words = set(self.words)
         for part in parts:
@@ -108,7 +109,7 @@ class Data:
         return self._block(step // _BLOCK)[step % _BLOCK]
 
     def questions(self, step: int, progress: float) -> list[Answered]:
-        """Questions of like length. They are among the simplest, whose share grows with `progress` until that is 1."""
+        """Questions of like length from among the simplest, which are all of them once `progress` is 1."""
         rng = Random(f"answers {self.config.seed} {step}")
         pools = rng.choices(
             [each for _, each in self.answered],

@@ -14,7 +14,7 @@ from symvqa.models.parser.words import Token
 REFERENT, GROUP, CLAUSE = "referent", "group", "clause"
 
 _CONCEPT = "concept:"
-_COMMUTATIVE = ("union", "intersect")
+COMMUTATIVE = ("union", "intersect")
 _ENCLOSED = ("scene", "unique", "relate", "same", "intersect")
 """Operations whose words lie between the names around them, as the superlative of `most` need not."""
 
@@ -49,10 +49,10 @@ class _Part(NamedTuple):
 def aligned(
     tokens: Sequence[Token], symbols: Sequence[str], grammar: Grammar
 ) -> tuple[Example, list[Phrase]]:
-    """The example with its filters and operands in the order of its words, and the phrases that it surely has."""
+    """The example with its filters and operands in the order of its words, and its sure phrases."""
     alignment = _Alignment(tokens, symbols, grammar)
     for at in range(len(symbols)):
-        if alignment.symbols[at] in _COMMUTATIVE and (swapped := alignment.with_operands_swapped(at)):
+        if alignment.symbols[at] in COMMUTATIVE and (swapped := alignment.with_operands_swapped(at)):
             alignment = _Alignment(tokens, swapped, grammar)
     return Example(tuple(tokens), tuple(alignment.symbols)), list(alignment.phrases())
 
@@ -139,7 +139,7 @@ class _Alignment:
             head = at + (kind == REFERENT)
             # The noun before "both A and B" is not A's.
             if first != places.get(head) or not symbols[head].startswith(_CONCEPT):
-                if noun is None or (slot.owner in _COMMUTATIVE and slot.position == 0):
+                if noun is None or (slot.owner in COMMUTATIVE and slot.position == 0):
                     continue
                 words = range(noun, words.stop)
             if slot == parent and (kind == REFERENT or productions[slot.owner].type is not Type.OBJECT):

@@ -1,4 +1,4 @@
-"""Changes to an example's words: slight ones that a parser should ignore, and gross ones that it should refuse."""
+"""Changes to an example's words: slight ones for a parser to ignore, and gross ones for it to refuse."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def garbled(example: Example, other: Example, rng: Random) -> Example:
     dangling = [at for at in range(1, len(tokens)) if tokens[at].symbol and not tokens[at - 1].named]
     if choice < 0.4 and dangling:
         made = tokens[: rng.choice(dangling)]
-    elif choice < 0.5:
+    elif choice < 0.6:
         made = tokens + other.tokens
     else:
         both = tokens + other.tokens

@@ -1,7 +1,7 @@
 """New examples from old: a phrase and its part of the program are replaced by another question's.
 
-A parser that has seen "the same size as" only at the top of a question, and "left of" anywhere, so learns that
-either can stand where the other does.
+A parser that has seen "the same size as" only at the top of a question, and "left of" anywhere, so learns
+that either can stand where the other does.
 """
 
 from __future__ import annotations

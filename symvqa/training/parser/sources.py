@@ -42,7 +42,7 @@ class Record(NamedTuple):
     scene: dict[str, Any] | None = None
 
 
-class Label(Table):
+class Label(Table, frozen=True):
     """A line, from 1, with its program or else the reason that it has none."""
 
     line: int

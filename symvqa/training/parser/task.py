@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,18 +14,19 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from symvqa.evaluation.accuracy import _spelling as spelling
 from symvqa.executor.joint import reply
+from symvqa.language.answers import answer_spelling
 from symvqa.language.errors import unknown
 from symvqa.models.parser.architecture import SYMBOLS, WORDS, Architecture, Description
 from symvqa.models.parser.grammar import Grammar
 from symvqa.models.parser.network import IMPOSSIBLE, Network, Tokens
 from symvqa.models.parser.parser import Parser, load_parser
-from symvqa.models.parser.trees import program_tree
+from symvqa.models.parser.trees import Tree, program_tree
 from symvqa.models.parser.words import Lexicon, Token
 from symvqa.training.parser.answers import attempt, program_weights, resampled, scenes_of
 from symvqa.training.parser.config import ParserConfig
 from symvqa.training.parser.data import Data
+from symvqa.training.parser.examples import COMMUTATIVE
 from symvqa.training.task import Metrics, Task, chosen_domain, initialised
 
 _LENGTHS = (16, 32, max(WORDS, SYMBOLS))
@@ -49,7 +51,7 @@ class ParserTask(Task[Network]):
 
     def __init__(self, config: ParserConfig) -> None:
         self.config, start = config, load_parser(config.start) if config.start else None
-        domain = chosen_domain(config, start and start.domain)
+        domain = chosen_domain(config, start.domain if start else None)
         base = start.description if start else _description(config, Grammar(domain))
         synonyms = {
             name: (*base.synonyms.get(name, ()), *config.synonyms.get(name, ()))
@@ -122,7 +124,10 @@ class ParserTask(Task[Network]):
                     wanted == (bool(candidates) and _outline(program_tree(candidates[0].program)))
                 )
         if asked := [at for at, each in enumerate(held_out) if each.scene and each.answer is not None]:
-            scenes, spell = scenes_of([held_out[at].scene or {} for at in asked], domain), spelling(domain)
+            scenes, spell = (
+                scenes_of([held_out[at].scene or {} for at in asked], domain),
+                answer_spelling(domain),
+            )
             replies = reply([readings[at] for at in asked], scenes, np.arange(len(asked)))
             marks["answers"] = [
                 spell(got.answer) == spell(held_out[at].answer)
@@ -157,10 +162,11 @@ def _length(needed: int) -> int:
     return next(each for each in _LENGTHS if each >= needed)
 
 
-def _outline(tree: Any) -> Any:
-    """A tree without the order of its filters."""
+def _outline(tree: Tree) -> Hashable:
+    """A tree without the order of its filters, or of the operands for which that does not matter."""
     concepts = set()
     while tree.symbol == "filter":
         tree, concept = tree.branches
         concepts.add(concept)
-    return tree.symbol, concepts, [_outline(each) for each in tree.branches]
+    branches = (frozenset if tree.symbol in COMMUTATIVE else tuple)(map(_outline, tree.branches))
+    return tree.symbol, frozenset(concepts), branches

@@ -1,0 +1,47 @@
+"""`symvqa ask`: a question in English about an image."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from symvqa.cli import options, reporting
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("image", metavar="IMAGE", help="a picture, for the perception model to read")
+    parser.add_argument("question", metavar="QUESTION", help="in English, within quotes")
+    options.add_parser(parser)
+    options.add_execution(parser)
+    options.add_min_validity(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    domain = options.chosen_domain(arguments)
+    options.check_min_validity(arguments)
+
+    from symvqa.cli.cache import use_cache
+    from symvqa.models.parser.parser import load_parser
+    from symvqa.models.perception.seeing import load_perception
+
+    use_cache()
+    scene = load_perception(arguments.perception, domain).scene(arguments.image)
+    reply = load_parser(arguments.parser, domain).ask(
+        arguments.question, scene, semantics=arguments.semantics, min_validity=arguments.min_validity
+    )
+    if reply.program is None:
+        content = reporting.fields(reply) | {"program": None, "cause": None}
+        text = f"not understood: {reply.doubt}"
+    else:
+        content, text = reporting.report(reply, reply.program, scene, arguments, reporting.UNSEEN.format)
+        rivals = [
+            each for each in reply.candidates if each.program != reply.program and each.probability >= 0.005
+        ]
+        text = "\n".join(
+            [text, f"program: {reply.program}", *(f"or, at {p:.2f}: {each}" for each, p in rivals)]
+        )
+    candidates = [
+        {"program": str(each), "probability": probability} for each, probability in reply.candidates
+    ]
+    print(json.dumps(content | {"candidates": candidates, "doubt": reply.doubt}) if arguments.json else text)
+    return int(reply.status != "ok")

@@ -1,0 +1,166 @@
+"""The shipped parser, from Python and from the command line."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import symvqa
+from symvqa.cli.main import main
+from symvqa.models.parser.words import split
+from symvqa.models.saving import SHIPPED
+
+ROOT = Path(__file__).parents[2]
+QUESTION = "How many red things are left of the big ball?"
+
+
+@pytest.fixture(scope="module")
+def parser():
+    return symvqa.load_parser()
+
+
+@pytest.fixture
+def command(parser, monkeypatch, capsys):
+    """Runs a command. The parser is loaded once for all of them, since each load compiles again."""
+    monkeypatch.setattr("symvqa.models.parser.parser.load_parser", lambda folder, domain: parser)
+
+    def run(*arguments):
+        status = main([str(each) for each in arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("question", "program"),
+    [
+        (QUESTION, "select(large, sphere) | unique | relate(left) | filter(red) | count"),
+        ("What's the colour of the leftmost cube?", "select(cube) | most(left) | query(color)"),
+        ("Are all of the shiny things blue?", "select(metal) | all(blue)"),
+        ("Is the golden block matte or glossy?", "select(yellow, cube) | unique | choose(rubber, metal)"),
+        ("Are there more than 12 teal objects?", "select(cyan) | count > 12"),
+        (
+            "what shape is closest to the tiny cylinder",
+            "nearest(scene, unique(select(small, cylinder))) | query(shape)",
+        ),
+        (
+            "What size is the thing between the green ball and the cube?",
+            "between(unique(select(green, sphere)), the(cube)) | unique | query(size)",
+        ),
+    ],
+)
+def test_everyday_wording(parser, question, program):
+    assert parser.parse(question).candidates[0].program == symvqa.parse(program)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "  HOW many RED things,  are left of the big ball ?!",
+        "how many red things are left of the big ball",
+        "How mnay red thigns are left of the big bal?",
+        "How many rde things are leftof teh big balll?",
+        "How\tmany r\u00e9d things\nare left of the \u201cbig\u201d ball\uff1f",
+    ],
+)
+def test_case_punctuation_and_slips_change_nothing(parser, typed):
+    assert parser.parse(typed) == parser.parse(QUESTION)
+
+
+@pytest.mark.parametrize(
+    ("question", "doubt"),
+    [
+        ("", "no words"),
+        (" ?! ", "no words"),
+        ("What is the weather?", "unknown word `weather`"),
+        ("How many black cubes are there?", "`black`"),
+        ("Is there a cone behind the tube?", "unknown words `cone`, `tube`"),
+        ("How many cats are there?", "`cats`"),
+        ("Are there > 2 cubes?", "`>`"),
+        ("\u6709\u51e0\u4e2a\u7acb\u65b9\u4f53", "unknown word"),
+        ("What color is the", "no program"),
+        ("cube the of many is left red", "no program"),
+        ("What color is the ball farthest from the cube?", "no program"),
+        ("How many cubes are there? What color is the ball?", "no program"),
+        ("How many " + "red " * 70 + "cubes?", "longer than 64 words"),
+        ("x" * 10**6, "longer than"),
+    ],
+    ids=lambda each: each[:20],
+)
+def test_what_is_not_understood(parser, question, doubt):
+    reading = parser.parse(question)
+    assert not reading.candidates
+    assert doubt in reading.doubt
+
+
+def test_a_referent_that_is_not_there_is_not_guessed(parser):
+    scene = symvqa.read_scenes(ROOT / "examples" / "scene.json")[0]
+    replies = parser.ask(
+        ["What size is the green cube?", "What color is the ball?", "How many balls?"], scene
+    )
+    assert [each.status for each in replies] == ["no_referent", "ambiguous", "ok"]
+
+
+def test_bad_arguments(parser, farm):
+    scenes = symvqa.read_scenes(ROOT / "examples" / "scene.json")
+    for call, message in (
+        (lambda: parser.parse([None]), "a question is text"),
+        (lambda: parser.parse(QUESTION, beam=0), "the beam is 0"),
+        (lambda: parser.ask([QUESTION] * 3, scenes, [0, 0]), "3 questions for 2 scenes"),
+        (lambda: symvqa.load_parser(domain=farm), "train a parser for that one"),
+        (lambda: symvqa.load_parser(SHIPPED / "clevr-perception"), "not a parser model"),
+    ):
+        with pytest.raises(symvqa.InputError, match=message):
+            call()
+
+
+def test_ask(command, data):
+    image = min((data / "clevr" / "train" / "images").iterdir())
+    scenes = json.loads((data / "clevr" / "train" / "scenes.json").read_text())["scenes"]
+    objects = next(each for each in scenes if each["image_filename"] == image.name)["objects"]
+    status, out, _ = command("ask", image, "How many cylinders are there?", "--json")
+    got = json.loads(out)
+    assert (status, got["answer"]) == (0, str(sum(each["shape"] == "cylinder" for each in objects)))
+    assert (got["program"], got["status"]) == ("select(cylinder) | count", "ok")
+    assert got["probability"] > 0.9
+    assert command("ask", image, "what is the weather?")[:2] == (
+        1,
+        "not understood: unknown word `weather`\n",
+    )
+    assert command("ask", "absent.png", QUESTION)[0] == 2
+
+
+def test_eval_from_text_ignores_programs(command, data, tmp_path):
+    train = data / "clevr" / "train"
+    questions = json.loads((train / "questions.json").read_text())["questions"]
+    # One length of question is enough here, and each other would be compiled too.
+    asked = [each | {"program": "nonsense"} for each in questions if 16 < len(split(each["question"])) <= 32][
+        :300
+    ]
+    asked += [asked[0] | {"question": "Who is there?"}, asked[0] | {"question": None}]
+    (tmp_path / "questions.json").write_text(json.dumps({"questions": asked}))
+    arguments = "eval", "--questions", tmp_path / "questions.json", "--scenes", train / "scenes.json"
+    status, out, err = command(*arguments, "--from-text", "--json")
+    got = json.loads(out)
+    assert (status, got["count"], got["accuracy"], got["failures"]) == (
+        0,
+        301,
+        300 / 301,
+        {"not_understood": 1},
+    )
+    assert "1 with no text" in err
+    assert "needs --from-text" in command(*arguments, "--parser", "folder")[2]
+
+
+def test_training_labels_leave_out_the_lines_that_test_the_parser(data):
+    lines = (data / "clevr" / "human_questions.txt").read_text().splitlines()
+    trained, tested = (
+        {tuple(split(lines[each["line"] - 1])) for each in json.loads((ROOT / path).read_text())["labels"]}
+        for path in ("recipes/parser-labels.json", "benchmarks/human_labels.json")
+    )
+    assert len(trained) > 500
+    assert not trained & tested
+
+
+def test_the_weights_are_small():
+    assert sum(each.stat().st_size for each in (SHIPPED / "clevr-parser").iterdir()) < 8_000_000
