@@ -26,3 +26,13 @@ def data():
 def _own_cache(tmp_path_factory):
     """The command line's cache goes to a folder of the test run, not to the user's."""
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def unoptimised():
+    """Halves the time to compile, for tests whose arrays are too small for LLVM's work to pay."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from symvqa.datasets.features import Things
@@ -16,22 +17,23 @@ from symvqa.datasets.scene_records import objects_of, pixel_centres
 from symvqa.executor.geometry import centres
 from symvqa.language.errors import InputError
 
+PATCH = 32
+"""The side of the patches that stand for an object."""
+
 _FRAME, _WINDOWS = (480, 320), (48, 128)
 """Images are fitted into this frame, and each object is seen through squares of these sides."""
 
 
-def patches_at(
-    image: ImageLike, points: Float[np.ndarray, "objects 2"], side: int, margin: int = 0
-) -> Things:
-    """A close and a wide patch round each point, `side` pixels across with a `margin` round that."""
+def patches_at(image: ImageLike, points: ArrayLike, margin: int = 0) -> Things:
+    """A close and a wide patch round each point, with a `margin` of further pixels."""
     pixels, scale, offset, _ = read_picture(image, _FRAME)
-    reach, whole = max(_WINDOWS), side + 2 * margin
+    reach, whole = max(_WINDOWS), PATCH + 2 * margin
     padded = Image.fromarray(np.pad(pixels, ((reach, reach), (reach, reach), (0, 0)), "edge"))
-    found: UInt8[np.ndarray, "objects side side 6"] = np.zeros((len(points), whole, whole, 6), np.uint8)
-    placed = np.clip(np.reshape(points, (-1, 2)) * scale + offset, 0, _FRAME)
+    placed = np.clip(np.reshape(np.asarray(points, float), (-1, 2)) * scale + offset, 0, _FRAME)
+    found = np.zeros((len(placed), whole, whole, 6), np.uint8)
     for patch, (x, y) in zip(found, (placed + reach).tolist(), strict=True):
         for at, window in enumerate(_WINDOWS):
-            half = window * whole / side / 2
+            half = window * whole / PATCH / 2
             square = x - half, y - half, x + half, y + half
             patch[..., 3 * at : 3 * at + 3] = padded.resize((whole, whole), Image.Resampling.BILINEAR, square)
     return Things(found, np.tile(placed, 2).astype(np.float32))
@@ -51,7 +53,7 @@ def object_boxes(file: SceneFile, position: int) -> Float[np.ndarray, "objects 4
 class Patches:
     """The images of a folder that a scene file describes. Of each object, only its place is read."""
 
-    def __init__(self, folder: Path, file: SceneFile, side: int, margin: int) -> None:
+    def __init__(self, folder: Path, file: SceneFile, margin: int) -> None:
         paths = list_images(folder)
         found = join(
             file.images, [named_image(each.name) for each in paths], f"{file.name}: scenes[{{}}]".format
@@ -59,10 +61,10 @@ class Patches:
         self._scenes = np.flatnonzero(found >= 0).tolist()
         if not self._scenes:
             raise InputError(f"{file.name}: no scene's `image_filename` names an image in {folder}")
-        self._file, self._paths, self._shape = (
+        self._file, self._paths, self._margin = (
             file,
             [paths[each] for each in found[self._scenes]],
-            (side, margin),
+            margin,
         )
         self.images = [file.images[each] for each in self._scenes]
         self.counts = np.array([len(objects_of(file.records[each])) for each in self._scenes])
@@ -72,7 +74,7 @@ class Patches:
         points = pixel_centres(self._file.placed([scene]), max(1, count))[0, :count]
         if np.isnan(points).any():
             points = np.where(np.isnan(points), centres(object_boxes(self._file, scene)), points)
-        return patches_at(self._paths[position], points, *self._shape)
+        return patches_at(self._paths[position], points, self._margin)
 
 
 class Facts:

@@ -80,6 +80,7 @@ class Kind(enum.IntEnum):
     WEIGHT = enum.auto()
 
     SCORE = enum.auto()
+    BEST = enum.auto()
     MERGE = enum.auto()
     ATTEND = enum.auto()
     SHIFT = enum.auto()

@@ -158,6 +158,7 @@ class Step:
         return self._rows("loaded", first + self["b"][:, 0])
 
     def weight(self, field: str) -> Chance:
+        assert self.tile.first_weight is not None
         return self._rows("weights", self.tile.first_weight + self[field][:, 0])
 
     def calibration(self, rows: Int[Array, "lanes rows"], *, relations: bool = False) -> tuple[Any, Any]:

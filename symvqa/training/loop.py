@@ -39,10 +39,7 @@ class State(NamedTuple):
 
 def fit(task: Task[Any], settings: Settings, out: Path, *, progress: bool = False) -> dict[str, Any]:
     """Train from the folder's last checkpoint, or from the start, and give the last line of the metrics."""
-    graph, weights, others = _split(task.model)
-    optimizer = _optimizer(settings)
-    state = State(weights, others, jax.jit(optimizer.init)(weights))
-    advance = jax.jit(_stepper(task, graph, optimizer))
+    graph, state, advance = stepping(task, settings)
     prepares = type(task).prepare is not Task.prepare
 
     def model() -> Any:
@@ -123,9 +120,10 @@ def _optimizer(settings: Settings) -> optax.GradientTransformation:
     )
 
 
-def _stepper(
-    task: Task[Any], graph: Any, optimizer: optax.GradientTransformation
-) -> Callable[[State, Any, Any, Any], tuple[State, Metrics]]:
+def stepping(task: Task[Any], settings: Settings) -> tuple[Any, State, Callable[..., tuple[State, Metrics]]]:
+    """The model's graph, the first state, and the compiled step."""
+    (graph, weights, others), optimizer = _split(task.model), _optimizer(settings)
+
     def advance(state: State, batch: Any, seed: Any, step: Any) -> tuple[State, Metrics]:
         def objective(weights: Any) -> Any:
             model = nnx.merge(graph, weights, state.others, copy=True)
@@ -138,7 +136,7 @@ def _stepper(
         norms = {"gradient_norm": optax.tree.norm(gradients), "weight_norm": optax.tree.norm(weights)}
         return State(weights, others, moments), metrics | norms
 
-    return advance
+    return graph, State(weights, others, jax.jit(optimizer.init)(weights)), jax.jit(advance)
 
 
 def _means(recent: list[Metrics], step: int, saved: int) -> dict[str, float]:

@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache, reduce
+from operator import or_
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Int
 
 from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.question_files import Question, Questions, read_questions
+from symvqa.executor.lowering.lower import lower
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Image
 from symvqa.executor.semantics import SEMANTICS, Semantics
 from symvqa.executor.targets import answer_code
+from symvqa.language.answers import answer_text
 from symvqa.language.domain import Domain
-from symvqa.language.errors import InputError, located
+from symvqa.language.errors import InputError
 from symvqa.language.ir import Program
 
 Files = Sequence[tuple[Path, range]]
 """Question files, each with the range of the images that it may ask about."""
 
-_CHUNK = 2048
+_CHUNK, _REMEMBERED = 2048, 2**16
+_MISFIT = -(2**31) + 1
 
 
 class Asked(NamedTuple):
@@ -83,11 +90,19 @@ class ByImage:
     ) -> tuple[np.ndarray, np.ndarray]:
         real = ranks < counts[:, None]
         places = np.where(real, np.arange(len(images))[:, None], -1).astype(np.int32)
-        return self._order[np.where(real, self._starts[images, None] + ranks, 0)].ravel(), places.ravel()
+        positions = (self._starts[images, None] + ranks).ravel()
+        # Padding repeats a question of the batch, if it has any.
+        spare = positions[real.argmax()] if real.any() else 0
+        return self._order[np.where(real.ravel(), positions, spare)], places.ravel()
 
 
 class QuestionBank:
-    """Questions with a program and an answer that is not object indices."""
+    """Questions with a program and an answer that is not object indices.
+
+    Attributes:
+        left_out: how many questions have an operation that the semantics lacks.
+        misfits: how many have an answer that their program cannot give. They teach nothing, and are wrong.
+    """
 
     def __init__(
         self,
@@ -95,44 +110,93 @@ class QuestionBank:
         images: Sequence[Image],
         domain: Domain,
         semantics: Semantics = SEMANTICS["probabilistic"],
-        *,
-        templated: bool = True,
     ) -> None:
         parts, owners = about_images(files, images, domain, lambda each: each.has_program, "a program")
-        starts = np.cumsum([0, *map(len, parts)])
-
-        def origin(position: int) -> tuple[Questions, int]:
-            part = int(starts.searchsorted(position, "right")) - 1
-            return parts[part], position - int(starts[part])
-
-        def read(position: int) -> Program:
-            part, within = origin(position)
-            return part.program(within)
-
-        nodes = [record.program for part in parts for record in part.records]
-        self.packer = Packer(nodes, read, domain, semantics, templated=templated)
-        answers = [answer for part in parts for answer in part.answers]
-        usable = np.flatnonzero(~self.packer.points_at_objects())
-        if not usable.size:
+        if semantics.logits:
+            runs = [_runnable(each, semantics) for each in parts]
+            parts = [each.only(np.flatnonzero(own).tolist()) for each, own in zip(parts, runs, strict=True)]
+            owners = owners[np.concatenate(runs)]
+        self.left_out = sum(np.count_nonzero(~each) for each in runs) if semantics.logits else 0
+        self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
+        self._packers = _packers(parts, semantics)
+        self._codes = np.concatenate([_codes(*pair) for pair in zip(parts, self._packers, strict=True)])
+        self._usable = np.flatnonzero(~np.concatenate([each.points_at_objects() for each in self._packers]))
+        self.misfits = np.count_nonzero(self._codes[self._usable] == _MISFIT)
+        if self.misfits == len(self._usable):
             raise InputError(
-                f"{files[0][0]}: every answer is an object's index, which an image does not show"
+                f"{files[0][0]}: no answer is a number, a truth or a value that its program can give"
             )
-        self._codes = np.zeros(len(answers), np.int32)
-        known: dict[tuple[int, Any], int] = {}
-        for position, source in zip(usable.tolist(), self.packer.chosen[usable].tolist(), strict=True):
-            if (key := (source, str(answers[position]))) not in known:
-                part, within = origin(position)
-                with located(f"{part.place(within)}: answer"):
-                    known[key] = answer_code(self.packer.sources[source], answers[position])
-            self._codes[position] = known[key]
-        lengths = np.array([len(each.steps) for each in self.packer.sources])[self.packer.chosen[usable]]
-        self.by_image, self._usable = ByImage(usable, owners[usable], lengths, len(images)), usable
+        lengths = np.concatenate(
+            [np.array([len(e.steps) for e in own.sources])[own.chosen] for own in self._packers]
+        )
+        self.by_image = ByImage(self._usable, owners[self._usable], lengths[self._usable], len(images))
+        self.program = lru_cache(_REMEMBERED)(self._program)
 
     @property
     def named(self) -> np.ndarray:
         """By `named_slot`, what any of the questions needs."""
         chunks = np.split(self._usable, range(_CHUNK, len(self._usable), _CHUNK))
-        return np.any([np.asarray(self.packer.pack(each).named).any(0) for each in chunks], 0)
+        return np.any([np.asarray(self._packed(each).named).any(0) for each in chunks], 0)
+
+    def summary(self, images: np.ndarray) -> str:
+        return (
+            f"{self.by_image.counts[images].sum():,} questions"
+            + f", leaving out {self.left_out:,} that the semantics cannot run" * bool(self.left_out)
+            + f" ({self.misfits:,} in all have an answer that their program cannot give)" * bool(self.misfits)
+        )
 
     def asked(self, questions: np.ndarray, places: np.ndarray) -> Asked:
-        return Asked(self.packer.pack(questions), self._codes[questions], places)
+        return Asked(self._packed(questions), self._codes[questions], places)
+
+    def _packed(self, questions: np.ndarray) -> Programs:
+        parts = self._starts.searchsorted(questions, "right") - 1
+        packed = [
+            self._packers[each].pack(questions[parts == each] - self._starts[each])
+            for each in np.unique(parts)
+        ]
+        order = np.argsort(np.argsort(parts, kind="stable"))
+        return (
+            packed[0]
+            if len(packed) == 1
+            else jax.tree.map(lambda *each: np.concatenate(each)[order], *packed)
+        )
+
+    def _program(self, question: int) -> Program:
+        part = int(self._starts.searchsorted(question, "right")) - 1
+        return self._parts[part].program(question - int(self._starts[part]))
+
+
+def _runnable(questions: Questions, semantics: Semantics) -> np.ndarray:
+    def runs(program: Program) -> bool:
+        with suppress(InputError):
+            return bool(lower(program, semantics))
+        return False
+
+    packer = questions.packer()
+    return np.array(list(map(runs, packer.sources)))[packer.chosen]
+
+
+def _packers(parts: list[Questions], semantics: Semantics) -> list[Packer]:
+    """With one layout, so that a batch can mix files."""
+    packers = [each.packer(semantics) for each in parts]
+    layout = reduce(or_, (each.layout for each in packers))
+    for at, packer in enumerate(packers):
+        if packer.packed is None:
+            packer.layout = layout
+        elif packer.layout != layout:
+            packers[at] = parts[at].packer(semantics, layout)
+    return packers
+
+
+def _codes(questions: Questions, packer: Packer) -> np.ndarray:
+    @cache
+    def code(source: int, answer: Any) -> int:
+        with suppress(InputError):
+            return answer_code(packer.sources[source], answer)
+        return _MISFIT
+
+    given = zip(packer.chosen.tolist(), questions.answers, packer.points_at_objects().tolist(), strict=True)
+    return np.array(
+        [_MISFIT if indices else code(source, answer_text(answer)) for source, answer, indices in given],
+        np.int32,
+    )

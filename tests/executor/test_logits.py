@@ -10,19 +10,30 @@ from jax.nn import sigmoid, softmax
 import symvqa
 from symvqa.executor.instructions import Module
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 BAGS = symvqa.load_domain(
-    {"attributes": {"is": {"values": ["bag", "black"], "exclusive": False}}, "relations": {"on": {}}}
+    {
+        "attributes": {
+            "is": {"values": ["bag", "black"], "exclusive": False, "hypernyms": {"either": ["bag", "black"]}}
+        },
+        "relations": {"on": {}},
+    }
 )
 BAG, NOT_BLACK = np.array([[-7.0, -6.0, 2.1, -9.9], [0.8, 0.7, -1.7, 2.1]], np.float32)
 ON = np.arange(16, dtype=np.float32).reshape(4, 4) / 4 - 2
 SCENE = symvqa.Scenes.from_logits({"is": np.stack([BAG, -NOT_BLACK], 1)}, {"on": ON}, domain=BAGS)
 
 
+def shared(programs):
+    """The two semantics differ in their lowering alone, so they can share a compilation."""
+    return dataclasses.replace(programs, semantics=symvqa.pack("scene", semantics="additive").semantics)
+
+
 def result(text, semantics, scene=SCENE, weights=(1.0, 1.0)):
-    programs = symvqa.pack(text, BAGS, semantics=semantics)
-    # The two differ in their lowering alone, so they can share the compilation.
-    programs = dataclasses.replace(programs, semantics=symvqa.pack("scene", semantics="additive").semantics)
-    return symvqa.execute(programs, scene, weights=np.float32(weights))
+    return symvqa.execute(
+        shared(symvqa.pack(text, BAGS, semantics=semantics)), scene, weights=np.float32(weights)
+    )
 
 
 @pytest.mark.parametrize(
@@ -42,6 +53,7 @@ def test_the_bag_that_is_not_black(weights, logits, answer):
     [
         ("select(bag) | filter(not black)", "minmax", np.minimum(BAG, NOT_BLACK)),
         ("union(select(bag), select(not black))", "minmax", np.maximum(BAG, NOT_BLACK)),
+        ("select(either)", "minmax", np.maximum(BAG, -NOT_BLACK)),
         ("select(bag) | unique | relate(on)", "minmax", np.where(np.arange(4) == 2, -1e3, ON[2])),
         (
             "select(black) | unique | relate(on)",
@@ -84,7 +96,7 @@ def test_crisp_scenes_get_the_official_answers(data):
         for read, name in ((symvqa.read_questions, "questions"), (symvqa.read_scenes, "scenes"))
     )
     for semantics in ("additive", "minmax"):
-        found = symvqa.execute(questions.pack(semantics), scenes, questions.scene_index(scenes))
+        found = symvqa.execute(shared(questions.pack(semantics)), scenes, questions.scene_index(scenes))
         assert found.answers() == questions.answers
 
 

@@ -96,7 +96,7 @@ def test_what_no_label_taught_stays_unknown(folder):
     assert scene.known.tolist() == [True, False, True, True, False]
 
 
-def test_answers_alone_reach_the_first_layers(folder):
+def test_answers_alone_reach_the_first_layers(folder, unoptimised):
     last = train(folder / "answers.toml", folder / "answers")
     before, after = (
         safetensors.numpy.load_file(folder / name / "weights.safetensors") for name in ("labels", "answers")

@@ -28,7 +28,6 @@ class Packer:
     Args:
         nodes: each program's JSON.
         read: gives one program by the usual route, or raises the error that names its fault.
-        templated: if not, `sources` are the programs themselves.
 
     Attributes:
         sources: the programs that were lowered: templates, and irregular programs.
@@ -42,8 +41,6 @@ class Packer:
         domain: Domain,
         semantics: Semantics,
         layout: Layout | None = None,
-        *,
-        templated: bool = True,
     ) -> None:
         if not nodes:
             raise InputError("there are no programs")
@@ -52,7 +49,7 @@ class Packer:
         self.chosen = np.zeros(len(nodes), np.intp)
         self.columns = np.tile(np.arange(len(domain.outcomes), dtype=np.int16), (len(nodes), 1))
         # A template's filters are fused, so they are not the steps that weights belong to.
-        if semantics.weighted or not templated:
+        if semantics.weighted:
             self.skeletons.regular[:] = False
         regular = np.flatnonzero(self.skeletons.regular)
         if regular.size:

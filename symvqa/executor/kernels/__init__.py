@@ -46,6 +46,7 @@ KERNELS: dict[Kind, Kernel] = {
     Kind.FREQUENCY: values.frequency,
     Kind.WEIGHT: sets.weight,
     Kind.SCORE: logits.score,
+    Kind.BEST: logits.best_score,
     Kind.MERGE: logits.merge,
     Kind.ATTEND: logits.attend,
     Kind.SHIFT: logits.shift,

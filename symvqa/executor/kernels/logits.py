@@ -92,6 +92,11 @@ def _values(step: Step) -> Float[Array, "lanes window objects"]:
     return _calibrated(step.window().yes, *step.calibration(step["row"] + step.places(step.build.window)))
 
 
+def best_score(step: Step) -> Chance:
+    """A hypernym: the highest score among the mask's values."""
+    return _row(jnp.where(step.mask(), _values(step), -CERTAIN).max(1))
+
+
 def _pooled(step: Step, values: Float[Array, "lanes window objects"]) -> Float[Array, "lanes window"]:
     pooled = total(step.register("x").yes[:, None] * values, 2)
     return jnp.where(step.values_below("size")[..., 0], pooled, IMPOSSIBLE)
@@ -154,7 +159,7 @@ def offer(step: Step) -> Distribution:
 
 
 def read(step: Step) -> Distribution:
-    """`x` as a result, by `Reading` `a`. A number starts `size` times the slots below 0, and has an L1 loss."""
+    """`x` as a result, by `Reading` `a`. A number starts `size` times the slots below 0; its loss is L1."""
     row, places, algebra = step.operand("x").yes, step.places(step.build.width), step.algebra
     first = row[:, :1]
     truth = jnp.where(places < 2, jax.nn.log_sigmoid(jnp.where(places == 0, -first, first)), IMPOSSIBLE)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from symvqa.executor.instructions import (
     EXISTENCE_ROW,
+    FALSE,
     FIRST_CONCEPT_ROW,
     NEGATED,
     TRUE,
@@ -86,10 +87,11 @@ class LogitScope:
 
     def concept(self, concept: Concept) -> Scored:
         self.named.add(concept.attribute.index)
-        rows = [FIRST_CONCEPT_ROW + concept.attribute.column + each for each in concept.positions]
-        return lambda module: self.either(
-            *(self.circuit.emit(Kind.SCORE, x=row << 2, b=module) for row in rows)
-        )
+        if concept.mask.bit_count() > 1:
+            window = self.circuit.window(concept.attribute, concept.mask)
+            return lambda module: self.circuit.emit(Kind.BEST, **window, b=module)
+        row = FIRST_CONCEPT_ROW + concept.attribute.column + concept.mask.bit_length() - 1
+        return lambda module: self.circuit.emit(Kind.SCORE, x=row << 2, b=module)
 
     def row(self, value: Any, module: Module = Module.FILTER) -> int:
         if isinstance(value, Attention):
@@ -108,6 +110,20 @@ class LogitScope:
             assert isinstance(term.formula, Literal)
             total = self.circuit.emit(Kind.SUM, x=term.formula.fact, y=total, a=times)
         return total
+
+    def beyond(self, source: Any, attribute: Attribute, backward: bool) -> int:
+        """The objects whose value comes after that of the source, or of some member."""
+        values = [self.concept(attribute.concept(each)) for each in range(len(attribute.values))]
+        values, cases = values[::-1] if backward else values, [FALSE]
+        for at in range(1, len(values)):
+            earlier = self.either(*values[:at])
+            passed = (
+                self.holds(source, earlier)
+                if isinstance(source, Attention)
+                else self.exist(self.both(source, earlier))
+            )
+            cases.append(self.both(values[at], passed))
+        return self.either(*cases)
 
     def undefined(self, *_: Any, **__: Any) -> NoReturn:
         raise ProgramError(
@@ -148,7 +164,7 @@ class LogitScope:
 
     def relate(self, source: Any, relation: Relation) -> int:
         if relation.order:
-            self.undefined()
+            return self.merge(_EXISTS, self.beyond(source, relation.order, relation.flipped), first=True)
         module = Module.VERIFY if self.node.operation == "related" else Module.FILTER
         one = isinstance(source, Attention)
         fields = {"x": source.register if one else source, "size": int(one)}
@@ -156,8 +172,7 @@ class LogitScope:
         return self.merge(_EXISTS, reached, first=True)
 
     def same(self, source: Any, attribute: Attribute) -> int:
-        if not isinstance(source, Attention):
-            self.undefined()
+        source = source if isinstance(source, Attention) else self.unique(source)
         window = self.circuit.window(attribute)
         alike = self.circuit.emit(
             Kind.MATCH, x=source.register, **window, a=len(attribute.values), b=Module.QUERY

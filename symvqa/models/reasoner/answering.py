@@ -14,6 +14,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
 from symvqa.datasets.features import Things
+from symvqa.datasets.located import PATCH
 from symvqa.executor.answering import Answer, describe
 from symvqa.executor.execute import execute
 from symvqa.executor.layout import Layout
@@ -23,7 +24,6 @@ from symvqa.executor.result import Result
 from symvqa.executor.scenes import Scenes
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Node, Program, Type
-from symvqa.models.reasoner.architecture import PATCH
 from symvqa.models.reasoner.network import Described, Reasoner, gathered
 from symvqa.models.reasoner.weights import step_tokens
 

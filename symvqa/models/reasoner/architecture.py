@@ -8,9 +8,6 @@ import msgspec
 
 KIND = "reasoner"
 
-PATCH = 32
-"""The side of the patches that stand for an object whose place in an image is given."""
-
 _Size = Annotated[int, msgspec.Meta(ge=4, le=4096)]
 
 

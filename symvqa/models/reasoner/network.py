@@ -13,8 +13,9 @@ from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from symvqa.datasets.features import Things
 from symvqa.datasets.files import PathLike
+from symvqa.datasets.located import PATCH
+from symvqa.executor.algebra import IMPOSSIBLE
 from symvqa.executor.geometry import centres
-from symvqa.executor.instructions import CERTAIN
 from symvqa.executor.scenes import Scenes, without_padding
 from symvqa.executor.scoring import named_places
 from symvqa.executor.semantics import Semantics, find_semantics
@@ -22,7 +23,7 @@ from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.models.concepts import ConceptEmbeddings
 from symvqa.models.perception.layers import Layer, Stack, patches
-from symvqa.models.reasoner.architecture import KIND, PATCH, Description
+from symvqa.models.reasoner.architecture import KIND, Description
 from symvqa.models.reasoner.counting import COUNTS
 from symvqa.models.reasoner.weights import OperationWeights
 from symvqa.models.saving import Fitted, describe_model, load_weights, save_model
@@ -52,7 +53,7 @@ def gathered(images: Sequence[Things], slots: int, rows: int | None = None) -> I
     mask = np.arange(slots) < counts[:, None]
     boxes, existence = np.zeros((*mask.shape, 4), np.float32), np.zeros(mask.shape, np.float32)
     boxes[mask] = np.concatenate([each.boxes for each in images])
-    sure = np.full(slots, CERTAIN)
+    sure = np.full(slots, -IMPOSSIBLE)
     existence[mask] = np.concatenate(
         [sure[: len(e.boxes)] if e.existence is None else e.existence for e in images]
     )

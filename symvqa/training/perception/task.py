@@ -56,14 +56,18 @@ class PerceptionTask(Task[PerceptionNetwork]):
 
     def summary(self) -> str:
         data, domain = self.data, self.model.domain
-        facts = zip((*domain.attributes, *domain.relations), self.model.taught[...].tolist(), strict=False)
-        untaught = [each.name for each, known in facts if not known]
+        facts = zip(
+            [*(e.name for e in domain.attributes), *(e.name for e in domain.relations)],
+            self.model.taught[...].tolist(),
+            strict=False,
+        )
+        untaught = [name for name, known in facts if not known]
         scenes = np.count_nonzero(data.labels.known[data.trained].any(1)) * bool(
             self.config.objectives.labels
         )
-        questions = data.questions.by_image.counts[data.trained].sum() if data.questions else 0
+        questions = data.questions.summary(data.trained) if data.questions else "no questions"
         return (
-            f"training on {len(data.trained):,} images, with {scenes:,} scenes and {questions:,} questions"
+            f"training on {len(data.trained):,} images, with {scenes:,} scenes and {questions}"
             + f"; nothing teaches {listing(untaught)}" * bool(untaught)
         )
 

@@ -11,13 +11,12 @@ import numpy as np
 
 from symvqa.datasets.features import Things, ThingSource, open_features
 from symvqa.datasets.joining import join
-from symvqa.datasets.located import Facts, Patches
+from symvqa.datasets.located import PATCH, Facts, Patches
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scene_records import objects_of
 from symvqa.executor.scenes import Image, Scenes
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
-from symvqa.models.reasoner.architecture import PATCH
 from symvqa.models.reasoner.network import Inputs, gathered
 from symvqa.training.reasoner.config import ReasonerConfig, Source
 
@@ -39,7 +38,7 @@ class Data:
         self.config, self.images, self.files = config, list[Image](), list[tuple[Path, range]]()
         self._origins: list[tuple[ThingSource, int]] = []
         self._truths: list[tuple[SceneFile, int] | None] = []
-        trained, held_out, shapes = [], [], set()
+        trained, held_out, shapes = list[int](), list[int](), set()
         for source in config.data:
             things, file = _opened(source, domain)
             span = range(len(self.images), len(self.images) + len(things.images))
@@ -54,9 +53,9 @@ class Data:
         if len(shapes) > 1:
             raise InputError("the [[data]] tables give objects of different kinds or sizes")
         self.counts = np.array([things.counts[each] for things, each in self._origins])
-        self.trained = np.array(sorted(trained, key=self.counts.__getitem__), int)
+        self.trained = np.array(sorted(trained, key=self.counts.__getitem__), np.intp)
         self.held_out, self.slots, shape = (
-            np.array(held_out, int),
+            np.array(held_out, np.intp),
             max(1, int(self.counts.max())),
             shapes.pop(),
         )
@@ -128,7 +127,7 @@ def _opened(source: Source, domain: Domain) -> tuple[ThingSource, SceneFile | No
     file = SceneFile(source.scenes, domain)
     if source.features:
         return open_features(source.features), file
-    return Patches(source.images, file, PATCH, _MARGIN) if source.images else Facts(file), file
+    return Patches(source.images, file, _MARGIN) if source.images else Facts(file), file
 
 
 def _aligned(things: ThingSource, file: SceneFile) -> list[tuple[SceneFile, int] | None]:

@@ -92,7 +92,10 @@ class JointTask(Task[Pair]):
         taught, drawn = batch
         if drawn is None:
             return batch
-        return taught, self._tried(model, *drawn, self.config.beam if self.config.together else 1)
+        inputs, questions, places = jax.device_get(drawn)
+        return taught, self._tried(
+            model, inputs, questions, places, self.config.beam if self.config.together else 1
+        )
 
     def _lower(self, program: Program) -> Any:
         lowered = lower(program, self.model.reasoner.semantics)
@@ -107,13 +110,12 @@ class JointTask(Task[Pair]):
         codes = np.zeros(scores.shape, np.int32)
         for at in np.flatnonzero(np.asarray(places) >= 0).tolist():
             for place, program in self.parser.programs(read[at], rows[at].tolist(), scores[at].tolist()):
+                if program.type in (Type.SET, Type.OBJECT) or rows[at, place, _SYMBOLS:].any():
+                    continue
                 # A program of the wrong type for the answer, or too large for the layout, explains nothing.
                 with suppress(InputError):
                     codes[at, place] = answer_code(program, self._answers[int(questions[at])])
-                    lowered[at * beam + place] = self._lowered(program)
-                    real[at, place] = (
-                        program.type not in (Type.SET, Type.OBJECT) and not rows[at, place, _SYMBOLS:].any()
-                    )
+                    lowered[at * beam + place], real[at, place] = self._lowered(program), True
         packed = pack_lowered(lowered, self.parser.domain, model.reasoner.semantics, self._layout)
         return Tried(
             inputs, tokens, rows[..., :_SYMBOLS], Posed(packed, real.ravel(), None, None, None), codes.ravel()

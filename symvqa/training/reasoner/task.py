@@ -74,17 +74,15 @@ class ReasonerTask(Task[Reasoner]):
     def __init__(self, config: ReasonerConfig, bank: QuestionBank | None = None) -> None:
         self.config, (self.model, self.data) = config, new_reasoner(config)
         self._probes = bool(config.objectives.steps or config.objectives.attention)
-        templated = not self._probes and self.model.count is None
         self.bank = bank or QuestionBank(
-            self.data.files, self.data.images, self.model.domain, self.model.semantics, templated=templated
+            self.data.files, self.data.images, self.model.domain, self.model.semantics
         )
         self.data.keep(self.bank.by_image.counts)
         if config.objectives.steps and not self.data.has_truth(self.data.trained):
             raise InputError("the `steps` objective needs `scenes` for every image that is trained on")
 
     def summary(self) -> str:
-        questions = self.bank.by_image.counts[self.data.trained].sum()
-        return f"training on {len(self.data.trained):,} images, with {questions:,} questions"
+        return f"training on {len(self.data.trained):,} images, with {self.bank.summary(self.data.trained)}"
 
     def batch(self, step: int) -> Batch:
         config, rng = self.config, np.random.default_rng([self.config.seed, step])
@@ -99,7 +97,9 @@ class ReasonerTask(Task[Reasoner]):
 
     def _posed(self, questions: np.ndarray, places: np.ndarray) -> tuple[Posed, Any, list[Any]]:
         packed, answers, _ = self.bank.asked(questions, places)
-        programs = [self.bank.packer.sources[each] for each in self.bank.packer.chosen[questions].tolist()]
+        # Reading a program takes far longer than packing it does.
+        wanted = self._probes or self.model.weights or self.model.count
+        programs = list(map(self.bank.program, questions.tolist())) if wanted else []
         return posed(self.model, packed, programs, places >= 0), answers, programs
 
     def loss(self, model: Reasoner, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:

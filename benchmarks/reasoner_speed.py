@@ -1,0 +1,88 @@
+"""The speed of a training step from object features, and its memory at GQA's size.
+
+    python benchmarks/reasoner_speed.py [speed] [memory]
+
+A step is forward, backward and the optimizer, on a batch that is already in memory.
+"""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import h5py
+import jax
+import numpy as np
+from commands import measured
+from features import write_features
+from perception import DATA
+
+import symvqa
+from symvqa.training.config import make_task, read_config
+from symvqa.training.loop import stepping
+
+NETWORKS = {
+    "default": "",
+    "default, with operation weights": "weights = true",
+    "additive, with operation weights": 'semantics = "additive", weights = true',
+    "minmax": 'semantics = "minmax"',
+}
+
+
+def speed(folder):
+    """The 5,000 questions on 500 validation scenes, 1,000 at a time. No model is kept."""
+    write_features(DATA / "clevr/val/scenes.json", folder / "features.safetensors")
+    data = f"data = [{{ questions = '{DATA}/clevr/val/questions.json', features = 'features.safetensors' }}]"
+    for name, network in NETWORKS.items():
+        text = (
+            f'model = "reasoner"\nsteps = 100\nbatch = 100\nquestions = 10\nnetwork = {{ {network} }}\n{data}'
+        )
+        (folder / "run.toml").write_text(text)
+        task = make_task(config := read_config(folder / "run.toml"))
+        (_, state, advance), batches = (
+            stepping(task, config),
+            jax.device_put([task.batch(each) for each in range(5)]),
+        )
+        rates = []
+        for _ in range(11):
+            start = time.perf_counter()
+            jax.block_until_ready([advance(state, each, 0, 1) for each in batches])
+            rates.append(sum(each.asked.real.sum() for each in batches) / (time.perf_counter() - start))
+        print(
+            f"{name}: {np.median(rates):,.0f} questions/s (from {min(rates[1:]):,.0f} to {max(rates):,.0f})",
+            flush=True,
+        )
+
+
+def memory(folder):
+    """Whole runs of `symvqa train` on 256 images of 100 objects with 2,048 features, in GQA's files."""
+    rng, given = np.random.default_rng(0), json.loads((DATA / "gqa/model_written/questions.json").read_text())
+    questions = list(given.values())
+    questions = {str(at): questions[at % len(questions)] | {"imageId": str(at)} for at in range(256)}
+    (folder / "questions.json").write_text(json.dumps(questions))
+    index = {
+        str(at): {"objectsNum": 100, "idx": at, "file": 0, "width": 640, "height": 480} for at in range(256)
+    }
+    (folder / "gqa_objects_info.json").write_text(json.dumps(index))
+    with h5py.File(folder / "gqa_objects_0.h5", "w") as file:
+        file["features"] = rng.random((256, 100, 2048), np.float32)
+        file["bboxes"] = np.sort(rng.uniform(0, 480, (256, 100, 2, 2)), 2).reshape(256, 100, 4)
+    domain = symvqa.load_domain("gqa")
+    print(f"{len(domain.outcomes):,} concepts and {len(domain.relations)} relations")
+    for at, name in enumerate(("additive, with operation weights", "default")):
+        (folder / "run.toml").write_text(
+            f'model = "reasoner"\ndomain = "gqa"\nsteps = 2\nbatch = 256\nquestions = 1\n'
+            f"cache_gb = 0\nnetwork = {{ {NETWORKS[name]} }}\n"
+            'data = [{ questions = "questions.json", features = "gqa_objects_info.json" }]'
+        )
+        seconds, megabytes, _ = measured(
+            "-m", "symvqa", "train", folder / "run.toml", "--out", folder / str(at)
+        )
+        print(f"{name}: {megabytes:,.0f} MB at the peak, {seconds:.0f} s", flush=True)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("memory", "speed"):
+        with tempfile.TemporaryDirectory() as scratch:
+            {"speed": speed, "memory": memory}[part](Path(scratch))
