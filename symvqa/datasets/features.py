@@ -85,6 +85,8 @@ class _GqaObjects:
         import h5py
 
         entries: dict[str, _Entry] = typed(read_json(path), dict[str, _Entry])
+        if not entries:
+            raise InputError("it lists no images")
         self.images, self._entries = [Image(None, each) for each in entries], list(entries.values())
         self.counts = np.array([each.count for each in self._entries], int)
         self._files: dict[int, Any] = {}

@@ -108,7 +108,9 @@ class Questions:
     ) -> Packer:
         """What packs any of these questions on demand, for files too large to pack whole."""
         nodes = [record.program for record in self.records]
-        return Packer(nodes, self.program, self.domain, find_semantics(semantics, weighted), layout)
+        return Packer(
+            nodes, self.program, self.domain, find_semantics(semantics, weighted), layout, self.place
+        )
 
     def pack(
         self,

@@ -15,6 +15,7 @@ import numpy as np
 
 from symvqa.executor.answering import Answer, describe, rounded
 from symvqa.executor.execute import execute
+from symvqa.executor.lowering.lower import is_defined
 from symvqa.executor.programs import checked, pack_on_host
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import MIN_VALIDITY, Semantics, find_semantics
@@ -61,10 +62,22 @@ def reply(
     min_validity: float = MIN_VALIDITY,
 ) -> list[Reply]:
     """Answer each reading on the scene at its `index`."""
+    readings = [_defined(each, find_semantics(semantics)) for each in readings]
     programs = [each.program for reading in readings for each in reading.candidates]
     places = np.repeat(index, [len(reading.candidates) for reading in readings])
     answers = iter(run_all(programs, scenes, places, semantics, min_validity))
     return [_mixed(each, [next(answers) for _ in each.candidates], min_validity) for each in readings]
+
+
+def _defined(reading: Reading, semantics: Semantics) -> Reading:
+    """Without the rivals that a semantics cannot run. No rival stands in for the likeliest program."""
+    kept = [each for each in reading.candidates if is_defined(each.program, semantics)]
+    if len(kept) == len(reading.candidates):
+        return reading
+    if not kept or kept[0] is not reading.candidates[0]:
+        return Reading((), f"`{semantics.name}` cannot run `{reading.candidates[0].program}`")
+    total = sum(each.probability for each in kept)
+    return Reading([Candidate(each.program, each.probability / total) for each in kept])
 
 
 def run_all(

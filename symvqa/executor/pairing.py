@@ -58,7 +58,9 @@ def check_pair(programs: Programs, scenes: Scenes) -> None:
 
 def as_array(given: Any) -> Any:
     """A list would enter `jit` as one argument for each of its numbers."""
-    return np.asarray(given) if isinstance(given, list | tuple | range) else given
+    if isinstance(given, list | tuple | range) and (given := np.asarray(given)).dtype.kind not in "biuf":
+        raise InputError("`index` and `weights` hold numbers")
+    return given
 
 
 def pair(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache, reduce
@@ -15,7 +16,7 @@ from jaxtyping import Int
 
 from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.question_files import Question, Questions, read_questions
-from symvqa.executor.lowering.lower import lower
+from symvqa.executor.lowering.lower import is_defined
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Image
 from symvqa.executor.semantics import SEMANTICS, Semantics
@@ -54,6 +55,8 @@ def about_images(
         whole = np.array([has(each) and each.answer is not None for each in questions.records], bool)
         if not (kept := np.flatnonzero(whole & (index >= 0))).size:
             raise InputError(f"{path}: no question has {what}, an answer and one of the images")
+        if strays := np.count_nonzero(whole & (index < 0)):
+            print(f"warning: {path}: {strays:,} questions are about none of the images", file=sys.stderr)
         parts.append(questions.only(kept.tolist()))
         owners.append(index[kept] + span.start)
     return parts, np.concatenate(owners)
@@ -114,6 +117,10 @@ class QuestionBank:
         parts, owners = about_images(files, images, domain, lambda each: each.has_program, "a program")
         if semantics.logits:
             runs = [_runnable(each, semantics) for each in parts]
+            if not all(kept := [each.any() for each in runs]):
+                raise InputError(
+                    f"{files[kept.index(False)][0]}: `{semantics.name}` can run none of its programs"
+                )
             parts = [each.only(np.flatnonzero(own).tolist()) for each, own in zip(parts, runs, strict=True)]
             owners = owners[np.concatenate(runs)]
         self.left_out = sum(np.count_nonzero(~each) for each in runs) if semantics.logits else 0
@@ -167,13 +174,8 @@ class QuestionBank:
 
 
 def _runnable(questions: Questions, semantics: Semantics) -> np.ndarray:
-    def runs(program: Program) -> bool:
-        with suppress(InputError):
-            return bool(lower(program, semantics))
-        return False
-
     packer = questions.packer()
-    return np.array(list(map(runs, packer.sources)))[packer.chosen]
+    return np.array([is_defined(each, semantics) for each in packer.sources])[packer.chosen]
 
 
 def _packers(parts: list[Questions], semantics: Semantics) -> list[Packer]:

@@ -9,6 +9,7 @@ from jax.nn import sigmoid, softmax
 
 import symvqa
 from symvqa.executor.instructions import Module
+from symvqa.executor.joint import Candidate, Reading, reply
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -103,5 +104,7 @@ def test_crisp_scenes_get_the_official_answers(data):
 def test_what_they_do_not_define_is_refused():
     with pytest.raises(symvqa.InputError, match="`minmax` does not define `distinct`"):
         symvqa.pack("distinct(scene, color)", semantics="minmax")
+    rivals = [Candidate(symvqa.parse(each, BAGS), 0.5) for each in ("distinct(scene, is)", "count(scene)")]
+    assert "cannot run" in reply([Reading(rivals)], SCENE.flat(), [0], "minmax")[0].doubt
     with pytest.raises(symvqa.InputError, match="packed for the `additive`"):
         symvqa.execute(symvqa.pack("scene", BAGS, semantics="additive"), SCENE, semantics="minmax")

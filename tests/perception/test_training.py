@@ -2,13 +2,17 @@
 
 import json
 
+import jax
 import numpy as np
 import pytest
 import safetensors.numpy
+from flax import nnx
 from PIL import Image, ImageDraw
 
 import symvqa
 from symvqa.cli.main import main
+from symvqa.models.perception.architecture import Architecture
+from symvqa.models.perception.network import PerceptionNetwork
 from symvqa.training import train
 from symvqa.training.config import make_task, read_config
 
@@ -130,3 +134,13 @@ def test_images_without_a_scene_keep_their_questions(folder):
     (folder / "mixed.toml").write_text(CONFIG + mixed)
     summary = make_task(read_config(folder / "mixed.toml")).summary()
     assert summary == "training on 300 images, with 20 scenes and 300 questions; nothing teaches taste"
+
+
+def test_concept_embeddings_can_score_in_place_of_the_linear_layer():
+    def logits():
+        network = PerceptionNetwork(
+            Architecture(scoring="calibrated"), symvqa.load_domain(), rngs=nnx.Rngs(0)
+        )
+        return network(np.zeros((2, 320, 480, 3), np.uint8)).logits
+
+    assert [each.shape for each in jax.eval_shape(logits)] == [(2, 16), (2, 16, 16), (2, 2, 16, 16)]

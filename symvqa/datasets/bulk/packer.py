@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ import numpy as np
 
 from symvqa.datasets.bulk.skeletons import read_skeletons
 from symvqa.datasets.bulk.templates import group_rows, is_faithful, make_templates
+from symvqa.datasets.files import each_of
 from symvqa.executor.instructions import FIELDS, FIRST_CONCEPT_ROW, NEGATED, OPERAND_FIELDS, REGISTER, Kind
 from symvqa.executor.layout import Layout, needed_layout
 from symvqa.executor.lowering.lower import lower
@@ -28,6 +30,7 @@ class Packer:
     Args:
         nodes: each program's JSON.
         read: gives one program by the usual route, or raises the error that names its fault.
+        place: says where a program is.
 
     Attributes:
         sources: the programs that were lowered: templates, and irregular programs.
@@ -40,7 +43,8 @@ class Packer:
         read: Callable[[int], Program],
         domain: Domain,
         semantics: Semantics,
-        layout: Layout | None = None,
+        layout: Layout | None,
+        place: Callable[[int], str],
     ) -> None:
         if not nodes:
             raise InputError("there are no programs")
@@ -62,7 +66,12 @@ class Packer:
         for position in np.flatnonzero(~self.skeletons.regular).tolist():
             self.chosen[position] = templates + irregular.setdefault(read(position), len(irregular))
         self.sources += irregular
-        self.semantics, self._lowered = semantics, [self._lower(each, semantics) for each in self.sources]
+        self.semantics = semantics
+        self._lowered = each_of(
+            self.sources,
+            partial(self._lower, semantics=semantics),
+            lambda source: place(int(np.argmax(self.chosen == source))),
+        )
         self.layout = layout or needed_layout(self._lowered, domain).rounded_up()
         # With no templates to fill in, packing a batch at a time keeps wide masks out of memory.
         self.packed = pack_lowered(self._lowered, domain, semantics, self.layout) if templates else None

@@ -53,6 +53,14 @@ def lower(
     return Lowered(top.circuit.unit, root.type, first, subtracted, labels, frozenset(top.named), weights)
 
 
+def is_defined(program: Program, semantics: Semantics) -> bool:
+    """Whether a semantics has all of a program's operations. Those that work on logits lack some."""
+    try:
+        return not semantics.logits or bool(lower(program, semantics))
+    except ProgramError:
+        return False
+
+
 def _has_weight(step: Node, semantics: Semantics) -> bool:
     return OPERATIONS[step.operation].weighted and (semantics.weighted or step.detail is not None)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -21,6 +21,7 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
         features: the length of an object's feature vector.
         crop: the side of the patch that is resampled round each candidate.
         object_size: in pixels of the frame. Until boxes are learned, each is a square of this side.
+        scoring: `LinearConcepts`, or a kind of `ConceptEmbeddings`.
     """
 
     width: _Side = 480
@@ -30,6 +31,7 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     features: Annotated[int, msgspec.Meta(ge=16, le=2048, multiple_of=16)] = 192
     crop: Annotated[int, msgspec.Meta(ge=16, le=256, multiple_of=16)] = 48
     object_size: Annotated[float, msgspec.Meta(ge=4, le=2048)] = 56.0
+    scoring: Literal["linear", "normalised", "unnormalised", "calibrated"] = "linear"
 
     def __post_init__(self) -> None:
         if self.slots > self.width * self.height // 64:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from symvqa.datasets.files import PathLike
 from symvqa.executor.scenes import Scenes
 from symvqa.language.domain import Domain
-from symvqa.models.concepts import LinearConcepts
+from symvqa.models.concepts import ConceptEmbeddings, LinearConcepts
 from symvqa.models.perception.architecture import KIND, Architecture
 from symvqa.models.perception.describer import PAIR_FEATURES, Describer, Objects
 from symvqa.models.perception.detector import Detection, Detector
@@ -48,7 +48,12 @@ class PerceptionNetwork(nnx.Module):
         self.architecture, self.domain = architecture, domain
         self.detector = Detector(architecture, rngs=rngs)
         self.describer = Describer(architecture, rngs=rngs)
-        self.scorer = LinearConcepts(domain, architecture.features, PAIR_FEATURES, rngs=rngs)
+        sizes, scoring = (domain, architecture.features, PAIR_FEATURES), architecture.scoring
+        self.scorer = (
+            LinearConcepts(*sizes, rngs=rngs)
+            if scoring == "linear"
+            else ConceptEmbeddings(*sizes, scoring=scoring, rngs=rngs)
+        )
         self.temperatures = Fitted(jnp.ones(len(Logits._fields), jnp.float32))
         self.origin, self.spread = Fitted(jnp.zeros(3, jnp.float32)), Fitted(jnp.ones((), jnp.float32))
         self.taught = Fitted(jnp.zeros(len(domain.attributes) + len(domain.relations) + 1, jnp.float32))

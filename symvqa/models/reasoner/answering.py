@@ -136,12 +136,14 @@ def _answered(model: Reasoner, inputs: Any, asked: Posed) -> Result:
 
 def answer(model: Reasoner, programs: Sequence[ProgramLike], things: Things) -> list[Answer]:
     """A reasoner's answers to some programs about one image's objects."""
-    inputs = model.description.inputs
+    inputs, slots = model.description.inputs, model.description.slots
     needed = (len(things.boxes), *((inputs,) if inputs else (PATCH, PATCH, 6)))
     if np.shape(things.values) != needed or np.shape(things.boxes)[1:] != (4,):
         raise InputError(f"the model needs values of shape {needed}, and a box of 4 numbers for each object")
     given = checked([programs] if isinstance(programs, ProgramLike) else programs, model.domain)
     asked = posed(model, pack_on_host(given, model.semantics), given, np.ones(len(given), bool))
-    batch = gathered([things], model.description.slots)
+    batch = gathered(
+        [things], slots if model.description.architecture.count == "layer" else max(slots, needed[0])
+    )
     boxes = Scenes.from_logits({}, domain=model.domain, mask=batch.mask, boxes=batch.boxes)
     return describe(_answered(model, batch, asked), boxes)

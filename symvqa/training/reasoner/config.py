@@ -70,6 +70,8 @@ class ReasonerConfig(Settings, frozen=True, kw_only=True, tag=KIND):
     def __post_init__(self) -> None:
         if self.start and (self.network or self.word_vectors):
             raise ValueError("`start` brings its own network and vectors; remove those settings")
+        if self.network and self.network.count == "graph" and not all(each.features for each in self.data):
+            raise ValueError("the `graph` count needs the boxes that come with `features`")
 
 
 class JointConfig(ReasonerConfig, frozen=True, kw_only=True, tag="joint"):

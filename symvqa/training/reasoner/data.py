@@ -65,6 +65,8 @@ class Data:
 
     def keep(self, asked: np.ndarray) -> None:
         """Leave out the images that have no question."""
+        if self.held_out.size and not asked[self.held_out].any():
+            raise InputError("no held-out image has a question; raise `held_out`")
         self.trained, self.held_out = (each[asked[each] > 0] for each in (self.trained, self.held_out))
         if not self.trained.size:
             raise InputError("no image with questions is left to train on; lower `held_out`")

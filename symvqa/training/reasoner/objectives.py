@@ -62,7 +62,7 @@ def question_losses(
         losses["answers"] = -jnp.where(scores > LEAST, scores, 0)
     if answers is not None and asked.counting is not None:
         error = learned_counts(model, described, scenes, asked, index, weights) - answers.astype(jnp.float32)
-        losses["answers"] += jnp.where(asked.counting, (error / _COUNT_SPREAD) ** 2 / 2, 0)
+        losses["answers"] += jnp.where(asked.counting & (answers >= 0), error / _COUNT_SPREAD, 0) ** 2 / 2
     if probe is not None:
         found = execute(probe.steps, scenes, index, weights=weights, min_validity=0)
         members = jnp.clip(found.distribution[:, : scenes.objects], 1e-6, 1 - 1e-6)

@@ -13,10 +13,11 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from symvqa.datasets.files import typed
 from symvqa.datasets.word_vectors import phrase_vectors
 from symvqa.executor.instructions import Module
 from symvqa.executor.scenes import Scenes
-from symvqa.language.errors import InputError
+from symvqa.language.errors import InputError, located
 from symvqa.models.reasoner.answering import Posed, in_chunks, posed, results
 from symvqa.models.reasoner.architecture import Architecture, Description
 from symvqa.models.reasoner.network import Inputs, Reasoner
@@ -55,7 +56,10 @@ def new_reasoner(config: ReasonerConfig) -> tuple[Reasoner, Data]:
     if config.word_vectors:
         names = [*domain.outcomes, *([each.name for each in domain.relations] or [""])]
         vectors = phrase_vectors(config.word_vectors, names)
-        architecture = msgspec.structs.replace(architecture, embedding=vectors.shape[1])
+        with located(config.word_vectors):
+            architecture = typed(
+                msgspec.structs.asdict(architecture) | {"embedding": vectors.shape[1]}, Architecture
+            )
     model = initialised(
         partial(Reasoner, Description(architecture, data.inputs, data.slots), domain), config.seed
     )
