@@ -1,5 +1,6 @@
 """Programs to symbols and back, and that the decoder can write nothing else."""
 
+import re
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -115,7 +116,8 @@ def test_any_path_through_the_automaton_is_a_well_typed_program(farm, bare):
             # Each step goes through the type checker.
             lower(grammar.program(path))
         except symvqa.InputError as error:
-            assert "more than 4,096 operations" in str(error)
+            # A long path may pass one of the language's limits on size, but never fail its types.
+            assert re.search("more than (4,096 operations|7 picks)", str(error))
             assert len(path) > SYMBOLS / 2
 
 

@@ -38,6 +38,7 @@ def command(parser, monkeypatch, capsys):
         ("What's the colour of the leftmost cube?", "select(cube) | most(left) | query(color)"),
         ("Are all of the shiny things blue?", "select(metal) | all(blue)"),
         ("Is the golden block matte or glossy?", "select(yellow, cube) | unique | choose(rubber, metal)"),
+        ("Which objects are not red?", "select(not red)"),
         ("Are there more than 12 teal objects?", "select(cyan) | count > 12"),
         (
             "what shape is closest to the tiny cylinder",
@@ -51,6 +52,17 @@ def command(parser, monkeypatch, capsys):
 )
 def test_everyday_wording(parser, question, program):
     assert parser.parse(question).candidates[0].program == symvqa.parse(program)
+
+
+@pytest.mark.parametrize("relation", ["left of", "right of", "behind", "in front of"])
+@pytest.mark.parametrize(
+    ("word", "side"), [("leftmost", "left"), ("rightmost", "right"), ("rearmost", "behind")]
+)
+def test_a_superlative_keeps_its_own_direction_after_a_relation(parser, relation, word, side):
+    named = relation.removeprefix("in ").removesuffix(" of")
+    program = f"select(cube) | most({side}) | relate({named}) | filter(red) | exist"
+    reading = parser.parse(f"Is there a red thing {relation} the {word} cube?")
+    assert reading.candidates[0].program == symvqa.parse(program)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +146,7 @@ def test_eval_from_text_ignores_programs(command, data, tmp_path):
     train = data / "clevr" / "train"
     questions = json.loads((train / "questions.json").read_text())["questions"]
     # One length of question is enough here, and each other would be compiled too.
-    asked = [each | {"program": "nonsense"} for each in questions if 16 < len(split(each["question"])) <= 32][
+    asked = [each | {"program": "nonsense"} for each in questions if 16 < len(split(each["question"])) <= 24][
         :300
     ]
     asked += [asked[0] | {"question": "Who is there?"}, asked[0] | {"question": None}]

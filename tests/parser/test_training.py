@@ -29,10 +29,11 @@ data = [{{ phrasebook = "rules.txt", count = 50 }}]
 TUNED = """
 model = "parser"
 start = "start"
-steps = 200
+steps = 130
+batch = 8
 optimizer = { learning_rate = 0.02 }
 noise = { garbled = 0 }
-answers = { programs = 8, floor = 0, after = 0.6 }
+answers = { programs = 8, floor = 0, after = 0.7 }
 data = [{ questions = "questions.json", scenes = "scenes.json" }, { phrasebook = "rules.txt", count = 300 }]
 """
 

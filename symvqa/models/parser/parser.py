@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, takewhile
 from typing import Any, overload
 
 import numpy as np
@@ -30,13 +30,13 @@ from symvqa.models.parser.trees import name_symbol
 from symvqa.models.parser.words import Lexicon, Reader, Token
 from symvqa.models.saving import SHIPPED, describe_model, load_weights, save_model
 
-_LENGTHS, _BATCH, _SINGLY = (16, 32, WORDS), 64, 8
+_LENGTHS, _BATCH, _SINGLY = (16, 24, 32, WORDS), 64, 8
 """The shapes that are compiled. Up to the last number of questions go one by one, at the greatest length."""
 
 _PLAUSIBLE = 0.02
 """A less likely program is no reading of a question, however well it would fit the scene."""
 
-_UNDERSTOOD = 0.5
+_UNDERSTOOD = 0.7
 """The probability that a question's plausible programs must have between them."""
 
 _WIDEST = 64
@@ -156,7 +156,7 @@ class Parser:
                 said[-1:] = [set().union(*said[-1:], self._uses[token.symbol])]
         for place, (row, score) in enumerate(zip(rows, scores, strict=True)):
             if score > IMPOSSIBLE / 2:
-                symbols = [self.grammar.symbols[each] for each in row if each]
+                symbols = [self.grammar.symbols[each] for each in takewhile(bool, row)]
                 if symbols != [REFUSE] and not any(each.isdisjoint(symbols) for each in said):
                     # Its types are sound, but idioms within idioms can pass the language's limit on size.
                     with suppress(ProgramError):
@@ -195,7 +195,7 @@ class Parser:
 def _contradicts_itself(program: Program) -> bool:
     """Whether it looks for something like a red blue cube, which is two phrases misread as one."""
     for step in walk(program.root):
-        if step.operation in ("select", "filter"):
+        if len(step.arguments) > 1 and step.operation in ("select", "filter"):
             concepts = [each.detail for each in step.arguments if isinstance(each.detail, Concept)]
             pairs = ((a, b) for a, b in combinations(concepts, 2) if a.attribute is b.attribute)
             if any(a.attribute.exclusive and not a.mask & b.mask for a, b in pairs):

@@ -23,7 +23,7 @@ def _english() -> Any:
 
 
 class Speller:
-    """Mends words towards known ones. Of equally close ones, the earliest wins."""
+    """Mends words towards known ones, which come commonest first."""
 
     def __init__(self, known: Sequence[str]) -> None:
         self._ranks = {word: rank for rank, word in enumerate(dict.fromkeys(known)) if word.isalpha()}
@@ -49,10 +49,11 @@ class Speller:
             halves = ((word[:cut], word[cut:]) for cut in range(1, len(word)))
             if pair := next((each for each in halves if all(half in self._ranks for half in each)), None):
                 return " ".join(pair)
-            near = difflib.get_close_matches(word, self._ranks, cutoff=0.8) if len(word) >= _LONG else []
+            near = difflib.get_close_matches(word, self._ranks, 1, 0.8) if len(word) >= _LONG else []
 
-        def distance(candidate: str) -> tuple[bool, float, int]:
-            likeness = difflib.SequenceMatcher(None, word, candidate).ratio()
-            return sorted(candidate) != sorted(word), -likeness, self._ranks[candidate]
-
-        return min(near, key=distance, default=word)
+        # Swapped letters are the likeliest slip, and then a missing one.
+        return min(
+            near,
+            key=lambda each: (sorted(each) != sorted(word), len(each) <= len(word), self._ranks[each]),
+            default=word,
+        )

@@ -109,9 +109,12 @@ class Reader:
     """Reads questions with a parser's words, mending slips of the keyboard."""
 
     def __init__(self, lexicon: Lexicon, words: Sequence[str]) -> None:
-        names = [word for name in lexicon.names for word in name]
-        self.lexicon, self._known = lexicon, {*words, *names}
-        self._mended = lru_cache(2**12)(Speller([*names, *words, *_CONTRACTIONS]).mend)
+        spellings: dict[str, list[str]] = {form: [form] for form in words}
+        for name, tokens in lexicon.names.items():
+            spellings.setdefault(tokens[0].form if len(name) == 1 else "", []).extend(name)
+        known = [word for each in spellings.values() for word in each]
+        self.lexicon, self._known = lexicon, set(known)
+        self._mended = lru_cache(2**12)(Speller([*known, *_CONTRACTIONS]).mend)
 
     def tokens(self, text: str, most: int) -> list[Token]:
         """Past `most` words nothing is mended, since that is slow and the text will be refused."""

@@ -63,7 +63,10 @@ class ParserTask(Task[Network]):
         if start:
             # New words come after the old ones, and keep their initial embeddings.
             own, given = nnx.state(self.model), nnx.state(start.network)
-            nnx.update(self.model, jax.tree.map(lambda new, old: new.at[: len(old)].set(old), own, given))
+            grown = jax.tree.map(
+                lambda new, old: np.concatenate([old, np.asarray(new)[len(old) :]]), own, given
+            )
+            nnx.update(self.model, jax.device_put(grown))
 
     def batch(self, step: int) -> Batch | int:
         """A step from answers gives only its number, since its programs depend on the weights."""
