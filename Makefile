@@ -7,6 +7,8 @@ demo: .venv/installed
 	$(BIN)/symvqa run examples/programs/more_reds.svq --scenes examples/scene.json
 	$(BIN)/symvqa generate --out .venv/demo --scenes 200 --overwrite
 	$(BIN)/symvqa eval --questions .venv/demo/questions.json --scenes .venv/demo/scenes.json
+	$(BIN)/symvqa generate --out .venv/demo-image --scenes 1 --images --overwrite
+	$(BIN)/symvqa ask .venv/demo-image/images/CLEVR_train_000000.png "How many shiny things are behind the frontmost object?"
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
