@@ -42,7 +42,8 @@ def full_size(folder):
                 file.write(("," if first else "[") + json.dumps(copies)[1:-1])
             file.write("]")
     (folder / "run.toml").write_text(
-        'model = "perception"\nsteps = 100\nbatch = 8\nobjectives = { answers = 1 }\ndata = [{ folder = "." }]'
+        'model = "perception"\nsteps = 100\nbatch = 8\n'
+        'objectives = { answers = 1 }\ndata = [{ folder = "." }]'
     )
     return ["train", folder / "run.toml", "--out", folder / "run"]
 

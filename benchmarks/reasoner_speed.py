@@ -1,14 +1,16 @@
 """The speed of a training step from object features, and its memory at GQA's size.
 
-    python benchmarks/reasoner_speed.py [speed] [memory]
+    python benchmarks/reasoner_speed.py [speed] [memory] [cco-memory]
 
 A step is forward, backward and the optimizer, on a batch that is already in memory.
 """
 
 import json
+import os
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -55,8 +57,8 @@ def speed(folder):
         )
 
 
-def memory(folder):
-    """Whole runs of `symvqa train` on 256 images of 100 objects with 2,048 features, in GQA's files."""
+def memory(folder, name, size):
+    """A whole run of `symvqa train` on 256 images of 100 objects with `size` features, in GQA's files."""
     rng, given = np.random.default_rng(0), json.loads((DATA / "gqa/model_written/questions.json").read_text())
     questions = list(given.values())
     questions = {str(at): questions[at % len(questions)] | {"imageId": str(at)} for at in range(256)}
@@ -66,23 +68,28 @@ def memory(folder):
     }
     (folder / "gqa_objects_info.json").write_text(json.dumps(index))
     with h5py.File(folder / "gqa_objects_0.h5", "w") as file:
-        file["features"] = rng.random((256, 100, 2048), np.float32)
+        file["features"] = rng.random((256, 100, size), np.float32)
         file["bboxes"] = np.sort(rng.uniform(0, 480, (256, 100, 2, 2)), 2).reshape(256, 100, 4)
     domain = symvqa.load_domain("gqa")
     print(f"{len(domain.outcomes):,} concepts and {len(domain.relations)} relations")
-    for at, name in enumerate(("additive, with operation weights", "default")):
-        (folder / "run.toml").write_text(
-            f'model = "reasoner"\ndomain = "gqa"\nsteps = 2\nbatch = 256\nquestions = 1\n'
-            f"cache_gb = 0\nnetwork = {{ {NETWORKS[name]} }}\n"
-            'data = [{ questions = "questions.json", features = "gqa_objects_info.json" }]'
-        )
-        seconds, megabytes, _ = measured(
-            "-m", "symvqa", "train", folder / "run.toml", "--out", folder / str(at)
-        )
-        print(f"{name}: {megabytes:,.0f} MB at the peak, {seconds:.0f} s", flush=True)
+    (folder / "run.toml").write_text(
+        'model = "reasoner"\ndomain = "gqa"\nsteps = 2\nbatch = 256\nquestions = 1\ncache_gb = 0\n'
+        f"network = {{ {NETWORKS[name]} }}\n"
+        'data = [{ questions = "questions.json", features = "gqa_objects_info.json" }]'
+    )
+    os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
+    for run in ("compiling", "cached"):
+        seconds, megabytes, _ = measured("-m", "symvqa", "train", folder / "run.toml", "--out", folder / run)
+        print(f"{name}, {size} features, {run}: {megabytes:,.0f} MB at the peak, {seconds:.0f} s", flush=True)
 
+
+PARTS = {
+    "memory": partial(memory, name="default", size=256),
+    "cco-memory": partial(memory, name="additive, with operation weights", size=2048),
+    "speed": speed,
+}
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("memory", "speed"):
+    for part in sys.argv[1:] or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
-            {"speed": speed, "memory": memory}[part](Path(scratch))
+            PARTS[part](Path(scratch))

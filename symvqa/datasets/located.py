@@ -31,11 +31,12 @@ def patches_at(image: ImageLike, points: ArrayLike, margin: int = 0) -> Things:
     padded = Image.fromarray(np.pad(pixels, ((reach, reach), (reach, reach), (0, 0)), "edge"))
     placed = np.clip(np.reshape(np.asarray(points, float), (-1, 2)) * scale + offset, 0, _FRAME)
     found = np.zeros((len(placed), whole, whole, 6), np.uint8)
-    for patch, (x, y) in zip(found, (placed + reach).tolist(), strict=True):
+    for index, (x, y) in enumerate((placed + reach).tolist()):
         for at, window in enumerate(_WINDOWS):
             half = window * whole / PATCH / 2
             square = x - half, y - half, x + half, y + half
-            patch[..., 3 * at : 3 * at + 3] = padded.resize((whole, whole), Image.Resampling.BILINEAR, square)
+            patch = padded.resize((whole, whole), Image.Resampling.BILINEAR, square)
+            found[index, ..., 3 * at : 3 * at + 3] = np.asarray(patch)
     return Things(found, np.tile(placed, 2).astype(np.float32))
 
 

@@ -38,7 +38,7 @@ class _Description(_Version):
     config: Any
     domain: dict[str, Any]
     # The weights' columns follow the order of the domain's tables, which a tool that sorts keys would lose.
-    order: dict[str, list[str]] = {}
+    order: dict[str, list[str]]
 
 
 class Saved(NamedTuple, Generic[C]):

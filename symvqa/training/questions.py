@@ -117,7 +117,7 @@ class QuestionBank:
         parts, owners = about_images(files, images, domain, lambda each: each.has_program, "a program")
         if semantics.logits:
             runs = [_runnable(each, semantics) for each in parts]
-            if not all(kept := [each.any() for each in runs]):
+            if not all(kept := [bool(each.any()) for each in runs]):
                 raise InputError(
                     f"{files[kept.index(False)][0]}: `{semantics.name}` can run none of its programs"
                 )

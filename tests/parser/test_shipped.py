@@ -176,3 +176,27 @@ def test_training_labels_leave_out_the_lines_that_test_the_parser(data):
 
 def test_the_weights_are_small():
     assert sum(each.stat().st_size for each in (SHIPPED / "clevr-parser").iterdir()) < 8_000_000
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Are only the cubes shiny?",
+        "Is neither cube red?",
+        "Aren't there any green things?",
+        "What is the second most common color?",
+        "Are there 2 or 3 cubes?",
+        "Are there twenty one cubes?",
+        "Is the big ball red, green or blue?",
+        "Which color is not present?",
+        "Is the cube closer to the camera than the ball?",
+        "Is the picture red?",
+    ],
+)
+def test_what_it_has_no_program_for_is_not_answered_as_something_near(parser, question):
+    assert parser.parse(question).doubt.startswith("it cannot read")
+
+
+def test_no_rival_brings_in_a_number_or_an_attribute(parser):
+    for question in ("Are there no cubes?", "Are there more than 5 objects?"):
+        assert len(parser.parse(question).candidates) == 1

@@ -20,13 +20,14 @@ from symvqa.executor.semantics import MIN_VALIDITY, Semantics
 from symvqa.language.domain import Concept, Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, ProgramError, listing, located
-from symvqa.language.ir import Program, walk
+from symvqa.language.ir import CONSTANT, Program, Type, walk
 from symvqa.models.parser.architecture import BEAM, CHARACTERS, KIND, WORDS, Description
 from symvqa.models.parser.grammar import REFUSE, Grammar
 from symvqa.models.parser.network import IMPOSSIBLE, Network, Tokens
 from symvqa.models.parser.search import search
 from symvqa.models.parser.tables import Tables
 from symvqa.models.parser.trees import name_symbol
+from symvqa.models.parser.wordings import unsayable
 from symvqa.models.parser.words import Lexicon, Reader, Token
 from symvqa.models.saving import SHIPPED, describe_model, load_weights, save_model
 
@@ -178,6 +179,8 @@ class Parser:
             return (
                 f"unknown word{'s' * (len(strange) > 1)} {listing((f'`{each[:40]}`' for each in strange), 5)}"
             )
+        if wording := unsayable(tokens):
+            return f"it cannot read {wording}"
         return tokens or "it has no words"
 
     def _reading(self, tokens: list[Token], rows: list[list[int]], scores: list[float]) -> Reading:
@@ -187,9 +190,20 @@ class Parser:
                 found[program] = found.get(program, 0.0) + math.exp(scores[place])
         if (total := sum(found.values())) < _UNDERSTOOD:
             return Reading((), "no program is likely to be what it means")
+        if len(found) > 1:
+            # A rival may arrange the question's names otherwise, but not bring in others.
+            allowed = _names(max(found, key=found.__getitem__)) | {each.symbol for each in tokens}
+            found = {each: chance for each, chance in found.items() if _names(each) <= allowed}
+            total = sum(found.values())
         return Reading(
             [Candidate(each, found[each] / total) for each in sorted(found, key=lambda p: -found[p])]
         )
+
+
+def _names(program: Program) -> set[str]:
+    """Its numbers and attributes."""
+    constants = (each for each in walk(program.root) if each.operation == CONSTANT)
+    return {name_symbol(each.detail) for each in constants if each.type in (Type.NUMBER, Type.ATTRIBUTE)}
 
 
 def _contradicts_itself(program: Program) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -14,7 +15,7 @@ from symvqa.executor.likelihood import LEAST, log_likelihood
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Scenes
 from symvqa.language.ir import Program, Type, scope
-from symvqa.models.reasoner.answering import Posed, learned_counts, pack_steps, setting
+from symvqa.models.reasoner.answering import Posed, in_chunks, learned_counts, pack_steps, setting
 from symvqa.models.reasoner.network import Described, Reasoner
 
 _COUNT_SPREAD = 0.5
@@ -53,16 +54,31 @@ def question_losses(
     truths: Scenes | None,
 ) -> dict[str, Float[Array, " questions"]]:
     """Each objective that has its inputs. It is 0 for padding, and for an answer that cannot be given."""
+    losses = in_chunks(model, partial(_terms, model), described, asked, answers, probe, truths)
+    if answers is not None:
+        # Masked out here, a chunk's backward pass does not compile the executor's forward one a second time.
+        scores = losses.pop("likelihood")
+        losses["answers"] = losses.pop("count", 0) - jnp.where(scores > LEAST, scores, 0)
+    return losses
+
+
+def _terms(
+    model: Reasoner,
+    described: Described,
+    asked: Posed,
+    answers: Any,
+    probe: Probed | None,
+    truths: Scenes | None,
+) -> dict[str, Any]:
     scenes, index = setting(model, described, asked.programs, asked.real)
     weights = model.weights(asked.tokens) if model.weights and asked.tokens is not None else None
     losses = {}
     if answers is not None:
         own = index if asked.counting is None else jnp.where(asked.counting, -1, index)
-        scores = log_likelihood(asked.programs, scenes, answers, own, weights=weights)
-        losses["answers"] = -jnp.where(scores > LEAST, scores, 0)
+        losses["likelihood"] = log_likelihood(asked.programs, scenes, answers, own, weights=weights)
     if answers is not None and asked.counting is not None:
         error = learned_counts(model, described, scenes, asked, index, weights) - answers.astype(jnp.float32)
-        losses["answers"] += jnp.where(asked.counting & (answers >= 0), error / _COUNT_SPREAD, 0) ** 2 / 2
+        losses["count"] = jnp.where(asked.counting & (answers >= 0), error / _COUNT_SPREAD, 0) ** 2 / 2
     if probe is not None:
         found = execute(probe.steps, scenes, index, weights=weights, min_validity=0)
         members = jnp.clip(found.distribution[:, : scenes.objects], 1e-6, 1 - 1e-6)

@@ -18,7 +18,7 @@ from symvqa.datasets.word_vectors import phrase_vectors
 from symvqa.executor.instructions import Module
 from symvqa.executor.scenes import Scenes
 from symvqa.language.errors import InputError, located
-from symvqa.models.reasoner.answering import Posed, in_chunks, posed, results
+from symvqa.models.reasoner.answering import Posed, posed, results
 from symvqa.models.reasoner.architecture import Architecture, Description
 from symvqa.models.reasoner.network import Inputs, Reasoner
 from symvqa.training.questions import QuestionBank
@@ -108,7 +108,7 @@ class ReasonerTask(Task[Reasoner]):
 
     def loss(self, model: Reasoner, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:
         described = model.describe(batch.inputs, training=True)
-        losses = in_chunks(model, partial(question_losses, model), described, *batch[1:])
+        losses = question_losses(model, described, *batch[1:])
         metrics = {name: each.sum() / jnp.maximum(batch.asked.real.sum(), 1) for name, each in losses.items()}
         weighted = (getattr(self.config.objectives, name) * each for name, each in metrics.items())
         return sum(weighted, jnp.float32(0)), metrics
