@@ -11,6 +11,8 @@ from symvqa.language import limits
 from symvqa.language.checker import prelude
 from symvqa.language.operations import OPERATIONS
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 ROOT = Path(__file__).parents[1]
 LANGUAGE = (ROOT / "docs" / "language.md").read_text()
 PAGES = [

@@ -2,7 +2,11 @@ import json
 import runpy
 from pathlib import Path
 
+import pytest
+
 import symvqa
+
+pytestmark = pytest.mark.usefixtures("unoptimised")
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

@@ -48,7 +48,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="P",
         help="the chance that an object lines up with another (default: 0.0)",
     )
-    add("--occluded", action="store_true", help="keep only scenes with a small object that is mostly hidden")
+    add(
+        "--occluded",
+        action="store_true",
+        help="keep only scenes with a mostly hidden object (default: False)",
+    )
     add(
         "--min-visible-pixels",
         type=int,

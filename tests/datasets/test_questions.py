@@ -137,5 +137,5 @@ def test_scenes_join_on_the_file_name_before_the_index(tmp_path):
     )
     records = [{"image_index": 0, "image_filename": name} for name in ("B.png", "c.png", "images/a.jpg")]
     assert symvqa.read_questions(written(tmp_path, *records)).scene_index(scenes).tolist() == [1, -1, 0]
-    with pytest.raises(InputError, match="scenes 0 and 1 are both of its image"):
+    with pytest.raises(InputError, match=r"`a\.png` and `b\.png` could both be its image"):
         symvqa.read_questions(written(tmp_path, {"image_index": 0})).scene_index(scenes)

@@ -165,10 +165,11 @@ def test_misuse_names_the_cause(batch, call, message):
         call(*batch[:2])
 
 
-def test_importing_loads_no_flax_and_sets_no_option():
+def test_only_the_models_load_flax_and_nothing_sets_an_option():
     script = (
         "import sys, symvqa; symvqa.parse('scene'); assert 'jax' not in sys.modules\n"
-        "import jax; before = dict(jax.config.values); [getattr(symvqa, name) for name in symvqa.__all__]\n"
+        "import jax; before = dict(jax.config.values)\n"
+        "[getattr(symvqa, name) for name in {*symvqa.__all__} - {'load_parser', 'load_perception'}]\n"
         "assert all(jax.config.values[name] == value for name, value in before.items())\n"
         "assert not {'flax', 'orbax'} & set(sys.modules)"
     )

@@ -76,7 +76,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-def test_a_model_learns_its_own_domain_and_loads_by_path(folder, capsys):
+def test_a_model_learns_its_own_domain_and_loads_by_path(folder, capsys, unoptimised):
     model = ["--perception", str(folder / "labels")]
     assert (
         main(

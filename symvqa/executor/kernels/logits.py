@@ -29,6 +29,11 @@ def _training(step: Step) -> bool:
     return step.algebra.training
 
 
+def _highest(scores: Array) -> Array:
+    """Along axis 1. The gradient of `max` looks for an equal score, so a copy rounded otherwise gives NaN."""
+    return jnp.take_along_axis(scores, scores.argmax(1, keepdims=True), 1)[:, 0]
+
+
 def _log_odds(yes: Array, no: Array) -> Array:
     """Of two log-probabilities."""
     return jnp.clip(yes - no, -CERTAIN, CERTAIN)
@@ -84,7 +89,7 @@ def shift(step: Step) -> Chance:
     scores = _calibrated(step.relation().yes, *step.calibration(step["a"] >> 1, relations=True))
     itself = jnp.eye(step.build.objects, dtype=bool)[None]
     averaged = total(source[..., None] * jnp.where(itself, _ITSELF, scores), 1)
-    best = jnp.minimum(source[..., None], scores).max(1)
+    best = _highest(jnp.minimum(source[..., None], scores))
     return _row(jnp.where(step["size"] == 1, _not_itself(source, averaged).yes, best))
 
 
@@ -94,7 +99,7 @@ def _values(step: Step) -> Float[Array, "lanes window objects"]:
 
 def best_score(step: Step) -> Chance:
     """A hypernym: the highest score among the mask's values."""
-    return _row(jnp.where(step.mask(), _values(step), -CERTAIN).max(1))
+    return _row(_highest(jnp.where(step.mask(), _values(step), -CERTAIN)))
 
 
 def _pooled(step: Step, values: Float[Array, "lanes window objects"]) -> Float[Array, "lanes window"]:
@@ -121,7 +126,7 @@ def pool(step: Step) -> Chance:
     scores = step.operand("y").yes
     return _row(
         jnp.where(
-            step["x"] == 0, scores.max(1, keepdims=True), total(step.register("x").yes * scores, 1)[:, None]
+            step["x"] == 0, _highest(scores)[:, None], total(step.register("x").yes * scores, 1)[:, None]
         )
     )
 
