@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -49,6 +50,17 @@ def join(keys: Sequence[_Key], images: Sequence[Image], place: Callable[[int], s
 
     places = {key: find(*key) for key in dict.fromkeys(keys)}
     return np.fromiter(map(places.__getitem__, keys), np.int32, len(keys))
+
+
+def scenes_with_images(
+    name: str, scenes: Sequence[Image], paths: Sequence[Path]
+) -> tuple[list[int], list[Path]]:
+    """The places of the scenes, in the file `name`, that are of one of the images, and those images."""
+    found = join(scenes, [named_image(each.name) for each in paths], lambda at: f"{name}: scenes[{at}]")
+    places = np.flatnonzero(found >= 0).tolist()
+    if not places:
+        raise InputError(f"{name}: no scene's `image_filename` names an image in {paths[0].parent}")
+    return places, [paths[each] for each in found[places]]
 
 
 def named_image(filename: str) -> Image:

@@ -11,7 +11,7 @@ from PIL import Image
 
 from symvqa.datasets.features import Things
 from symvqa.datasets.images import ImageLike, list_images, read_picture
-from symvqa.datasets.joining import join, named_image
+from symvqa.datasets.joining import scenes_with_images
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scene_records import objects_of, pixel_centres
 from symvqa.executor.geometry import centres
@@ -55,18 +55,8 @@ class Patches:
     """The images of a folder that a scene file describes. Of each object, only its place is read."""
 
     def __init__(self, folder: Path, file: SceneFile, margin: int) -> None:
-        paths = list_images(folder)
-        found = join(
-            file.images, [named_image(each.name) for each in paths], f"{file.name}: scenes[{{}}]".format
-        )
-        self._scenes = np.flatnonzero(found >= 0).tolist()
-        if not self._scenes:
-            raise InputError(f"{file.name}: no scene's `image_filename` names an image in {folder}")
-        self._file, self._paths, self._margin = (
-            file,
-            [paths[each] for each in found[self._scenes]],
-            margin,
-        )
+        self._file, self._margin = file, margin
+        self._scenes, self._paths = scenes_with_images(file.name, file.images, list_images(folder))
         self.images = [file.images[each] for each in self._scenes]
         self.counts = np.array([len(objects_of(file.records[each])) for each in self._scenes])
 

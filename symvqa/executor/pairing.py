@@ -13,7 +13,6 @@ from jaxtyping import Array, Bool, Float, Int
 
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Scenes, without_padding
-from symvqa.language import limits
 from symvqa.language.errors import InputError
 
 
@@ -94,8 +93,7 @@ def pair(
         informed &= scenes.refusal[scene] == 0
     in_range = scene == index
     if (weights := _weights(programs, program, shape, weights)) is not None:
-        most = limits.WEIGHT if programs.semantics.name == "additive" else 1
-        fine = (weights >= 0) & (weights <= most)
+        fine = (weights >= 0) & (weights <= programs.semantics.heaviest)
         in_range, weights = in_range & fine.all(1), jnp.where(fine, weights, 1)[..., None]
     if len(scene) < count:
         scenes, scene = scenes[scene], jnp.arange(len(scene), dtype=jnp.int32)

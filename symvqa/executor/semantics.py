@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from symvqa.language import limits
 from symvqa.language.errors import InputError, unknown
 from symvqa.language.text import fold
 
@@ -27,6 +28,11 @@ class Semantics:
     worlds: int = 0
     logits: bool = False
     weighted: bool = False
+
+    @property
+    def heaviest(self) -> int:
+        """The most that an operation's weight may be."""
+        return limits.WEIGHT if self.name == "additive" else 1
 
     def shares_code_with(self, other: Semantics) -> bool:
         return self.name == other.name if self.logits or other.logits else self.folded == other.folded

@@ -70,8 +70,10 @@ def _weights(program: Program, semantics: Semantics) -> tuple[float, ...]:
     if not semantics.weighted and set(given) <= {None}:
         return ()
     weights = tuple(1.0 if each is None else each for each in given) or (1.0,)
-    if max(weights) > 1 and semantics.name != "additive":
-        raise ProgramError(f"under `{semantics.name}` a weight is at most 1, not {max(weights):g}")
+    if max(weights) > semantics.heaviest:
+        raise ProgramError(
+            f"under `{semantics.name}` a weight is at most {semantics.heaviest}, not {max(weights):g}"
+        )
     return weights
 
 

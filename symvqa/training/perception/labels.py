@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from symvqa.datasets.joining import join, named_image
+from symvqa.datasets.joining import scenes_with_images
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scene_records import objects_of, pixel_centres
 from symvqa.executor.geometry import centres
@@ -46,10 +46,7 @@ class Labels(NamedTuple):
 def read_labels(path: Path, images: list[Path], domain: Domain, slots: int) -> tuple[list[Path], Labels]:
     """The images that a scene file describes, in its order, and their labels."""
     file = SceneFile(path, domain)
-    found = join(file.images, [named_image(each.name) for each in images], f"{path}: scenes[{{}}]".format)
-    chosen = np.flatnonzero(found >= 0).tolist()
-    if not chosen:
-        raise InputError(f"{path}: no scene's `image_filename` names an image in {images[0].parent}")
+    chosen, described = scenes_with_images(file.name, file.images, images)
     for position in chosen:
         if (count := len(objects_of(file.records[position]))) >= slots:
             raise InputError(
@@ -61,7 +58,7 @@ def read_labels(path: Path, images: list[Path], domain: Domain, slots: int) -> t
         raise InputError(f"{path}: its objects have no attribute of the domain `{domain.name}`; set `domain`")
     if labels.mask.any() and labels.centres[labels.mask].max() <= 1:
         raise InputError(f"{path}: its objects lie within one pixel; give places in pixels, not in shares")
-    return [images[each] for each in found[chosen]], labels
+    return described, labels
 
 
 def _labels(file: SceneFile, positions: list[int], slots: int) -> Labels:
