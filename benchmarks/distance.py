@@ -8,7 +8,7 @@ from tqdm import tqdm
 from workload import arguments, load, noisy
 
 import symvqa
-from symvqa.evaluation.accuracy import question_type
+from symvqa.evaluation.running import question_type
 
 ACCEPTED, ROUND, MOST_WORLDS = 10_000, 4096, 1_000_000
 

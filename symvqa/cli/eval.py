@@ -12,7 +12,8 @@ from symvqa.cli import options
 from symvqa.language.errors import InputError
 
 if TYPE_CHECKING:
-    from symvqa.evaluation.accuracy import Report, SceneSource
+    from symvqa.evaluation.accuracy import Report
+    from symvqa.evaluation.running import SceneSource
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

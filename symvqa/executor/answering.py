@@ -86,11 +86,12 @@ def describe(result: Result, scenes: Scenes) -> Any:
     """A result's `Answer`s, nested as its batch is. The scenes supply objects' ids and boxes."""
     host = on_host(result)
     described = np.empty(len(host), object)
-    described[:] = [_answer(host, lane, answer, scenes) for lane, answer in enumerate(host.answers())]
+    chosen = zip(host.answers(), host.confidences(), strict=True)
+    described[:] = [_answer(host, lane, *each, scenes) for lane, each in enumerate(chosen)]
     return described.reshape(result.shape).tolist()
 
 
-def _answer(result: Result, lane: int, answer: Any, scenes: Scenes) -> Answer:
+def _answer(result: Result, lane: int, answer: Any, probability: float, scenes: Scenes) -> Answer:
     status, validity = Status(int(result.status[lane])), rounded(np.exp(result.log_validity[lane]))
     if status is not Status.OK:
         return Answer(None, None, validity, {}, status.name.lower(), [])
@@ -98,7 +99,6 @@ def _answer(result: Result, lane: int, answer: Any, scenes: Scenes) -> Answer:
     # Smaller weights than this are within float32's rounding error.
     places = [place for place in np.argsort(-weights, kind="stable").tolist() if weights[place] > 5e-7]
     distribution = {outcome_name(result, lane, place): rounded(weights[place]) for place in places}
-    probability = np.maximum(weights, 1 - weights).prod() if type is Type.SET else weights.max()
     indices = answer if type is Type.SET else [answer] if type is Type.OBJECT else []
     objects = [found(scenes, int(result.scene[lane]), index, rounded(weights[index])) for index in indices]
     return Answer(answer, rounded(probability), validity, distribution, "ok", objects)

@@ -95,6 +95,14 @@ class Result(Batch):
         answers[lanes] = np.array(names, object)[kinds]
         return answers.reshape(self.shape).tolist()
 
+    def confidences(self) -> Float[np.ndarray, "*batch"]:
+        """The probability of each of `answers`, or 0. For a Set it is that of exactly those members."""
+        host = on_host(self)
+        weights, is_set = np.asarray(host.distribution), host.type == RUNNABLE.index(Type.SET)
+        found = weights[np.arange(len(host)), host.outcome]
+        found[is_set] = np.maximum(weights[is_set], 1 - weights[is_set]).prod(1)
+        return np.where(host.outcome >= 0, found, 0).reshape(self.shape)
+
 
 def on_host(result: Result) -> Result:
     """A flat batch of NumPy arrays."""

@@ -1,0 +1,149 @@
+"""A question file, run in batches of a few fixed shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+
+from symvqa.datasets.question_files import Questions
+from symvqa.executor.execute import execute
+from symvqa.executor.joint import Reading, reply
+from symvqa.executor.result import Status
+from symvqa.executor.scenes import Image, Scenes
+from symvqa.executor.semantics import Semantics, find_semantics
+from symvqa.language.domain import Domain
+from symvqa.language.ir import Program, Type
+
+_QUESTIONS, _RELATION_FLOATS = 4096, 2**22
+_SCENES = 512
+
+Read = Callable[[list[str]], Sequence[Reading]]
+
+
+class SceneSource(Protocol):
+    """A scene file, or a folder of images.
+
+    Attributes:
+        slots: the size that each scene is padded to.
+        numbered: whether its objects have the indices that answers use.
+    """
+
+    domain: Domain
+    images: list[Image]
+    slots: list[int]
+    numbered: bool
+
+    def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes: ...
+
+
+class _Batch(NamedTuple):
+    """Some questions' positions, and each one's place among the scenes."""
+
+    positions: np.ndarray
+    scenes: Scenes
+    places: np.ndarray
+
+
+class Ran(NamedTuple):
+    """What each question got.
+
+    Attributes:
+        answers: as in `Result.answers`.
+        statuses: as in `Answer.status`.
+        confidences: each answer's probability given the presuppositions, or 0 if there is none.
+        chosen: for each question, the place in `programs` of one like the program that was run.
+    """
+
+    answers: np.ndarray
+    statuses: np.ndarray
+    confidences: np.ndarray
+    programs: Sequence[Program | None]
+    chosen: list[int]
+
+
+def question_type(program: Program) -> str:
+    """CLEVR's five types, by the last operation, and otherwise that operation's name."""
+    root = program.root
+    if root.type is Type.BOOL and root.arguments[0].type in (Type.NUMBER, Type.VALUE):
+        return "compare_number" if root.arguments[0].type is Type.NUMBER else "compare_attribute"
+    if root.operation == "query":
+        return "query_attribute"
+    return root.operation if root.operation.isalpha() and root.arguments else root.type.value.lower()
+
+
+def run_questions(
+    questions: Questions,
+    scenes: SceneSource,
+    index: np.ndarray,
+    semantics: Semantics,
+    progress: Callable[[int], object] = lambda done: None,
+    read: Read | None = None,
+) -> Ran:
+    """Run each question on the scene at its `index`. With `read`, a parser, their own programs are ignored."""
+    batches = _batches(index, scenes, progress)
+    return _ask(questions, batches, semantics, read) if read else _run(questions, batches, semantics)
+
+
+def _batches(index: np.ndarray, file: SceneSource, progress: Callable[[int], object]) -> Iterator[_Batch]:
+    slots = np.array(file.slots)[index]
+    for size in np.unique(slots).tolist():
+        pending = np.flatnonzero(slots == size)
+        pending = pending[np.argsort(index[pending], kind="stable")]
+        # Every batch has the same shapes, whatever the files, so that one cached compilation serves them all.
+        room = max(1, min(_SCENES, _RELATION_FLOATS // (size**2 * max(1, len(file.domain.relations)))))
+        while pending.size:
+            batch = pending[: _QUESTIONS * room // _SCENES]
+            used, places = np.unique(index[batch], return_inverse=True)
+            batch, places, pending = (
+                batch[places < room],
+                places[places < room],
+                pending[(places < room).sum() :],
+            )
+            yield _Batch(batch, _padded(file.scenes(used[:room].tolist(), size), room), places)
+            progress(len(batch))
+
+
+def _run(questions: Questions, batches: Iterator[_Batch], semantics: Semantics) -> Ran:
+    packer = questions.packer(semantics)
+    answers, statuses = np.empty(len(questions), object), np.zeros(len(questions), int)
+    confidences = np.zeros(len(questions), np.float32)
+    for batch, scenes, places in batches:
+        spare = _QUESTIONS * len(scenes) // _SCENES - len(batch)
+        programs = packer.pack(np.pad(batch, (0, spare), "edge"))
+        index = np.pad(places.astype(np.int32), (0, spare), constant_values=-1)
+        result = execute(programs, scenes, index, semantics=_simplest(semantics, scenes))
+        answers[batch] = np.fromiter(result.answers(), object, len(batch))
+        statuses[batch] = np.asarray(result.status)[: len(batch)]
+        confidences[batch] = result.confidences()[: len(batch)]
+    names = np.array([each.name.lower() for each in Status], object)
+    return Ran(answers, names[statuses], confidences, packer.sources, packer.chosen.tolist())
+
+
+def _ask(questions: Questions, batches: Iterator[_Batch], semantics: Semantics, read: Read) -> Ran:
+    answers, statuses = np.empty((2, len(questions)), object)
+    confidences = np.zeros(len(questions), np.float32)
+    kinds: dict[Any, tuple[int, Program | None]] = {}
+    chosen = [0] * len(questions)
+    for batch, scenes, places in batches:
+        readings = read([questions.records[each].question or "" for each in batch])
+        for at, got in zip(batch, reply(readings, scenes, places, _simplest(semantics, scenes)), strict=True):
+            answers[at], statuses[at], confidences[at] = got.answer, got.status, got.probability or 0
+            # One program stands for all of its kind, so that memory does not grow with the file.
+            kind = got.program and (got.program.type, question_type(got.program))
+            chosen[at] = kinds.setdefault(kind, (len(kinds), got.program))[0]
+    return Ran(answers, statuses, confidences, [program for _, program in kinds.values()], chosen)
+
+
+def _padded(scenes: Scenes, count: int) -> Scenes:
+    return jax.tree.map(lambda each: each[np.minimum(np.arange(count), len(each) - 1)], scenes.anonymous())
+
+
+def _simplest(semantics: Semantics, scenes: Scenes) -> Semantics:
+    """Scenes with no uncertainty have one world, so there is nothing to sample."""
+    numbers = scenes.existence, scenes.concepts, scenes.relations
+    if semantics.worlds and all(((each == 0) | (each == 1)).all() for each in numbers):
+        return find_semantics("probabilistic")
+    return semantics
