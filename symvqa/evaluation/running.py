@@ -82,7 +82,7 @@ def run_questions(
     progress: Callable[[int], object] = lambda done: None,
     read: Read | None = None,
 ) -> Ran:
-    """Run each question on the scene at its `index`. With `read`, a parser, their own programs are ignored."""
+    """Run each question on the scene at its `index`. A parser, `read`, replaces their programs."""
     batches = _batches(index, scenes, progress)
     return _ask(questions, batches, semantics, read) if read else _run(questions, batches, semantics)
 
