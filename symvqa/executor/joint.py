@@ -14,17 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symvqa.executor.answering import Answer, describe, rounded
-from symvqa.executor.execute import execute
 from symvqa.executor.lowering.lower import is_defined
-from symvqa.executor.programs import checked, pack_on_host
+from symvqa.executor.programs import checked
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import MIN_VALIDITY, Semantics, find_semantics
+from symvqa.executor.steps import execute_all
 from symvqa.language.ir import Program, Type
 
 NOT_UNDERSTOOD = "not_understood"
-
-_FEW, _MANY = 4, 512
-"""The batch sizes that are compiled."""
 
 
 class Candidate(NamedTuple):
@@ -88,15 +85,10 @@ def run_all(
     min_validity: float = MIN_VALIDITY,
 ) -> list[Answer]:
     """As `run`, in batches whose size does not depend on the number of programs."""
-    size, answers = _FEW if len(programs) <= _FEW else _MANY, []
-    for start in range(0, len(programs), size):
-        own = checked(programs[start : start + size], scenes.domain)
-        packed = pack_on_host(own + own[-1:] * (size - len(own)), find_semantics(semantics))
-        places = np.pad(
-            index[start : start + size].astype(np.int32), (0, size - len(own)), constant_values=-1
-        )
-        answers += describe(execute(packed, scenes, places, min_validity=min_validity), scenes)[: len(own)]
-    return answers
+    if not programs:
+        return []
+    own = checked(programs, scenes.domain)
+    return describe(execute_all(own, scenes, index, find_semantics(semantics), min_validity), scenes)
 
 
 def _mixed(reading: Reading, answers: list[Answer], min_validity: float) -> Reply:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -17,13 +16,12 @@ from symvqa.datasets.features import Things
 from symvqa.datasets.located import PATCH
 from symvqa.executor.answering import Answer, describe
 from symvqa.executor.execute import execute
-from symvqa.executor.layout import Layout
-from symvqa.executor.lowering.lower import lower
-from symvqa.executor.programs import ProgramLike, Programs, checked, pack_lowered, pack_on_host
+from symvqa.executor.programs import ProgramLike, Programs, checked, pack_on_host
 from symvqa.executor.result import Result
 from symvqa.executor.scenes import Scenes
+from symvqa.executor.steps import pack_steps
 from symvqa.language.errors import InputError
-from symvqa.language.ir import Node, Program, Type
+from symvqa.language.ir import Program, Type
 from symvqa.models.reasoner.network import Described, Reasoner, gathered
 from symvqa.models.reasoner.weights import step_tokens
 
@@ -31,8 +29,6 @@ T = TypeVar("T")
 
 _FLOATS = 2**23
 """The scores of pairs and concepts that are worked on at once."""
-
-_lowered = lru_cache(2**17)(lower)
 
 
 class Posed(NamedTuple):
@@ -62,14 +58,6 @@ def posed(model: Reasoner, packed: Programs, programs: Sequence[Program], real: 
         each.root.arguments[0] if own else each.root for each, own in zip(programs, counting, strict=True)
     ]
     return Posed(packed, real, tokens, pack_steps(packed, programs, sets), np.array(counting) & real)
-
-
-def pack_steps(packed: Programs, programs: Sequence[Program], steps: Sequence[Node]) -> Programs:
-    """A step of each program as a program of its own, which takes the whole one's weights."""
-    # A set that was folded into the next step may need instructions of its own.
-    layout: Layout = replace(packed.layout, steps=packed.layout.steps + 8, masks=packed.layout.masks + 4)
-    lowered = [_lowered(each, packed.semantics, step) for each, step in zip(programs, steps, strict=True)]
-    return pack_lowered(lowered, packed.domain, packed.semantics, layout)
 
 
 def in_chunks(model: Reasoner, work: Callable[..., T], described: Described, *by_image: Any) -> T:
