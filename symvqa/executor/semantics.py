@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from symvqa.language import limits
 from symvqa.language.errors import InputError, unknown
@@ -20,6 +22,7 @@ class Semantics:
         worlds: if not zero, how many crisp worlds are sampled and run.
         logits: whether sets are logits, as published, and not probabilities.
         weighted: whether every operation that can have a weight is lowered with one.
+        conjunction: a t-norm on two arrays of one shape, such as `jnp.minimum`. By default it is the product.
     """
 
     name: str
@@ -28,6 +31,7 @@ class Semantics:
     worlds: int = 0
     logits: bool = False
     weighted: bool = False
+    conjunction: Callable[[Any, Any], Any] | None = None
 
     @property
     def heaviest(self) -> int:
