@@ -1,4 +1,4 @@
-"""Random changes to a batch, made on the device: framing, light, blur and noise."""
+"""Random changes to a batch, made on the device: colour, framing, light, blur and noise."""
 
 from __future__ import annotations
 
@@ -10,8 +10,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float, UInt8
 
+from symvqa.executor.lowering.lowered import named_slot
+from symvqa.language.domain import Attribute, Domain, Relation
+from symvqa.language.errors import InputError, unknown
+from symvqa.language.text import fold
 from symvqa.training.perception.config import Augmentation
 from symvqa.training.perception.data import Batch
 from symvqa.training.perception.foreign import foreign_image
@@ -39,8 +43,80 @@ class _Dice:
         return self.between(0, 1) < share
 
 
+def augmenter(shares: Augmentation, seed: int, domain: Domain) -> Callable[[Batch, int], Batch]:
+    """What changes the batch of a step. Images that it makes foreign are no longer `counted`."""
+    if not shares.recolor:
+        return partial(augmented, shares, seed)
+    colored, colorblind = (_facts(domain, key, getattr(shares, key)) for key in ("colored", "colorblind"))
+    if (colored & colorblind).any():
+        raise InputError("[augmentation]: no image would teach what is both `colored` and `colorblind`")
+    return lambda batch, step: augmented(
+        shares, seed, _recolored(shares, seed, batch, step, colored, colorblind), step
+    )
+
+
+def _facts(domain: Domain, key: str, names: tuple[str, ...]) -> Bool[np.ndarray, " facts"]:
+    """Which of `Labels.known` the names stand for."""
+    facts = np.zeros(named_slot(domain, None) + 1, bool)
+    for name in names:
+        found = [each for each in domain.meanings(fold(name)) if isinstance(each, Attribute | Relation)]
+        if not found:
+            error = unknown("attribute or relation", name, domain.spellings(Attribute, Relation))
+            raise InputError(f"`{key}` in [augmentation]: {error}")
+        facts[[named_slot(domain, each) for each in found]] = True
+    return facts
+
+
+def _recolored(
+    shares: Augmentation, seed: int, batch: Batch, step: int, colored: np.ndarray, colorblind: np.ndarray
+) -> Batch:
+    """With some images in other colours, and without the labels and questions that must not be learned."""
+    key = jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), step), 2**31)
+    known = batch.labels.known
+
+    def repaint(key: Array, image: Array, labelled: Array) -> tuple[Array, Array]:
+        dice = _Dice(key)
+        # An image that has only questions would have nothing left to teach.
+        chosen = dice.chance(shares.recolor) & labelled
+        return jnp.where(chosen, _repainted(dice, image), image), chosen
+
+    images, chosen = jax.vmap(repaint)(jax.random.split(key, len(known)), batch.images, known.any(1))
+    known &= ~jnp.where(chosen[:, None], colored[None], colorblind[None])
+    asked = batch.asked and batch.asked._replace(
+        image=jnp.where(chosen[batch.asked.image], -1, batch.asked.image)
+    )
+    return batch._replace(images=images, labels=batch.labels._replace(known=known), asked=asked)
+
+
+def _repainted(dice: _Dice, image: UInt8[Array, "height width 3"]) -> UInt8[Array, "height width 3"]:
+    """Turns the colour wheel, makes some hues lighter and others darker, and fades bands of it to gray.
+
+    What is gray stays gray under any turn. The bands put other things beside it that are just as gray.
+    """
+    thirds = 2 * np.pi / 3 * np.arange(3, dtype=np.float32)
+    mirror = jnp.where(dice.chance(0.5), thirds, -thirds)
+    wheel = (
+        2 / 3 * jnp.cos(thirds[:, None] - mirror[None] + dice.between(0, 2 * np.pi)) * dice.ratio(0.6, 1.3)
+    )
+    lightness = jax.nn.softmax(dice.between(-1.5, 1.5, 3))
+    down, across = (np.arange(side, dtype=np.float32) / image.shape[1] for side in image.shape[:2])
+    slope, phase = dice.between(-9, 9, 2), dice.between(0, 2 * np.pi)
+    # The sine of a sum, expanded, takes a sine for each row and column and not for each pixel.
+    rows, columns = slope[0] * down[:, None] + phase, slope[1] * across[None]
+    wave = jnp.sin(rows) * jnp.cos(columns) + jnp.cos(rows) * jnp.sin(columns)
+    vivid = jnp.clip(3 + 4 * wave, 0, 1)
+    channels = [image[..., each].astype(jnp.float32) for each in range(3)]
+
+    def mixed(weights: Array) -> Array:
+        return sum((weights[at] * each for at, each in enumerate(channels)), jnp.float32(0))
+
+    painted = jnp.stack([mixed(lightness) + vivid * mixed(row) for row in wheel], -1)
+    return jnp.clip(painted + 0.5, 0, 255).astype(jnp.uint8)
+
+
 def augmented(shares: Augmentation, seed: int, batch: Batch, step: int) -> Batch:
-    """The changed batch. Images that are foreign now are no longer `counted`."""
+    if not (shares.jitter or shares.reframe or shares.corrupt or shares.foreign):
+        return batch
     key = jax.random.fold_in(jax.random.key(seed), step)
     count, keys = len(batch.images), jax.random.split(key, (2, len(batch.images)))
     images = batch.images.astype(jnp.float32) / 255
@@ -90,7 +166,8 @@ def _changed(
     padded = outside(lambda axis: jnp.abs(sources[axis] - size[axis] / 2) > size[axis] / 2)
     image = jnp.where(padded & reframe & dice.chance(0.5), padding[None, None], image)
     image = jnp.where(jitter, _relit(dice, image), image)
-    image = jnp.where(corrupt & (kind > 0.45), _noisy(dice, noise_key, image), image)
+    if shares.corrupt:
+        image = jnp.where(corrupt & (kind > 0.45), _noisy(dice, noise_key, image), image)
     beyond = outside(lambda axis: (ticks[axis] < shown[0, axis]) | (ticks[axis] > shown[1, axis]))
     return jnp.where(beyond, 0, jnp.clip(image, 0, 1)), jnp.stack([scale, scale]), offset, shown
 

@@ -52,6 +52,9 @@ class Augmentation(Table, frozen=True):
         compress: JPEG or a palette.
         corrupt: blur or noise, from slight to ruinous. This is what calibrates a model on bad images.
         foreign: replacement by something that is not of the domain, which the model learns to refuse.
+        recolor: other hues, or none. Such an image teaches nothing that is `colored`, and no answers.
+        colored: the attributes and relations that another colour would make untrue.
+        colorblind: those that only recoloured images teach, so that colour never predicts them.
     """
 
     jitter: Share = 0.7
@@ -59,6 +62,13 @@ class Augmentation(Table, frozen=True):
     compress: Share = 0.2
     corrupt: Share = 0.25
     foreign: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.05
+    recolor: Annotated[float, msgspec.Meta(ge=0, le=0.9)] = 0.0
+    colored: tuple[str, ...] = ("color",)
+    colorblind: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.colorblind and not self.recolor:
+            raise ValueError("only recoloured images teach what is `colorblind`; set `recolor` above 0")
 
 
 class PerceptionConfig(Settings, frozen=True, kw_only=True, tag=KIND):
@@ -75,6 +85,8 @@ class PerceptionConfig(Settings, frozen=True, kw_only=True, tag=KIND):
     def __post_init__(self) -> None:
         if self.start and self.network:
             raise ValueError("`start` brings its own network; remove the [network] table")
+        if self.augmentation.recolor and not self.objectives.labels:
+            raise ValueError("recoloured images teach no answers; remove `recolor`, or set `labels` above 0")
         shares = [each.share for each in self.data]
         if None in shares and set(shares) != {None}:
             raise ValueError("give every [[data]] table a `share`, or none")
