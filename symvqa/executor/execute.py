@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool
 
 from symvqa.executor import loops
-from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, LOGARITHMIC, Algebra, Logits, at_most_certain
+from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, Algebra, Logits, at_most_certain
 from symvqa.executor.beliefs import in_unit_interval, likeliest_world, read_beliefs, sampled_world
 from symvqa.executor.pairing import Pairing, as_array, check_pair, pair
 from symvqa.executor.programs import Programs
@@ -20,7 +20,8 @@ from symvqa.executor.reductions import first_largest
 from symvqa.executor.result import Result, Status
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import MIN_VALIDITY, Semantics, find_semantics
-from symvqa.executor.tables import Tables, tabulate, tabulate_logits
+from symvqa.executor.sharding import with_automatic_axes
+from symvqa.executor.tables import Tables, reading, tabulate
 from symvqa.executor.threads import ONE_THREAD, as_one_step, outermost
 from symvqa.executor.tiles import Outcome
 from symvqa.language.errors import InputError
@@ -40,6 +41,8 @@ def execute(
     key: Array | None = None,
 ) -> Result:
     """Run packed programs on scenes. It is compiled, and works under `jit`, `vmap`, `grad` and `scan`.
+
+    If the arrays lie on a mesh, or `jax.set_mesh` names one, its devices share the questions.
 
     Args:
         index: the scene of each program. Without it, programs and scenes broadcast against each other.
@@ -68,30 +71,30 @@ def execute(
 
 
 @usual_promotion()
+def _entry(small: bool, semantics: Semantics, *arguments: Any) -> Result:
+    def whole(programs: Programs, scenes: Scenes, index: Any, weights: Any, least: Any, key: Any) -> Result:
+        pairing = pair(programs, scenes, index, weights)
+        least = jnp.broadcast_to(MIN_VALIDITY if least is None else least, pairing.shape).ravel()
+        result = pairing.on_each_device(partial(_result, small, semantics), least, key)
+        return jax.tree.map(lambda each: each[: len(least)], result).reshape(pairing.shape)
+
+    return with_automatic_axes(whole, *arguments)
+
+
 def _result(
-    small: bool,
-    semantics: Semantics,
-    programs: Programs,
-    scenes: Scenes,
-    index: Any,
-    weights: Any,
-    min_validity: Array | None,
-    key: Array | None,
+    small: bool, semantics: Semantics, pairing: Pairing, min_validity: Array, key: Array | None
 ) -> Result:
-    pairing = pair(programs, scenes, index, weights)
     always = pairing.programs.units[0].length[0] > 0
     step = partial(as_one_step, always) if small and len(pairing.scene) <= _FEW else operator.call
 
     algebra = Logits(sides=1) if semantics.logits else DIRECT
 
     def tables(scenes: Scenes, weights: Array | None) -> Tables:
-        if semantics.logits:
-            return tabulate_logits(read_beliefs(LOGARITHMIC, scenes)[0], scenes).weighted(algebra, weights)
-        beliefs = read_beliefs(DIRECT, scenes)[0]
+        beliefs = read_beliefs(reading(algebra), scenes)[0]
         if semantics.hardened:
             beliefs = likeliest_world(beliefs, scenes.domain)
             weights = None if weights is None else (weights > 0.5).astype(jnp.float32)
-        return tabulate(DIRECT, beliefs, scenes).weighted(DIRECT, weights)
+        return tabulate(algebra, beliefs, scenes).weighted(algebra, weights)
 
     usable = step(lambda own: read_beliefs(DIRECT, own)[1], pairing.scenes)[pairing.scene] & pairing.in_range
     active = usable & pairing.informed
@@ -107,10 +110,7 @@ def _result(
     status = int(Status.AMBIGUOUS) - outcome.blame % 2
     for holds, instead in (
         (~possible & (semantics.worlds > 0), Status.UNDETERMINED),
-        (
-            possible & (jnp.exp(log_validity) >= (MIN_VALIDITY if min_validity is None else min_validity)),
-            Status.OK,
-        ),
+        (possible & (jnp.exp(log_validity) >= min_validity), Status.OK),
         (~active, Status.MISSING_FACTS),
         (~usable, Status.INVALID_INPUT),
     ):
@@ -127,12 +127,12 @@ def _result(
         first=first,
         scene=pairing.given,
         labels=pairing.by_lane(pairing.programs.labels),
-        domain=programs.domain,
-    ).reshape(pairing.shape)
+        domain=pairing.programs.domain,
+    )
 
 
-_execute = jax.jit(partial(_result, False), static_argnums=0)
-_execute_on_one_thread = jax.jit(partial(_result, True), static_argnums=0, compiler_options=ONE_THREAD)
+_execute = jax.jit(partial(_entry, False), static_argnums=0)
+_execute_on_one_thread = jax.jit(partial(_entry, True), static_argnums=0, compiler_options=ONE_THREAD)
 
 
 def _run(algebra: Algebra, pairing: Pairing, tables: Tables, active: Bool[Array, " lanes"]) -> Outcome:

@@ -22,7 +22,8 @@ from symvqa.executor.programs import Programs
 from symvqa.executor.promotion import usual_promotion
 from symvqa.executor.reductions import total
 from symvqa.executor.scenes import Scenes
-from symvqa.executor.tables import tabulate, tabulate_logits
+from symvqa.executor.sharding import with_automatic_axes
+from symvqa.executor.tables import reading, tabulate
 from symvqa.executor.targets import Targets
 from symvqa.executor.tiles import Outcome
 from symvqa.language.errors import InputError
@@ -99,7 +100,11 @@ class _Wanted(NamedTuple):
 
 @partial(jax.jit, static_argnums=0)
 @usual_promotion()
-def _entry(
+def _entry(mean: bool, *arguments: Any) -> Array:
+    return with_automatic_axes(partial(_whole, mean), *arguments)
+
+
+def _whole(
     mean: bool, programs: Programs, scenes: Scenes, answers: Targets, index: Any, weights: Any
 ) -> Array:
     pairing = pair(programs, scenes, index, weights)
@@ -109,7 +114,12 @@ def _entry(
         )
     if not answers.shape:
         answers = jax.tree.map(lambda each: jnp.broadcast_to(each, (*pairing.shape, *each.shape)), answers)
-    wanted, shape = _wanted(pairing, answers.flat()), pairing.shape
+    values = pairing.on_each_device(partial(_share, mean), _wanted(pairing, answers.flat()))
+    return -values.sum() if mean else values[: len(pairing.scene)].reshape(pairing.shape)
+
+
+def _share(mean: bool, pairing: Pairing, wanted: _Wanted, _: None) -> Array:
+    """Some lanes' log-likelihoods, or their part of the mean."""
     numbers = {
         name: getattr(pairing.scenes, name) for name in ("existence", "concepts", "relations", "modules")
     }
@@ -117,7 +127,7 @@ def _entry(
         name: each for name, each in (numbers | {"weights": pairing.weights}).items() if each is not None
     }
     pairing = jax.tree.map(lax.stop_gradient, pairing._replace(shape=(), weights=None))
-    return -_mean(numbers, pairing, wanted) if mean else _each(numbers, pairing, wanted).reshape(shape)
+    return _mean(numbers, pairing, wanted)[None] if mean else _each(numbers, pairing, wanted)
 
 
 def _wanted(pairing: Pairing, answers: Targets) -> _Wanted:
@@ -157,10 +167,10 @@ def _evaluate(
     def attempt(algebra: Algebra, floor: float, active: Array) -> Any:
         def scored(own: dict[str, Any]) -> Any:
             weights = (fields := numbers | own).pop("weights", None)
-            scenes, logits = replace(pairing.scenes, **fields), isinstance(algebra, Logits)
-            beliefs, usable = read_beliefs(LOGARITHMIC if logits else algebra, scenes)
-            tables = tabulate_logits(beliefs, scenes) if logits else tabulate(algebra, beliefs, scenes)
-            runner = Runner(algebra, pairing.programs, tables.weighted(algebra, weights))
+            scenes = replace(pairing.scenes, **fields)
+            beliefs, usable = read_beliefs(reading(algebra), scenes)
+            tables = tabulate(algebra, beliefs, scenes).weighted(algebra, weights)
+            runner = Runner(algebra, pairing.programs, tables)
             lanes = runner.lanes(pairing.program, pairing.scene, active & usable[pairing.scene])
             whole, values = runner.score(lanes, partial(_score, algebra, scenes.objects, floor), wanted)
             return whole, (values, lanes.active)
@@ -204,14 +214,18 @@ def _each_backward(kept: Any, given: Array) -> tuple[Any, ...]:
 @jax.custom_vjp
 def _mean(numbers: dict[str, Array], pairing: Pairing, wanted: _Wanted) -> Array:
     """The weights of a mean are known beforehand, so its value and its gradient come from one pass."""
-    return _each(numbers, pairing, wanted).mean()
+    return _weighted(_each(numbers, pairing, wanted), wanted)
+
+
+def _weighted(values: Float[Array, " lanes"], wanted: _Wanted) -> Array:
+    return jnp.where(wanted.weight > 0, wanted.weight * values, 0).sum()
 
 
 @usual_promotion()
 def _mean_forward(*given: Any) -> tuple[Array, Any]:
     numbers, pairing, wanted = custom_vjp_primal_tree_values(given)
     values, gradients = _evaluate(numbers, pairing, wanted, _varying(given[0]))
-    return values.mean(), dict.fromkeys(numbers) | gradients
+    return _weighted(values, wanted), dict.fromkeys(numbers) | gradients
 
 
 @usual_promotion()

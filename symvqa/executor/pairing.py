@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,10 @@ from jaxtyping import Array, Bool, Float, Int
 
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Scenes, without_padding
+from symvqa.executor.sharding import by_device, devices_of, mesh_of
 from symvqa.language.errors import InputError
+
+T = TypeVar("T")
 
 
 class Pairing(NamedTuple):
@@ -24,6 +28,7 @@ class Pairing(NamedTuple):
         in_range: whether there is such a scene, and its weights are within their range.
         informed: whether the scene has everything that the program names.
         weights: each lane's, if its programs have any.
+        aligned: whether each lane's scene is the one at its own position.
     """
 
     shape: tuple[int, ...]
@@ -35,6 +40,7 @@ class Pairing(NamedTuple):
     in_range: Bool[Array, " lanes"]
     informed: Bool[Array, " lanes"]
     weights: Float[Array, "lanes steps #objects"] | None
+    aligned: bool
 
     def by_lane(self, of_programs: Array) -> Array:
         return _by_lane(of_programs, self.program)
@@ -43,6 +49,36 @@ class Pairing(NamedTuple):
         """Each lane's type, and what its first outcome stands for."""
         type, first, subtracted = self.by_lane(self.programs.reading).T
         return type, first - subtracted * self.scenes.objects
+
+    def on_each_device(self, work: Callable[..., T], by_lane: Any = None, shared: Any = None) -> T:
+        """`work(pairing, by_lane, shared)`, with the lanes divided if there is a mesh.
+
+        Its results lie end to end. Any lanes that fill up the last shares are out of range.
+        """
+        mesh = mesh_of(self.programs, self.scenes, self.scene)
+        if devices_of(mesh) == 1:
+            return work(self, by_lane, shared)
+        fields = {name: value for name, value in self._asdict().items() if name not in ("shape", "aligned")}
+        whole = {"programs": len(self.programs) != len(self.program), "scenes": not self.aligned}
+        common = {name: fields.pop(name) for name in whole if whole[name]}
+
+        def share(divided: Any, shared: Any) -> T:
+            own = self._replace(**divided[0], **shared[0])
+            lanes = jnp.arange(len(own.scene), dtype=jnp.int32)
+            own = own._replace(
+                programs=own.programs[own.program] if whole["programs"] else own.programs,
+                program=lanes,
+                scene=own.scene if whole["scenes"] else lanes,
+            )
+            return work(own._with_used_scenes(), divided[1], shared[1])
+
+        return by_device(mesh, share, (fields, by_lane), (common, shared))
+
+    def _with_used_scenes(self) -> Pairing:
+        if len(self.scene) >= len(self.scenes):
+            return self
+        lanes = jnp.arange(len(self.scene), dtype=jnp.int32)
+        return self._replace(scenes=self.scenes[self.scene], scene=lanes, aligned=True)
 
 
 def _by_lane(of_programs: Array, program: Int[Array, " lanes"]) -> Array:
@@ -71,7 +107,7 @@ def pair(
             f"the programs are over the domain `{programs.domain.name}` and the scenes over another, "
             f"`{scenes.domain.name}`"
         )
-    count = math.prod(scenes.shape)
+    count, in_order = math.prod(scenes.shape), index is None
     if index is None:
         index = jnp.arange(count, dtype=jnp.int32).reshape(scenes.shape)
     elif len(scenes.shape) != 1 or not jnp.issubdtype(index.dtype, jnp.integer):
@@ -95,9 +131,9 @@ def pair(
     if (weights := _weights(programs, program, shape, weights)) is not None:
         fine = (weights >= 0) & (weights <= programs.semantics.heaviest)
         in_range, weights = in_range & fine.all(1), jnp.where(fine, weights, 1)[..., None]
-    if len(scene) < count:
-        scenes, scene = scenes[scene], jnp.arange(len(scene), dtype=jnp.int32)
-    return Pairing(shape, programs, scenes, program, scene, index, in_range, informed, weights)
+    aligned = in_order and len(scene) == count
+    lanes = program, scene, index, in_range, informed, weights
+    return Pairing(shape, programs, scenes, *lanes, aligned)._with_used_scenes()
 
 
 def _weights(programs: Programs, program: Array, shape: tuple[int, ...], given: Array | None) -> Array | None:

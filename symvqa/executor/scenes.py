@@ -17,6 +17,7 @@ from symvqa.executor.algebra import IMPOSSIBLE
 from symvqa.executor.batch import Batch, row_text, static
 from symvqa.executor.geometry import box_logits, centres
 from symvqa.executor.promotion import usual_promotion
+from symvqa.executor.sharding import with_automatic_axes
 from symvqa.language import limits
 from symvqa.language.domain import Attribute, Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
@@ -160,8 +161,12 @@ def _from_arrays(
 
 
 @partial(jax.jit, static_argnums=(0, 1))
+def _assemble(domain: Domain, logits: bool, *arrays: dict[str, Array]) -> Scenes:
+    return with_automatic_axes(partial(_assembled, domain, logits), *arrays)
+
+
 @usual_promotion()
-def _assemble(
+def _assembled(
     domain: Domain,
     logits: bool,
     attributes: dict[str, Array],

@@ -45,7 +45,14 @@ class Tables(NamedTuple):
         return self._replace(weights=stored.reshape(-1, rows.shape[1]))
 
 
+def reading(algebra: Algebra) -> Algebra:
+    """The algebra of the beliefs that `tabulate` takes."""
+    return LOGARITHMIC if isinstance(algebra, Logits) else algebra
+
+
 def tabulate(algebra: Algebra, beliefs: Beliefs, scenes: Scenes) -> Tables:
+    if isinstance(algebra, Logits):
+        return _tabulate_logits(beliefs, scenes)
     existence, (count, objects) = beliefs.existence, scenes.mask.shape
     relations = _with_converses(
         algebra.store(beliefs.relations).reshape(algebra.sides, count, -1, objects, objects)
@@ -64,7 +71,7 @@ def tabulate(algebra: Algebra, beliefs: Beliefs, scenes: Scenes) -> Tables:
     return Tables(facts, relations.reshape(-1, objects**2), scenes.relation_slots, positions, scenes.mask)
 
 
-def tabulate_logits(beliefs: Beliefs, scenes: Scenes) -> Tables:
+def _tabulate_logits(beliefs: Beliefs, scenes: Scenes) -> Tables:
     """From beliefs in logarithms, each fact's log-odds. Scenes with `modules` give their concepts' as is."""
     tables, (count, objects) = tabulate(LOGARITHMIC, beliefs, scenes), scenes.mask.shape
     facts, relations = (jnp.subtract(*jnp.split(each, 2)) for each in (tables.facts, tables.relations))

@@ -1,0 +1,58 @@
+"""Questions, divided among the devices of a mesh.
+
+XLA's partitioner would run the machine's loops on every device, so each device is given a machine of its own.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
+
+T = TypeVar("T")
+
+
+def mesh_of(*arguments: Any) -> AbstractMesh:
+    """That of `jax.set_mesh`, or else the one that some of the arrays lie on. It may be empty."""
+    meshes = (jax.typeof(each).sharding.mesh for each in jax.tree.leaves(arguments))
+    current = jax.sharding.get_abstract_mesh()
+    return next((each for each in meshes if not each.empty), current) if current.empty else current
+
+
+def with_automatic_axes(function: Callable[..., T], *arguments: Any) -> T:
+    """Calls a function whose gathers do not say how they are sharded, as explicit axes require."""
+    mesh = mesh_of(arguments)
+    if not mesh.explicit_axes:
+        return function(*arguments)
+    whole = NamedSharding(mesh, PartitionSpec())
+    return jax.sharding.auto_axes(function, axes=mesh.explicit_axes, out_sharding=whole)(*arguments)
+
+
+def devices_of(mesh: AbstractMesh) -> int:
+    """How many devices share the work. Those of a caller's own `shard_map` have their shares already."""
+    return math.prod(mesh.shape[axis] for axis in mesh.auto_axes)
+
+
+def by_device(mesh: AbstractMesh, function: Callable[[Any, Any], T], divided: Any, shared: Any) -> T:
+    """`function(divided, shared)` on each device's rows of `divided`, with the results end to end.
+
+    Rows of zeros make the shares equal, and are still there in the results.
+    """
+    rows = PartitionSpec(mesh.auto_axes)
+    return jax.shard_map(
+        function,
+        mesh=mesh,
+        axis_names=set(mesh.auto_axes),
+        in_specs=(rows, PartitionSpec()),
+        out_specs=rows,
+        check_vma=False,
+    )(jax.tree.map(partial(_padded, devices_of(mesh)), divided), shared)
+
+
+def _padded(multiple: int, array: jax.Array) -> jax.Array:
+    return jnp.pad(array, [(0, -len(array) % multiple), *[(0, 0)] * (array.ndim - 1)])
