@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from symvqa.datasets.superclevr import dialect
 from symvqa.language import limits
 from symvqa.language.domain import Attribute, Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
@@ -35,6 +36,8 @@ class Function(NamedTuple):
     values: int = 0
     attribute: Attribute | None = None
 
+
+Call = tuple[Function, list[Node]]
 
 _PLAIN = {
     "scene": Function("scene", 0),
@@ -66,21 +69,47 @@ def find_function(name: str, domain: Domain) -> Function:
     family, _, attribute = name.partition("_")
     if family in _BY_ATTRIBUTE and any(isinstance(each, Attribute) for each in domain.meanings(attribute)):
         return _BY_ATTRIBUTE[family]._replace(attribute=domain.find(Attribute, attribute))
+    if name in dialect.FUNCTIONS:
+        raise InputError(f"the function `{name}` {dialect.OTHER_DOMAIN}")
     known = [f"{family}_{each.name}" for family in _BY_ATTRIBUTE for each in domain.attributes[:-1]]
-    raise unknown("function", name, [*_PLAIN, *known])
+    raise unknown("function", name, [*_PLAIN, *known, *_further_functions(domain)])
 
 
-def read_node(node: ClevrNode, domain: Domain) -> tuple[Function, list[Node]]:
+def _further_functions(domain: Domain) -> Mapping[str, str]:
+    return dialect.FUNCTIONS if dialect.is_superclevr(domain) else {}
+
+
+def _check_counts(name: str, node: ClevrNode, inputs: int, values: int, domain: Domain) -> None:
+    if len(node.inputs) != inputs:
+        raise InputError(f"inputs: `{name}` takes {inputs}, but has {len(node.inputs)}")
+    if (given := len(node.value_inputs or node.side_inputs)) != values:
+        cause = f"; {dialect.LOST_VALUES}" if not given and dialect.is_superclevr(domain) else ""
+        raise InputError(f"value_inputs: `{name}` takes {values}, but has {given}{cause}")
+
+
+def read_calls(node: ClevrNode, domain: Domain) -> list[Call]:
+    """What a step comes to. The first call takes the step's inputs, and each other the call before it."""
+    name, values = fold(node.function or node.type or ""), node.value_inputs or node.side_inputs
+    if name not in _further_functions(domain):
+        return [read_node(node, domain)]
+    pipeline = dialect.pipeline(name, values)
+    _check_counts(name, node, 1, pipeline.count("*"), domain)
+    calls = []
+    for function, value in _TOKEN.findall(pipeline):
+        inputs = (0,) * find_function(function, domain).inputs
+        given = values if value == "*" else (value,) if value else ()
+        calls.append(read_node(ClevrNode(function, None, inputs, given), domain))
+    return calls
+
+
+def read_node(node: ClevrNode, domain: Domain) -> Call:
     """A step's function, and the constants that follow its inputs as arguments."""
     name, values = node.function or node.type, node.value_inputs or node.side_inputs
     if not name:
         raise InputError("it has no `function`")
     function = find_function(name, domain)
-    if len(node.inputs) != function.inputs:
-        raise InputError(f"inputs: `{name}` takes {function.inputs}, but has {len(node.inputs)}")
+    _check_counts(name, node, function.inputs, function.values, domain)
     with located("value_inputs"):
-        if len(values) != function.values:
-            raise InputError(f"`{name}` takes {function.values}, but has {len(values)}")
         if function.operation == "relate":
             return function, [name_node(domain.find(Relation, values[0]))]
         if function.attribute is None or function.operation == "==":
@@ -100,12 +129,13 @@ def steps_from_nodes(nodes: Sequence[ClevrNode | Mapping[str, Any]], domain: Dom
         with located(f"program[{position}]"):
             try:
                 node = msgspec.convert(given, ClevrNode, strict=False)
-                function, constants = read_node(node, domain)
+                calls = read_calls(node, domain)
                 if stray := [each for each in node.inputs if not 0 <= each < position]:
                     raise InputError(f"inputs: {stray[0]} is not an earlier step")
-                steps.append(
-                    apply(function.operation, [*(steps[i] for i in node.inputs), *constants], domain)
-                )
+                inputs = [steps[each] for each in node.inputs]
+                for function, constants in calls:
+                    inputs = [apply(function.operation, [*inputs[: function.inputs], *constants], domain)]
+                steps += inputs
             except msgspec.ValidationError as error:
                 raise InputError(str(error)) from None
             except Mismatch as error:
@@ -133,7 +163,7 @@ def program_from_tokens(tokens: str | Sequence[str], domain: DomainLike = "clevr
     nodes: list[ClevrNode] = []
     waiting: list[int] = []
     for name, values in reversed(found):
-        arity = find_function(name, domain).inputs
+        arity = 1 if name in _further_functions(domain) else find_function(name, domain).inputs
         if len(waiting) < arity:
             raise InputError(
                 f"program: the tokens end before `{name}` has its {arity} input{'s' * (arity > 1)}"

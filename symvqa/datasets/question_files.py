@@ -18,6 +18,7 @@ from symvqa.datasets.clevr_programs import program_from_nodes, program_from_toke
 from symvqa.datasets.files import PathLike, shown
 from symvqa.datasets.gqa.entries import has_questions
 from symvqa.datasets.joining import join
+from symvqa.datasets.superclevr.dialect import check_question_domain
 from symvqa.executor.layout import Layout
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Image, Scenes
@@ -148,7 +149,8 @@ def read_questions(path: PathLike, domain: DomainLike = "clevr") -> Questions:
         data = _CAPITAL_KEY.sub(lambda key: key[0].lower(), data)
     with located(path):
         content = _decode(memoryview(data)[3 * data.startswith(codecs.BOM_UTF8) :], _File | list[Question])
-    records = content.questions if isinstance(content, _File) else content
+        records = content.questions if isinstance(content, _File) else content
+        check_question_domain(records[0].image_filename if records else None, load_domain(domain))
     return Questions(records, load_domain(domain), range(len(records)), str(path))
 
 

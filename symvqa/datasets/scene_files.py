@@ -14,6 +14,8 @@ from symvqa.datasets.files import PathLike, each_of, fields, read_json, write_te
 from symvqa.datasets.gqa.entries import entries, has_graphs
 from symvqa.datasets.gqa.graphs import Graphs
 from symvqa.datasets.scene_records import images_of, objects_of, scenes_from_records, slots_for
+from symvqa.datasets.superclevr.dialect import check_scene_domain
+from symvqa.datasets.superclevr.scenes import has_nested_parts, scenes_with_parts, slots_with_parts
 from symvqa.executor.batch import row_text
 from symvqa.executor.beliefs import Beliefs, host_beliefs
 from symvqa.executor.geometry import centres
@@ -58,6 +60,10 @@ class SceneFile:
             self.images = images_of(self.records, place)
             if not self.records:
                 raise InputError("it has no scenes")
+            check_scene_domain(self.records[0], self.domain)
+            self._nested = has_nested_parts(self.records, self.domain)
+            if self._nested:
+                self.slots = slots_with_parts(self.records)
 
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
         """Some distinct scenes, as NumPy arrays."""
@@ -65,7 +71,8 @@ class SceneFile:
         if isinstance(self.records, Graphs):
             with located(self.name):
                 return self.records.scenes(positions, slots)
-        return scenes_from_records(self.placed(positions), self.domain, slots)
+        read = scenes_with_parts if self._nested else scenes_from_records
+        return read(self.placed(positions), self.domain, slots)
 
     def placed(self, positions: Sequence[int]) -> dict[str, Any]:
         """Some records, each under the place that errors give."""
@@ -171,7 +178,14 @@ def _record(scenes: Any, beliefs: Beliefs, scene: int, image: Image) -> dict[str
             edges = beliefs.relations.yes[scene, slot].reshape(scenes.objects, -1)
             lists = [_nonzero(range(count), row) for row in edges[:count]]
             relationships[relation.name] = [list(row) if set(row.values()) <= {1} else row for row in lists]
+    # That no object has a required attribute already says that it is unknown.
+    unknown = [
+        each.name
+        for each in domain.attributes
+        if not known[each.index] and (each.optional or not each.exclusive)
+    ]
     names = {
+        "unknown": unknown or None,
         "image_filename": image.filename,
         "image_index" if isinstance(image.id, int) else "image_id": image.id,
     }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, compress
 from typing import Any
@@ -18,7 +19,7 @@ from symvqa.executor.batch import bucket, text_rows
 from symvqa.executor.geometry import centres
 from symvqa.executor.scenes import Image, Scenes, check_objects
 from symvqa.language.domain import Attribute, Domain
-from symvqa.language.errors import InputError
+from symvqa.language.errors import InputError, located
 from symvqa.language.limits import TOLERANCE
 from symvqa.language.text import fold
 
@@ -52,54 +53,74 @@ def images_of(records: Sequence[Mapping[str, Any]], place: Callable[[int], str])
 def scenes_from_records(records: Mapping[str, Mapping[str, Any]], domain: Domain, slots: int) -> Scenes:
     """Scenes of NumPy arrays, from records with folded keys, each under the place that errors give."""
     places, scenes = list(records), list(records.values())
-    objects = _Objects(each_of(scenes, objects_of, places.__getitem__), places, slots)
-    concepts, known = zip(*(objects.attribute(each, domain) for each in domain.attributes), strict=True)
-    world, position, box = (objects.geometry(name) for name in ("3d_coords", "position", "box"))
-    relations, related = read_relations(scenes, places, domain, objects.mask, world, position, box)
-    points = np.pad(centres(box[0]), ((0, 0), (0, 0), (0, 1)))
-    for numbers, whole in (position, world):
-        points[whole] = numbers[whole]
-    existence = objects.mask.astype(np.float32)
-    at, values, place = objects.column("confidence")
-    existence.reshape(-1)[at] = each_of(values, probability, place)
-    at, values, _ = objects.column("id")
-    ids = dict(zip(at.tolist(), (json.dumps(each, default=str).encode() for each in values), strict=True))
-    arrays: dict[str, Any] = {
-        "existence": existence,
-        "mask": objects.mask,
-        "concepts": np.concatenate(concepts, -1),
-        "relations": relations,
-        "known": np.column_stack([*known, related, world[1] | position[1] | box[1]]),
-        "positions": np.nan_to_num(points).astype(np.float32),
-        "boxes": None if np.isnan(box[0]).all() else box[0].astype(np.float32),
-        "ids": padded_texts([ids.get(k, b"") for k in range(existence.size)]).reshape(len(scenes), slots, -1)
-        if ids
-        else None,
-        "images": padded_texts([msgspec.json.encode(each) for each in images_of(scenes, places.__getitem__)]),
-    }
-    return Scenes(**arrays, relation_slots=None, domain=domain, logits=False)
+    return Objects(each_of(scenes, objects_of, places.__getitem__), places, slots).scenes(scenes, domain)
 
 
 def pixel_centres(records: Mapping[str, Mapping[str, Any]], slots: int) -> np.ndarray:
     """Each object's `pixel_coords` as `[scenes, slots, 2]`, with NaN where it has none."""
     places = list(records)
-    objects = _Objects(each_of(list(records.values()), objects_of, places.__getitem__), places, slots)
+    objects = Objects(each_of(list(records.values()), objects_of, places.__getitem__), places, slots)
     return objects.geometry("pixel_coords")[0][..., :2].astype(np.float32)
 
 
-class _Objects:
-    """The objects of all the scenes. They are read a field at a time, to keep work out of Python loops."""
+class Objects:
+    """The objects of all the scenes. They are read a field at a time, to keep work out of Python loops.
+
+    Attributes:
+        located: those that have rows in `relationships`, and places from which relations follow.
+        complete: optional attributes whose probabilities must sum to 1 all the same.
+    """
+
+    complete: tuple[str, ...] = ()
 
     def __init__(self, lists: list[list[Any]], places: list[str], slots: int) -> None:
         self.places, self.slots, self.counts = places, slots, np.array([len(each) for each in lists])
         if self.counts.max() > slots:
             raise InputError(f"{places[self.counts.argmax()]}: it has more objects than the {slots} slots")
-        self.mask = np.arange(slots) < self.counts[:, None]
+        self.mask = self.located = np.arange(slots) < self.counts[:, None]
         self.at = np.flatnonzero(self.mask)
         self.records = list(chain.from_iterable(lists))
         if set(map(type, self.records)) - {dict}:
             self.records = each_of(self.records, fields, lambda position: self.place(self.at[position]))
         self.keys = {key: fold(str(key)) for key in set().union(*self.records)}
+
+    def scenes(self, scenes: Sequence[Mapping[str, Any]], domain: Domain) -> Scenes:
+        """With the other fields of the scenes that the objects are from."""
+        concepts, known = zip(*(self.attribute(each, domain) for each in domain.attributes), strict=True)
+        world, position, box = (self.geometry(name) for name in ("3d_coords", "position", "box"))
+        relations, related = read_relations(scenes, self.places, domain, self.located, world, position, box)
+        points = np.pad(centres(box[0]), ((0, 0), (0, 0), (0, 1)))
+        for numbers, whole in (position, world):
+            points[whole] = numbers[whole]
+        existence = self.mask.astype(np.float32)
+        at, values, place = self.column("confidence")
+        existence.reshape(-1)[at] = each_of(values, probability, place)
+        at, values, _ = self.column("id")
+        ids = dict(zip(at.tolist(), (json.dumps(each, default=str).encode() for each in values), strict=True))
+        arrays: dict[str, Any] = {
+            "existence": existence,
+            "mask": self.mask,
+            "concepts": np.concatenate(concepts, -1),
+            "relations": relations,
+            "known": np.column_stack(
+                [
+                    np.column_stack(known) & ~_unknown(scenes, self.places, domain),
+                    related,
+                    world[1] | position[1] | box[1],
+                ]
+            ),
+            "positions": np.nan_to_num(points).astype(np.float32),
+            "boxes": None if np.isnan(box[0]).all() else box[0].astype(np.float32),
+            "ids": padded_texts([ids.get(k, b"") for k in range(existence.size)]).reshape(
+                len(scenes), self.slots, -1
+            )
+            if ids
+            else None,
+            "images": padded_texts(
+                [msgspec.json.encode(each) for each in images_of(scenes, self.places.__getitem__)]
+            ),
+        }
+        return Scenes(**arrays, relation_slots=None, domain=domain, logits=False)
 
     def place(self, slot: int | np.integer) -> str:
         return f"{self.places[slot // self.slots]}: objects[{slot % self.slots}]"
@@ -118,6 +139,10 @@ class _Objects:
             raise InputError(f"{self.place(int(times.argmax()))}: it gives `{name}` twice")
         return at, values, lambda position: f"{self.place(at[position])}: {name}"
 
+    def needing(self, attribute: Attribute, domain: Domain) -> np.ndarray:
+        """The objects that must have an attribute, unless their scene does not know it at all."""
+        return self.mask & (attribute.exclusive and not attribute.optional and attribute is not domain.sort)
+
     def attribute(self, attribute: Attribute, domain: Domain) -> tuple[np.ndarray, Any]:
         """The columns, and the scenes that know them. If only some objects have it, it must be optional."""
         at, values, place = self.column(
@@ -128,29 +153,43 @@ class _Objects:
         if set(map(type, values)) <= {str}:
             weights[at, np.array(each_of(values, outcome, place), np.intp)] = 1
         else:
-            rows = each_of(values, partial(_distribution, attribute, outcome), place)
+            read_as = replace(attribute, optional=False) if attribute.name in self.complete else attribute
+            rows = each_of(values, partial(_distribution, read_as, outcome), place)
             slots = np.repeat(at, [len(row) for row in rows])
             weights[slots, np.fromiter(chain.from_iterable(rows), np.intp)] = [
                 p for row in rows for p in row.values()
             ]
         lacking = self.mask.copy()
         lacking.reshape(-1)[at] = False
-        required = attribute.exclusive and not attribute.optional and attribute is not domain.sort
-        if required and (partly := lacking & (lacking.sum(1) < self.counts)[:, None]).any():
+        needing = self.needing(attribute, domain)
+        if (partly := lacking & needing & (needing & ~lacking).any(1)[:, None]).any():
             raise InputError(
                 f"{self.place(int(partly.argmax()))}: it has no `{attribute.name}`, though others do"
             )
         if attribute.exclusive:
             weights[lacking.ravel(), -1 if attribute.optional else 0] = 1
-        return weights.reshape(*self.mask.shape, -1), ~(lacking.any(1) & required)
+        return weights.reshape(*self.mask.shape, -1), ~(lacking & needing).any(1)
 
     def geometry(self, name: str) -> Located:
         at, values, place = self.column(name)
         numbers = np.full((self.mask.size, max(_AXES[name])), np.nan)
+        if name == "pixel_coords":
+            # Super-CLEVR's are followed by the picture's size.
+            values = [v[0] if isinstance(v, list) and v and isinstance(v[0], list) else v for v in values]
         rows = each_of(all_typed(values, list[float], place), partial(coordinates, name), place)
         numbers[at] = np.fromiter(chain.from_iterable(rows), float).reshape(-1, numbers.shape[1])
-        whole = np.bincount(at // self.slots, minlength=len(self.counts)) == self.counts
-        return numbers.reshape(*self.mask.shape, -1), whole
+        numbers = numbers.reshape(*self.mask.shape, -1)
+        return numbers, ~(np.isnan(numbers[..., 0]) & self.located).any(1)
+
+
+def _unknown(scenes: Sequence[Mapping[str, Any]], places: list[str], domain: Domain) -> np.ndarray:
+    """The attributes under each scene's `unknown`. For optional ones, absence alone would mean `none`."""
+    found = np.zeros((len(scenes), len(domain.attributes)), bool)
+    for at, scene in enumerate(scenes):
+        if isinstance(names := scene.get("unknown"), list) and names:
+            with located(f"{places[at]}: unknown"):
+                found[at, [domain.find(Attribute, each).index for each in typed(names, list[str])]] = True
+    return found
 
 
 def _distribution(attribute: Attribute, outcome: Callable[[str], int], value: Any) -> dict[int, float]:

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from jaxtyping import Bool, Int
 
-from symvqa.datasets.clevr_programs import ClevrNode, Function, read_node
+from symvqa.datasets.clevr_programs import ClevrNode, Function, read_calls
 from symvqa.executor.lowering.sets import relation_slot
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
@@ -103,10 +103,10 @@ def _describe(node: ClevrNode, domain: Domain, functions: dict[Function, int]) -
     """A node's function (-1 if it is irregular), its inputs, and its attribute and value or relation."""
     irregular = (-1, -1, -1, 0, 0)
     try:
-        function, constants = read_node(node, domain)
+        (function, constants), *more = read_calls(node, domain)
     except InputError:
         return irregular
-    if not all(0 <= each < _LONGEST for each in node.inputs):
+    if more or not all(0 <= each < _LONGEST for each in node.inputs):
         return irregular
     inputs, named = (*node.inputs, -1, -1)[:2], constants[0].detail if constants else None
     if function.operation == "filter" and named:
