@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from symvqa.executor.result import Result, Status
     from symvqa.executor.scenes import Scenes
     from symvqa.executor.scoring import score_scenes
-    from symvqa.executor.semantics import sampled
+    from symvqa.executor.semantics import Semantics, sampled
     from symvqa.executor.targets import Targets, encode
     from symvqa.language.builder import Builder
     from symvqa.language.checker import parse
@@ -42,7 +42,7 @@ _HOMES = {
     "executor.result": "Result Status",
     "executor.scenes": "Scenes",
     "executor.scoring": "score_scenes",
-    "executor.semantics": "sampled",
+    "executor.semantics": "Semantics sampled",
     "executor.targets": "Targets encode",
     "language.builder": "Builder",
     "language.checker": "parse",
@@ -55,8 +55,8 @@ _HOMES = {
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 
 __all__ = [
-    "Answer", "Builder", "InputError", "Layout", "Program", "Programs", "Result", "Scenes", "Status",
-    "Targets", "describe", "encode", "execute", "from_detections", "load_domain", "load_parser",
+    "Answer", "Builder", "InputError", "Layout", "Program", "Programs", "Result", "Scenes", "Semantics",
+    "Status", "Targets", "describe", "encode", "execute", "from_detections", "load_domain", "load_parser",
     "load_perception", "log_likelihood", "loss", "pack", "parse", "program_from_nodes", "program_from_tokens",
     "read_detections", "read_questions", "read_scenes", "run", "sampled", "save_scenes", "score_scenes",
 ]  # fmt: skip

@@ -10,9 +10,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool
 
-from symvqa.executor import loops
-from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, Algebra, Logits, at_most_certain
+from symvqa.executor import exporting, loops  # noqa: F401 (`exporting` registers the pytrees)
+from symvqa.executor.algebra import DIRECT, IMPOSSIBLE, Algebra, at_most_certain
 from symvqa.executor.beliefs import in_unit_interval, likeliest_world, read_beliefs, sampled_world
+from symvqa.executor.fuzzy import algebra_of
 from symvqa.executor.pairing import Pairing, as_array, check_pair, pair
 from symvqa.executor.programs import Programs
 from symvqa.executor.promotion import usual_promotion
@@ -87,7 +88,7 @@ def _result(
     always = pairing.programs.units[0].length[0] > 0
     step = partial(as_one_step, always) if small and len(pairing.scene) <= _FEW else operator.call
 
-    algebra = Logits(sides=1) if semantics.logits else DIRECT
+    algebra = algebra_of(semantics)
 
     def tables(scenes: Scenes, weights: Array | None) -> Tables:
         beliefs = read_beliefs(reading(algebra), scenes)[0]

@@ -34,6 +34,7 @@ class GqaQuestion(Question, gc=False):
         structural_type, semantic_type, detailed_type: its `types`.
         global_group, local_group: its `groups`.
         entailed: the ids of the questions that follow from it, with spaces between them.
+        balanced: its `isBalanced`.
     """
 
     question_id: str = ""
@@ -44,6 +45,7 @@ class GqaQuestion(Question, gc=False):
     global_group: str | None = None
     local_group: str | None = None
     entailed: str = ""
+    balanced: bool = True
 
     @property
     def has_program(self) -> bool:
@@ -63,6 +65,7 @@ class _Record(msgspec.Struct, gc=False):
     types: dict[str, str | None] | None = None
     groups: dict[str, str | None] | None = None
     entailed: list[str | int] | None = None
+    isbalanced: bool | None = None
 
 
 class GqaQuestions(Questions):
@@ -171,6 +174,7 @@ def _question(key: str | None, given: Any, programs: dict[Steps, Steps]) -> GqaQ
         global_group=wide,
         local_group=local,
         entailed=" ".join(map(str, record.entailed or ())),
+        balanced=record.isbalanced is not False,
     )
 
 
