@@ -70,7 +70,8 @@ def run(
         raise InputError(f"expected `Scenes`, such as `read_scenes` gives, not a {type(scenes).__name__}")
     single = isinstance(programs, ProgramLike)
     given = [programs] if isinstance(programs, ProgramLike) else list(programs)
-    packed = pack_on_host(checked(given, scenes.domain), find_semantics(semantics, weights is not None))
+    own = [each.over(scenes.domain) for each in checked(given, scenes.domain)]
+    packed = pack_on_host(own, find_semantics(semantics, weights is not None))
     result = execute(
         packed.reshape(()) if single else packed,
         scenes,

@@ -24,6 +24,7 @@ from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError
 from symvqa.language.ir import RUNNABLE, Program
+from symvqa.language.opening import over_one_domain
 
 ProgramLike = Program | Expression | str
 
@@ -97,7 +98,7 @@ def pack(
 
 
 def checked(programs: Sequence[ProgramLike], domain: DomainLike | None) -> list[Program]:
-    """Programs in any form as IR over one domain."""
+    """Programs in any form as IR over one domain, which gains their words if it is open."""
     if not programs:
         raise InputError("there are no programs")
     if strays := [each for each in programs if not isinstance(each, ProgramLike)]:
@@ -107,13 +108,11 @@ def checked(programs: Sequence[ProgramLike], domain: DomainLike | None) -> list[
     built = [each.program() if isinstance(each, Expression) else each for each in programs]
     domains = [each.domain for each in built if isinstance(each, Program)]
     found = load_domain(domain if domain is not None else domains[0] if domains else "clevr")
-    if others := [each for each in domains if each is not found and each != found]:
-        raise InputError(f"a program is over the domain `{others[0].name}`, not `{found.name}`")
     parsed: dict[str, Program] = {}
     for position, each in enumerate(built):
         if isinstance(each, str) and each not in parsed:
             parsed[each] = parse(each, found, name=f"programs[{position}]" if len(built) > 1 else "program")
-    return [parsed[each] if isinstance(each, str) else each for each in built]
+    return over_one_domain([parsed[each] if isinstance(each, str) else each for each in built], found)
 
 
 def pack_on_host(programs: Sequence[Program], semantics: Semantics, layout: Layout | None = None) -> Programs:

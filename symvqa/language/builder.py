@@ -31,14 +31,14 @@ class Builder:
         self._domain = load_domain(domain)
 
     def __getitem__(self, name: str) -> Expression:
-        return _named(self._domain, name)
+        return _named(self._domain, name, quoted=True)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
         if name == "scene":
             return _call(self._domain, name)
-        return partial(_call, self._domain, name) if _is_function(name) else self[name]
+        return partial(_call, self._domain, name) if _is_function(name) else _named(self._domain, name)
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Expression, Any], Expression]:
@@ -96,9 +96,9 @@ def _is_function(name: str) -> bool:
     return name in OPERATIONS or name in prelude()
 
 
-def _named(domain: Domain, name: str, qualifier: str | None = None) -> Expression:
-    word = Checker(domain).word(fold(name), qualifier)
-    if not word.meanings:
+def _named(domain: Domain, name: str, qualifier: str | None = None, quoted: bool = False) -> Expression:
+    word = Checker(domain).word(fold(name), qualifier, quoted)
+    if word.unknown:
         raise unknown_name(word, domain)
     return Expression(domain, word)
 
@@ -118,7 +118,7 @@ def _argument(domain: Domain, given: Any) -> Argument:
             raise ProgramError(f"this is from the domain `{given._domain.name}`, not `{domain.name}`")
         return given._value
     if isinstance(given, str):
-        return Checker(domain).word(fold(given))
+        return Checker(domain).word(fold(given), quoted=True)
     if isinstance(given, Integral) and not isinstance(given, bool):
         return number_node(int(given))
     if callable(given):

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from symvqa.language import limits, syntax
-from symvqa.language.domain import Domain
+from symvqa.language.domain import Attribute, Concept, Domain
 from symvqa.language.domain_file import DomainLike, load_domain
-from symvqa.language.errors import ProgramError, Source, Span, did_you_mean
+from symvqa.language.errors import ProgramError, Source, Span, did_you_mean, misspelt
 from symvqa.language.ir import OPTION, RUNNABLE, Node, Program, Type, node, predicate, too_long, variable
+from symvqa.language.opening import with_new_words
 from symvqa.language.operations import OPERATIONS
 from symvqa.language.signatures import (
     Argument,
@@ -61,7 +62,7 @@ def parse(
     for position, statement in enumerate(statements, 1):
         if isinstance(statement, syntax.Binding):
             value = checker.evaluate(statement.body, scope, 0)
-            if isinstance(value, Word) and not value.meanings:
+            if isinstance(value, Word) and value.unknown:
                 raise checker.unknown(value, scope, statement.body.at)
             scope = scope._replace(values={**scope.values, statement.name.word: value})
         elif isinstance(statement, syntax.Definition):
@@ -113,8 +114,9 @@ def option(label: str, body: Argument) -> Node:
 def _as_bool(body: Argument) -> Node:
     if isinstance(body, Node) and body.type is Type.BOOL:
         return body
-    found = describe(body) or "an unknown name"
-    raise ProgramError(f"expected a Bool, but this is {found}", help="`verify` and `exist` give Bools")
+    raise ProgramError(
+        f"expected a Bool, but this is {describe(body)}", help="`verify` and `exist` give Bools"
+    )
 
 
 class Checker:
@@ -123,15 +125,24 @@ class Checker:
     def __init__(self, domain: Domain) -> None:
         self.domain = domain
         self.operations = self.expansions = 0
+        self.slips: dict[str, str | None] = {}
 
     def program(self, value: Argument, span: Span | None = None) -> Program:
         if isinstance(value, Word) or value.type not in RUNNABLE:
             hint = "ask something of the scene, such as `select(...) | count`"
             raise ProgramError(f"a program cannot be just {describe(value)}", span, hint)
-        return Program(value, self.domain)
+        return with_new_words(Program(value, self.domain))
 
-    def word(self, text: str, qualifier: str | None = None) -> Word:
-        return Word(f"{qualifier}.{text}" if qualifier else text, self.domain.meanings(text, qualifier))
+    def word(self, text: str, qualifier: str | None = None, quoted: bool = False) -> Word:
+        """In an open domain a word may be new if it is quoted, or is like none of the domain's."""
+        domain, meanings = self.domain, self.domain.meanings(text, qualifier)
+        if qualifier is None:
+            if domain.open and not (quoted or meanings) and text not in self.slips:
+                self.slips[text] = misspelt(text, domain.names)
+            return Word(text, meanings, bool(domain.open) and (quoted or not (meanings or self.slips[text])))
+        if not meanings and domain.open and qualifier in domain.open:
+            meanings = (Concept(text, domain.find(Attribute, qualifier), 0),)
+        return Word(f"{qualifier}.{text}", meanings)
 
     def evaluate(self, expression: syntax.Expression, scope: Scope, depth: int) -> Argument:
         try:
@@ -145,7 +156,7 @@ class Checker:
                         return scope.values[word]
                     if not quoted and word == "scene":
                         return apply(word, (), self.domain)
-                    return self.word(word, qualifier)
+                    return self.word(word, qualifier, quoted)
                 case syntax.Integer(_, digits):
                     return number_node(int(digits) if len(digits) < 100 else limits.NUMBER + 1)
                 case syntax.Call():
@@ -253,7 +264,7 @@ class Checker:
                 case syntax.Name(at, word, qualifier, quoted):
                     local = not quoted and (word in bound or word in scope.values)
                     # A name beside `==` may be a label, which only the other side can tell.
-                    if not (local or compared or self.word(word, qualifier).meanings):
+                    if not (local or compared) and self.word(word, qualifier, quoted).unknown:
                         raise self.unknown(self.word(word, qualifier), scope, at)
                 case syntax.Call(_, function, arguments):
                     if function.word == own.word and own.word not in scope.functions:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from symvqa.language.errors import InputError, unknown
 from symvqa.language.text import fold
@@ -16,6 +16,12 @@ NONE = "none"
 
 SORT = "sort"
 """The attribute, present in every domain, whose values are the sorts of entity."""
+
+UNLISTED = "unlisted"
+"""The attribute and the relation, present in every open domain, that stand for the words that it lacks.
+
+Nothing has them, and only scenes that list everything that holds know even that.
+"""
 
 BoxRule = Literal[
     "left", "right", "above", "below", "front", "behind", "inside", "overlapping", "near", "larger"
@@ -87,6 +93,13 @@ class Geometry:
     box: BoxRule | None = None
 
 
+class Opening(NamedTuple):
+    """The attributes that an open domain's new concepts go to: `names` if they say what is selected."""
+
+    concepts: str
+    names: str
+
+
 Meaning = Attribute | Concept | Relation
 M = TypeVar("M", Attribute, Concept, Relation)
 
@@ -104,6 +117,9 @@ class Domain:
         names: every spelling, synonyms included, with all of its meanings.
         categories: a detector's class ids and what they are called.
         tables: what it was built from, which `load_domain` takes again.
+        open: set if programs and scenes may bring words of their own.
+        images: for scenes of several images, the attribute that says which one an object is in.
+        given: if a program's words extended it, the domain that the program was read over.
     """
 
     name: str
@@ -114,6 +130,9 @@ class Domain:
     names: Mapping[str, tuple[Meaning, ...]] = field(repr=False, hash=False)
     categories: Mapping[int, str] = field(repr=False, hash=False)
     tables: Mapping[str, Any] = field(repr=False, compare=False)
+    open: Opening | None = field(default=None, repr=False, hash=False)
+    images: Attribute | None = field(default=None, repr=False, hash=False)
+    given: Domain | None = field(default=None, repr=False, compare=False)
 
     @property
     def sort(self) -> Attribute:
@@ -148,6 +167,14 @@ class Domain:
         if len(found) > 1:
             raise InputError(f"`{word}` has several meanings: {', '.join(map(qualified, found))}")
         return found[0]
+
+    def unlisted(self, kind: type[Concept | Relation], word: str) -> Concept | Relation:
+        """What stands for a word that the domain lacks."""
+        if not self.open:
+            raise unknown(kind.__name__.lower(), word, self.spellings(kind))
+        if kind is Relation:
+            return Relation(word, self.find(Relation, UNLISTED).index)
+        return Concept(word, self.find(Attribute, UNLISTED), 1)
 
     def concept(self, attribute: Attribute, word: str) -> Concept:
         """The value or hypernym of an attribute that a word means."""

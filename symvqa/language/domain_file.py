@@ -8,6 +8,7 @@ import os
 import re
 import weakref
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -17,12 +18,14 @@ import msgspec
 from symvqa.language.domain import (
     NONE,
     SORT,
+    UNLISTED,
     Attribute,
     BoxRule,
     Concept,
     Domain,
     Geometry,
     Meaning,
+    Opening,
     Relation,
 )
 from symvqa.language.errors import InputError, located, unknown
@@ -46,7 +49,7 @@ class _Order(_Table):
 
 
 class _Attribute(_Table):
-    values: Annotated[list[str], msgspec.Meta(min_length=1)]
+    values: list[str]
     exclusive: bool = True
     optional: bool = False
     order: _Order | None = None
@@ -68,6 +71,11 @@ class _Sort(_Table):
     owner: str | None = None
 
 
+class _Open(_Table):
+    concepts: str
+    names: str | None = None
+
+
 class _File(_Table):
     name: str = "custom"
     attributes: dict[str, Any] = {}
@@ -75,6 +83,8 @@ class _File(_Table):
     sorts: dict[str, Any] = {}
     synonyms: dict[str, Any] = {}
     categories: dict[int, str] = {}
+    open: dict[str, Any] | None = None
+    images: str | None = None
 
 
 def load_domain(source: DomainLike = "clevr") -> Domain:
@@ -136,6 +146,9 @@ class _Vocabulary:
         self.geometry: list[Geometry] = []
         self.names: dict[str, tuple[Meaning, ...]] = {}
         self.sorts = [fold(sort) for sort in file.sorts] or ["object"]
+        with located("open"):
+            table = None if file.open is None else _convert(file.open, _Open)
+        self.open = table and Opening(fold(table.concepts), fold(table.names or table.concepts))
 
     def domain(self) -> Domain:
         for name, table in self.file.attributes.items():
@@ -147,11 +160,15 @@ class _Vocabulary:
             raise InputError(
                 'it declares no attribute; add a table such as [attributes.color] values = ["red"]'
             )
+        if self.open and UNLISTED not in map(fold, self.file.attributes):
+            self.add_attribute(UNLISTED, _Attribute([UNLISTED], optional=True))
         with located("sorts"):
             self.add_attribute(SORT, _Attribute(self.sorts))
         for name, table in self.file.relations.items():
             with located(f"relations.{name}"):
                 self.add_relation(fold(name), _convert(table, _Relation))
+        if self.open and UNLISTED not in map(fold, self.file.relations):
+            self.add_relation(UNLISTED, _Relation())
         declared = self.snapshot(())
         for target, words in self.file.synonyms.items():
             with located(f"synonyms.{target}"):
@@ -164,7 +181,18 @@ class _Vocabulary:
                     if relation.order:
                         raise InputError(f"`{owner}` is an order; an owner needs a relation from [relations]")
                     owners.append((declared.concept(declared.sort, name), relation))
-        return self.snapshot(tuple(owners))
+        return self.opened(self.snapshot(tuple(owners)))
+
+    def opened(self, domain: Domain) -> Domain:
+        with located("open"):
+            found = [domain.find(Attribute, name) for name in self.open or ()]
+            if found and found[0].exclusive:
+                raise InputError(f"`{found[0].name}` takes new concepts, so it needs `exclusive = false`")
+        with located("images"):
+            images = domain.find(Attribute, self.file.images) if self.file.images else None
+            if images and (images.optional or not images.exclusive):
+                raise InputError(f"an object is in one image, so `{images.name}` needs just one value")
+        return replace(domain, open=Opening(*(each.name for each in found)) if found else None, images=images)
 
     def snapshot(self, owners: tuple[tuple[Concept, Relation], ...]) -> Domain:
         tables = tuple(self.attributes), tuple(self.relations), tuple(self.geometry)
@@ -182,6 +210,10 @@ class _Vocabulary:
 
     def add_attribute(self, name: str, table: _Attribute) -> None:
         values = tuple(map(fold, [*table.values, *table.plurals.values()]))
+        if not values and not (self.open and name == self.open.concepts):
+            raise InputError("`values` is empty")
+        # Arrays need a column, even before the first word comes.
+        values = values or (NONE,)
         optional = table.optional and table.exclusive
         if optional and NONE in values:
             raise InputError(

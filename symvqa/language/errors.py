@@ -78,6 +78,24 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     return f"did you mean `{close[0]}`?" if close else None
 
 
+def misspelt(word: str, known: Iterable[str]) -> str | None:
+    """The known word, if any, that a word is a slip of the keys away from.
+
+    >>> misspelt("dgo", ["dig", "dog"]), misspelt("gizmo", ["dig", "dog"])
+    ('dog', None)
+    """
+
+    def shortened(each: str) -> set[str]:
+        return {each[:at] + each[at + 1 :] for at in range(len(each) + 1)}
+
+    word, known = word[:100], list(known)
+    own = shortened(word)
+    near = [each for each in known if abs(len(each) - len(word)) < 2 and not own.isdisjoint(shortened(each))]
+    swapped = [each for each in near if sorted(each) == sorted(word)]
+    close = difflib.get_close_matches(word, swapped or near or known, 1, 0 if near else 0.8)
+    return close[0] if close else None
+
+
 def unknown(kind: str, word: str, known: Iterable[str]) -> InputError:
     """The error for a word of some kind that is none of the known ones."""
     known = list(known)

@@ -162,6 +162,12 @@ class Program:
         """The source operations in evaluation order, which is how a step is numbered."""
         return tuple(filter(is_step, walk(self.root)))
 
+    def over(self, domain: Domain) -> Program:
+        """The same program for scenes whose open domain has other words."""
+        from symvqa.language.opening import program_over
+
+        return program_over(self, domain)
+
     def __str__(self) -> str:
         from symvqa.language.printer import print_program
 

@@ -84,6 +84,9 @@ def _name(meaning: Meaning, domain: Domain) -> str:
     concepts = sum(isinstance(other, Concept) for other in domain.meanings(meaning.name))
     if isinstance(meaning, Concept) and concepts > 1:
         return f"{_quote(meaning.attribute.name)}.{_quote(meaning.name)}"
+    # Quotes mark a new word, and let the text be read over the domain that it was written for.
+    if domain.open and type(meaning) not in map(type, (domain.given or domain).meanings(meaning.name)):
+        return f'"{meaning.name}"'
     return _quote(meaning.name)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from symvqa.language import limits
 from symvqa.language.domain import Attribute, Concept, Domain, Meaning, Relation, qualified
-from symvqa.language.errors import ProgramError, did_you_mean, listing
+from symvqa.language.errors import ProgramError, did_you_mean, listing, misspelt
 from symvqa.language.ir import CONSTANT, Node, Type, constant, node, walk
 from symvqa.language.operations import OPERATIONS, Operation
 from symvqa.language.printer import print_expression
@@ -16,10 +16,19 @@ from symvqa.language.printer import print_expression
 
 @dataclass(frozen=True)
 class Word:
-    """A name from the domain, whose meaning waits for the parameter that it is given to."""
+    """A name from the domain, whose meaning waits for the parameter that it is given to.
+
+    Attributes:
+        open: whether it is a new concept or relation where it has no meaning that fits.
+    """
 
     text: str
     meanings: tuple[Meaning, ...]
+    open: bool = False
+
+    @property
+    def unknown(self) -> bool:
+        return not (self.meanings or self.open)
 
 
 Argument = Node | Word
@@ -70,7 +79,7 @@ def number_node(value: int) -> Node:
 
 
 def describe(argument: Argument) -> str:
-    return " or ".join(_PHRASES[each] for each in _types(argument))
+    return " or ".join(_PHRASES[each] for each in _types(argument)) or "an unknown name"
 
 
 def unknown_name(word: Word, domain: Domain, expected: Sequence[Type] = ()) -> ProgramError:
@@ -78,6 +87,9 @@ def unknown_name(word: Word, domain: Domain, expected: Sequence[Type] = ()) -> P
     known = domain.spellings(*(kinds or _TYPES))
     noun = " or ".join(each.value.lower() for each in kinds.values()) or "name"
     hint = did_you_mean(word.text.rpartition(".")[2], known) or f"`{domain.name}` has: {listing(known)}"
+    may_be_new = domain.open and not word.open and list(kinds) != [Attribute]
+    if may_be_new and (close := misspelt(word.text.rpartition(".")[2], domain.names)):
+        hint = f"did you mean `{close}`? A new word that is so like a known one needs quotes"
     return ProgramError(f"unknown {noun} `{word.text}`", help=hint)
 
 
@@ -94,6 +106,8 @@ def apply(name: str, arguments: Sequence[Argument], domain: Domain) -> Node:
         )
     if name in ("==", "!="):
         arguments = [_as_outcome(arguments, 0, domain), _as_outcome(arguments, 1, domain)]
+    elif domain.open:
+        arguments = [_as_new(each, candidates[-1][0][at], domain) for at, each in enumerate(arguments)]
     for position, argument in enumerate(arguments):
         found = _types(argument)
         fitting = [each for each in candidates if _fits(found, each[0][position])]
@@ -155,6 +169,14 @@ def _resolve(position: int, argument: Argument, parameter: Type) -> Node:
     return name_node(meanings[0])
 
 
+def _as_new(argument: Argument, parameter: Type, domain: Domain) -> Argument:
+    if isinstance(argument, Node) or not argument.open or parameter in _types(argument):
+        return argument
+    if parameter not in (Type.CONCEPT, Type.RELATION):
+        return argument
+    return name_node(domain.unlisted(Concept if parameter is Type.CONCEPT else Relation, argument.text))
+
+
 def _as_outcome(arguments: Sequence[Argument], position: int, domain: Domain) -> Argument:
     """A name that is compared with a Value means one of that Value's outcomes."""
     argument, other = arguments[position], arguments[1 - position]
@@ -165,6 +187,8 @@ def _as_outcome(arguments: Sequence[Argument], position: int, domain: Domain) ->
     concepts = [each for each in argument.meanings if isinstance(each, Concept)]
     if isinstance(other.detail, Attribute):
         own = [each for each in concepts if each.attribute == other.detail]
+        if argument.open and not concepts and other.detail.name in (domain.open or ()):
+            return name_node(Concept(argument.text, other.detail, 0))
         return name_node(own[0]) if own else argument
     for label in (argument.text, *(each.name for each in concepts)):
         if label in other.outcomes:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
-from symvqa.language.domain import NONE, SORT, Concept, Domain, Relation
+from symvqa.language.domain import SORT, Concept, Domain, Relation
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError
+from symvqa.language.opening import tables_with
 
 NAME, QUALITY, SCENE_WEATHER, UNLISTED = "name", "quality", "scene weather", "unlisted"
 
@@ -82,28 +83,28 @@ class Vocabulary:
 
     def extended(self, more: Additions) -> Domain:
         """The domain with more words, or itself if it has them all. A new plural joins its singular."""
-        tables = deepcopy(dict(self.domain.tables))
-        for name, words in more.values.items():
-            table = tables["attributes"][name]
-            listed = set(table["values"])
-            for word in sorted(words, key=lambda each: (len(each), each)):
-                if self.value(name, word) or (word == NONE and self.attributes[name].optional):
-                    continue
-                singular = next((each for each in singulars(word) if each in listed), None)
-                if name == NAME and singular and singular not in table.setdefault("plurals", {}):
-                    table["plurals"][singular] = word
-                else:
-                    table["values"].append(word)
-                    listed.add(word)
+        values = {name: sorted(words, key=lambda w: (len(w), w)) for name, words in more.values.items()}
+        tables = tables_with(self.domain, values, sorted(more.relations))
+        self._join_plurals(tables["attributes"][NAME])
         for name, mixtures in more.mixtures.items():
             table = tables["attributes"][name]
-            for values in sorted(map(sorted, mixtures)):
-                if not self.value(name, mixture := mixture_name(values)):
+            for parts in sorted(map(sorted, mixtures)):
+                if not self.value(name, mixture := mixture_name(parts)):
                     table["values"].append(mixture)
-                    for each in values:
+                    for each in parts:
                         table.setdefault("hypernyms", {}).setdefault(each, []).append(mixture)
-        tables["relations"] |= {each: {} for each in sorted(more.relations) if not self.relation(each)}
         return self.domain if tables == self.domain.tables else load_domain(tables)
+
+    def _join_plurals(self, table: dict[str, Any]) -> None:
+        """New names are last, and the shortest of them first, so a singular comes before its plural."""
+        listed: dict[str, None] = {}
+        for word in table["values"]:
+            singular = next((each for each in singulars(word) if each in listed), None)
+            if singular and not self.value(NAME, word) and singular not in table.setdefault("plurals", {}):
+                table["plurals"][singular] = word
+            else:
+                listed[word] = None
+        table["values"] = list(listed)
 
 
 @lru_cache(8)
