@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any, NoReturn
 
 from symvqa.language import limits
-from symvqa.language.checker import Checker, bind, option, prelude
+from symvqa.language.checker import Checker, bind, functions_of, option
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import ProgramError
@@ -38,7 +38,9 @@ class Builder:
             raise AttributeError(name)
         if name == "scene":
             return _call(self._domain, name)
-        return partial(_call, self._domain, name) if _is_function(name) else _named(self._domain, name)
+        if _is_function(self._domain, name):
+            return partial(_call, self._domain, name)
+        return _named(self._domain, name)
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Expression, Any], Expression]:
@@ -70,7 +72,7 @@ class Expression:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return partial(_call, self._domain, name, self) if _is_function(name) else self[name]
+        return partial(_call, self._domain, name, self) if _is_function(self._domain, name) else self[name]
 
     def __bool__(self) -> NoReturn:
         raise ProgramError(
@@ -92,8 +94,8 @@ class Expression:
     __hash__: Any = None
 
 
-def _is_function(name: str) -> bool:
-    return name in OPERATIONS or name in prelude()
+def _is_function(domain: Domain, name: str) -> bool:
+    return name in OPERATIONS or name in functions_of(domain)
 
 
 def _named(domain: Domain, name: str, qualifier: str | None = None, quoted: bool = False) -> Expression:
@@ -108,7 +110,7 @@ def _call(domain: Domain, name: str, /, *arguments: Any, **options: Any) -> Expr
     # The options of `which` are labels, and one may be called "weight".
     weight = None if name == "which" else options.pop("weight", None)
     values += [option(fold(label), _argument(domain, body)) for label, body in options.items()]
-    result = Checker(domain).call(name, values, prelude(), 0)
+    result = Checker(domain).call(name, values, functions_of(domain), 0)
     return Expression(domain, result if weight is None else weighted(name, result, weight))
 
 

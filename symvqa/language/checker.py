@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,7 +57,7 @@ def parse(
     """
     source = syntax.read_source(text, name)
     checker = Checker(load_domain(domain))
-    scope = Scope(source, {}, functions or prelude())
+    scope = Scope(source, {}, functions or functions_of(checker.domain))
     statements = syntax.parse_statements(source)
     for position, statement in enumerate(statements, 1):
         if isinstance(statement, syntax.Binding):
@@ -91,6 +91,24 @@ def definitions(path: Path, functions: Mapping[str, Function]) -> Mapping[str, F
     scope = Scope(syntax.read_source(path.read_text("utf-8"), path.name), {}, functions)
     for statement in syntax.parse_statements(scope.source):
         assert isinstance(statement, syntax.Definition)
+        scope = _define(statement, scope)
+    return scope.functions
+
+
+def functions_of(domain: Domain) -> Mapping[str, Function]:
+    """The prelude, followed by the domain's own `definitions`."""
+    text = domain.tables.get("definitions")
+    return _own_functions(text, domain) if text else prelude()
+
+
+@lru_cache(16)
+def _own_functions(text: str, domain: Domain) -> Mapping[str, Function]:
+    scope = Scope(syntax.read_source(text, f"{domain.name}: definitions"), {}, prelude())
+    for statement in syntax.parse_statements(scope.source):
+        if not isinstance(statement, syntax.Definition):
+            at = statement.name.at if isinstance(statement, syntax.Binding) else statement.at
+            raise ProgramError("a domain's `definitions` are all `def`s", scope.span(at))
+        Checker(domain).check_names(statement, scope)
         scope = _define(statement, scope)
     return scope.functions
 

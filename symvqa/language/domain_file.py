@@ -78,6 +78,7 @@ class _Open(_Table):
 
 class _File(_Table):
     name: str = "custom"
+    definitions: str = ""
     attributes: dict[str, Any] = {}
     relations: dict[str, Any] = {}
     sorts: dict[str, Any] = {}
