@@ -36,13 +36,18 @@ class Picture(NamedTuple):
 
 
 def read_picture(source: ImageLike, size: tuple[int, int]) -> Picture:
-    """A file, a Pillow image or an array of bytes, upright and in RGB, scaled to fit (width, height).
+    """An image scaled to fit (width, height).
 
     Nothing is stretched: what an image of another shape leaves of the frame is black.
     """
+    return _fitted(read_image(source), size)
+
+
+def read_image(source: ImageLike) -> Image.Image:
+    """A file, a Pillow image or an array of bytes, upright and in RGB."""
     if isinstance(source, str | os.PathLike):
         with located(source), Path(source).open("rb") as file, _decoding():
-            return _fitted(_upright_rgb(Image.open(file, formats=_FORMATS)), size)
+            return _upright_rgb(Image.open(file, formats=_FORMATS))
     if not isinstance(source, Image.Image):
         array = np.asarray(source)
         if array.dtype != np.uint8 or array.shape[2:] not in ((3,), (4,)) or not array.size:
@@ -53,8 +58,7 @@ def read_picture(source: ImageLike, size: tuple[int, int]) -> Picture:
         source = Image.fromarray(array)
     # An image that Pillow has opened decodes on first use, which two threads must not do at once.
     with _LOADING, _decoding():
-        image = _upright_rgb(source)
-    return _fitted(image, size)
+        return _upright_rgb(source)
 
 
 @contextmanager

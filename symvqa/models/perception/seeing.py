@@ -21,6 +21,7 @@ from symvqa.datasets.images import ImageLike, read_picture
 from symvqa.datasets.joining import named_image
 from symvqa.datasets.prefetch import cores, prefetched
 from symvqa.executor.batch import bucket, text_rows
+from symvqa.executor.programs import ProgramLike
 from symvqa.executor.result import Status
 from symvqa.executor.scenes import Image, Scenes
 from symvqa.language.domain_file import DomainLike, load_domain
@@ -42,8 +43,8 @@ class Perception:
     def __repr__(self) -> str:
         return f"Perception(domain={self.domain.name!r})"
 
-    def scene(self, image: ImageLike) -> Scenes:
-        """The scene in a file, a Pillow image or a uint8 array."""
+    def scene(self, image: ImageLike, program: ProgramLike | None = None) -> Scenes:
+        """The scene in a file, a Pillow image or a uint8 array. It is the same for every `program`."""
         return self.scenes([image]).reshape(())
 
     def scenes(self, images: Iterable[ImageLike]) -> Scenes:
