@@ -1,4 +1,4 @@
-"""`symvqa eval`: question files, scored by type."""
+"""`symvqa eval`: question files, scored by type and by the field's other metrics."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ import argparse
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from symvqa.cli import options
+from symvqa.cli import eval_inputs, options
 from symvqa.language.errors import InputError
 
 if TYPE_CHECKING:
     from symvqa.evaluation.accuracy import Report
-    from symvqa.evaluation.running import SceneSource
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,9 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="extend",
         metavar="FILE",
-        help="files in CLEVR's or GQA's format",
+        help="files in the format of CLEVR, Super-CLEVR, GQA or NLVR2",
     )
-    options.add_scenes(parser, "--images", metavar="DIR", help="a folder with the questions' images")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--scenes", metavar="FILE", help="a scene file, or COCO detections")
+    source.add_argument("--images", metavar="DIR", help="a folder with the questions' images")
+    source.add_argument(
+        "--from-predictions",
+        metavar="FILE",
+        help="score another system's answers: one a line, or GQA's submission format",
+    )
     parser.add_argument(
         "--from-text", action="store_true", help="parse the questions, and ignore their programs"
     )
@@ -35,94 +41,69 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--predictions",
         type=Path,
         metavar="OUT",
-        help="write one answer a line, in the order of question_index, or GQA's submission format",
+        help="write one answer a line, in the order of question_index, or the data set's submission format",
     )
+    eval_inputs.add_metrics(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
+    eval_inputs.check_options(arguments)
+    eval_inputs.check_outputs(arguments)
+
     from tqdm import tqdm
 
     from symvqa.cli.cache import use_cache
     from symvqa.datasets.files import write_text
-    from symvqa.datasets.gqa.questions import submission
-    from symvqa.datasets.question_files import read_questions
-    from symvqa.evaluation.accuracy import evaluate
+    from symvqa.datasets.predictions import read_predictions
+    from symvqa.evaluation.accuracy import evaluate, score_predictions
+    from symvqa.evaluation.summary import summarise
+    from symvqa.explain.report_tables import as_text
 
-    out = arguments.predictions
-    if (
-        out
-        and out.exists()
-        and any(map(out.samefile, (*arguments.questions, arguments.scenes or arguments.images)))
-    ):
-        raise InputError(f"{out}: --predictions would overwrite an input")
-    if arguments.parser is not None and not arguments.from_text:
-        raise InputError("--parser reads the questions' texts, so it needs --from-text")
     use_cache()
-    scenes, read = _source(arguments), None
-    if arguments.from_text:
-        from symvqa.models.parser.parser import load_parser
+    system, files, inputs = eval_inputs.read(arguments)
+    if system is None:
+        report = score_predictions(files, read_predictions(arguments.from_predictions, files))
+    else:
+        with tqdm(total=sum(map(len, files)), unit=" questions", leave=False, delay=1) as bar:
+            report = evaluate(
+                files, system.scenes, system.semantics, bar.update, system.read, system.renumber
+            )
+    _check_report(arguments, report)
+    if arguments.predictions:
+        write_text(arguments.predictions, _submission(report))
+    summary = summarise(report, inputs, system)
+    print(json.dumps(summary) if arguments.json else as_text(summary))
+    return 0
 
-        read = load_parser(arguments.parser, scenes.domain).parse
-    files = [read_questions(path, scenes.domain) for path in arguments.questions]
-    with tqdm(total=sum(map(len, files)), unit=" questions", leave=False, delay=1) as bar:
-        report = evaluate(files, scenes, arguments.semantics, bar.update, read)
 
+def _check_report(arguments: argparse.Namespace, report: Report) -> None:
+    """Warn of what was not scored, and refuse a run that did nothing."""
     skipped = ", ".join(f"{count:,} with {cause}" for cause, count in report.skipped.items())
-    if not report.scored and not (out and report.skipped.total() < len(report.predictions)):
-        unanswered = (
-            "no question has an `answer`; use --predictions"
-            if report.predictions
-            else "there are no questions"
-        )
-        cause = f"skipped {skipped}" if skipped else unanswered
+    if not report.scored and not (arguments.predictions and report.skipped.total() < len(report.predictions)):
+        unanswered = "no question has an `answer`" + "; use --predictions" * bool(report.predictions)
+        cause = unanswered if any(map(len, report.files)) else "there are no questions"
+        cause = f"skipped {skipped}" if skipped else cause
         cause += "; --from-text parses the questions" * ("no program" in report.skipped)
         raise InputError(f"{', '.join(arguments.questions)}: nothing was scored: {cause}")
     if skipped:
-        print(f"warning: skipped {skipped}", file=sys.stderr)
+        hint = "; --true-scenes numbers an image's objects" * (
+            "object indices for an answer" in report.skipped
+        )
+        print(f"warning: skipped {skipped}{hint}", file=sys.stderr)
+    if lacking := report.failures["no_prediction"]:
+        print(
+            f"warning: {lacking:,} of the questions have no prediction, and count as wrong", file=sys.stderr
+        )
     if report.misfits:
         count, first = len(report.misfits), report.misfits[0]
         print(
             f"warning: {first}: answer: its program can never give it ({count:,} such, counted wrong)",
             file=sys.stderr,
         )
-    if out:
-        lines = (f"{'' if each is None else each}\n" for each in report.predictions)
-        write_text(out, submission(files, report.predictions) or "".join(lines))
-    print(json.dumps(_summary(report)) if arguments.json else _table(report))
-    return 0
 
 
-def _source(arguments: argparse.Namespace) -> SceneSource:
-    domain = options.chosen_domain(arguments)
-    if arguments.scenes is not None:
-        from symvqa.datasets.scene_files import SceneFile
+def _submission(report: Report) -> str:
+    from symvqa.datasets.gqa.questions import submission
 
-        return SceneFile(arguments.scenes, domain)
-    from symvqa.models.perception.folder import ImageFolder
-    from symvqa.models.perception.seeing import load_perception
-
-    return ImageFolder(arguments.images, load_perception(arguments.perception, domain))
-
-
-def _summary(report: Report) -> dict[str, Any]:
-    by_type = {
-        kind: {"count": n, "accuracy": report.right[kind] / n} for kind, n in sorted(report.scored.items())
-    }
-    return {
-        "count": report.scored.total(),
-        "accuracy": report.accuracy,
-        "skipped": report.skipped.total(),
-        "by_type": by_type,
-        "failures": report.failures,
-    }
-
-
-def _table(report: Report) -> str:
-    summary = _summary(report)
-    rows = [*summary["by_type"].items(), ("all", summary)] if report.scored else []
-    lines = [f"{'type':<20}{'count':>10}{'accuracy':>10}"] if rows else ["no question has an answer to score"]
-    lines += [f"{kind:<20}{row['count']:>10,}{row['accuracy']:>10.2%}" for kind, row in rows]
-    lines += [
-        f"{count:,} had no answer: {status.replace('_', ' ')}" for status, count in report.failures.items()
-    ]
-    return "\n".join(lines)
+    lines = (f"{'' if each is None else each}\n" for each in report.predictions)
+    return submission(report.files, report.predictions) or "".join(lines)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from symvqa.datasets.predictions import Prediction, line_order
 from symvqa.datasets.question_files import Questions
 from symvqa.evaluation.running import Ran, Read, SceneSource, question_type, run_questions
 from symvqa.executor.joint import NOT_UNDERSTOOD
@@ -17,6 +18,38 @@ from symvqa.executor.semantics import Semantics, find_semantics
 from symvqa.language.answers import answer_spelling
 from symvqa.language.domain import Domain
 from symvqa.language.ir import Program, Type
+
+Renumber = Callable[[int], np.ndarray | None]
+"""For a scene's position, the index that true answers give each of its objects, if that is known."""
+
+NO_PREDICTION = "no_prediction"
+
+
+class Marks(NamedTuple):
+    """The questions that were scored, as columns.
+
+    Attributes:
+        file, position: where each is.
+        scene: its scene's position, or -1.
+        answer, truth: what it got, and what its file says.
+        confidence: the answer's probability, 0 if there is no answer, or NaN if it is not known.
+        refers: whether the answer is objects.
+    """
+
+    file: np.ndarray
+    position: np.ndarray
+    scene: np.ndarray
+    answer: np.ndarray
+    truth: np.ndarray
+    right: np.ndarray
+    confidence: np.ndarray
+    refers: np.ndarray
+
+    def only(self, rows: np.ndarray) -> Marks:
+        return Marks(*(each[rows] for each in self))
+
+
+_NO_MARKS = Marks(*(np.zeros(0, each) for each in (int, int, int, object, object, bool, float, bool)))
 
 
 @dataclass
@@ -31,6 +64,8 @@ class Report:
         misfits: the places of the true answers that their programs could never give.
     """
 
+    files: Sequence[Questions] = ()
+    marks: Marks = _NO_MARKS
     predictions: list[Any] = field(default_factory=list)
     scored: Counter[str] = field(default_factory=Counter)
     right: Counter[str] = field(default_factory=Counter)
@@ -42,6 +77,10 @@ class Report:
     def accuracy(self) -> float | None:
         return self.right.total() / self.scored.total() if self.scored else None
 
+    def places(self, marks: Marks) -> Iterator[tuple[Questions, int]]:
+        """The file and position of each of some marks."""
+        return zip(map(self.files.__getitem__, marks.file.tolist()), marks.position.tolist(), strict=True)
+
 
 def evaluate(
     files: Sequence[Questions],
@@ -49,14 +88,16 @@ def evaluate(
     semantics: Semantics | str = "probabilistic",
     progress: Callable[[int], object] = lambda done: None,
     read: Read | None = None,
+    renumber: Renumber | None = None,
 ) -> Report:
     """Run every question that has a program and a scene. `progress` is told how many more are done.
 
     Args:
         read: a parser, which reads the questions' texts. Their own programs are then ignored.
+        renumber: lets referring expressions be scored on scenes that are not `numbered`.
     """
-    report, chosen_semantics = Report(), find_semantics(semantics)
-    for questions in files:
+    report, chosen_semantics = Report(files), find_semantics(semantics)
+    for file, questions in enumerate(files):
         index = questions.scene_index(scenes.images)
         given = np.array(
             [each.question is not None if read else each.has_program for each in questions.records], bool
@@ -69,36 +110,91 @@ def evaluate(
         if runnable.size:
             chosen = questions if len(runnable) == len(questions) else questions.only(runnable.tolist())
             ran = run_questions(chosen, scenes, index[runnable], chosen_semantics, progress, read)
-            _mark(chosen, ran, report, numbered=scenes.numbered, parsed=bool(read))
+            unusable = None if scenes.numbered else renumber_answers(ran, index[runnable], renumber)
+            _mark(report, file, runnable, index[runnable], ran, unusable, parsed=bool(read))
             predictions[runnable] = ran.answers
-        numbers = [record.question_index for record in questions.records]
-        order = slice(None) if None in numbers else np.argsort(np.array(numbers), kind="stable")
-        report.predictions += predictions[order].tolist()
+        report.predictions += predictions[line_order(questions)].tolist()
     return report
 
 
-def _mark(questions: Questions, ran: Ran, report: Report, *, numbered: bool, parsed: bool) -> None:
+def score_predictions(
+    files: Sequence[Questions], predictions: Sequence[Sequence[Prediction | None]]
+) -> Report:
+    """Mark another system's answers, as `read_predictions` gives them. A question without one is wrong."""
+    report = Report(files)
+    for file, (questions, given) in enumerate(zip(files, predictions, strict=True)):
+        # GQA asks for predictions of its balanced questions only.
+        pairs = zip(given, questions.records, strict=True)
+        kept = np.flatnonzero([own is not None or getattr(each, "balanced", True) for own, each in pairs])
+        report.skipped += Counter({"no prediction, and not balanced": len(questions) - len(kept)})
+        owns = [given[at] or Prediction(None) for at in kept.tolist()]
+        answers = np.fromiter((None if each.answer == "" else each.answer for each in owns), object)
+        answered = np.array([each is not None for each in answers], bool)
+        confidences = np.where(answered, np.array([each.confidence for each in owns], float), 0)
+        # Programs serve only to give the questions' types.
+        typed = np.flatnonzero([questions.records[at].has_program for at in kept.tolist()])
+        packer = questions.only(kept[typed].tolist()).packer() if typed.size else None
+        chosen = np.zeros(len(kept), int)
+        chosen[typed] = packer.chosen + 1 if packer else 0
+        statuses = np.where(answered, "ok", NO_PREDICTION)
+        ran = Ran(
+            answers, statuses, confidences, [None, *(packer.sources if packer else ())], chosen.tolist()
+        )
+        _mark(report, file, kept, np.full(len(kept), -1), ran, None, parsed=False)
+    return report
+
+
+def renumber_answers(ran: Ran, index: np.ndarray, renumber: Renumber | None) -> np.ndarray:
+    """Give the answers that are objects their true indices. Returns which ones have to keep their own."""
+    unusable = _refers(ran)
+    for at in np.flatnonzero(unusable).tolist():
+        if renumber and (numbers := renumber(int(index[at]))) is not None:
+            answer, unusable[at] = ran.answers[at], False
+            if isinstance(answer, list):
+                ran.answers[at] = sorted(numbers[answer].tolist())
+            elif answer is not None:
+                ran.answers[at] = int(numbers[answer])
+    return unusable
+
+
+def _refers(ran: Ran) -> np.ndarray:
+    return np.array([bool(each and each.type in (Type.SET, Type.OBJECT)) for each in ran.programs])[
+        ran.chosen
+    ]
+
+
+def _mark(
+    report: Report,
+    file: int,
+    positions: np.ndarray,
+    index: np.ndarray,
+    ran: Ran,
+    unusable: np.ndarray | None,
+    *,
+    parsed: bool,
+) -> None:
+    questions, chosen = report.files[file], np.array(ran.chosen, int)
     report.failures.update(ran.statuses[ran.statuses != "ok"].tolist())
     spell = answer_spelling(questions.domain)
-    triples = list(
-        zip(ran.chosen, map(spell, ran.answers.tolist()), map(spell, questions.answers), strict=True)
-    )
-    misfits = set()
-    for (source, given, truth), number in Counter(triples).items():
-        program = ran.programs[source]
-        if truth is None:
-            continue
-        if not numbered and program and program.type in (Type.SET, Type.OBJECT):
-            report.skipped["object indices for an answer"] += number
-            continue
-        kind = question_type(program) if program else NOT_UNDERSTOOD
-        report.scored[kind] += number
-        report.right[kind] += number * (given == truth)
-        if given != truth and program and not parsed and not _can_give(program, truth):
-            misfits.add((source, given, truth))
-    report.misfits += [
-        questions.place(at) for at, each in enumerate(triples if misfits else ()) if each in misfits
-    ]
+    truths = np.fromiter(questions.answers, object, len(questions))[positions]
+    given, wanted = (np.fromiter(map(spell, each.tolist()), object) for each in (ran.answers, truths))
+    scored, right = np.not_equal(wanted, np.array(None)), given == wanted
+    if unusable is not None:
+        report.skipped += Counter({"object indices for an answer": int((scored & unusable).sum())})
+        scored &= ~unusable
+    counts = (np.bincount(chosen[each], minlength=len(ran.programs)) for each in (scored, scored & right))
+    for program, count, hits in zip(ran.programs, *counts, strict=True):
+        if count:
+            kind = question_type(program) if program else NOT_UNDERSTOOD if parsed else "unknown"
+            report.scored[kind] += int(count)
+            report.right[kind] += int(hits)
+    for at in () if parsed else np.flatnonzero(scored & ~right).tolist():
+        if (program := ran.programs[chosen[at]]) and not _can_give(program, wanted[at]):
+            report.misfits.append(questions.place(int(positions[at])))
+    refers = _refers(ran) | np.array([type(each) is list for each in truths.tolist()], bool)
+    files = np.full(len(positions), file)
+    marks = Marks(files, positions, index, ran.answers, truths, right, ran.confidences, refers).only(scored)
+    report.marks = Marks(*map(np.concatenate, zip(report.marks, marks, strict=True)))
 
 
 def _can_give(program: Program, answer: Any) -> bool:

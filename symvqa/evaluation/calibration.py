@@ -3,21 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Int
+
+from symvqa.evaluation.scores import Column, Metric, check_columns, unavailable
+from symvqa.language.errors import InputError
 
 
-def calibration_error(
-    confidence: Float[np.ndarray, " questions"], right: Bool[np.ndarray, " questions"], bins: int = 15
-) -> float:
+class Bin(NamedTuple):
+    """Questions of like confidence: how many, their mean confidence and their accuracy."""
+
+    questions: int
+    confidence: float
+    accuracy: float
+
+
+def reliability(confidence: Column, right: Column, bins: int = 15) -> list[Bin]:
+    """The points of a reliability plot: those of the equal bins of confidence that hold a question.
+
+    >>> reliability([0.9, 0.9], [True, False])
+    [Bin(questions=2, confidence=0.9, accuracy=0.5)]
+    """
+    check_columns(confidence=confidence, right=right)
+    chances = np.asarray(confidence, float)
+    if not ((chances >= 0) & (chances <= 1 + 1e-6)).all():
+        raise InputError("a confidence is a number from 0 to 1")
+    places = np.minimum((chances * bins).astype(int), bins - 1)
+    sums = (np.bincount(places, each).tolist() for each in (None, chances, np.asarray(right, float)))
+    return [Bin(n, total / n, hits / n) for n, total, hits in zip(*sums, strict=True) if n]
+
+
+def calibration_error(confidence: Column, right: Column, bins: int = 15) -> Metric:
     """The gap between confidence and accuracy, averaged over questions within equal bins of confidence.
 
-    >>> round(calibration_error(np.array([0.9, 0.9, 0.5, 0.5]), np.array([True, False, True, False])), 3)
+    >>> round(calibration_error([0.9, 0.9, 0.5, 0.5], [True, False, True, False]), 3)
     0.2
     """
-    places = np.minimum((confidence * bins).astype(int), bins - 1)
-    return float(np.abs(np.bincount(places, confidence - right)).sum() / len(right))
+    points = reliability(confidence, right, bins)
+    gaps = sum(each.questions * abs(each.confidence - each.accuracy) for each in points)
+    return gaps / len(right) if points else unavailable("there are no questions")
 
 
 def brier_score(distributions: Sequence[Mapping[Hashable, float]], truths: Sequence[Hashable]) -> float:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from symvqa.language.errors import InputError
 
 
-def relative_degrade(accuracies: ArrayLike) -> float:
+def relative_degrade(accuracies: ArrayLike, trained_on: int | None = None) -> float:
     """mean_i |sum_j (A_ii - A_ij)| / A_ii, as a share, where A_ij is trained on i and tested on j.
 
     The accuracies may be shares or percentages. These are Prob-NSVQA's, across visual complexity:
@@ -16,8 +16,17 @@ def relative_degrade(accuracies: ArrayLike) -> float:
     >>> published = [[96.76, 86.25, 79.81], [95.98, 95.76, 86.47], [96.37, 95.11, 95.36]]
     >>> f"{relative_degrade(published):.2%}"
     '12.88%'
+
+    With `trained_on`, they are one model's row, and that is the place in it of the model's own variant:
+
+    >>> relative_degrade([60, 80, 80], trained_on=1)
+    0.25
     """
     matrix = np.asarray(accuracies, float)
+    if trained_on is not None:
+        if matrix.ndim != 1 or len(matrix) < 2 or not 0 <= trained_on < len(matrix):
+            raise InputError("`trained_on` is a place in one row of two or more accuracies")
+        return _mean_share(np.abs((matrix[trained_on] - matrix).sum()), matrix[trained_on])
     if matrix.ndim != 2 or not 2 <= len(matrix) == matrix.shape[1]:
         raise InputError(
             f"relative degrade needs a square matrix of two or more variants, not shape {matrix.shape}"

@@ -1,0 +1,169 @@
+"""The options of `symvqa eval`'s metrics. Every file is read or checked here, before the long run."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from symvqa.cli import options
+from symvqa.language.errors import InputError
+
+if TYPE_CHECKING:
+    from symvqa.datasets.question_files import Questions
+    from symvqa.evaluation.summary import Inputs
+    from symvqa.evaluation.system import System
+
+_FILES = (
+    "scenes",
+    "from_predictions",
+    "true_scenes",
+    "training_scenes",
+    "choices",
+    "contrast_sets",
+    "domain",
+)
+_RUNNING = ("from_text", "parser", "perception", "predictions", "true_scenes", "training_scenes")
+
+
+def add_metrics(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("further metrics").add_argument
+    add(
+        "--diagnostics",
+        action="store_true",
+        help="also swap the context and drop the relations, and say what the other metrics lack",
+    )
+    add(
+        "--true-scenes",
+        metavar="FILE",
+        help="--diagnostics, and faithfulness, attention and what was at fault in each mistake",
+    )
+    add("--training-scenes", metavar="FILE", help="what perception was trained on, for entanglement")
+    add(
+        "--sample",
+        type=int,
+        default=2000,
+        metavar="N",
+        help="the most questions that diagnostics run again (default: %(default)s)",
+    )
+    add("--choices", metavar="FILE", help="GQA's choices file, for validity and plausibility")
+    add("--ood", nargs=2, metavar=("HEAD", "TAIL"), help="GQA-OOD's question files, as the split")
+    add("--contrast-sets", metavar="FILE", help="JSON lists of question ids, for contrast consistency")
+    add("--trained-on", metavar="FILE", help="the question file of the model's variant, for relative degrade")
+
+
+def check_options(arguments: argparse.Namespace) -> None:
+    if arguments.from_predictions is not None:
+        for name in (each for each in _RUNNING if getattr(arguments, each)):
+            raise InputError(f"--from-predictions runs nothing, so --{name.replace('_', '-')} has no use")
+    if arguments.parser is not None and not arguments.from_text:
+        raise InputError("--parser reads the questions' texts, so it needs --from-text")
+    if arguments.training_scenes is not None and arguments.true_scenes is None:
+        raise InputError("--training-scenes is for entanglement, which needs --true-scenes too")
+    if arguments.sample < 1:
+        raise InputError("--sample is a number of questions, 1 or more")
+
+
+def check_outputs(arguments: argparse.Namespace) -> None:
+    from symvqa.datasets.images import list_images
+
+    outputs = {
+        f"--{name}": out for name in ("predictions", "html") if (out := getattr(arguments, name, None))
+    }
+    if len({os.path.realpath(out) for out in outputs.values()}) < len(outputs):
+        raise InputError(f"{arguments.html}: --html and --predictions need a file each")
+    for option, out in outputs.items():
+        if out.exists():
+            inputs = [
+                *arguments.questions,
+                *(arguments.ood or ()),
+                *(getattr(arguments, each) for each in _FILES),
+            ]
+            inputs += list_images(arguments.images) if arguments.images else ()
+            for model in filter(None, (arguments.parser, arguments.perception)):
+                inputs += [Path(model, "model.json"), *Path(model).glob("*.safetensors")]
+            if any(Path(each).exists() and out.samefile(each) for each in filter(None, inputs)):
+                raise InputError(f"{out}: {option} would overwrite an input")
+        _check_writable(option, out)
+
+
+def _check_writable(option: str, out: Path) -> None:
+    if out.is_dir():
+        raise InputError(f"{out}: {option} needs a file, and this is a folder")
+    if out.exists() and not os.access(out, os.W_OK):
+        raise InputError(f"{out}: {option} cannot write it: it is read-only")
+    if out.is_file() or not out.exists():
+        folder = next(each for each in out.resolve().parents if each.exists())
+        try:
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise InputError(f"{out}: {option} cannot write in {folder}: {error.strerror}") from None
+
+
+def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions], Inputs]:
+    """What is to be run, if anything is; the questions; and what else the metrics need."""
+    from symvqa.datasets.gqa.entries import has_questions
+    from symvqa.datasets.predictions import question_ids, read_choices, read_contrast_sets
+    from symvqa.datasets.question_files import read_questions
+    from symvqa.evaluation.summary import Inputs
+
+    system, given = None, dict[str, Any]()
+    if arguments.from_predictions is None:
+        system, given = _system(arguments)
+    elif arguments.domain is None and has_questions(arguments.questions[0]):
+        arguments.domain = "gqa"
+    domain = system.scenes.domain if system else options.chosen_domain(arguments)
+    files = [read_questions(path, domain) for path in arguments.questions]
+    if arguments.trained_on is not None:
+        same = [Path(each).samefile(arguments.trained_on) for each in arguments.questions]
+        if True not in same or len(same) < 2:
+            raise InputError(
+                "--trained-on names one of two or more files in --questions, one for each variant"
+            )
+        given["trained_on"] = same.index(True)
+    if arguments.choices is not None:
+        given["choices"] = read_choices(
+            arguments.choices, {name for each in files for name in question_ids(each)}
+        )
+    if arguments.ood is not None:
+        head, tail = (set(question_ids(read_questions(path, domain))) for path in arguments.ood)
+        if head & tail:
+            raise InputError(f"--ood: question {min(head & tail)} is in both the head and the tail")
+        if "tail" in Path(arguments.ood[0]).name.lower() and "head" in Path(arguments.ood[1]).name.lower():
+            raise InputError("--ood takes the head's file first, and then the tail's")
+        given["ood"] = dict.fromkeys(head, "head") | dict.fromkeys(tail, "tail")
+    if arguments.contrast_sets is not None:
+        given["contrast_sets"] = read_contrast_sets(arguments.contrast_sets, files)
+    diagnosed = arguments.sample if arguments.diagnostics or arguments.true_scenes is not None else 0
+    return system, files, Inputs(arguments.questions, diagnosed=diagnosed, **given)
+
+
+def _system(arguments: argparse.Namespace) -> tuple[System, dict[str, Any]]:
+    from symvqa.datasets.scene_files import SceneFile
+    from symvqa.evaluation.running import SceneSource
+    from symvqa.evaluation.system import System
+    from symvqa.evaluation.true_scenes import TrueScenes
+    from symvqa.executor.semantics import find_semantics
+
+    domain, paths, read, truth, training = options.chosen_domain(arguments), None, None, None, None
+    scenes: SceneSource
+    if arguments.scenes is not None:
+        scenes = SceneFile(arguments.scenes, domain)
+    else:
+        from symvqa.models.perception.folder import ImageFolder
+        from symvqa.models.perception.seeing import load_perception
+
+        scenes = folder = ImageFolder(arguments.images, load_perception(arguments.perception, domain))
+        paths = folder.paths
+    if arguments.from_text:
+        from symvqa.models.parser.parser import load_parser
+
+        read = load_parser(arguments.parser, scenes.domain).parse
+    if arguments.true_scenes is not None:
+        truth = TrueScenes(SceneFile(arguments.true_scenes, domain), scenes, paths)
+    if arguments.training_scenes is not None:
+        training = SceneFile(arguments.training_scenes, domain)
+    system = System(scenes, find_semantics(arguments.semantics), read, truth.numbers if truth else None)
+    return system, {"truth": truth, "training": training}

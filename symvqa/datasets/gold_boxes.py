@@ -1,0 +1,112 @@
+"""The boxes that each module of an NLVR2 program should give (Subramanian et al. 2020)."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from symvqa.datasets.files import PathLike, shown
+from symvqa.language.errors import InputError, located
+from symvqa.language.text import decode, fold
+
+_COLUMNS = ("identifier", "module_identifier", "module", "annotation")
+_PLACE = re.compile(r".*m([0-9]{1,4})-([01])")
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1.1)]
+
+
+class GoldModule(NamedTuple):
+    """One module's annotation on one of an example's two images.
+
+    Attributes:
+        line: the module's line in its program, from 0.
+        image: 0 for the left one, and 1 for the right.
+        module: its type, such as `find`.
+        boxes: (x0, y0, x1, y1) as shares of the image. A `count` has none.
+        number: what a `count` should give, and otherwise None.
+    """
+
+    line: int
+    image: int
+    module: str
+    boxes: list[tuple[float, float, float, float]]
+    number: int | None
+
+
+class _Box(msgspec.Struct):
+    left: _Share
+    top: _Share
+    width: _Share
+    height: _Share
+
+
+def read_gold_boxes(path: PathLike) -> dict[str, list[GoldModule]]:
+    """Each example's annotations by its `identifier`, read as their authors read them.
+
+    An example with any row marked `Incorrect program` is left out. An empty annotation has no boxes, or
+    counts 0, and a `count` that was given boxes counts them.
+    """
+    examples: dict[str, dict[tuple[int, int], GoldModule]] = defaultdict(dict)
+    with located(path):
+        rows = list(_rows(decode(Path(path).read_bytes())))
+        flagged = {
+            fold(row["identifier"])
+            for _, row in rows
+            if fold(row.get("incorrect program", "")) not in ("", "0", "0.0", "false", "no")
+        }
+        for number, row in rows:
+            if (name := fold(row["identifier"])) not in flagged:
+                with located(f"line {number}"):
+                    gold = _module(row)
+                    if examples[name].setdefault(gold[:2], gold) != gold:
+                        raise InputError(f"{row['module_identifier']} has another annotation earlier")
+        if not examples:
+            raise InputError("it has no examples")
+    return {name: sorted(modules.values()) for name, modules in examples.items()}
+
+
+def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
+    header = re.search(r"^.*module_identifier.*$", text, re.IGNORECASE | re.MULTILINE)
+    delimiter = max(",;\t|", key=header[0].count) if header else ","
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    try:
+        names = next((cells for row in reader if set(cells := list(map(fold, row))) >= set(_COLUMNS)), None)
+        if names is None:
+            raise InputError(f"expected a table with the columns {', '.join(_COLUMNS)}")
+        for row in reader:
+            cells = [each.strip() for each in row]
+            if any(cells) and (len(cells) <= max(map(names.index, _COLUMNS)) or any(cells[len(names) :])):
+                raise InputError(
+                    f"line {reader.line_num}: it has {len(cells)} cells for {len(names)} columns"
+                )
+            if any(cells) and list(map(fold, cells)) != names:
+                yield reader.line_num, dict(zip(names, cells, strict=False))
+    except csv.Error as error:
+        raise InputError(f"line {reader.line_num}: not a valid table, or cut off: {error}") from None
+
+
+def _module(row: dict[str, str]) -> GoldModule:
+    place, module = _PLACE.fullmatch(fold(row["module_identifier"])), fold(row["module"].partition("[")[0])
+    if not (place and module and row["identifier"]):
+        raise InputError("it needs an `identifier`, a `module`, and a `module_identifier` such as q50-m16-0")
+    line, image, annotation = int(place[1]), int(place[2]), row["annotation"].lower()
+    if module == "count" and (whole := re.fullmatch(r"([0-9]{1,9})(\.0*)?", annotation)):
+        return GoldModule(line, image, module, [], int(whole[1]))
+    try:
+        drawn = msgspec.json.decode(annotation or "[]", type=list[_Box], strict=False)
+    except msgspec.DecodeError as error:
+        raise InputError(
+            f"annotation: expected a list of boxes in shares of the image, not {shown(annotation)}: {error}"
+        ) from None
+    if module == "count":
+        return GoldModule(line, image, module, [], len(drawn))
+    boxes = [(each.left, each.top, each.left + each.width, each.top + each.height) for each in drawn]
+    return GoldModule(line, image, module, boxes, None)

@@ -1,0 +1,176 @@
+"""Another system's predictions, and the files that say how to score them."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from symvqa.datasets.files import PathLike, fields, probability, read_json, shown, typed
+from symvqa.datasets.gqa.entries import entries
+from symvqa.datasets.question_files import Questions
+from symvqa.language.errors import InputError, located
+from symvqa.language.text import decode
+
+_JSON = re.compile(r'\s*(\{|\[\s*[{"])')
+_INDICES = re.compile(r"\[[\d\s,]*\]")
+_ID_KEYS = ("questionid", "question_id", "question_index", "identifier", "id")
+_Answer = bool | int | float | str | list[int] | None
+
+
+class Prediction(NamedTuple):
+    """An answer, or None, with its probability if the system gave one."""
+
+    answer: Any
+    confidence: float | None = None
+
+
+class _Choices(msgspec.Struct):
+    valid: list[str]
+    plausible: list[str]
+
+
+def question_ids(questions: Questions) -> list[str]:
+    """Each question's own id, or else its `question_index`, or else its position."""
+    return [
+        getattr(each, "question_id", None) or str(at if each.question_index is None else each.question_index)
+        for at, each in enumerate(questions.records)
+    ]
+
+
+def line_order(questions: Questions) -> np.ndarray:
+    """The questions' positions in the order of a predictions file, which is by `question_index`."""
+    numbers = [record.question_index for record in questions.records]
+    return np.arange(len(numbers)) if None in numbers else np.argsort(np.array(numbers), kind="stable")
+
+
+def predictions_by_id(given: Mapping[Any, Any] | Iterable[Mapping[str, Any]]) -> dict[str, Prediction]:
+    """From answers by question id, or from a list in GQA's submission format.
+
+    >>> predictions_by_id([{"questionId": 7, "prediction": "red", "confidence": 0.5}])
+    {'7': Prediction(answer='red', confidence=0.5)}
+    """
+    if isinstance(given, Mapping):
+        return {_id(name): Prediction(answer) for name, answer in given.items()}
+    found: dict[str, Prediction] = {}
+    for position, each in enumerate(given):
+        with located(f"[{position}]"):
+            record = fields(each)
+            name = next((_id(record[key]) for key in _ID_KEYS if key in record), None)
+            # A null is no answer, but a key of another name must not be taken for one.
+            if name is None or not {"prediction", "answer"} & fields(dict.fromkeys(each, True)).keys():
+                raise InputError(f"expected a `questionId` and a `prediction`, not {shown(each)}")
+            answer = record.get("prediction", None if "prediction" in each else record.get("answer"))
+            chance = record.get("confidence", record.get("probability"))
+            own = Prediction(typed(answer, _Answer), None if chance is None else probability(chance))
+            if found.setdefault(name, own).answer != own.answer:
+                raise InputError(f"question {name} has another prediction earlier; keep one")
+    return found
+
+
+def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Prediction | None]]:
+    """For each question of each file, its prediction or None.
+
+    The file is GQA's submission format, a JSON object of answers by id, rows of an id and an answer, or one
+    answer a line in `line_order`.
+    """
+    ids = [question_ids(each) for each in files]
+    known = {name for own in ids for name in own}
+    with located(path):
+        text = decode(Path(path).read_bytes())
+        content = read_json(path) if _JSON.match(text) else _rows(text, known) or _lines(text)
+        if isinstance(content, list) and not any(isinstance(each, dict) for each in content[:1]):
+            return _in_order(typed(content, list[_Answer]), files)
+        by_id = predictions_by_id(
+            typed(content, dict[str, _Answer]) if isinstance(content, dict) else content
+        )
+        if known and known.isdisjoint(by_id):
+            raise InputError(f"none of its ids is a question's, such as {min(known)}")
+        _check_unambiguous(by_id, files, ids)
+    return [[by_id.get(name) for name in own] for own in ids]
+
+
+def _rows(text: str, known: Container[str]) -> list[dict[str, str]]:
+    """A table of ids and answers, with or without a header. Any other text gives nothing."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    delimiter = max(",;\t", key="".join(lines[:2]).count)
+    try:
+        rows = [row for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if any(row)]
+    except csv.Error as error:
+        raise InputError(f"not a valid table: {error}") from None
+    if not any(len(row) > 1 and _id(row[0]) in known for row in rows):
+        return []
+    if wide := next((row for row in rows if any(row[2:])), None):
+        raise InputError(f"a row has two cells, the question's id and the answer, not {shown(wide)}")
+    return [{"id": row[0], "prediction": "".join(row[1:])} for row in rows]
+
+
+def _lines(text: str) -> list[Any]:
+    lines = [line.strip() for line in text.splitlines()]
+    return [list(map(int, re.findall(r"\d+", each))) if _INDICES.fullmatch(each) else each for each in lines]
+
+
+def _in_order(answers: list[Any], files: Sequence[Questions]) -> list[list[Prediction | None]]:
+    count = sum(map(len, files))
+    if len(answers) < count or any(each != "" for each in answers[count:]):
+        raise InputError(
+            f"it has {len(answers):,} answers for {count:,} questions; give one a line with no header, and "
+            "an empty line where there is none, or use GQA's submission format"
+        )
+    starts = np.cumsum([0, *map(len, files)]).tolist()
+    return [
+        [Prediction(answers[start + line]) for line in np.argsort(line_order(questions)).tolist()]
+        for start, questions in zip(starts, files, strict=False)
+    ]
+
+
+def read_contrast_sets(path: PathLike, files: Sequence[Questions]) -> list[list[str]]:
+    """Lists of `question_ids`, from a JSON list of them or an object that names them."""
+    ids = [question_ids(each) for each in files]
+    with located(path):
+        content = read_json(path)
+        listed = typed(
+            list(content.values()) if isinstance(content, dict) else content, list[list[str | int]]
+        )
+        sets = [[_id(name) for name in each] for each in listed if each]
+        _check_unambiguous({name for each in sets for name in each}, files, ids)
+    return sets
+
+
+def read_choices(path: PathLike, wanted: Container[str] | None = None) -> dict[str, dict[str, Any]]:
+    """GQA's choices file: by question id, the `valid` and `plausible` answers. Only `wanted` ids are kept."""
+    shared = cache(frozenset)
+    found = {}
+    with located(path):
+        for name, given in entries(path):
+            with located(f"question {name}"):
+                if name is None:
+                    raise InputError('expected {id: {"valid": [...], "plausible": [...]}}')
+                if wanted is None or _id(name) in wanted:
+                    own = msgspec.structs.asdict(typed(fields(given), _Choices))
+                    found[_id(name)] = {kind: shared(tuple(answers)) for kind, answers in own.items()}
+    return found
+
+
+def _check_unambiguous(used: Container[str], files: Sequence[Questions], ids: list[list[str]]) -> None:
+    """A data set's own ids name one question in any file. Indices and positions start again in each."""
+    numbered = Counter(
+        name
+        for questions, own in zip(files, ids, strict=True)
+        for record, name in zip(questions.records, own, strict=True)
+        if name in used and not getattr(record, "question_id", None)
+    )
+    if twice := next((name for name, count in numbered.items() if count > 1), None):
+        raise InputError(f"several questions have the index {twice}; score one file at a time")
+
+
+def _id(given: Any) -> str:
+    """A table that has passed through pandas may spell 17 as 17.0."""
+    return str(given).strip().removesuffix(".0")

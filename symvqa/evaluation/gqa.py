@@ -1,0 +1,159 @@
+"""GQA's metrics and GQA-OOD's split, defined as in their authors' scripts."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from symvqa.datasets.gqa.questions import GqaQuestion, GqaQuestions
+from symvqa.datasets.predictions import predictions_by_id
+from symvqa.evaluation.scores import Column, Metric, check_columns, mean_of, spelt, unavailable
+from symvqa.language.errors import InputError
+
+Choices = Mapping[str, Mapping[str, Collection[str]]]
+
+_COMMON = ("color", "material", "shape")
+"""What "What do they have in common?" may be answered with, whatever the choices file says."""
+
+
+def gqa_metrics(
+    questions: GqaQuestions | Iterable[GqaQuestion],
+    predictions: Mapping[Any, Any] | Iterable[Mapping[str, Any]],
+    choices: Choices | None = None,
+) -> dict[str, Metric]:
+    """GQA's metrics, over the balanced questions that have an answer. One with no prediction is wrong.
+
+    Args:
+        questions: from `read_questions`.
+        predictions: by question id, or a list in the submission format.
+        choices: by question id, the `valid` and the `plausible` answers.
+
+    Returns:
+        Shares, but for `distribution`, where lower is better. `consistency` needs the entailed questions,
+        and `entailed_found` is the share of them that are among the questions and have a prediction.
+    """
+    spell = cache(spelt)
+    given = {name: spell(each.answer) for name, each in predictions_by_id(predictions).items()}
+    records = questions.gqa_records if isinstance(questions, GqaQuestions) else questions
+    records = [each for each in records if each.answer is not None]
+    right = {each.question_id: given.get(each.question_id) == spell(each.answer) for each in records}
+    balanced = [each for each in records if each.balanced]
+    if balanced and not any(each.question_id in given for each in balanced):
+        raise InputError(f"no prediction has the id of a question, such as {balanced[0].question_id}")
+
+    def accuracy(kind: str) -> Metric:
+        typed = (each for each in balanced if each.structural_type)
+        chosen = (each for each in typed if (each.structural_type == "query") == (kind == "open"))
+        return mean_of(
+            (right[each.question_id] for each in chosen), f"no question's `types` say it is {kind}"
+        )
+
+    def among(kind: str) -> Metric:
+        if choices is None:
+            return unavailable("it needs GQA's choices file")
+        if lacking := [each.question_id for each in balanced if each.question_id not in choices]:
+            return unavailable(f"the choices lack {len(lacking):,} of the questions, such as {lacking[0]}")
+        allowed = (
+            _COMMON if "Common" in (each.detailed_type or "") else choices[each.question_id][kind]
+            for each in balanced
+        )
+        pairs = zip(balanced, allowed, strict=True)
+        return mean_of(given.get(each.question_id) in map(spell, own) for each, own in pairs)
+
+    entailed = [
+        [other for other in each.entailed.split() if other != each.question_id]
+        for each in balanced
+        if right[each.question_id]
+    ]
+    found = [[right[other] for other in own if other in right and other in given] for own in entailed]
+    lacking = "no question that a rightly answered one entails has been scored"
+    grouped = [each for each in balanced if each.global_group is not None]
+    return {
+        "accuracy": mean_of((right[each.question_id] for each in balanced), "no question is balanced"),
+        "binary": accuracy("binary"),
+        "open": accuracy("open"),
+        "validity": among("valid"),
+        "plausibility": among("plausible"),
+        "consistency": mean_of((sum(own) / len(own) for own in found if own), lacking),
+        **({"entailed_found": sum(map(len, found)) / sum(map(len, entailed))} if any(found) else {}),
+        "distribution": _chi_square(
+            Counter((each.global_group, spell(each.answer)) for each in grouped),
+            Counter((each.global_group, given.get(each.question_id)) for each in grouped),
+        ),
+    }
+
+
+def _chi_square(expected: Counter[tuple[Any, Any]], observed: Counter[tuple[Any, Any]]) -> Metric:
+    """Each group's statistic over its true answers, weighted by its size, / 100."""
+    if not expected:
+        return unavailable("no question has a global group")
+    sizes = Counter(group for group, _ in expected.elements())
+    terms = (sizes[key[0]] * (observed[key] - count) ** 2 / count for key, count in expected.items())
+    return sum(terms) / sizes.total() / 100
+
+
+def ood_split(
+    groups: Column, answers: Column, *, alpha: float = 0.2, all_groups: bool = False
+) -> list[str | None]:
+    """GQA-OOD's split: for each question `"head"`, `"tail"`, or None if its group is too even to be kept.
+
+    A group is kept if its answers' normalised entropy is at most the mean less one standard deviation over
+    the groups. An answer is tail if its count is under 1 + `alpha` times its group's mean count.
+
+    Args:
+        groups: each question's local group.
+        all_groups: keep every group, for questions that are GQA-OOD's already.
+
+    >>> ood_split(["a", "a", "a", "a", "b", "c"], ["red", "red", "red", "blue", "red", "red"])
+    ['head', 'head', 'head', 'tail', None, None]
+    """
+    check_columns(groups=groups, answers=answers)
+    keys = list(zip(groups, map(cache(spelt), answers), strict=True))
+    counts: dict[Hashable, dict[Hashable, int]] = defaultdict(dict)
+    for (group, answer), count in Counter(keys).items():
+        counts[group][answer] = count
+    if not counts.keys() - {None}:
+        return [None] * len(keys)
+    entropies = np.array([_evenness(list(each.values())) for each in counts.values()])
+    # When every group is even, the bound is 1 and would keep them all.
+    kept = (entropies <= entropies.mean() - entropies.std() + 1e-12) & (entropies < 1 - 1e-9) | all_groups
+    bounds = {
+        group: (1 + alpha) * sum(each.values()) / len(each) - 1e-9
+        for (group, each), keep in zip(counts.items(), kept, strict=True)
+        if keep
+    }
+    return [
+        None if group not in bounds else "tail" if counts[group][answer] < bounds[group] else "head"
+        for group, answer in keys
+    ]
+
+
+def _evenness(counts: list[int]) -> float:
+    """Entropy over its maximum. The authors' script gives 1 to a group with one answer."""
+    total = sum(counts)
+    entropy = -sum(each / total * math.log(each / total) for each in counts)
+    return entropy / math.log(len(counts)) if len(counts) > 1 else 1
+
+
+def ood_accuracy(right: Column, split: Column) -> dict[str, Metric]:
+    """Accuracy on all of GQA-OOD's questions, on its head and on its tail. `split` is as from `ood_split`.
+
+    >>> ood_accuracy([True, False, True], ["head", "tail", None])
+    {'all': 0.5, 'head': 1.0, 'tail': 0.0, 'head_count': 1, 'tail_count': 1}
+    """
+    check_columns(right=right, split=split)
+    head, tail = (
+        [each for each, own in zip(right, split, strict=True) if own == part] for part in ("head", "tail")
+    )
+    return {
+        "all": mean_of(head + tail, "no question is in a local group with uneven answers"),
+        "head": mean_of(head, "no question is in the head"),
+        "tail": mean_of(tail, "no question is in the tail"),
+        "head_count": len(head),
+        "tail_count": len(tail),
+    }

@@ -1,0 +1,152 @@
+"""Questions without their relations, and scenes with another object in place of one that is not relied on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import jax
+import numpy as np
+
+from symvqa.evaluation.accuracy import Marks, Report
+from symvqa.evaluation.running import SceneSource
+from symvqa.evaluation.scores import Metric, context_swap, relations_dropped
+from symvqa.evaluation.system import System
+from symvqa.evaluation.true_scenes import present
+from symvqa.executor.scenes import Scenes
+from symvqa.executor.semantics import SEMANTICS
+from symvqa.language.answers import answer_spelling
+from symvqa.language.domain import Domain, Relation
+from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.ir import Node, Program, Type, node, walk
+
+SWAPS, _DONOR_SCENES = 4, 64
+
+
+def without_relations(program: Program) -> Program:
+    """The program with `scene` in place of each `relate`, which is what a weight of 0 gives.
+
+    >>> from symvqa import parse
+    >>> print(without_relations(parse("the(cube) | relate(left) | filter(red) | count")))
+    scene | filter(red) | count
+    """
+    made: dict[Node, Node] = {}
+    for each in walk(program.root):
+        made[each] = (
+            node("scene", (), Type.SET)
+            if each.operation == "relate"
+            else node(each.operation, tuple(map(made.__getitem__, each.arguments)), each.type, each.detail)
+        )
+    return Program(made[program.root], program.domain)
+
+
+def drop_relation_words(text: str, domain: DomainLike = "clevr") -> str:
+    """A question without the words that name the domain's stored relations.
+
+    >>> drop_relation_words("What is left of the cube behind it?")
+    'What is of the cube it?'
+    """
+    return re.sub(_relation_words(load_domain(domain)), "", text, flags=re.IGNORECASE).strip()
+
+
+def _relation_words(domain: Domain) -> str:
+    words = (
+        word
+        for word, meanings in domain.names.items()
+        if any(isinstance(each, Relation) and not each.order for each in meanings)
+    )
+    choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    return rf"\s*\b(?:{choices})\b" if choices else "(?!)"
+
+
+def measure_relations_dropped(system: System, report: Report, marks: Marks) -> dict[str, Metric]:
+    """A parser reads the questions without their relation words. Otherwise the programs lose theirs."""
+    domain = system.scenes.domain
+    if system.read:
+        texts = [(questions.records[at].question or "").strip() for questions, at in report.places(marks)]
+        shorter = [drop_relation_words(each, domain) for each in texts]
+        rows = np.flatnonzero([a != b for a, b in zip(texts, shorter, strict=True)])
+        ran = system.ask([shorter[at] for at in rows], marks.scene[rows])
+    else:
+        programs = [questions.program(at) for questions, at in report.places(marks)]
+        rows = np.flatnonzero([any(step.operation == "relate" for step in each.steps) for each in programs])
+        ran = system.run([without_relations(programs[at]) for at in rows], marks.scene[rows])
+    columns = marks.answer[rows], system.numbered(ran, marks.scene[rows]), marks.truth[rows]
+    return relations_dropped(*(list(map(answer_spelling(domain), each)) for each in columns))
+
+
+class _Swapped:
+    """Scenes of a source, each with one object's concepts replaced by a row of `donors`."""
+
+    numbered = True
+
+    def __init__(self, source: SceneSource, swaps: np.ndarray, donors: np.ndarray) -> None:
+        self._source, self._swaps, self._donors, self.domain = source, swaps, donors, source.domain
+        self.images = [source.images[each] for each in swaps[:, 0]]
+        self.slots = [source.slots[each] for each in swaps[:, 0]]
+
+    def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
+        origins, objects, donors = self._swaps[list(positions)].T
+        used, places = np.unique(origins, return_inverse=True)
+        scenes = jax.tree.map(
+            lambda each: np.asarray(each)[places], self._source.scenes(used.tolist(), slots)
+        )
+        scenes.concepts[np.arange(len(places)), objects] = self._donors[donors]
+        return scenes
+
+
+def measure_context_swap(system: System, marks: Marks, programs: Sequence[Program]) -> dict[str, Metric]:
+    """Each swap gives one object that a program does not rely on the concepts of a random one of its sort.
+
+    Swaps that change the answer in the scene's likeliest world change the truth, and do not count.
+    """
+    source, rng = system.scenes, np.random.default_rng(0)
+    likeliest = System(source, SEMANTICS["crisp"])
+    uses = [(row, step) for row, program in enumerate(programs) for step in _descriptions(program)]
+    described = likeliest.run([step for _, step in uses], [marks.scene[row] for row, _ in uses])
+    relied: list[set[int]] = [set() for _ in programs]
+    for (row, _), members in zip(uses, described.answers, strict=True):
+        relied[row].update(np.ravel([] if members is None else members).tolist())
+
+    sorts, pool = {}, [np.zeros((0, len(source.domain.outcomes)), np.float32)]
+    for position in rng.permutation(np.unique(marks.scene)).tolist():
+        scene = source.scenes([position])
+        objects = np.flatnonzero(present(scene))
+        concepts = np.asarray(scene.concepts)[0, objects]
+        sorts[position] = dict(zip(objects.tolist(), _sorts(concepts, source.domain), strict=True))
+        pool += [concepts] * (len(pool) <= _DONOR_SCENES)
+    donors = np.concatenate(pool)
+    donor_sorts = _sorts(donors, source.domain)
+    tried = []
+    for row, position in enumerate(marks.scene.tolist()):
+        context = [each for each in sorts[position] if each not in relied[row]]
+        for chosen in rng.choice(context, SWAPS).tolist() if context else ():
+            fitting = np.flatnonzero(donor_sorts == sorts[position][chosen])
+            tried += [(row, position, chosen, rng.choice(fitting))] if fitting.size else []
+
+    table = np.array(tried, int).reshape(-1, 4)
+    rows, swapped = table[:, 0], _Swapped(source, table[:, 1:], donors)
+    asked, index = [programs[row] for row in rows], np.arange(len(rows))
+    truths = likeliest.run(programs, marks.scene).answers
+    kept = replace(likeliest, scenes=swapped).run(asked, index).answers
+    after: list[list[object]] = [[] for _ in programs]
+    answers = replace(system, scenes=swapped).run(asked, index).answers
+    for row, truth, answer in zip(rows, kept, answers, strict=True):
+        if truth is not None and truth == truths[row]:
+            after[row].append(answer)
+    return context_swap(system.run(programs, marks.scene).answers, after)
+
+
+def _sorts(concepts: np.ndarray, domain: Domain) -> np.ndarray:
+    return concepts[:, domain.sort.columns].argmax(1)
+
+
+def _descriptions(program: Program) -> list[Program]:
+    """The Sets and Objects that a program uses whole, rather than only narrowing them further."""
+    used = {each for step in program.steps if step.operation != "filter" for each in step.arguments}
+    return [
+        Program(step, program.domain)
+        for step in program.steps
+        if step.type in (Type.SET, Type.OBJECT) and not step.free and (step in used or step is program.root)
+    ]

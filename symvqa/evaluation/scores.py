@@ -1,0 +1,159 @@
+"""Metrics of any system's answers. Each takes plain lists or arrays, with one entry for each question."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sized
+from typing import Any
+
+import numpy as np
+
+from symvqa.language.answers import answer_text
+from symvqa.language.errors import InputError
+
+Metric = float | str
+"""A number, or a text that starts "unavailable, because"."""
+
+Column = Collection[Any]
+
+
+def unavailable(cause: str) -> str:
+    """What a metric gives in place of a number when it lacks its inputs."""
+    return f"unavailable, because {cause}"
+
+
+def mean_of(values: Iterable[Any], lacking: str = "there are no questions") -> Metric:
+    """The mean, or if there are no values why not."""
+    numbers = np.fromiter(values, float)
+    return float(numbers.mean()) if numbers.size else unavailable(lacking)
+
+
+def check_columns(**columns: Sized) -> None:
+    """Raise InputError unless the columns are sequences of one length."""
+    if named := [name for name, each in columns.items() if isinstance(each, Mapping | str)]:
+        raise InputError(f"`{named[0]}` must be a list or an array, in the order of the other arguments")
+    if len(set(map(len, columns.values()))) > 1:
+        lengths = ", ".join(f"`{name}` has {len(each):,}" for name, each in columns.items())
+        raise InputError(f"the arguments need the same number of entries, but {lengths}")
+
+
+def spelt(answer: Any) -> Hashable:
+    """One form for equal answers, whatever their letter case or type."""
+    if isinstance(answer, np.ndarray | np.generic):
+        answer = answer.tolist()
+    if isinstance(answer, list | tuple | set | frozenset):
+        return frozenset(answer)
+    return None if answer is None else answer_text(answer)
+
+
+def are_right(predictions: Column, answers: Column) -> np.ndarray:
+    """Whether each prediction is its question's answer. None is always wrong.
+
+    >>> are_right(["Yes", 3, None], [True, "3", "red"]).tolist()
+    [True, True, False]
+    """
+    check_columns(predictions=predictions, answers=answers)
+    pairs = zip(predictions, answers, strict=True)
+    return np.array([given is not None and spelt(given) == spelt(truth) for given, truth in pairs], bool)
+
+
+def set_iou(predictions: Column, answers: Column) -> Metric:
+    """The mean intersection over union of referring expressions' objects. Two empty sets score 1.
+
+    Each entry is a collection of indices or ids, a single one, a Boolean mask, or None for no answer.
+
+    >>> set_iou([[0, 1], 4, None, []], [[1, 2, 3], [4], [], []])
+    0.5625
+    """
+
+    def members(entry: Any) -> set[Any]:
+        array = np.asarray(list(entry) if isinstance(entry, set | frozenset) else entry)
+        return set(map(spelt, np.flatnonzero(array) if array.dtype == bool else array.ravel()))
+
+    def overlap(given: Any, truth: Any) -> float:
+        if given is None:
+            return 0
+        ours, theirs = members(given), members(truth)
+        return len(ours & theirs) / len(ours | theirs) if ours or theirs else 1
+
+    check_columns(predictions=predictions, answers=answers)
+    return mean_of(map(overlap, predictions, answers), "there are no referring expressions")
+
+
+def contrast_consistency(right: Column, sets: Column) -> Metric:
+    """The share of contrast sets whose members are all right. `sets` names each question's, or has None.
+
+    >>> contrast_consistency([True, True, True, False, False], ["a", "a", "b", "b", None])
+    0.5
+    """
+    check_columns(right=right, sets=sets)
+    whole: dict[Hashable, bool] = {}
+    for is_right, name in zip(right, sets, strict=True):
+        if name is not None:
+            whole[name] = whole.get(name, True) and bool(is_right)
+    return mean_of(whole.values(), "no question is in a contrast set")
+
+
+def entanglement(
+    predictions: Column, values: Column, contexts: Column, seen: Iterable[tuple[Any, Any]]
+) -> dict[str, Metric]:
+    """TbD's entanglement: an attribute's accuracy on objects whose pair of values training had, and had not.
+
+    Args:
+        predictions, values: each object's predicted and true value, such as its shape.
+        contexts: its true value of another attribute, such as its colour.
+        seen: the (value, context) pairs of the training data.
+
+    >>> entanglement(["cube", "cylinder"], ["cube", "cube"], ["gray", "red"], {("cube", "gray")})
+    {'seen': 1.0, 'unseen': 0.0, 'seen_count': 1, 'unseen_count': 1}
+    """
+    check_columns(values=values, contexts=contexts)
+    right, known = are_right(predictions, values), {tuple(map(spelt, pair)) for pair in seen}
+    met = np.array([tuple(map(spelt, pair)) in known for pair in zip(values, contexts, strict=True)], bool)
+    return {
+        "seen": mean_of(right[met], "training had none of the objects' pairs"),
+        "unseen": mean_of(right[~met], "training had all of the objects' pairs"),
+        "seen_count": int(met.sum()),
+        "unseen_count": int((~met).sum()),
+    }
+
+
+def context_swap(before: Column, after: Collection[Column]) -> dict[str, Metric]:
+    """How often an answer changes when objects that the question does not rely on are swapped for others.
+
+    Args:
+        before: each question's prediction on its own scene.
+        after: its predictions on any number of swapped scenes.
+
+    Returns:
+        The share of all `swaps` that `changed` the answer, and as `reliance` the share of the `count`
+        questions whose answer some swap changed.
+
+    >>> context_swap(["yes", "2"], [["yes", "no"], ["2", "2"]])
+    {'changed': 0.25, 'reliance': 0.5, 'count': 2, 'swaps': 4}
+    """
+    check_columns(before=before, after=after)
+    if not all(isinstance(each, list | tuple | np.ndarray) for each in after):
+        raise InputError("`after` needs a list of predictions for each question, one for each swap")
+    pairs = zip(before, after, strict=True)
+    changes = [[spelt(each) != spelt(own) for each in others] for own, others in pairs if len(others)]
+    lacking = "no question has an object that can be swapped"
+    return {
+        "changed": mean_of((each for row in changes for each in row), lacking),
+        "reliance": mean_of(map(any, changes), lacking),
+        "count": len(changes),
+        "swaps": sum(map(len, changes)),
+    }
+
+
+def relations_dropped(before: Column, after: Column, answers: Column) -> dict[str, Metric]:
+    """Accuracy on questions with relations, and with those dropped. A small fall shows a shortcut.
+
+    >>> relations_dropped(["red", "2"], ["red", "3"], ["red", "2"])
+    {'accuracy': 1.0, 'dropped': 0.5, 'count': 2}
+    """
+    lacking = "no question has a relation"
+    return {
+        "accuracy": mean_of(are_right(before, answers), lacking),
+        "dropped": mean_of(are_right(after, answers), lacking),
+        "count": len(answers),
+    }

@@ -1,0 +1,187 @@
+"""A report's metrics, as the JSON that `eval` prints."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from symvqa.datasets.gqa.questions import GqaQuestion, GqaQuestions
+from symvqa.datasets.predictions import question_ids
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.evaluation.accuracy import Marks, Report
+from symvqa.evaluation.calibration import calibration_error
+from symvqa.evaluation.diagnostics import FAULTS, find_faults, measure_entanglement, module_outputs
+from symvqa.evaluation.gqa import Choices, gqa_metrics, ood_accuracy, ood_split
+from symvqa.evaluation.grounding import attention, faithfulness
+from symvqa.evaluation.perturbations import measure_context_swap, measure_relations_dropped
+from symvqa.evaluation.robustness import relative_degrade
+from symvqa.evaluation.scores import Metric, contrast_consistency, mean_of, set_iou, unavailable
+from symvqa.evaluation.system import System, sample
+from symvqa.evaluation.true_scenes import TrueScenes
+from symvqa.language.ir import Program
+
+_RERUN = ("faithfulness", "attention", "entanglement", "faults", "context_swap", "relations_dropped")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What some metrics need besides the questions and the answers.
+
+    Attributes:
+        names: the question files'.
+        trained_on: the place among them of the variant that the model was trained on.
+        ood: by question id, `head` or `tail`.
+        diagnosed: the most questions that are run again, or 0 for none of the metrics that need that.
+    """
+
+    names: Sequence[str]
+    trained_on: int | None = None
+    choices: Choices | None = None
+    ood: Mapping[str, str] | None = None
+    contrast_sets: Sequence[Sequence[str]] | None = None
+    truth: TrueScenes | None = None
+    training: SceneFile | None = None
+    diagnosed: int = 0
+
+
+def summarise(report: Report, inputs: Inputs, system: System | None) -> dict[str, Any]:
+    """Accuracy, and under `metrics` all else that applies. `system` is None for another's predictions."""
+    marks, metrics = report.marks, dict[str, Any]()
+    by_type = {kind: {"count": n, "accuracy": report.right[kind] / n} for kind, n in report.scored.items()}
+    rights = [marks.right[marks.file == file] for file in range(len(report.files))]
+    accuracies = [mean_of(each, "none of its questions was scored") for each in rights]
+    summary = {
+        "count": report.scored.total(),
+        "accuracy": report.accuracy,
+        "skipped": report.skipped.total(),
+        "by_type": dict(sorted(by_type.items())),
+        "failures": report.failures,
+        "by_file": {
+            name: {"count": len(right), "accuracy": accuracy}
+            for name, right, accuracy in zip(inputs.names, rights, accuracies, strict=True)
+        },
+        "metrics": metrics,
+    }
+    if not report.scored:
+        return summary
+    metrics["calibration_error"] = (
+        calibration_error(marks.confidence, marks.right)
+        if has_confidences(marks)
+        else unavailable("the predictions have no `confidence`")
+    )
+    if marks.refers.any() or inputs.diagnosed:
+        metrics["set_iou"] = set_iou(marks.answer[marks.refers], marks.truth[marks.refers])
+    if inputs.contrast_sets is not None or inputs.diagnosed:
+        metrics["contrast_consistency"] = _contrast(report, inputs.contrast_sets)
+    if inputs.trained_on is not None or inputs.diagnosed:
+        metrics["relative_degrade"] = _degrade(accuracies, inputs.trained_on)
+    if all(isinstance(each, GqaQuestions) for each in report.files):
+        records = [cast("GqaQuestion", questions.records[at]) for questions, at in report.places(marks)]
+        given = {each.question_id: answer for each, answer in zip(records, marks.answer, strict=True)}
+        metrics["gqa"] = gqa_metrics(records, given, inputs.choices)
+        metrics["gqa_ood"] = _ood(report, inputs, records)
+    elif inputs.choices is not None or inputs.ood is not None:
+        metrics["gqa"] = metrics["gqa_ood"] = unavailable("not all the questions are in GQA's format")
+    if inputs.diagnosed and system is None:
+        metrics |= dict.fromkeys(_RERUN, unavailable("a file of predictions cannot be run again"))
+    elif inputs.diagnosed and system is not None:
+        metrics |= _against_truth(report, inputs, system, summary)
+        chosen = sample(marks, inputs.diagnosed)
+        metrics["context_swap"] = measure_context_swap(system, *_programmed(system, report, chosen))
+        metrics["relations_dropped"] = measure_relations_dropped(system, report, chosen)
+    return summary
+
+
+def has_confidences(marks: Marks) -> bool:
+    return bool(np.isfinite(marks.confidence).all())
+
+
+def _degrade(accuracies: list[Metric], trained_on: int | None) -> Metric:
+    if trained_on is None or len(accuracies) < 2:
+        return unavailable("it needs a question file for each variant, and --trained-on")
+    if any(isinstance(each, str) for each in accuracies) or not accuracies[trained_on]:
+        return unavailable("a variant has no accuracy, or the model's own has no right answer")
+    return relative_degrade(np.array(accuracies), trained_on)
+
+
+def _contrast(report: Report, sets: Sequence[Sequence[str]] | None) -> dict[str, Metric] | str:
+    if sets is None:
+        return unavailable("it needs --contrast-sets")
+    ids, marks = [question_ids(each) for each in report.files], report.marks
+    right = {
+        ids[file][at]: each for file, at, each in zip(marks.file, marks.position, marks.right, strict=True)
+    }
+    whole = [each for each in sets if all(name in right for name in each)]
+    if not whole:
+        return unavailable("no contrast set had all of its questions scored")
+    rights, numbers = zip(*((right[name], at) for at, each in enumerate(whole) for name in each), strict=True)
+    consistency = contrast_consistency(rights, numbers)
+    return {"consistency": consistency, "sets": len(whole), "incomplete_sets": len(sets) - len(whole)}
+
+
+def _ood(report: Report, inputs: Inputs, scored: list[GqaQuestion]) -> dict[str, Any] | str:
+    """The split that was given, or that the files' names say, or else that of all their questions."""
+    files, split, source = cast("Sequence[GqaQuestions]", report.files), inputs.ood, "given"
+    words = [set(re.split("[^a-z]+", Path(name).stem.lower())) for name in inputs.names]
+    parts = [own & {"head", "tail"} for own in words]
+    if split is None and any(len(each) == 1 for each in parts):
+        source, named = "the files' names", zip(files, parts, strict=True)
+        split = {
+            each.question_id: min(part) for file, part in named if len(part) == 1 for each in file.gqa_records
+        }
+    if split is None:
+        records = [
+            each for file in files for each in file.gqa_records if each.balanced and each.answer is not None
+        ]
+        groups, answers = [each.local_group for each in records], [each.answer for each in records]
+        found = ood_split(groups, answers, all_groups=all("ood" in each for each in words))
+        split = {each.question_id: part for each, part in zip(records, found, strict=True) if part}
+        source = "computed"
+        if not split:
+            return unavailable("no question is in a local group with uneven answers")
+    return ood_accuracy(report.marks.right, [split.get(each.question_id) for each in scored]) | {
+        "split": source
+    }
+
+
+def _programmed(system: System, report: Report, marks: Marks) -> tuple[Marks, list[Program]]:
+    programs = system.programs(report, marks)
+    return marks.only(np.flatnonzero(list(map(bool, programs)))), [each for each in programs if each]
+
+
+def _against_truth(report: Report, inputs: Inputs, system: System, summary: dict[str, Any]) -> dict[str, Any]:
+    """The first four of `_RERUN`. It also lists the `mistakes` in the summary."""
+    if (truth := inputs.truth) is None:
+        return dict.fromkeys(_RERUN[:4], unavailable("it needs --true-scenes"))
+    known = sample(report.marks.only(truth.index[report.marks.scene] >= 0), inputs.diagnosed)
+    if not known.file.size:
+        return dict.fromkeys(_RERUN[:4], unavailable("no question that was scored has a true scene"))
+    marks, programs = _programmed(system, report, known)
+    outputs, scenes = module_outputs(system, truth, programs, marks.scene), np.unique(known.scene).tolist()
+    metrics: dict[str, Any] = {"faithfulness": faithfulness(outputs), "attention": attention(outputs)}
+    if all(truth.proposals(each) is None or truth.gold(each) is None for each in scenes):
+        side = "seen" if truth.proposals(scenes[0]) is None else "true"
+        metrics = dict.fromkeys(metrics, unavailable(f"the {side} scenes' objects have no `box`"))
+    metrics["entanglement"] = (
+        measure_entanglement(truth, inputs.training, scenes)
+        if inputs.training
+        else unavailable("it needs --training-scenes")
+    )
+    mistakes = report.marks.only(~report.marks.right)
+    faults = find_faults(system, truth, report, mistakes)
+    columns = report.places(mistakes), mistakes.truth, mistakes.answer, faults
+    summary["mistakes"] = [
+        {"question": questions.place(at), "answer": answer, "prediction": given, "fault": fault}
+        for (questions, at), answer, given, fault in zip(*columns, strict=True)
+    ]
+    counts = Counter(faults)
+    metrics["faults"] = {each: counts[each] for each in FAULTS} | {"undetermined": counts[None]}
+    if faults.size and counts[None] == faults.size:
+        metrics["faults"] = unavailable("no mistake has both a true scene and a true program")
+    return metrics

@@ -1,0 +1,93 @@
+"""The true scenes of the ones that a system saw: their objects' boxes, and which seen object each one is."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from symvqa.datasets.images import read_picture
+from symvqa.datasets.joining import join
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.evaluation.grounding import ALIGNED, box_iou
+from symvqa.evaluation.running import SceneSource
+from symvqa.executor.scenes import Scenes
+from symvqa.language.errors import InputError
+from symvqa.synthetic.camera import HEIGHT, WIDTH
+
+
+class TrueScenes:
+    """A scene file beside a source of seen scenes. Its methods take a position in that source.
+
+    Args:
+        paths: the seen images, if there are any.
+
+    Attributes:
+        index: each seen scene's position in the file, or -1.
+    """
+
+    def __init__(self, file: SceneFile, seen: SceneSource, paths: Sequence[Path] | None = None) -> None:
+        self.file, self.seen, self._paths = file, seen, paths
+        keys = [
+            (name, at if name is None and id is None else id) for at, (name, id) in enumerate(seen.images)
+        ]
+        self.index = join(keys, file.images, lambda _: file.name)
+        if (self.index < 0).all():
+            raise InputError(
+                f"{file.name}: no scene has the `image_filename` or the id of one that is scored"
+            )
+        self.gold, self.proposals, self.numbers = map(cache, (self._gold, self._proposals, self._numbers))
+
+    def _gold(self, position: int) -> Float[np.ndarray, "objects 4"] | None:
+        """The true objects' own boxes, or for a CLEVR scene those round what its geometry shows of them."""
+        if (at := int(self.index[position])) < 0:
+            return None
+        if (boxes := _own_boxes(self.file.scenes([at]))) is not None:
+            return boxes
+        if (boxes := drawn_boxes(self.file.records[at])) is None or self._paths is None:
+            return boxes
+        picture = read_picture(self._paths[position], (WIDTH, HEIGHT))
+        return (boxes - np.tile(picture.offset, 2)) / np.tile(picture.scale, 2)
+
+    def _proposals(self, position: int) -> Float[np.ndarray, "objects 4"] | None:
+        return _own_boxes(self.seen.scenes([position]))
+
+    def _numbers(self, position: int) -> Int[np.ndarray, " objects"] | None:
+        """Each seen object's true index, paired off by overlap. One with no partner gets its own below 0."""
+        from scipy.optimize import linear_sum_assignment
+
+        if (proposals := self.proposals(position)) is None or (gold := self.gold(position)) is None:
+            return None
+        overlap = box_iou(proposals, gold) * present(self.seen.scenes([position]))[: len(proposals), None]
+        rows, columns = linear_sum_assignment(overlap * (overlap > ALIGNED), maximize=True)
+        numbers = -1 - np.arange(len(proposals))
+        numbers[rows] = np.where(overlap[rows, columns] > ALIGNED, columns, numbers[rows])
+        return numbers
+
+
+def present(scene: Scenes) -> Bool[np.ndarray, " objects"]:
+    """Which objects of a batch of one scene are more likely there than not."""
+    return np.asarray(scene.existence)[0] > (0 if scene.logits else 0.5)
+
+
+def drawn_boxes(record: Mapping[str, Any]) -> Float[np.ndarray, "objects 4"] | None:
+    """Boxes in CLEVR's 480x320 frame, by tracing a scene's shapes from the camera that explains it."""
+    from symvqa.synthetic.rendering import render
+
+    if "camera" not in record and not all("pixel_coords" in each for each in record["objects"]):
+        return None
+    try:
+        return render(record, seed=0).boxes.astype(float)
+    except InputError:
+        return None
+
+
+def _own_boxes(scene: Scenes) -> Float[np.ndarray, "objects 4"] | None:
+    """A box for each slot up to the last object. Entities with none, such as whole images, get empty ones."""
+    count = int(np.flatnonzero(np.asarray(scene.mask)[0]).max(initial=-1)) + 1
+    boxes = np.full((count, 4), np.nan) if scene.boxes is None else np.asarray(scene.boxes, float)[0, :count]
+    return None if count and np.isnan(boxes).all() else np.nan_to_num(boxes)

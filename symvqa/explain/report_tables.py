@@ -1,0 +1,88 @@
+"""The summary of an evaluation as tables of text, for the terminal and for the page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+_NOT_SHARES = frozenset(
+    {"calibration_error", "set_iou", "distribution", "precision", "recall", "f1"},
+)
+_TITLES = {
+    "gqa": "GQA",
+    "gqa_ood": "GQA-OOD",
+    "set_iou": "set IoU",
+    "f1": "F1",
+    "faults": "mistakes, by what was at fault",
+    "distribution": "distribution (lower is better)",
+}
+
+
+class Table(NamedTuple):
+    """Rows that start with a label. Only one with several columns of values has a header."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def tables(summary: Mapping[str, Any]) -> Iterator[Table]:
+    """Accuracy by type and by file, the metrics that are one number, and then a table for each other."""
+    if summary["count"]:
+        yield _grid("type", {**summary["by_type"], "all": summary}, ["count", "accuracy"])
+    if summary["count"] and len(summary["by_file"]) > 1:
+        yield _grid("file", summary["by_file"], ["count", "accuracy"])
+    if summary["failures"]:
+        yield Table("had no answer", [], _pairs(summary["failures"]))
+    metrics = summary["metrics"]
+    if single := {name: each for name, each in metrics.items() if not isinstance(each, Mapping)}:
+        yield Table("", [], _pairs(single))
+    for name, metric in metrics.items():
+        if name in single:
+            continue
+        if "by_module" in metric:
+            columns = [each for each in metric if each != "by_module"]
+            yield _grid(_label(name), {**metric["by_module"], "all": metric}, columns)
+        elif isinstance(first := next(iter(metric.values())), Mapping):
+            yield _grid(_label(name), metric, list(first))
+        else:
+            yield Table(_label(name), [], _pairs(metric))
+
+
+def as_text(summary: Mapping[str, Any]) -> str:
+    blocks = [] if summary["count"] else ["no question has an answer to score"]
+    for title, header, rows in tables(summary):
+        indent = "  " * bool(title and not header)
+        lines = [[title, *header]] * bool(header) + [[indent + label, *cells] for label, *cells in rows]
+        first = max(20, *(len(line[0]) for line in lines))
+        # A sentence that stands for a number runs on, and does not widen its column.
+        widths = [
+            max([10, *(len(each) + 2 for each in cells if len(each) < 20)])
+            for cells in zip(*lines, strict=True)
+        ]
+        texts = [
+            label.ljust(first)
+            + "".join(f"  {each}".rjust(n) for each, n in zip(cells, widths[1:], strict=True))
+            for label, *cells in lines
+        ]
+        blocks.append("\n".join([title] * bool(indent) + texts))
+    return "\n\n".join(blocks)
+
+
+def _grid(title: str, rows: Mapping[str, Mapping[str, Any]], columns: list[str]) -> Table:
+    cells = [[name, *(_cell(each, row[each]) for each in columns)] for name, row in rows.items()]
+    return Table(title, list(map(_label, columns)), cells)
+
+
+def _pairs(values: Mapping[str, Any]) -> list[list[str]]:
+    return [[_label(name), _cell(name, value)] for name, value in values.items()]
+
+
+def _label(name: str) -> str:
+    return _TITLES.get(name, name.replace("_", " "))
+
+
+def _cell(name: str, value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if name in _NOT_SHARES else f"{value:.2%}"
+    return value if isinstance(value, str) else f"{value:,}"
