@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
 
+from symvqa.datasets.gqa.narrowing import narrower_for
 from symvqa.datasets.question_files import Questions
 from symvqa.executor.execute import execute
 from symvqa.executor.joint import Reading, reply
-from symvqa.executor.result import Status
+from symvqa.executor.programs import Programs
+from symvqa.executor.result import Result, Status
 from symvqa.executor.scenes import Image, Scenes
 from symvqa.executor.semantics import Semantics, find_semantics
+from symvqa.executor.sharding import on_all_devices
 from symvqa.language.domain import Domain
 from symvqa.language.ir import Program, Type
 
 _QUESTIONS, _RELATION_FLOATS = 4096, 2**22
 _SCENES = 512
+
+_PAIRS_IN_A_TRACE = 2**24
+"""So many pairs of objects take about as long as tracing the executor for one more size of scene."""
 
 Read = Callable[[list[str]], Sequence[Reading]]
 
@@ -83,15 +90,55 @@ def run_questions(
     read: Read | None = None,
 ) -> Ran:
     """Run each question on the scene at its `index`. A parser, `read`, replaces their programs."""
-    batches = _batches(index, scenes, progress)
-    return _ask(questions, batches, semantics, read) if read else _run(questions, batches, semantics)
+    if read:
+        return _ask(questions, _batches(np.arange(len(index)), index, scenes), semantics, read, progress)
+    # A detector of photographs looks for what each program names.
+    if hasattr(scenes, "for_questions"):
+        scenes, index = scenes.for_questions(questions, index)
+    packer, pending = questions.packer(semantics), np.arange(len(index))
+    answers, statuses = np.empty(len(index), object), np.zeros(len(index), int)
+    confidences = np.zeros(len(index), np.float32)
+
+    def keep(batch: np.ndarray, result: Result, given: Iterable[Any]) -> None:
+        answers[batch] = np.fromiter(given, object, len(batch))
+        statuses[batch] = np.asarray(result.status)[: len(batch)]
+        confidences[batch] = result.confidences()[: len(batch)]
+        progress(len(batch))
+
+    if narrower := narrower_for(questions, getattr(scenes, "records", None), semantics):
+        for size, own in _by_size(pending[narrower.narrow], index, scenes):
+            count = max(1, _RELATION_FLOATS // (4 * size**2))
+            for batch in np.split(own, range(count, len(own), count)):
+                filled = np.pad(batch, (0, count - len(batch)), "edge")
+                programs, narrow, ranked = narrower.batch(filled, index[filled], size)
+                result = _execute(programs, narrow, None, semantics)
+                keep(batch, result, map(narrower.answer, result.answers(), batch.tolist(), ranked))
+        pending = pending[~narrower.narrow]
+    for batch, some, places in _batches(pending, index, scenes):
+        spare = _QUESTIONS * len(some) // _SCENES - len(batch)
+        programs = packer.pack(np.pad(batch, (0, spare), "edge"))
+        result = _execute(
+            programs, some, np.pad(places.astype(np.int32), (0, spare), constant_values=-1), semantics
+        )
+        keep(batch, result, result.answers())
+    names = np.array([each.name.lower() for each in Status], object)
+    return Ran(answers, names[statuses], confidences, packer.sources, packer.chosen.tolist())
 
 
-def _batches(index: np.ndarray, file: SceneSource, progress: Callable[[int], object]) -> Iterator[_Batch]:
-    slots = np.array(file.slots)[index]
-    for size in np.unique(slots).tolist():
-        pending = np.flatnonzero(slots == size)
-        pending = pending[np.argsort(index[pending], kind="stable")]
+def _by_size(positions: np.ndarray, index: np.ndarray, file: SceneSource) -> Iterator[tuple[int, np.ndarray]]:
+    """Some questions, by the size that their scenes are padded to and then by scene."""
+    slots = np.array(file.slots)[index[positions]]
+    sizes = np.unique(slots).tolist()
+    for size, larger in pairwise([*sizes, None]):
+        own = slots == size
+        if larger and own.sum() * larger**2 < _PAIRS_IN_A_TRACE:
+            slots[own] = larger
+        else:
+            yield size, positions[own][np.argsort(index[positions[own]], kind="stable")]
+
+
+def _batches(positions: np.ndarray, index: np.ndarray, file: SceneSource) -> Iterator[_Batch]:
+    for size, pending in _by_size(positions, index, file):
         # Every batch has the same shapes, whatever the files, so that one cached compilation serves them all.
         room = max(1, min(_SCENES, _RELATION_FLOATS // (size**2 * max(1, len(file.domain.relations)))))
         while pending.size:
@@ -103,33 +150,30 @@ def _batches(index: np.ndarray, file: SceneSource, progress: Callable[[int], obj
                 pending[(places < room).sum() :],
             )
             yield _Batch(batch, _padded(file.scenes(used[:room].tolist(), size), room), places)
-            progress(len(batch))
 
 
-def _run(questions: Questions, batches: Iterator[_Batch], semantics: Semantics) -> Ran:
-    packer = questions.packer(semantics)
-    answers, statuses = np.empty(len(questions), object), np.zeros(len(questions), int)
-    confidences = np.zeros(len(questions), np.float32)
-    for batch, scenes, places in batches:
-        spare = _QUESTIONS * len(scenes) // _SCENES - len(batch)
-        programs = packer.pack(np.pad(batch, (0, spare), "edge"))
-        index = np.pad(places.astype(np.int32), (0, spare), constant_values=-1)
-        result = execute(programs, scenes, index, semantics=_simplest(semantics, scenes))
-        answers[batch] = np.fromiter(result.answers(), object, len(batch))
-        statuses[batch] = np.asarray(result.status)[: len(batch)]
-        confidences[batch] = result.confidences()[: len(batch)]
-    names = np.array([each.name.lower() for each in Status], object)
-    return Ran(answers, names[statuses], confidences, packer.sources, packer.chosen.tolist())
+def _execute(programs: Programs, scenes: Scenes, index: np.ndarray | None, semantics: Semantics) -> Result:
+    with on_all_devices():
+        return execute(programs, scenes, index, semantics=_simplest(semantics, scenes))
 
 
-def _ask(questions: Questions, batches: Iterator[_Batch], semantics: Semantics, read: Read) -> Ran:
+def _ask(
+    questions: Questions,
+    batches: Iterator[_Batch],
+    semantics: Semantics,
+    read: Read,
+    progress: Callable[[int], object],
+) -> Ran:
     answers, statuses = np.empty((2, len(questions)), object)
     confidences = np.zeros(len(questions), np.float32)
     kinds: dict[Any, tuple[int, Program | None]] = {}
     chosen = [0] * len(questions)
     for batch, scenes, places in batches:
         readings = read([questions.records[each].question or "" for each in batch])
-        for at, got in zip(batch, reply(readings, scenes, places, _simplest(semantics, scenes)), strict=True):
+        with on_all_devices():
+            replies = reply(readings, scenes, places, _simplest(semantics, scenes))
+        progress(len(batch))
+        for at, got in zip(batch, replies, strict=True):
             answers[at], statuses[at], confidences[at] = got.answer, got.status, got.probability or 0
             # One program stands for all of its kind, so that memory does not grow with the file.
             kind = got.program and (got.program.type, question_type(got.program))

@@ -163,6 +163,12 @@ def places_in(lengths: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarr
     return owners, np.arange(len(owners)) - (np.cumsum(sizes) - sizes)[owners]
 
 
+def padded_rows(lists: Sequence[Sequence[int]], width: int, padding: int) -> Int[np.ndarray, "lists width"]:
+    rows = np.full((len(lists), width), padding, np.int32)
+    rows[places_in(list(map(len, lists)))] = np.fromiter(chain.from_iterable(lists), np.int32)
+    return rows
+
+
 def _pack_units(layer: dict[int, Unit], shape: list[int], layout: Layout) -> Units:
     count, units, at = np.prod(shape), list(layer.values()), np.array(list(layer), np.intp)
     fields = len(Instruction._fields)

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
+from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 
 T = TypeVar("T")
 
@@ -22,6 +23,13 @@ def mesh_of(*arguments: Any) -> AbstractMesh:
     meshes = (jax.typeof(each).sharding.mesh for each in jax.tree.leaves(arguments))
     current = jax.sharding.get_abstract_mesh()
     return next((each for each in meshes if not each.empty), current) if current.empty else current
+
+
+def on_all_devices() -> AbstractContextManager[Any]:
+    """Makes this process's devices the mesh, unless there is only one or the caller has set a mesh."""
+    if jax.local_device_count() == 1 or not jax.sharding.get_abstract_mesh().empty:
+        return nullcontext()
+    return jax.set_mesh(Mesh(jax.local_devices(), "questions"))
 
 
 def with_automatic_axes(function: Callable[..., T], *arguments: Any) -> T:

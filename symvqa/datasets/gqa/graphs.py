@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import msgspec
 import numpy as np
+from jaxtyping import Bool, Int
 
 from symvqa.datasets.gqa.graph_records import Graph, read_graph
 from symvqa.datasets.gqa.vocabulary import NAME, QUALITY, SCENE_WEATHER, Additions, mixture_name, vocabulary
 from symvqa.datasets.scene_records import padded_texts
 from symvqa.executor.batch import bucket
 from symvqa.executor.geometry import centres
+from symvqa.executor.programs import padded_rows, places_in
 from symvqa.executor.scenes import Image, Scenes
 from symvqa.language.domain import Domain, Relation
 from symvqa.language.errors import InputError, located
@@ -22,8 +25,23 @@ from symvqa.language.errors import InputError, located
 _PLACES = ("hposition", "vposition")
 _GENDERS = {"he": "male", "she": "female"}
 
-Facts = dict[str, Any]
+Values = dict[str, Any]
 """An object's value for each attribute that it has, or a list of them if the attribute is not exclusive."""
+
+
+class Facts(NamedTuple):
+    """What holds in some graphs, with the axes of `Scenes`.
+
+    Attributes:
+        columns: those of the domain that hold of each object, padded with the one after the last.
+        relations: those that a graph lacks share slot 0, which is empty.
+    """
+
+    mask: Bool[np.ndarray, "scenes objects"]
+    columns: Int[np.ndarray, "scenes objects held"]
+    relations: Bool[np.ndarray, "scenes relations objects objects"]
+    relation_slots: Int[np.ndarray, "scenes stored"]
+    known: Bool[np.ndarray, "scenes slots"]
 
 
 class Graphs(Sequence[dict[str, Any]]):
@@ -54,7 +72,7 @@ class Graphs(Sequence[dict[str, Any]]):
         self._room = bucket(
             1 + max((len(set(each.edges[:, 0].tolist())) for each in self.graphs), default=0), 8
         )
-        self._described, self._column = cache(self._described_once), cache(self._column_once)
+        self._described, self._columns = cache(self._described_once), cache(self._columns_once)
 
     def __len__(self) -> int:
         return len(self.graphs)
@@ -69,57 +87,67 @@ class Graphs(Sequence[dict[str, Any]]):
         graph = self.graphs[position]
         objects = [
             {**facts, "id": id} | ({} if np.isnan(box[0]) else {"box": box})
-            for facts, id, box in zip(self._facts(graph), graph.ids, graph.boxes.tolist(), strict=True)
+            for facts, id, box in zip(self._values(graph), graph.ids, graph.boxes.tolist(), strict=True)
         ]
         rows: dict[str, list[list[int]]] = {}
         for number, subject, other in graph.edges.tolist():
             rows.setdefault(self._relations[number].name, [[] for _ in objects])[other].append(subject)
         return {"image_id": self.images[position].id, "objects": objects, "relationships": rows}
 
-    def scenes(self, positions: Sequence[int], slots: int) -> Scenes:
-        """Some scenes, as NumPy arrays. The relations that one lacks share a slot of zeros."""
+    def facts(self, positions: Sequence[int], slots: int) -> Facts:
         domain, graphs = self.domain, [self.graphs[each] for each in positions]
         counts = np.array([len(each.ids) for each in graphs])
         if counts.max() > slots:
             image = self.images[positions[int(counts.argmax())]].id
             raise InputError(f"image {image}: it has more objects than the {slots} slots")
-        mask, nothing = np.arange(slots) < counts[:, None], self._nothing()
-        concepts = mask[..., None] * nothing
-        relations = np.zeros((len(graphs), self._room, slots, slots), np.float32)
-        relation_slots = np.zeros((len(graphs), len(domain.relations)), np.int32)
+        mask, held = np.arange(slots) < counts[:, None], list[list[int]]()
         known = np.ones((len(graphs), len(domain.attributes) + len(domain.relations) + 1), bool)
-        boxes = np.full((*mask.shape, 4), np.nan, np.float32)
         for at, graph in enumerate(graphs):
-            facts = self._facts(graph)
-            for row, entity in zip(concepts[at], facts, strict=False):
-                for name, value in entity.items():
-                    columns, weights = self._column(name, value)
-                    row[columns] = weights
-            stored, flipped = self._stored[graph.edges[:, 0]].T
-            present, slot = np.unique(stored, return_inverse=True)
-            relation_slots[at, present] = 1 + np.arange(len(present))
-            subject, other = np.where(flipped, graph.edges[:, :0:-1].T, graph.edges[:, 1:].T)
-            relations[at, 1 + slot, other, subject] = 1
-            boxes[at, : len(facts)] = graph.boxes
+            objects = self._values(graph)
+            held += [[c for pair in each.items() for c in self._columns(*pair)] for each in objects]
             known[at, -1] = not np.isnan(graph.boxes).any()
+            measured = known[at, -1] and not math.isnan(sum(graph.size))
             # What the graph does not say of the picture is unknown, where the rest is false.
             for name in self._words.attributes.keys() & {*_PLACES, "location", SCENE_WEATHER}:
-                measured = name in _PLACES and known[at, -1] and not np.isnan(graph.size).any()
-                known[at, self._words.attributes[name].index] = measured or any(
-                    name in each for each in facts
-                )
+                said = (name in _PLACES and measured) or any(name in each for each in objects)
+                known[at, self._words.attributes[name].index] = said
+        columns = np.full((*mask.shape, max(map(len, held), default=1)), len(domain.outcomes), np.int32)
+        columns[mask] = padded_rows(held, columns.shape[2], len(domain.outcomes))
+
+        edges = np.concatenate([each.edges for each in graphs])
+        scene = places_in([len(each.edges) for each in graphs])[0]
+        stored, flipped = self._stored[edges[:, 0]].T
+        present = np.zeros((len(graphs), len(domain.relations)), bool)
+        present[scene, stored] = True
+        relation_slots = present.cumsum(1, np.int32) * present
+        subject, other = np.where(flipped, edges[:, :0:-1].T, edges[:, 1:].T)
+        relations = np.zeros((len(graphs), self._room, slots, slots), bool)
+        relations[scene, relation_slots[scene, stored], other, subject] = True
+        return Facts(mask, columns, relations, relation_slots, known)
+
+    def scenes(self, positions: Sequence[int], slots: int) -> Scenes:
+        """Some scenes, as NumPy arrays."""
+        domain, graphs = self.domain, [self.graphs[each] for each in positions]
+        mask, columns, relations, relation_slots, known = self.facts(positions, slots)
+        concepts = np.zeros((*mask.shape, len(domain.outcomes) + 1), np.float32)
+        np.put_along_axis(concepts, columns, 1, 2)
+        concepts[..., domain.sort.column] = mask
+        for each in domain.attributes:
+            if each.optional:
+                concepts[..., each.columns.stop - 1] = mask & ~concepts[..., each.columns].any(2)
+        boxes = np.full((*mask.shape, 4), np.nan, np.float32)
+        boxes[mask] = np.concatenate([each.boxes for each in graphs])
         ids = [json.dumps(id).encode() for graph in graphs for id in graph.ids]
-        texts = padded_texts([b"", *ids])[mask.cumsum().reshape(mask.shape) * mask]
         arrays: dict[str, Any] = {
             "existence": mask.astype(np.float32),
             "mask": mask,
-            "concepts": concepts,
-            "relations": relations,
+            "concepts": concepts[..., :-1],
+            "relations": relations.astype(np.float32),
             "relation_slots": relation_slots,
             "known": known,
             "positions": np.pad(np.nan_to_num(centres(boxes)), ((0, 0), (0, 0), (0, 1))),
             "boxes": None if np.isnan(boxes).all() else boxes,
-            "ids": texts,
+            "ids": padded_texts([b"", *ids])[mask.cumsum().reshape(mask.shape) * mask],
             "images": padded_texts([msgspec.json.encode(self.images[each]) for each in positions]),
         }
         return Scenes(**arrays, domain=domain, logits=False)
@@ -144,7 +172,7 @@ class Graphs(Sequence[dict[str, Any]]):
                 found.setdefault(name, set()).add(value)
         return found
 
-    def _setting(self, graph: Graph) -> Facts:
+    def _setting(self, graph: Graph) -> Values:
         """What holds of the whole picture. Its weather is the sky's, unless the graph gives one."""
         sky = (
             word
@@ -156,7 +184,7 @@ class Graphs(Sequence[dict[str, Any]]):
         given = {"location": graph.location, SCENE_WEATHER: weather}
         return {name: value for name, value in given.items() if value and name in self._words.attributes}
 
-    def _facts(self, graph: Graph) -> list[Facts]:
+    def _values(self, graph: Graph) -> list[Values]:
         setting, attributes = self._setting(graph), self._words.attributes
         return [
             setting
@@ -169,8 +197,8 @@ class Graphs(Sequence[dict[str, Any]]):
             for name, words, places in zip(graph.names, graph.attributes, graph.places(), strict=True)
         ]
 
-    def _described_once(self, name: str, words: tuple[str, ...]) -> Facts:
-        facts: Facts = {NAME: name}
+    def _described_once(self, name: str, words: tuple[str, ...]) -> Values:
+        facts: Values = {NAME: name}
         position = self.domain.outcome(self._words.names, name)
         for pronoun, gender in _GENDERS.items():
             covered = self._words.value(NAME, pronoun)
@@ -182,16 +210,6 @@ class Graphs(Sequence[dict[str, Any]]):
             )
         return facts
 
-    def _column_once(self, name: str, value: str | tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """The columns that a fact changes, and what they become."""
+    def _columns_once(self, name: str, value: str | tuple[str, ...]) -> list[int]:
         attribute, words = self._words.attributes[name], [value] if isinstance(value, str) else value
-        weights = {len(attribute.values): 0} if attribute.optional else {}
-        weights |= {self.domain.outcome(attribute, word): 1 for word in words}
-        return attribute.column + np.array(list(weights)), np.array(list(weights.values()), np.float32)
-
-    def _nothing(self) -> np.ndarray:
-        """The columns of an object of which nothing is said."""
-        row = np.zeros(len(self.domain.outcomes), np.float32)
-        row[[each.columns.stop - 1 for each in self.domain.attributes if each.optional]] = 1
-        row[self.domain.sort.column] = 1
-        return row
+        return [attribute.column + self.domain.outcome(attribute, word) for word in words]

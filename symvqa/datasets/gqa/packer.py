@@ -6,7 +6,7 @@ Nearly all of a file's programs differ, and each takes a mask over every name, s
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import jax
@@ -56,10 +56,12 @@ class GqaPacker(Packer):
         self.chosen = np.unique(examples[self._first], return_inverse=True)[1]
         self.sources = [read(position) for position in kinds.values()]
         self._code = lru_cache(_REMEMBERED)(lambda position: lower(read(position), semantics))
-        self.layout = (
-            layout or needed_layout((lower(each, semantics) for each in self.sources), domain).rounded_up()
-        )
-        self.packed = None
+        if layout:
+            self.layout = layout
+
+    @cached_property
+    def layout(self) -> Layout:  # type: ignore[override]
+        return needed_layout((lower(each, self.semantics) for each in self.sources), self.domain).rounded_up()
 
     def pack(self, positions: np.ndarray) -> Programs:
         """Some of the programs, as NumPy arrays."""

@@ -6,12 +6,11 @@ pick is used twice, since that would run the program once for each object.
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from symvqa.datasets.gqa.steps import Step, Steps, read_steps
+from symvqa.datasets.gqa.steps import Step, Steps, negated, options, parts, read_steps
 from symvqa.datasets.gqa.terms import PLACES, SCENE, Terms
 from symvqa.datasets.gqa.vocabulary import NAME, SCENE_WEATHER
 from symvqa.language.checker import option
@@ -79,7 +78,7 @@ class _Translation:
         return self.call("filter", members, self.concept(step, step.argument))
 
     def relate(self, step: Step, members: Node) -> Node:
-        name, relation, role = _parts(step)
+        name, relation, role = parts(step)
         return self.related(members, name, relation, role)
 
     def exist(self, _: Step, members: Node) -> Node:
@@ -105,10 +104,10 @@ class _Translation:
         if rivals:
             return self.compare(step, members, rivals)
         if step.subject == "rel":
-            name, relations, role = _parts(step)
-            found = {_SHORT.get(r, r): self.related(members, name, r, role) for r in _options(relations)}
+            name, relations, role = parts(step)
+            found = {_SHORT.get(r, r): self.related(members, name, r, role) for r in options(relations)}
             return self.which({label: self.call("exist", each) for label, each in found.items()})
-        concepts = {each: self.concept(step, each) for each in _options(step.argument)}
+        concepts = {each: self.concept(step, each) for each in options(step.argument)}
         # `choose` answers with its concepts' own names, which are not always the question's words.
         if all(getattr(concept.detail, "name", None) == word for word, concept in concepts.items()):
             return self.call("choose", self.call("pick", members), *concepts.values())
@@ -178,12 +177,12 @@ class _Translation:
     def some(self, members: Node, concept: Node) -> Node:
         return self.call("exist", self.call("filter", members, concept))
 
-    def which(self, options: dict[str, Node]) -> Node:
-        return self.call("which", *(option(label, holds) for label, holds in options.items()))
+    def which(self, labelled: dict[str, Node]) -> Node:
+        return self.call("which", *(option(label, holds) for label, holds in labelled.items()))
 
     def concept(self, step: Step, word: str) -> Node:
-        if negated := re.fullmatch(r"not ?\((.*)\)", word):
-            return self.call("not", self.terms.concept(step.subject, negated[1].strip(), self.of_scene(step)))
+        if (opposite := negated(word)) is not None:
+            return self.call("not", self.terms.concept(step.subject, opposite, self.of_scene(step)))
         return self.terms.concept(step.subject, word, self.of_scene(step))
 
     def of_scene(self, step: Step) -> bool:
@@ -194,20 +193,6 @@ class _Translation:
         while (step := self.steps[position]).verb == "filter":
             position = step.inputs[0]
         return step.argument.partition(",")[0]
-
-
-def _parts(step: Step) -> Sequence[str]:
-    parts = [each.strip() for each in step.argument.split(",")]
-    if len(parts) != 3:
-        raise InputError(f"expected `name,relation,role`, not `{step.argument}`")
-    return parts
-
-
-def _options(argument: str) -> list[str]:
-    options = list(dict.fromkeys(each.strip() for each in argument.split("|")))
-    if len(options) < 2:
-        raise InputError(f"expected different options, as in `red|blue`, not `{argument}`")
-    return options
 
 
 _VERBS: dict[str, tuple[Callable[..., Node], tuple[int, ...]]] = {

@@ -82,3 +82,24 @@ def _shared(operation: str, argument: str, inputs: tuple[int, ...]) -> Step:
 def plain(word: str) -> str:
     """A file's word as a name of ours, which has no double quote."""
     return fold(word).replace('"', "'")
+
+
+def parts(step: Step) -> list[str]:
+    """A relation's name, relation and role."""
+    found = [each.strip() for each in step.argument.split(",")]
+    if len(found) != 3:
+        raise InputError(f"expected `name,relation,role`, not `{step.argument}`")
+    return found
+
+
+def options(argument: str) -> list[str]:
+    found = list(dict.fromkeys(each.strip() for each in argument.split("|")))
+    if len(found) < 2:
+        raise InputError(f"expected different options, as in `red|blue`, not `{argument}`")
+    return found
+
+
+def negated(word: str) -> str | None:
+    """The `x` of `not(x)`."""
+    found = re.fullmatch(r"not ?\((.*)\)", word)
+    return found[1].strip() if found else None

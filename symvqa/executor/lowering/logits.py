@@ -87,7 +87,7 @@ class LogitScope:
 
     def concept(self, concept: Concept) -> Scored:
         self.named.add(concept.attribute.index)
-        if concept.mask.bit_count() > 1:
+        if concept.mask.bit_count() != 1:
             window = self.circuit.window(concept.attribute, concept.mask)
             return lambda module: self.circuit.emit(Kind.BEST, **window, b=module)
         row = FIRST_CONCEPT_ROW + concept.attribute.column + concept.mask.bit_length() - 1
