@@ -90,23 +90,30 @@ def evaluate(folder):
     from symvqa import read_questions
     from symvqa.datasets.scene_files import SceneFile
     from symvqa.evaluation import accuracy
+    from symvqa.language.answers import answer_text
     from symvqa.language.crisp_scene import CrispScene
     from symvqa.language.reference import Reference
 
     scenes = SceneFile(folder / "graphs.json", "gqa")
     questions = read_questions(folder / "questions.json", scenes.domain)
     index = questions.scene_index(scenes.images)
-    timed(
-        "executor, first 145 with compilation",
-        lambda: accuracy.evaluate([questions.only(range(145))], scenes),
-    )
-    timed(f"executor, {len(questions):,}", lambda: accuracy.evaluate([questions], scenes))
+    for name in ("executor, with compilation", "executor"):
+        # Each run has its own copy, so that it starts from the records alone.
+        own = questions.only(range(len(questions)))
+        report = timed(f"{name}, {len(own):,}", lambda own=own: accuracy.evaluate([own], scenes))
 
     def reference():
         worlds = [CrispScene.from_record(each, scenes.domain) for each in scenes.records]
-        return [Reference(questions.program(at))(worlds[scene]).answer for at, scene in enumerate(index)]
+        return [
+            Reference(questions.program(at))(worlds[scene]).distribution for at, scene in enumerate(index)
+        ]
 
-    timed(f"reference, {len(questions):,}", reference)
+    truths = timed(f"reference, {len(questions):,}", reference)
+    likeliest = [
+        {answer_text(k) for k, p in each.items() if p > max(each.values()) - 1e-6} for each in truths
+    ]
+    same = sum(given in (each or {None}) for given, each in zip(report.predictions, likeliest, strict=True))
+    print(f"{same:,} answers are the reference's")
 
 
 if __name__ == "__main__":

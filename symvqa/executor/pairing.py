@@ -15,6 +15,7 @@ from jaxtyping import Array, Bool, Float, Int
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Scenes, without_padding
 from symvqa.executor.sharding import by_device, devices_of, mesh_of
+from symvqa.executor.vocabularies import scenes_over
 from symvqa.language.errors import InputError
 
 T = TypeVar("T")
@@ -102,6 +103,7 @@ def pair(
     programs: Programs, scenes: Scenes, index: Int[Array, "..."] | None, weights: Array | None = None
 ) -> Pairing:
     """Programs broadcast against the scenes or, given an `index` into a batch of scenes, against that."""
+    scenes = scenes_over(scenes, programs.domain)
     if programs.domain != scenes.domain:
         raise InputError(
             f"the programs are over the domain `{programs.domain.name}` and the scenes over another, "

@@ -97,6 +97,15 @@ class Scenes(Batch):
             return [Image(None, None)] * len(self.flat())
         return [Image(*json.loads(row_text(row))) for row in np.asarray(self.flat().images)]
 
+    def object_ids(self) -> np.ndarray:
+        """`[*batch, objects]`, each object's id as a Python value. It is None where there is none."""
+        ids = np.full(self.mask.shape, None)
+        if self.ids is not None:
+            rows = np.asarray(self.ids)
+            for place in np.ndindex(ids.shape):
+                ids[place] = json.loads(row_text(rows[place]) or "null")
+        return ids
+
     def anonymous(self) -> Scenes:
         """Without what only describes results, whose shapes would be one more cause to recompile."""
         if self.boxes is None and self.ids is None and self.images is None:

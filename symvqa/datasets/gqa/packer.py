@@ -56,6 +56,7 @@ class GqaPacker(Packer):
         self.chosen = np.unique(examples[self._first], return_inverse=True)[1]
         self.sources = [read(position) for position in kinds.values()]
         self._code = lru_cache(_REMEMBERED)(lambda position: lower(read(position), semantics))
+        self.packed = None
         if layout:
             self.layout = layout
 
