@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import json
+from functools import partial
 
 from symvqa.cli import options, reporting
 
@@ -14,18 +14,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_parser(parser)
     options.add_execution(parser)
     options.add_min_validity(parser)
+    options.add_explanation(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     domain = options.chosen_domain(arguments)
     options.check_min_validity(arguments)
+    options.check_output("--html", arguments.html, options.inputs(arguments))
 
     from symvqa.cli.cache import use_cache
+    from symvqa.cli.subject import Subject
     from symvqa.models.parser.parser import load_parser
-    from symvqa.models.perception.seeing import load_perception
 
     use_cache()
-    scene = load_perception(arguments.perception, domain).scene(arguments.image)
+    subject = Subject(arguments, domain)
+    scene = subject.scene
     reply = load_parser(arguments.parser, domain).ask(
         arguments.question, scene, semantics=arguments.semantics, min_validity=arguments.min_validity
     )
@@ -33,7 +36,7 @@ def main(arguments: argparse.Namespace) -> int:
         content = reporting.fields(reply) | {"program": None, "cause": None}
         text = f"not understood: {reply.doubt}"
     else:
-        content, text = reporting.report(reply, reply.program, scene, arguments, reporting.UNSEEN.format)
+        content, text = subject.report(reply, reply.program)
         rivals = [
             each for each in reply.candidates if each.program != reply.program and each.probability >= 0.005
         ]
@@ -43,5 +46,6 @@ def main(arguments: argparse.Namespace) -> int:
     candidates = [
         {"program": str(each), "probability": probability} for each, probability in reply.candidates
     ]
-    print(json.dumps(content | {"candidates": candidates, "doubt": reply.doubt}) if arguments.json else text)
-    return int(reply.status != "ok")
+    content |= {"candidates": candidates, "doubt": reply.doubt}
+    traced = partial(subject.trace, reply.program, question=arguments.question, answer=reply)
+    return reporting.conclude(content, text, arguments, traced)

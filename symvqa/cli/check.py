@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from symvqa.cli import options
+from symvqa.language.printable import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,5 +19,5 @@ def main(arguments: argparse.Namespace) -> int:
     program = options.read_program(arguments)
     # Some limits show only in lowering.
     lower(program)
-    print(f"# type: {program.type.value}\n{program}")
+    print(printable(f"# type: {program.type.value}\n{program}"))
     return 0

@@ -11,11 +11,13 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
+from symvqa.cli.reporting import print_error
 from symvqa.language.errors import InputError
 
 _COMMANDS = {
     "run": "run a program on a scene or an image",
     "ask": "ask a question in English about an image",
+    "repl": "write programs by hand, on a scene or an image",
     "check": "check a program and print its type",
     "eval": "run question files and score the answers",
     "generate": "make scenes, questions and images",
@@ -25,7 +27,7 @@ _COMMANDS = {
 
 def command_line() -> NoReturn:
     """The process. Collecting cycles would take a third of its time, and there are hardly any to find."""
-    if sys.argv[1:2] not in (["generate"], ["train"]):
+    if sys.argv[1:2] not in (["generate"], ["train"], ["repl"]):
         gc.disable()
     status = main()
     gc.freeze()
@@ -47,15 +49,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     warnings.filterwarnings("ignore", "Image size .* exceeds limit")
     try:
         return module.main(arguments)
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
     except BrokenPipeError:
         return 141
-    except OSError as error:
-        print(
-            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}",
-            file=sys.stderr,
-        )
+    except (InputError, OSError) as error:
+        print_error(error)
     except KeyboardInterrupt:
         return 130
     return 2

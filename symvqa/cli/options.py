@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +26,8 @@ def add_program(parser: argparse.ArgumentParser) -> None:
 
 
 def add_domain(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--domain", metavar="D", help="clevr (the default), coco, gqa, or a TOML file")
+    names = "clevr (the default), coco, gqa, nlvr2, superclevr"
+    parser.add_argument("--domain", metavar="D", help=f"{names}, or a TOML file")
 
 
 def add_scenes(parser: argparse.ArgumentParser, pictures: str, **described: Any) -> None:
@@ -36,7 +39,16 @@ def add_scenes(parser: argparse.ArgumentParser, pictures: str, **described: Any)
     source.add_argument(pictures, **described)
 
 
-def add_execution(parser: argparse.ArgumentParser) -> None:
+def add_subject(parser: argparse.ArgumentParser) -> None:
+    """One scene of a file, or one image."""
+    add_scenes(parser, "--image", metavar="FILE", help="a picture, for the perception model to read")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--index", type=int, metavar="I", help="the scene's position in the file, from 0")
+    which.add_argument("--image-id", metavar="ID", help="the scene's image_id, image_index or image_filename")
+    parser.add_argument("--picture", metavar="FILE", help="the scene's image, which a page then shows")
+
+
+def add_execution(parser: argparse.ArgumentParser, *, json: bool = True) -> None:
     parser.add_argument(
         "--perception", metavar="DIR", help="a trained model, with its domain, in place of the shipped one"
     )
@@ -44,7 +56,13 @@ def add_execution(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--semantics", default="probabilistic", type=str.lower, choices=SEMANTICS, help="default: %(default)s"
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    if json:
+        parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def add_explanation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--trace", action="store_true", help="print each operation's weight and value")
+    parser.add_argument("--html", metavar="OUT", help="write a page that shows each step on the scene")
 
 
 def add_parser(parser: argparse.ArgumentParser) -> None:
@@ -66,6 +84,25 @@ def add_min_validity(parser: argparse.ArgumentParser) -> None:
 def check_min_validity(arguments: argparse.Namespace) -> None:
     if not 0 <= arguments.min_validity <= 1:
         raise InputError("--min-validity is a probability, from 0 to 1")
+
+
+def check_output(option: str, out: str | Path | None, inputs: Iterable[str | Path | None]) -> None:
+    """Refuses a folder, one of the inputs, and a file that is in a folder of input."""
+    if out is None or not Path(out).exists():
+        return
+    if Path(out).is_dir():
+        raise InputError(f"{out or '.'}: {option} needs the name of a file, and this is a folder")
+    # Program text is among the inputs, and `Path.exists` fails on a name that is too long.
+    given = [each for each in inputs if each is not None and os.path.exists(each)]  # noqa: PTH110
+    is_page = Path(out).suffix.lower() == ".html"
+    if any(Path(out).samefile(each) or (not is_page and Path(out).parent.samefile(each)) for each in given):
+        raise InputError(f"{out}: {option} would overwrite an input")
+
+
+def inputs(arguments: argparse.Namespace) -> list[str | None]:
+    """The arguments that may name something to read."""
+    names = ("program", "scenes", "image", "picture", "domain", "perception", "parser")
+    return [getattr(arguments, name, None) for name in names]
 
 
 def chosen_domain(arguments: argparse.Namespace) -> Domain:

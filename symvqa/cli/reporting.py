@@ -5,24 +5,21 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import json
+import shutil
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from symvqa.language.errors import InputError, listing
+from symvqa.language.printable import printable
 
 if TYPE_CHECKING:
     from symvqa.executor.answering import Answer, Found
     from symvqa.executor.scenes import Scenes
+    from symvqa.explain import Trace
     from symvqa.language.ir import Program
 
-UNSEEN = "the program needs {}, which the perception model was not trained on"
-
 _SHOWN = 10
-
-REFUSALS = {
-    "out_of_domain": "the picture is not like those that the perception model was trained on",
-    "too_many_objects": "the picture has more objects than the perception model has room for",
-}
 
 
 def fields(answer: Answer) -> dict[str, Any]:
@@ -41,23 +38,57 @@ def report(
     lacks: Callable[[str], str],
 ) -> tuple[dict[str, Any], str]:
     """The answer, or why there is none, for JSON and as text. `lacks` words the error for missing facts."""
-    from symvqa.executor.causes import failing_step, missing_facts
+    from symvqa.executor.causes import REFUSALS, failing_step, missing_facts, no_answer
 
     if answer.status == "missing_facts":
         raise InputError(lacks(listing(missing_facts(program, scene))))
     content = fields(answer) | {"program": str(program), "cause": None}
     if answer.status == "ok":
         return content, _answer_lines(answer)
+    headline = f"no answer: {no_answer(answer, program, scene)}"
     if answer.status in REFUSALS:
-        return content, f"no answer: {REFUSALS[answer.status]}"
+        return content, headline
     failure = failing_step(program, scene, arguments.semantics, arguments.min_validity)
     lines = [
-        f"no answer: {answer.status.replace('_', ' ')} (validity {answer.validity:.3g})",
+        headline,
         f"`{failure.step}` needs {failure.needs}",
         *(["its likeliest objects:", *map(_object_line, failure.candidates)] if failure.candidates else []),
     ]
     cause = {"step": failure.step, "candidates": [each._asdict() for each in failure.candidates]}
     return content | {"cause": cause}, "\n".join(lines)
+
+
+def conclude(
+    content: dict[str, Any], text: str, arguments: argparse.Namespace, traced: Callable[[bool], Trace]
+) -> int:
+    """Prints a report with any `--trace`, writes any `--html`, and gives the exit status.
+
+    Args:
+        traced: is told whether the trace is for a page.
+    """
+    if arguments.trace or arguments.html is not None:
+        trace = traced(arguments.html is not None)
+        if arguments.html is not None:
+            from symvqa.datasets.files import write_text
+
+            write_text(arguments.html, trace.html())
+        if arguments.trace:
+            content = content | {"trace": trace.as_json()["steps"]}
+            text = f"{table(trace)}\n\n{text}" if trace.steps else text
+    print(json.dumps(content) if arguments.json else printable(text))
+    return int(content["status"] != "ok")
+
+
+def table(trace: Trace) -> str:
+    """As wide as the terminal. In a pipe, lines are seldom folded."""
+    return trace.text(shutil.get_terminal_size().columns) if sys.stdout.isatty() else trace.text()
+
+
+def print_error(error: InputError | OSError) -> None:
+    text = (
+        f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+    )
+    print(printable(f"error: {text}"), file=sys.stderr)
 
 
 def _answer_lines(answer: Answer) -> str:

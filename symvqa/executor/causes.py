@@ -4,14 +4,21 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from symvqa.executor.answering import Answer, Found, found, run
+from symvqa.executor.answering import Answer, Found, found
+from symvqa.executor.joint import NOT_UNDERSTOOD, Reply, run_one
 from symvqa.executor.lowering.lower import lower
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import Semantics
+from symvqa.language.errors import listing
 from symvqa.language.ir import Node, Program, Type, scope
 from symvqa.language.operations import OPERATIONS, presupposes
 
 _STEPS_TRIED, _CANDIDATES = 64, 3
+
+REFUSALS = {
+    "out_of_domain": "the picture is not like those that the perception model was trained on",
+    "too_many_objects": "the picture has more objects than the perception model has room for",
+}
 
 
 class Failure(NamedTuple):
@@ -20,6 +27,20 @@ class Failure(NamedTuple):
     step: str
     needs: str
     candidates: list[Found]
+
+
+def no_answer(answer: Answer, program: Program | None, scene: Scenes) -> str | None:
+    """Why there is no answer, in a few words. It is None if there is one."""
+    if answer.status == "ok":
+        return None
+    if answer.status == NOT_UNDERSTOOD or program is None:
+        doubt = answer.doubt if isinstance(answer, Reply) else None
+        return f"not understood: {doubt or 'there is no program'}"
+    if answer.status == "missing_facts":
+        return f"the program needs {listing(missing_facts(program, scene))}, which the scene lacks"
+    if answer.status == "invalid_input":
+        return "the scene has numbers that are not probabilities, or a weight is out of range"
+    return REFUSALS.get(answer.status, f"{answer.status.replace('_', ' ')} (validity {answer.validity:.3g})")
 
 
 def missing_facts(program: Program, scene: Scenes) -> list[str]:
@@ -36,7 +57,7 @@ def failing_step(program: Program, scene: Scenes, semantics: Semantics | str, mi
     """The first step that is too unlikely to have a value by itself, or else the least likely one."""
 
     def alone(step: Node) -> Answer:
-        return run(Program(step, program.domain), scene, semantics=semantics, min_validity=min_validity)
+        return run_one(Program(step, program.domain), scene, semantics, min_validity)
 
     steps = [each for each in scope(program.root) if presupposes(each)] or [program.root]
     validities = {}

@@ -15,6 +15,7 @@ import numpy as np
 
 from symvqa.executor.answering import Answer, describe, rounded
 from symvqa.executor.lowering.lower import is_defined
+from symvqa.executor.origins import Origin
 from symvqa.executor.programs import checked
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import MIN_VALIDITY, Semantics, find_semantics
@@ -63,7 +64,16 @@ def reply(
     programs = [each.program for reading in readings for each in reading.candidates]
     places = np.repeat(index, [len(reading.candidates) for reading in readings])
     answers = iter(run_all(programs, scenes, places, semantics, min_validity))
-    return [_mixed(each, [next(answers) for _ in each.candidates], min_validity) for each in readings]
+    replies = [_mixed(each, [next(answers) for _ in each.candidates], min_validity) for each in readings]
+    options = {"semantics": semantics, "min_validity": min_validity}
+    return Origin([each.program for each in replies], scenes, index, None, options).of(replies)
+
+
+def run_one(
+    program: Program, scene: Scenes, semantics: Semantics | str, min_validity: float = MIN_VALIDITY
+) -> Answer:
+    """In a batch of the size that `reply` and traces use, so that they all share one compilation."""
+    return run_all([program], scene.flat(), np.zeros(1, np.int32), semantics, min_validity)[0]
 
 
 def _defined(reading: Reading, semantics: Semantics) -> Reading:
@@ -87,7 +97,7 @@ def run_all(
     """As `run`, in batches whose size does not depend on the number of programs."""
     if not programs:
         return []
-    own = checked(programs, scenes.domain)
+    own = [each.over(scenes.domain) for each in checked(programs, scenes.domain)]
     return describe(execute_all(own, scenes, index, find_semantics(semantics), min_validity), scenes)
 
 

@@ -65,7 +65,7 @@ def run_steps(
     >>> run_steps(["select(small) | count"], scene)[0].result.answers()
     [[0], '1']
     """
-    given, flat = checked(programs, scenes.domain), scenes.flat()
+    given, flat = [each.over(scenes.domain) for each in checked(programs, scenes.domain)], scenes.flat()
     places = np.arange(len(flat)) if index is None else np.ravel(index)
     if len(places) not in (1, len(given)):
         raise InputError(f"there are {len(given)} programs for {len(places)} scenes; give each an `index`")

@@ -1,0 +1,100 @@
+"""What `run`, `ask` and `repl` look at: one scene of a file, or an image."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from symvqa.cli import reporting
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.datasets.scene_records import pixel_centres
+from symvqa.executor.answering import Answer
+from symvqa.executor.joint import run_one
+from symvqa.executor.scenes import Scenes
+from symvqa.executor.vocabularies import check_words
+from symvqa.language.domain import Domain
+from symvqa.language.errors import InputError
+from symvqa.language.ir import Program
+
+if TYPE_CHECKING:
+    from symvqa.explain import Trace
+
+
+class Subject:
+    """The scene that a command's arguments name, and programs' answers on it.
+
+    Attributes:
+        domain: the given one. An open domain gains the words of the file.
+        scene: as the last program saw it.
+    """
+
+    def __init__(self, arguments: argparse.Namespace, domain: Domain) -> None:
+        self.arguments, self.domain, self.file = arguments, domain, None
+        index, name, picture = (getattr(arguments, each, None) for each in ("index", "image_id", "picture"))
+        self.picture = arguments.image or picture
+        if arguments.image is None:
+            self.file = SceneFile(arguments.scenes, domain)
+            self.domain = self.file.domain
+            self.move_to((index or 0) if name is None else self.position_of(name))
+        elif (index, name, picture) != (None, None, None):
+            raise InputError(
+                "--index, --image-id and --picture go with --scenes, so they have no use with --image"
+            )
+        else:
+            from symvqa.models.perception.seeing import load_perception
+
+            self.perception = load_perception(arguments.perception, domain)
+
+    @cached_property
+    def scene(self) -> Scenes:
+        return self.perception.scene(self.arguments.image)
+
+    def position_of(self, name: str) -> int:
+        assert self.file
+        found = [at for at, image in enumerate(self.file.images) if name in (image.filename, str(image.id))]
+        if len(found) != 1:
+            raise InputError(f"{self.file.name}: {len(found) or 'no'} scenes are of the image `{name}`")
+        return found[0]
+
+    def move_to(self, position: int) -> None:
+        assert self.file
+        if not 0 <= position < (count := len(self.file.records)):
+            raise InputError(f"{self.file.name}: there is no scene {position}; the last is {count - 1}")
+        self.scene, self.position = self.file.scenes([position]).reshape(()), position
+
+    def look_for(self, program: Program) -> None:
+        """Reads an image with a program in mind. A detector of photographs looks for the names in it."""
+        if self.file is None:
+            self.scene = self.perception.scene(self.arguments.image, program)
+
+    def run(self, program: Program) -> tuple[dict[str, Any], str]:
+        """The answer for JSON and as text."""
+        program = program.over(self.scene.domain)
+        check_words(program, self.scene)
+        answer = run_one(program, self.scene, self.arguments.semantics, self.arguments.min_validity)
+        return self.report(answer, program)
+
+    def report(self, answer: Answer, program: Program) -> tuple[dict[str, Any], str]:
+        return reporting.report(answer, program, self.scene, self.arguments, self._lacks)
+
+    def trace(self, program: Program | None, page: bool, **more: Any) -> Trace:
+        """Only a `page` needs the picture and the gradient."""
+        from symvqa.explain import trace
+
+        if page:
+            more |= {"image": self.picture, "points": self._points()}
+        semantics, least = self.arguments.semantics, self.arguments.min_validity
+        return trace(program, self.scene, semantics=semantics, min_validity=least, facts=page, **more)
+
+    def _lacks(self, facts: str) -> str:
+        if self.file is None:
+            return f"the program needs {facts}, which the perception model was not trained on"
+        return f"{self.file.name}: scenes[{self.position}]: the program needs {facts}, which the scene lacks"
+
+    def _points(self) -> Any:
+        # No answer depends on `pixel_coords`, so a scene is not refused for having them in another form.
+        with contextlib.suppress(InputError):
+            return self.file and pixel_centres(self.file.placed([self.position]), self.scene.objects)[0]
+        return None

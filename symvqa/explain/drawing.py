@@ -1,0 +1,159 @@
+"""Where a page shows each object: on the picture, or in a drawing of the scene."""
+
+from __future__ import annotations
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from symvqa.datasets.images import ImageLike, read_image
+from symvqa.executor.geometry import areas
+from symvqa.explain.things import Thing
+
+WIDTH = 480
+"""Of every drawing, in its own units, so that lines and labels have one size."""
+
+_HEIGHT, _MARGIN, _CELL, _PIXELS = 320, 14, 80, 960
+_RADII = {"large": 30, "small": 17, None: 23}
+_SOLIDS = ("cube", "sphere", "cylinder")
+_AXES = {"left": (0, -1), "right": (0, 1), "behind": (1, -1), "front": (1, 1)}
+
+
+class Mark(NamedTuple):
+    """An object's place. `solid` is what to draw there, or None where the picture shows it."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    solid: str | None
+    color: str
+    shiny: bool
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The scene as a page shows it.
+
+    Attributes:
+        picture: a `data:` address, or None.
+        picture_height: marks below it are of objects that have no place in the picture.
+        marks: by object index, from the back to the front.
+    """
+
+    height: float
+    picture: str | None
+    picture_height: float
+    marks: dict[int, Mark]
+    caption: str
+
+
+def draw(scene: Any, things: Sequence[Thing], image: ImageLike | None, points: Any = None) -> Drawing:
+    """For a scene `as_probabilities`. `points` are the objects' centres in the image, if it has no boxes."""
+    radii = np.array([_RADII.get(each.attributes.get("size"), _RADII[None]) for each in things])[:, None]
+    boxes = np.array([each.box or [np.nan] * 4 for each in things], float).reshape(-1, 4)
+    indices = [each.index for each in things]
+    centres = np.full((len(things), 2), np.nan) if points is None else np.asarray(points, float)[indices, :2]
+    boxed, picture, height = not np.isnan(boxes).all(), None, 0.0
+    if image is not None:
+        picture, size = _embedded(image)
+        height, scale = WIDTH * size[1] / size[0], WIDTH / size[0]
+        # Boxes may be in shares of the image.
+        boxes *= np.tile(size, 2) * scale if boxed and np.nanmax(boxes) <= 1 else scale
+        boxes = np.where(np.isnan(boxes), _around(centres * scale, radii), boxes)
+        caption = "The picture"
+    elif boxed:
+        if images := scene.domain.images:
+            # Each image has its own coordinates, so they go side by side.
+            shifts = scene.concepts[indices, images.columns].argmax(1) * 1.1 * np.nanmax(boxes[:, 2])
+            boxes[:, ::2] += shifts[:, None]
+        corners, height = _fitted(boxes.reshape(-1, 2), _MARGIN)
+        boxes, caption = corners.reshape(-1, 4), "A drawing from the objects' boxes"
+    else:
+        caption = "A drawing from the objects' places in the picture"
+        if np.isnan(centres).all() and scene.known[-1] and things:
+            centres, caption = _from_above(scene, indices), "A drawing from the objects' positions"
+        if np.isnan(centres).all():
+            caption = "The objects in their order, since the scene gives them no places"
+        else:
+            centres, height = _fitted(centres, _MARGIN + _RADII["large"])
+            boxes = _around(centres, radii)
+    loose = np.isnan(boxes).any(1)
+    cells, below = _grid(radii[loose])
+    boxes[loose] = cells + np.array([0, height] * 2)
+    if loose.any() and height:
+        caption += ", and below it the objects that have no place there"
+    marks = [
+        _mark(thing, box, drawn=picture is None or apart, framed=boxed and not apart)
+        for thing, box, apart in zip(things, boxes, loose, strict=True)
+    ]
+    solid = all(each.solid in _SOLIDS for each in marks)
+    order = np.argsort(boxes[:, 3] if solid else -areas(boxes), kind="stable")
+    placed = {indices[at]: marks[at] for at in order}
+    return Drawing(round(max(height + below, _CELL), 1), picture, round(height, 1), placed, caption)
+
+
+def _embedded(image: ImageLike) -> tuple[str, Float[np.ndarray, " 2"]]:
+    """A copy of bounded size and without metadata, and the size that the image's own pixels have."""
+    picture, file = read_image(image), io.BytesIO()
+    size = np.array(picture.size, float)
+    picture.thumbnail((_PIXELS, _PIXELS))
+    picture.info.clear()
+    picture.save(file, "JPEG", quality=88)
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode(), size
+
+
+def _from_above(scene: Any, indices: list[int]) -> Float[np.ndarray, "things 2"]:
+    """Positions, turned so that what the scene has to the left and in front is drawn there."""
+    points = scene.positions[indices].astype(float)
+    centres = points[:, :2].copy()
+    for relation, geometry in zip(scene.domain.relations, scene.domain.geometry, strict=True):
+        directions = [each for each in (geometry.position, geometry.world) if each]
+        if geometry.box in _AXES and directions and scene.relation_slots is None:
+            # A scene does not say which of the two frames its positions are in, but its edges tell.
+            edges = scene.relations[relation.index][np.ix_(indices, indices)]
+            alongs = [points[:, : len(each)] @ each for each in directions]
+            fits = [(edges * np.sign(each - each[:, None])).sum() for each in alongs]
+            axis, sign = _AXES[geometry.box]
+            centres[:, axis] = sign * alongs[int(np.argmax(fits))]
+    # Things in one place, such as an object and its parts, would hide one another.
+    hidden = np.triu((points[:, None] == points).all(-1), 1).any(0)
+    return np.where(hidden[:, None], np.nan, centres)
+
+
+def _fitted(points: Float[np.ndarray, "points 2"], margin: float) -> tuple[np.ndarray, float]:
+    """The points in the middle of a drawing, in proportion, and its height."""
+    low, high = np.nanmin(points, 0), np.nanmax(points, 0)
+    frame = np.array([WIDTH, _HEIGHT])
+    scale = min((frame - 2 * margin) / np.maximum(high - low, 1e-9))
+    return (points - (low + high) / 2) * scale + frame / 2, _HEIGHT
+
+
+def _around(centres: np.ndarray, radii: np.ndarray) -> Float[np.ndarray, "things 4"]:
+    return np.concatenate([centres - radii, centres + radii], 1)
+
+
+def _grid(radii: Float[np.ndarray, "things 1"]) -> tuple[Float[np.ndarray, "things 4"], float]:
+    """Boxes in rows, and the height that they take."""
+    columns = max(WIDTH // _CELL, math.ceil(math.sqrt(2 * len(radii))))
+    cell, (row, column) = WIDTH / columns, np.divmod(np.arange(len(radii)), columns)
+    boxes = _around((np.column_stack([column, row]) + 0.5) * cell, radii * cell / _CELL)
+    return boxes, cell * math.ceil(len(radii) / columns)
+
+
+def _mark(thing: Thing, box: np.ndarray, *, drawn: bool, framed: bool) -> Mark:
+    x, y, width, height = np.round([*box[:2], *(box[2:] - box[:2])], 1).tolist()
+    if not drawn:
+        return Mark(x, y, width, height, None, "", False)
+    from matplotlib.colors import XKCD_COLORS
+
+    shape = thing.attributes.get("shape")
+    solid = shape if shape in _SOLIDS and thing.description.endswith(shape) else "frame" if framed else "tile"
+    color = str(XKCD_COLORS.get(f"xkcd:{thing.attributes.get('color')}", "#929591"))
+    return Mark(x, y, width, height, solid, color, thing.attributes.get("material") == "metal")

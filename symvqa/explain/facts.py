@@ -1,0 +1,211 @@
+"""The facts that an answer depends on most.
+
+The gradient of P(answer and presuppositions) says how far each fact moves it. Facts are ranked by that times
+their own standard deviation, so a doubtful fact comes before a certain one of the same effect. The scene is
+softened a little first, which gives the facts of a crisp one a rank too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from symvqa.executor.answering import describe, rounded
+from symvqa.executor.execute import execute
+from symvqa.executor.lowering.lowered import named_slot
+from symvqa.executor.programs import Programs, pack_on_host
+from symvqa.executor.result import Result, Status
+from symvqa.executor.scenes import Scenes
+from symvqa.executor.semantics import find_semantics
+from symvqa.explain.things import FAINT
+from symvqa.language.domain import Attribute
+from symvqa.language.ir import Program, Type
+
+_SHOWN = 6
+
+_SOFTENINGS = ((1e-3, 0.01), (0.25, 1e-4))
+"""The doubt that each fact is given, and the least gradient that counts.
+
+The second serves where no fact matters alone, as when several objects each make `exist` true.
+"""
+
+_FIELDS = ("existence", "concepts", "relations")
+_PHRASES = {"left": "left of", "right": "right of", "front": "in front of"}
+
+
+@dataclass(frozen=True)
+class Fact:
+    """Something that the scene holds to be likely, and what would follow if it were otherwise.
+
+    Attributes:
+        gradient: of P(answer and presuppositions) by `probability`. With no answer, of the validity.
+        otherwise: the alternative that matters most.
+        then_answer: with `then_probability` and `then_status`, from a run with that alternative.
+    """
+
+    statement: str
+    objects: list[int]
+    probability: float
+    gradient: float
+    otherwise: str
+    then_answer: str | int | list[int] | None
+    then_probability: float | None
+    then_status: str
+
+
+class _Change(NamedTuple):
+    """A fact, and the numbers that its alternative puts at a place in one of a scene's fields."""
+
+    spread: float
+    gradient: float
+    objects: list[int]
+    statement: str
+    probability: float
+    otherwise: str
+    field: str
+    place: Any
+    numbers: Any
+
+
+def decisive_facts(
+    program: Program, scene: Any, result: Result, weights: Sequence[float] | None, min_validity: float
+) -> list[Fact]:
+    """Under the default semantics, for a scene `as_probabilities` and the program's result on it."""
+    packed = pack_on_host([program], find_semantics("probabilistic", weights is not None)).reshape(())
+    given = None
+    if weights is not None:
+        given = np.ones(packed.layout.weights, np.float32)
+        given[: len(weights)] = np.minimum(weights, 1)
+    # Each place of the distribution should be high (1), low (-1) or is of no account.
+    wanted = np.zeros(packed.layout.width(scene.objects), np.float32)
+    if result.status == Status.OK and program.type is Type.SET:
+        wanted[: scene.objects] = np.where(result.distribution[: scene.objects] > 0.5, 1, -1)
+    elif result.status == Status.OK:
+        wanted[result.outcome] = 1
+
+    def evaluate(changed: Any) -> tuple[dict[str, Any], Result]:
+        numbers = {name: np.asarray(getattr(changed, name), np.float32) for name in _FIELDS}
+        return jax.device_get(_gradient(numbers, scene.anonymous(), packed, given, wanted, min_validity))
+
+    def fact(change: _Change) -> Fact:
+        numbers = getattr(scene, change.field).copy()
+        numbers[change.place] = change.numbers
+        then = describe(evaluate(replace(scene, **{change.field: numbers}))[1], scene)
+        said = change.statement, change.objects, rounded(change.probability), round(change.gradient, 4)
+        return Fact(*said, change.otherwise, then.answer, then.probability, then.status)
+
+    for doubt, least in _SOFTENINGS:
+        soft = _softened(scene, doubt)
+        changes = _changes(scene, soft, evaluate(soft)[0], np.asarray(packed.named))
+        if kept := [each for each in changes if abs(each.gradient) >= least]:
+            return [fact(each) for each in sorted(kept, key=lambda each: -round(each.spread, 3))[:_SHOWN]]
+    return []
+
+
+def _support(
+    numbers: dict[str, Any], scene: Scenes, packed: Programs, weights: Any, wanted: Array, least: Array
+) -> tuple[Array, Result]:
+    result = execute(packed, replace(scene, **numbers), weights=weights, min_validity=least)
+    return result.validity * jnp.prod(wanted * result.distribution + jnp.where(wanted > 0, 0, 1)), result
+
+
+# It runs a handful of times, so optimising it would cost far more than it saves.
+_gradient = jax.jit(
+    jax.grad(_support, has_aux=True),
+    compiler_options={"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True},
+)
+
+
+def _there(scene: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The objects that may exist, and the pairs of them."""
+    there = scene.mask & (scene.existence >= FAINT)
+    return there, there[:, None] & there & ~np.eye(len(there), dtype=bool)
+
+
+def _softened(scene: Any, doubt: float) -> Any:
+    def towards(numbers: np.ndarray, even: Any, where: np.ndarray) -> np.ndarray:
+        return np.where(where, numbers + np.float32(doubt) * (even - numbers), numbers)
+
+    domain, (there, pairs) = scene.domain, _there(scene)
+    sizes = [len(each.outcomes) for each in domain.attributes]
+    even = np.repeat([1 / len(each.outcomes) if each.exclusive else 0.5 for each in domain.attributes], sizes)
+    not_sort = np.arange(len(even)) < domain.sort.column
+    return replace(
+        scene,
+        existence=towards(scene.existence, 0.5, there),
+        concepts=towards(scene.concepts, even, there[:, None] & not_sort),
+        relations=towards(scene.relations, 0.5, pairs),
+    )
+
+
+def _changes(scene: Any, soft: Any, gradients: dict[str, Any], named: np.ndarray) -> Iterator[_Change]:
+    domain, (there, pairs) = scene.domain, _there(scene)
+
+    def flips(field: str, where: np.ndarray, say: Callable[..., tuple[list[int], str]]) -> Iterator[_Change]:
+        """The few that matter most of some Bernoulli facts. `say` gives a place's objects and predicate."""
+        places = np.nonzero(np.broadcast_to(where, gradients[field].shape))
+        chances, slopes = getattr(soft, field)[places], np.nan_to_num(gradients[field][places])
+        spreads = np.abs(slopes) * np.sqrt(chances * (1 - chances))
+        for at in np.argsort(-spreads, kind="stable")[:_SHOWN]:
+            place = tuple(int(axis[at]) for axis in places)
+            (objects, words), chance = say(*place), getattr(scene, field)[place]
+            holds = chance > 0.5
+            yield _Change(
+                spread=float(spreads[at]),
+                gradient=float(slopes[at] if holds else -slopes[at]),
+                objects=objects,
+                statement=f"object {objects[0]} is {'' if holds else 'not '}{words}",
+                probability=max(chance, 1 - chance),
+                otherwise="it were not" if holds else "it were",
+                field=field,
+                place=place,
+                numbers=float(not holds),
+            )
+
+    def related(slot: int, anchor: int, index: int) -> tuple[list[int], str]:
+        return [index, anchor], f"{_PHRASES.get(stored[slot], stored[slot])} object {anchor}"
+
+    independent = np.zeros(len(domain.outcomes), bool)
+    for attribute in (each for each in domain.attributes[:-1] if named[each.index]):
+        independent[attribute.columns] = not attribute.exclusive
+        for index in np.flatnonzero(there & attribute.exclusive).tolist():
+            yield from _other_value(attribute, index, scene, soft, gradients["concepts"])
+    yield from flips(
+        "concepts", there[:, None] & independent, lambda at, column: ([at], domain.outcomes[column])
+    )
+    slots = range(len(domain.relations)) if scene.relation_slots is None else scene.relation_slots.tolist()
+    stored = {slots[each.index]: each.name for each in domain.relations if named[named_slot(domain, each)]}
+    read = np.isin(np.arange(len(scene.relations)), list(stored))
+    yield from flips("relations", read[:, None, None] & pairs, related)
+    yield from flips("existence", there, lambda at: ([at], "there"))
+
+
+def _other_value(attribute: Attribute, index: int, scene: Any, soft: Any, slopes: Any) -> Iterator[_Change]:
+    """An object's likeliest value, against the one rival that matters or else against all the others."""
+    place = index, attribute.columns
+    chances, top = soft.concepts[place], int(scene.concepts[place].argmax())
+    gains = np.nan_to_num(slopes[place][top] - slopes[place])
+    shares = chances * gains**2
+    if not shares.any():
+        return
+    rival, value = int(shares.argmax()), attribute.outcomes[top]
+    alone = shares[rival] > 0.51 * shares.sum()
+    others = np.where(np.arange(len(chances)) == top, 0, chances)
+    instead = np.arange(len(chances)) == rival if alone else others / others.sum()
+    yield _Change(
+        spread=float(np.sqrt(chances @ (gains - chances @ gains) ** 2)),
+        gradient=float(instead @ gains),
+        objects=[index],
+        statement=f"object {index}'s {attribute.name} is {value}",
+        probability=scene.concepts[place][top],
+        otherwise=f"it were {attribute.outcomes[rival]}" if alone else "it were anything else",
+        field="concepts",
+        place=place,
+        numbers=instead,
+    )

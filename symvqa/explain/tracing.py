@@ -1,0 +1,172 @@
+"""A program's run on one scene, step by step."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, ArrayLike
+
+from symvqa.datasets.images import ImageLike
+from symvqa.executor.answering import Answer, describe
+from symvqa.executor.causes import no_answer
+from symvqa.executor.joint import NOT_UNDERSTOOD, Reply, run_one
+from symvqa.executor.lowering.lower import lower
+from symvqa.executor.programs import ProgramLike, checked
+from symvqa.executor.result import Status
+from symvqa.executor.scenes import Scenes
+from symvqa.executor.semantics import MIN_VALIDITY, Semantics, find_semantics
+from symvqa.executor.steps import run_steps
+from symvqa.explain import page, terminal
+from symvqa.explain.drawing import Drawing, draw
+from symvqa.explain.facts import Fact, decisive_facts
+from symvqa.explain.steps import Step, described_steps, with_weakest
+from symvqa.explain.things import FAINT, Thing, as_probabilities, things_of
+from symvqa.language.errors import InputError
+from symvqa.language.ir import Program, Type
+
+MOST_STEPS = 200
+"""Of a longer program, a trace has the first and the last hundred steps."""
+
+
+@dataclass(frozen=True, repr=False)
+class Trace:
+    """How a program came to its answer, in plain Python. Made by `trace`.
+
+    Attributes:
+        rivals: other programs that the question may mean, with their probabilities.
+        cause: why there is no answer.
+        objects: by index, those that may exist.
+        omitted: how many steps are left out of the middle.
+        verdict: a sentence on where confidence was lost.
+        facts: most decisive first, or None if they were not sought.
+    """
+
+    question: str | None
+    program: str | None
+    rivals: list[tuple[str, float]]
+    semantics: str
+    answer: Answer
+    cause: str | None
+    objects: dict[int, Thing]
+    steps: list[Step]
+    omitted: int
+    verdict: str
+    facts: list[Fact] | None
+    drawing: Drawing = field(compare=False)
+
+    def text(self, width: int = 160) -> str:
+        """A table of the steps, for a terminal."""
+        return terminal.table(self, width)
+
+    def html(self) -> str:
+        """A whole page, which loads nothing."""
+        return page.document(self.question or self.program or "Trace", page.view(self, "trace", level=1))
+
+    def as_json(self) -> dict[str, Any]:
+        """What `json.dumps` takes. Each step also lists its `objects`, and the drawing is left out."""
+        objects = {index: dataclasses.asdict(each) for index, each in self.objects.items()}
+
+        def listed(step: Step) -> list[dict[str, Any]]:
+            members = [(objects[at], p) for at, p in step.likely if step.over_objects and at in objects]
+            return [
+                {k: own[k] for k in ("index", "id", "box", "description")} | {"probability": p}
+                for own, p in members
+            ]
+
+        own = {name: value for name, value in vars(self).items() if name != "drawing"}
+        return own | {
+            "answer": self.answer.answer,
+            **{
+                name: getattr(self.answer, name)
+                for name in ("probability", "validity", "distribution", "status")
+            },
+            "objects": list(objects.values()),
+            "steps": [dataclasses.asdict(each) | {"objects": listed(each)} for each in self.steps],
+            "facts": self.facts and list(map(dataclasses.asdict, self.facts)),
+        }
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        return page.embedded(self)
+
+
+def trace(
+    program: ProgramLike | None,
+    scene: Scenes,
+    *,
+    image: ImageLike | None = None,
+    points: ArrayLike | None = None,
+    question: str | None = None,
+    weights: ArrayLike | None = None,
+    semantics: Semantics | str = "probabilistic",
+    min_validity: float = MIN_VALIDITY,
+    key: Array | None = None,
+    answer: Answer | None = None,
+    facts: bool = True,
+) -> Trace:
+    """Run a program on one scene as `run` does, keeping the value of each step.
+
+    Args:
+        program: None for a question that was not understood.
+        image: a path, a Pillow image or an array, on which the scene's boxes lie.
+        points: `[objects, 2]`, where objects that have no box are in the image.
+        answer: to show in place of the program's own, such as the `Reply` of several programs.
+        facts: whether to find those that the answer depends on most, which compiles a gradient.
+
+    >>> scene = Scenes.from_probabilities({"size": [[0.9, 0.1], [0.2, 0.8]]})
+    >>> [(step.code, step.answer) for step in trace("select(small) | count", scene, facts=False).steps]
+    [('select(small)', [0]), ('#1 | count', '1')]
+    """
+    if not isinstance(scene, Scenes) or np.prod(scene.shape) != 1:
+        raise InputError("a trace is of one scene, such as `read_scenes(path)[0]`")
+    if np.ndim(weights) > 1:  # type: ignore[arg-type]
+        raise InputError("`weights` has a number for each step of the program")
+    scene, chosen = scene.reshape(()), find_semantics(semantics)
+    own = None if program is None else checked([program], scene.domain)[0].over(scene.domain)
+    plain = as_probabilities(scene)
+    things = things_of(plain, lower(own, chosen).named if own else ())
+    steps: list[Step] = []
+    verdict, found = "", None
+    if own is None:
+        answer = answer or Answer(None, None, 0.0, {}, NOT_UNDERSTOOD, [])
+    elif not own.steps:
+        answer = answer or run_one(own, scene, chosen, min_validity)
+    else:
+        given = None if weights is None else np.ravel(np.asarray(weights, float))[: len(own.steps)].tolist()
+        wanted = list(range(len(own.steps)))
+        wanted[MOST_STEPS // 2 : -MOST_STEPS // 2] = []
+        options: dict[str, Any] = {"semantics": chosen, "min_validity": min_validity, "key": key}
+        rows = None if given is None else [given]
+        positions, result = run_steps([own], scene, weights=rows, positions=[wanted], **options)[0]
+        answers = dict.fromkeys(wanted) | dict(zip(positions, describe(result, plain), strict=True))
+        steps, verdict = with_weakest(own, described_steps(own, answers, given or ()))
+        answer, last = answer or answers[wanted[-1]], jax.tree.map(lambda each: each[-1], result)
+        if facts and things and last.status <= Status.UNDETERMINED and _has_gradient(own):
+            found = decisive_facts(own, plain, last, given, min_validity)
+    assert answer is not None
+    candidates = answer.candidates if isinstance(answer, Reply) else []
+    return Trace(
+        question=question,
+        program=None if own is None else str(own),
+        rivals=[(str(each), p) for each, p in candidates if each != own and p >= FAINT],
+        semantics=chosen.name,
+        answer=answer,
+        cause=no_answer(answer, own, scene),
+        objects={each.index: each for each in things},
+        steps=steps,
+        omitted=len(own.steps) - len(steps) if own else 0,
+        verdict=verdict,
+        facts=found,
+        drawing=draw(plain, things, image, points),
+    )
+
+
+def _has_gradient(program: Program) -> bool:
+    """Whether the default semantics runs it. Only `additive` takes a weight above 1."""
+    return all(step.type is not Type.SET or (step.detail or 0) <= 1 for step in program.steps)
