@@ -18,9 +18,10 @@ from symvqa.datasets.clevr_programs import program_from_nodes, program_from_toke
 from symvqa.datasets.files import PathLike, shown
 from symvqa.datasets.gqa.entries import has_questions
 from symvqa.datasets.joining import join
+from symvqa.datasets.nlvr2.entries import has_sentences
 from symvqa.datasets.superclevr.dialect import check_question_domain
 from symvqa.executor.layout import Layout
-from symvqa.executor.programs import Programs
+from symvqa.executor.programs import Programs, pack
 from symvqa.executor.scenes import Image, Scenes
 from symvqa.executor.semantics import Semantics, find_semantics
 from symvqa.language.checker import parse
@@ -48,6 +49,10 @@ class Question(msgspec.Struct, gc=False):
     @property
     def has_program(self) -> bool:
         return self.program != _ABSENT or self.program_text is not None
+
+    @property
+    def may_have_new_words(self) -> bool:
+        return self.program_text is not None
 
 
 class _File(msgspec.Struct):
@@ -90,7 +95,7 @@ class Questions:
             if record.program == _ABSENT:
                 if record.program_text is None:
                     raise InputError("it has no `program`")
-                return parse(record.program_text, self.domain, name="program_text")
+                return parse(record.program_text, self.domain, name="program_text").over(self.domain)
             given = _decode(record.program, Any)
             if isinstance(given, str) or (
                 isinstance(given, list) and given and all(type(e) is str for e in given)
@@ -121,6 +126,8 @@ class Questions:
         weighted: bool = False,
     ) -> Programs:
         """The same as `pack(questions.programs)`, and many times quicker."""
+        if self.domain.open and any(each.may_have_new_words for each in self.records):
+            return pack(self.programs, self.domain, semantics=semantics, layout=layout, weighted=weighted)
         return jax.device_put(self.packer(semantics, layout, weighted=weighted).pack(np.arange(len(self))))
 
     def scene_index(self, scenes: Scenes | Sequence[Image]) -> np.ndarray:
@@ -135,9 +142,17 @@ class Questions:
         ]
         return join(keys, images, self.place)
 
+    def narrowed(self, scenes: Any, index: np.ndarray) -> tuple[Questions, Any, np.ndarray]:
+        """Questions, a source of scenes and each question's place in it, that give these answers sooner."""
+        return self, scenes, index
+
 
 def read_questions(path: PathLike, domain: DomainLike = "clevr") -> Questions:
-    """The questions of a file in either of CLEVR's dialects, or in GQA's format."""
+    """The questions of a file in either of CLEVR's dialects, or in GQA's or NLVR2's format."""
+    if has_sentences(path):
+        from symvqa.datasets.nlvr2.questions import read_sentences
+
+        return read_sentences(path, load_domain(domain))
     if has_questions(path):
         # GQA's questions build on this module's.
         from symvqa.datasets.gqa.questions import read_gqa_questions

@@ -13,6 +13,7 @@ from symvqa.datasets.detections import is_results, records_from_results
 from symvqa.datasets.files import PathLike, each_of, fields, read_json, write_text
 from symvqa.datasets.gqa.entries import entries, has_graphs
 from symvqa.datasets.gqa.graphs import Graphs
+from symvqa.datasets.open_scenes import OpenScenes
 from symvqa.datasets.scene_records import images_of, objects_of, scenes_from_records, slots_for
 from symvqa.datasets.superclevr.dialect import check_scene_domain
 from symvqa.datasets.superclevr.scenes import has_nested_parts, scenes_with_parts, slots_with_parts
@@ -20,7 +21,7 @@ from symvqa.executor.batch import row_text
 from symvqa.executor.beliefs import Beliefs, host_beliefs
 from symvqa.executor.geometry import centres
 from symvqa.executor.scenes import Image, Scenes
-from symvqa.language.domain import Domain
+from symvqa.language.domain import UNLISTED, Attribute, Domain
 from symvqa.language.domain_file import DomainLike, load_domain, shipped_names
 from symvqa.language.errors import InputError, located
 
@@ -32,14 +33,18 @@ class SceneFile:
     """A file's scenes, each made into arrays when it is asked for.
 
     Attributes:
-        domain: the given one. GQA's scene graphs add any of their words that it lacks.
+        domain: the given one. If it is open, the file adds any of its words that it lacks.
+        words: what reads the file's records over an open domain.
     """
 
     numbered = True
     records: Sequence[dict[str, Any]]
+    words: OpenScenes | None = None
 
     def __init__(self, source: PathLike | Mapping[str, Any] | Sequence[Any], domain: DomainLike) -> None:
+        # That a program has a word does not mean that the file says anything of it.
         self.domain = load_domain(domain)
+        self.domain = self.domain.given or self.domain
         in_memory = isinstance(source, Mapping | list | tuple)
         self.name = "scenes" if in_memory else str(source)
         with located(self.name):
@@ -56,6 +61,10 @@ class SceneFile:
             )
             place = "scenes[{}]".format
             self.records = each_of(listed, fields, place)
+            if self.domain.open:
+                header = fields(content) if isinstance(content, Mapping) else {}
+                self.words = OpenScenes(self.records, header, self.domain, place)
+                self.records, self.domain = self.words.records, self.words.domain
             self.slots = each_of(self.records, lambda record: slots_for(len(objects_of(record))), place)
             self.images = images_of(self.records, place)
             if not self.records:
@@ -71,7 +80,7 @@ class SceneFile:
         if isinstance(self.records, Graphs):
             with located(self.name):
                 return self.records.scenes(positions, slots)
-        read = scenes_with_parts if self._nested else scenes_from_records
+        read = scenes_with_parts if self._nested else self.words.scenes if self.words else scenes_from_records
         return read(self.placed(positions), self.domain, slots)
 
     def placed(self, positions: Sequence[int]) -> dict[str, Any]:
@@ -88,7 +97,7 @@ def _listed(content: Any, domain: Domain) -> Sequence[Any]:
     if isinstance(content, list | tuple):
         return content
     content = fields(content)
-    if "objects" in content:
+    if "objects" in content or (domain.images and "images" in content and "scenes" not in content):
         return [content]
     if not isinstance(content.get("scenes"), list):
         raise InputError("expected `scenes`, a list")
@@ -127,21 +136,27 @@ def save_scenes(scenes: Scenes | Iterable[Scenes], path: PathLike) -> None:
         isinstance(each, Scenes) and each.domain == batches[0].domain for each in batches
     ):
         raise InputError("expected `Scenes`, or a list of them over one domain")
-    records: list[dict[str, Any]] = []
+    domain, records = batches[0].domain, list[dict[str, Any]]()
     for batch in batches:
-        flat, (beliefs, usable) = jax.tree.map(np.asarray, batch).flat(), host_beliefs(batch)
-        if not usable.all():
-            raise InputError(
-                f"scene {len(records) + usable.argmin()} has a NaN or numbers that are not probabilities"
-            )
-        if flat.refusal is not None and flat.refusal.any():
-            raise InputError(
-                f"scene {len(records) + np.flatnonzero(flat.refusal)[0]} is of a refused image; "
-                "leave out those whose `refusal` is not 0"
-            )
-        records += [_record(flat, beliefs, scene, image) for scene, image in enumerate(flat.image_names())]
-    content = {"info": {"symvqa_scenes": FORMAT, "domain": batches[0].domain.name}, "scenes": records}
-    write_text(path, json.dumps(content, ensure_ascii=False) + "\n")
+        records += records_of(batch, len(records))
+    content: dict[str, Any] = {"info": {"symvqa_scenes": FORMAT, "domain": domain.name}}
+    if domain.open:
+        # A word that nothing has is still one that was looked for.
+        content["words"] = {name: domain.find(Attribute, name).values for name in domain.open}
+    write_text(path, json.dumps(content | {"scenes": records}, ensure_ascii=False) + "\n")
+
+
+def records_of(batch: Scenes, first: int = 0) -> list[dict[str, Any]]:
+    """Scenes as a file has them. Errors number them from `first`."""
+    flat, (beliefs, usable) = jax.tree.map(np.asarray, batch).flat(), host_beliefs(batch)
+    if not usable.all():
+        raise InputError(f"scene {first + usable.argmin()} has a NaN or numbers that are not probabilities")
+    if flat.refusal is not None and flat.refusal.any():
+        raise InputError(
+            f"scene {first + np.flatnonzero(flat.refusal)[0]} is of a refused image; "
+            "leave out those whose `refusal` is not 0"
+        )
+    return [_record(flat, beliefs, scene, image) for scene, image in enumerate(flat.image_names())]
 
 
 def _record(scenes: Any, beliefs: Beliefs, scene: int, image: Image) -> dict[str, Any]:
@@ -186,6 +201,7 @@ def _record(scenes: Any, beliefs: Beliefs, scene: int, image: Image) -> dict[str
     ]
     names = {
         "unknown": unknown or None,
+        "complete": True if domain.open and known[domain.find(Attribute, UNLISTED).index] else None,
         "image_filename": image.filename,
         "image_index" if isinstance(image.id, int) else "image_id": image.id,
     }

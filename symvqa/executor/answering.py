@@ -12,6 +12,7 @@ from jaxtyping import Array, ArrayLike
 
 from symvqa.executor.batch import row_text
 from symvqa.executor.execute import execute
+from symvqa.executor.origins import Origin, Traceable
 from symvqa.executor.programs import ProgramLike, checked, pack_on_host
 from symvqa.executor.result import Result, Status, on_host, outcome_name
 from symvqa.executor.scenes import Scenes
@@ -30,7 +31,7 @@ class Found(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Answer:
+class Answer(Traceable):
     """One question's result in plain Python.
 
     Attributes:
@@ -80,7 +81,8 @@ def run(
         min_validity=min_validity,
         key=key,
     )
-    return describe(result, scenes)
+    options = {"semantics": semantics, "min_validity": min_validity, "key": key}
+    return Origin(own, scenes, result.scene, weights, options).of(describe(result, scenes))
 
 
 def describe(result: Result, scenes: Scenes) -> Any:

@@ -214,7 +214,7 @@ class _Vocabulary:
         if not values and not (self.open and name == self.open.concepts):
             raise InputError("`values` is empty")
         # Arrays need a column, even before the first word comes.
-        values = values or (NONE,)
+        values = values or (f"({NONE})",)
         optional = table.optional and table.exclusive
         if optional and NONE in values:
             raise InputError(

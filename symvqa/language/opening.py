@@ -70,10 +70,15 @@ def with_new_words(program: Program) -> Program:
 
 def over_one_domain(programs: Sequence[Program], domain: Domain) -> list[Program]:
     """The programs over this domain, with any of their words that it lacks if it is open."""
-    others = [each for each in dict.fromkeys(programs) if each.domain is not domain]
-    domain = _holding([each for each in others if are_akin(each.domain, domain)], domain)
-    moved = {each: program_over(each, domain) for each in dict.fromkeys(programs)}
+    distinct = dict.fromkeys(programs)
+    domain = _holding([each for each in distinct if are_akin(each.domain, domain)], domain)
+    moved = {each: program_over(each, domain) for each in distinct}
     return [moved[each] for each in programs]
+
+
+def meaning_in(domain: Domain, given: Concept | Relation) -> Concept | Relation:
+    """What a concept's or relation's name means in a domain, or else what stands for it."""
+    return _known(given, domain) or domain.unlisted(type(given), given.name)
 
 
 def unlisted_words(program: Program) -> list[str]:
@@ -91,7 +96,7 @@ def _holding(programs: Sequence[Program], domain: Domain) -> Domain:
         relations += [each.name for each in new if isinstance(each, Relation)]
         concepts = [each for each in new if isinstance(each, Concept)]
         typed = {each.name for each in concepts if each.attribute.name != UNLISTED}
-        nouns = _nouns(program.root, domain.open.names) if concepts else set()
+        nouns = _nouns(program.root, domain.open.names) if concepts and len(set(domain.open)) > 1 else set()
         for each in concepts:
             if each.attribute.name != UNLISTED:
                 values.setdefault(each.attribute.name, []).append(each.name)
@@ -107,7 +112,7 @@ def _moved(program: Program, domain: Domain) -> Program:
     def meaning(given: Meaning) -> Meaning:
         if isinstance(given, Attribute):
             return domain.find(Attribute, given.name)
-        return _known(given, domain) or domain.unlisted(type(given), given.name)
+        return meaning_in(domain, given)
 
     def outcome(attribute: Attribute, given: Meaning) -> Meaning:
         return next(iter(_concepts(domain, given.name, attribute.name)), Concept(given.name, attribute, 0))

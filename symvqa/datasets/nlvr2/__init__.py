@@ -1,0 +1,1 @@
+"""NLVR2: its sentences, and the programs that Subramanian et al. wrote for them."""

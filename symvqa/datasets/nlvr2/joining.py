@@ -1,0 +1,115 @@
+"""Scenes of single images, over any domain, joined into scenes of several."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+
+from symvqa.datasets.nlvr2.programs import images_of
+from symvqa.datasets.scene_files import read_scenes, records_of
+from symvqa.executor.scenes import Scenes
+from symvqa.language.domain import UNLISTED, Attribute, Concept, Domain, Relation
+from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.errors import InputError, listing
+
+
+def join_images(
+    scenes: Iterable[Scenes], domain: DomainLike = "nlvr2", *, identifiers: str | Sequence[str] | None = None
+) -> Scenes:
+    """One scene from those of the left and the right image, or a batch from two batches.
+
+    Each word that their domain has for a concept becomes a phrase, and each for a stored relation a relation.
+
+    Args:
+        identifiers: what sentences call each pair of images.
+    """
+    parts, domain = list(scenes), load_domain(domain)
+    images = images_of(domain).values
+    assert domain.open
+    if len(parts) != len(images) or not all(
+        isinstance(p, Scenes) and p.shape == parts[0].shape for p in parts
+    ):
+        raise InputError(f"expected `Scenes` of one shape for each of {listing(images)}")
+    columns = [[_image(record, each.domain, domain) for record in records_of(each)] for each in parts]
+    names = [identifiers] if isinstance(identifiers, str) else identifiers or [None] * len(columns[0])
+    if len(names) != len(columns[0]):
+        raise InputError(f"there are {len(names)} identifiers for {len(columns[0])} scenes")
+    records = []
+    for name, *own in zip(names, *columns, strict=True):
+        complete = all(each["complete"] for each in own)
+        records.append({"identifier": name, "images": own, "complete": complete})
+    words = [word for column in columns for each in column for word in each["words"]]
+    content = {"words": {domain.open.concepts: list(dict.fromkeys(words))}, "scenes": records}
+    return read_scenes(content, domain).reshape(parts[0].shape)
+
+
+def scene_images(scenes: Scenes) -> Int[np.ndarray, "*batch objects"]:
+    """The image that each object is in, from 0 for the left one."""
+    return np.asarray(scenes.concepts)[..., images_of(scenes.domain).columns].argmax(-1)
+
+
+def _image(record: Mapping[str, Any], own: Domain, domain: Domain) -> dict[str, Any]:
+    """A saved scene's record, in phrases."""
+    assert domain.open
+    unknown = {UNLISTED, *record.get("unknown", ()), own.sort.name, own.images and own.images.name}
+    attributes = [
+        each
+        for each in own.attributes
+        if each.name not in unknown and all(each.name in entity for entity in record["objects"])
+    ]
+    objects = []
+    for entity in record["objects"]:
+        lacks: dict[str, float] = {}
+        for attribute in attributes:
+            for word, chance in _chances(entity[attribute.name], attribute, own).items():
+                lacks[word] = lacks.get(word, 1) * (1 - min(chance, 1))
+        kept = {key: entity[key] for key in ("confidence", "id", "box", "position") if key in entity}
+        objects.append(kept | {domain.open.concepts: {word: 1 - each for word, each in lacks.items()}})
+    relationships = {}
+    for word, found in own.names.items():
+        for each in found:
+            stored = isinstance(each, Relation) and not each.order and own.relations[each.index].name
+            if isinstance(each, Relation) and stored != UNLISTED and stored in record["relationships"]:
+                rows = record["relationships"][stored]
+                relationships[word] = _turned(rows) if each.flipped else rows
+    words = [word for each in attributes for covering in _covering(each, own).values() for word in covering]
+    return {
+        "objects": objects,
+        "relationships": relationships,
+        "words": words,
+        "complete": "complete" in record,
+    }
+
+
+def _chances(value: str | Mapping[str, float], attribute: Attribute, domain: Domain) -> dict[str, float]:
+    """That each word for one attribute's values holds of an object."""
+    covering, found = _covering(attribute, domain), dict[str, float]()
+    for outcome, chance in ({value: 1.0} if isinstance(value, str) else value).items():
+        for word in covering.get(outcome, ()):
+            so_far = found.get(word, 0)
+            found[word] = so_far + chance * (1 if attribute.exclusive else 1 - so_far)
+    return found
+
+
+@lru_cache(64)
+def _covering(attribute: Attribute, domain: Domain) -> dict[str, list[str]]:
+    """Each value's name, synonyms and hypernyms."""
+    words: dict[str, list[str]] = {each: [] for each in attribute.values}
+    for word, found in domain.names.items():
+        for each in found:
+            if isinstance(each, Concept) and each.attribute.index == attribute.index:
+                for position in each.positions:
+                    words[attribute.values[position]].append(word)
+    return words
+
+
+def _turned(rows: Sequence[Any]) -> list[dict[int, float]]:
+    turned: list[dict[int, float]] = [{} for _ in rows]
+    for at, row in enumerate(rows):
+        for other in row:
+            turned[other][at] = row[other] if isinstance(row, dict) else 1
+    return turned

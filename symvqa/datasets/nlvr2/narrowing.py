@@ -1,0 +1,117 @@
+"""Each question on a copy of its scene that has only the phrases that it names.
+
+A file has thousands of phrases and a program a few. Numbering each program's own from 0 keeps arrays narrow,
+makes their shapes the same for any file, and leaves far fewer distinct programs to lower.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from symvqa.datasets.nlvr2.programs import build, meaning
+from symvqa.datasets.nlvr2.terms import PHRASE, RELATION, Term
+from symvqa.datasets.open_scenes import OpenScenes
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.executor.batch import bucket
+from symvqa.executor.scenes import Scenes
+from symvqa.language.domain import UNLISTED, Concept, Relation
+from symvqa.language.errors import InputError
+from symvqa.language.ir import Program
+from symvqa.language.opening import with_words
+from symvqa.language.text import fold
+
+Slots = dict[str, dict[str, str]]
+"""For phrases and for relations, what each word of the file that a program names is called instead."""
+
+
+class Narrowed:
+    """A source of scenes, with one for each question.
+
+    Attributes:
+        programs: each question's, over `domain`.
+    """
+
+    numbered = True
+
+    def __init__(
+        self, terms: Sequence[Term], file: SceneFile, words: OpenScenes, index: Sequence[int]
+    ) -> None:
+        assert words.declared.open
+        self._file, self._words, self._index, self._fold = file, words, index, cache(fold)
+        self._is_new = cache(self._is_new_once)
+        self._is_declared = cache(lambda kind, word: kind in map(type, words.declared.meanings(word)))
+        self.images, self.slots = [file.images[each] for each in index], [file.slots[each] for each in index]
+        numbered: dict[int, tuple[Term, Slots]] = {}
+        for term in terms:
+            if id(term) not in numbered:
+                slots: Slots = {PHRASE: {}, RELATION: {}}
+                numbered[id(term)] = self._numbered(term, slots), slots
+        self._slots = [numbered[id(each)][1] for each in terms]
+        phrases, relations = (
+            map(_slot, range(bucket(max(len(each[kind]) for each in self._slots), least)))
+            for kind, least in ((PHRASE, 16), (RELATION, 4))
+        )
+        self.domain = with_words(words.declared, {words.declared.open.concepts: phrases}, relations)
+        program = cache(lambda term: Program(build(term, self.domain), self.domain))
+        programs = {key: program(term) for key, (term, _) in numbered.items()}
+        self.programs = [programs[id(each)] for each in terms]
+
+    def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
+        slots = slots or max(self.slots[each] for each in positions)
+        records = {str(each): self._record(each) for each in positions}
+        try:
+            return self._words.scenes(records, self.domain, slots)
+        except InputError:
+            # The message is to have the file's own places and words.
+            for each in positions:
+                self._file.scenes([self._index[each]])
+            raise
+
+    def _numbered(self, term: Term, slots: Slots) -> Term:
+        if term.operation in slots:
+            own, (word,) = slots[term.operation], term.arguments
+            if self._is_new(term):
+                return term._replace(arguments=(own.setdefault(word, _slot(len(own))),))
+            listed = self._is_declared(Concept if term.operation == PHRASE else Relation, word)
+            return term if listed else term._replace(arguments=(UNLISTED,))
+        inner = (self._numbered(each, slots) if isinstance(each, Term) else each for each in term.arguments)
+        return term._replace(arguments=tuple(inner))
+
+    def _is_new_once(self, name: Term) -> bool:
+        """Whether a phrase is one that the file brought."""
+        own, declared = (meaning(name, each) for each in (self._words.domain, self._words.declared))
+        word = name.arguments[0]
+        return own in self._words.domain.meanings(word) and declared not in self._words.declared.meanings(
+            word
+        )
+
+    def _record(self, position: int) -> dict[str, Any]:
+        record, slots = self._file.records[self._index[position]], self._slots[position]
+        keys = self._words.keys.keys()
+        objects = [
+            each | {key: self._phrases(each[key], slots[PHRASE]) for key in keys & each.keys()}
+            for each in record["objects"]
+        ]
+        relationships = self._kept(record["relationships"], slots[RELATION], Relation)
+        return record | {"objects": objects, "relationships": relationships}
+
+    def _phrases(self, given: Any, slots: Mapping[str, str]) -> Any:
+        words = [given] if isinstance(given, str) else given
+        if not isinstance(words, list | dict) or set(map(type, words)) - {str}:
+            return given
+        if isinstance(words, dict):
+            return self._kept(words, slots, Concept)
+        return list(self._kept(dict.fromkeys(words), slots, Concept))
+
+    def _kept(self, given: Mapping[str, Any], slots: Mapping[str, str], kind: type) -> dict[str, Any]:
+        return {
+            slots.get(word, word): value
+            for word, value in zip(map(self._fold, given), given.values(), strict=True)
+            if word in slots or self._is_declared(kind, word)
+        }
+
+
+def _slot(number: int) -> str:
+    return f"#{number}"

@@ -1,0 +1,96 @@
+"""A scene file over an open domain: the words that it brings, and what it knows of the others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from symvqa.datasets.files import each_of, fields, typed
+from symvqa.datasets.scene_records import objects_of, scenes_from_records
+from symvqa.datasets.several_images import flattened, within_images
+from symvqa.executor.lowering.lowered import named_slot
+from symvqa.executor.scenes import Scenes
+from symvqa.language.domain import UNLISTED, Attribute, Domain, Relation
+from symvqa.language.errors import InputError, located
+from symvqa.language.opening import with_words
+
+_NUMBERS = 2**30
+
+
+class OpenScenes:
+    """
+    Args:
+        header: the file's own fields, `complete` and `words`.
+
+    Attributes:
+        records: with folded keys throughout, and any `images` flattened.
+        declared: the domain without the file's words.
+        domain: with them.
+        keys: for each field of an object that may hold new words, its attribute.
+    """
+
+    def __init__(
+        self,
+        records: Sequence[dict[str, Any]],
+        header: Mapping[str, Any],
+        domain: Domain,
+        place: Callable[[int], str],
+    ) -> None:
+        assert domain.open
+        self.declared = domain
+        self.keys = {
+            word: each.name
+            for word, found in domain.names.items()
+            for each in found
+            if isinstance(each, Attribute) and each.name in domain.open
+        }
+        with located("complete"):
+            self._complete = typed(header.get("complete", False), bool)
+        with located("words"):
+            listed = typed(header.get("words", {}), dict[str, list[str]])
+            self._words = {name: dict[str, None]() for name in domain.open}
+            for name, words in listed.items():
+                self._words.setdefault(name, {}).update(dict.fromkeys(words))
+        self._relations: dict[str, Any] = {}
+        self.records = each_of(records, self._read, place)
+        self.domain = with_words(domain, self._words, self._relations)
+        found = [self.domain.find(Relation, each) for each in self._relations]
+        listed_relations = {self.domain.relations[each.index].name for each in found if not each.order}
+        self._unlisted = {each.name for each in domain.relations} - listed_relations
+
+    def scenes(self, records: Mapping[str, Mapping[str, Any]], domain: Domain, slots: int) -> Scenes:
+        """As `scenes_from_records`. A word that the file has anywhere is false wherever it is not given."""
+        if len(records) * slots * (slots * len(domain.relations) + len(domain.outcomes)) > _NUMBERS:
+            raise InputError(
+                f"{len(records):,} scenes with {len(domain.outcomes):,} concepts and "
+                f"{len(domain.relations):,} relations need more than {_NUMBERS:,} numbers; "
+                "read fewer at once, or use `symvqa eval`"
+            )
+        scenes = scenes_from_records(records, domain, slots)
+        known, complete = np.array(scenes.known), np.array([each["complete"] for each in records.values()])
+        for relation in domain.relations:
+            known[:, named_slot(domain, relation)] |= complete | (relation.name not in self._unlisted)
+        for unlisted in (domain.find(Attribute, UNLISTED), domain.find(Relation, UNLISTED)):
+            known[:, named_slot(domain, unlisted)] = complete
+        scenes = replace(scenes, known=known)  # type: ignore[arg-type]
+        return within_images(scenes, domain.images) if domain.images else scenes
+
+    def _read(self, given: dict[str, Any]) -> dict[str, Any]:
+        images = self.declared.images
+        record = flattened(given, images) if images else dict(given)
+        if not (images and "images" in given):
+            record["objects"] = each_of(objects_of(record), fields, "objects[{}]".format)
+            with located("relationships"):
+                record["relationships"] = fields(record.get("relationships", {}))
+        with located("complete"):
+            record["complete"] = typed(record.get("complete", self._complete), bool)
+        self._relations |= dict.fromkeys(record["relationships"])
+        for key, attribute in self.keys.items():
+            # What is not a word is left for the reader of arrays to refuse.
+            for value in (each[key] for each in record["objects"] if key in each):
+                words = value if isinstance(value, list | dict) else [value]
+                self._words[attribute].update({each: None for each in words if isinstance(each, str)})
+        return record

@@ -1,0 +1,85 @@
+"""Scenes of several images, which are one list of objects with an attribute that says where each is."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from symvqa.datasets.files import each_of, fields, typed
+from symvqa.datasets.scene_records import objects_of
+from symvqa.executor.scenes import Scenes
+from symvqa.language.domain import Attribute
+from symvqa.language.errors import InputError, listing, located
+
+_Rows = list[list[int] | dict[int, Any]]
+_Length = Annotated[float, msgspec.Meta(gt=0, lt=1e9)]
+
+
+def flattened(record: Mapping[str, Any], images: Attribute) -> dict[str, Any]:
+    """A record whose `images` have become one list of objects, numbered through each image in turn."""
+    flat = {"image_id": record.get("identifier"), **record}
+    if "images" not in record:
+        return flat
+    parts = flat.pop("images")
+    if "objects" in record or "relationships" in record:
+        raise InputError("it has `images`, so its `objects` and `relationships` belong inside those")
+    if not isinstance(parts, list) or len(parts) != len(images.values):
+        raise InputError(f"images: expected a list with one entry for each of {listing(images.values)}")
+    objects: list[dict[str, Any]] = []
+    edges: dict[str, dict[int, Any]] = {}
+    for at, (name, given) in enumerate(zip(images.values, parts, strict=True)):
+        with located(f"images[{at}]"):
+            part = fields(given)
+            own = each_of(objects_of(part), fields, "objects[{}]".format)
+            for relation, rows in fields(part.get("relationships", {})).items():
+                with located(f"relationships.{relation}"):
+                    edges.setdefault(relation, {}).update(_moved(rows, len(own), len(objects)))
+            _scale_boxes(own, part)
+        objects += [{**each, images.name: name} for each in own]
+    relationships = {name: [rows.get(at, []) for at in range(len(objects))] for name, rows in edges.items()}
+    return flat | {"objects": objects, "relationships": relationships}
+
+
+def within_images(scenes: Scenes, images: Attribute) -> Scenes:
+    """Without the relations between objects of different images, such as follow from their boxes."""
+    where = np.asarray(scenes.concepts[..., images.columns])
+    return replace(scenes, relations=scenes.relations * (where @ where.swapaxes(-1, -2))[..., None, :, :])
+
+
+def _moved(given: Any, count: int, first: int) -> dict[int, Any]:
+    """One image's rows of a relation, under the numbers that its objects have in the scene."""
+    rows = typed(given, _Rows)
+    if len(rows) != count:
+        raise InputError(f"it has {len(rows)} rows, but the image has {count} objects")
+    moved: dict[int, Any] = {}
+    for at, row in enumerate(rows):
+        if not row:
+            continue
+        if strays := [other for other in row if not 0 <= other < count]:
+            raise InputError(
+                f"row {at}: it has {strays[0]}, but needs indices below {count}; "
+                "each image numbers its own objects, and no relation crosses images"
+            )
+        moved[first + at] = (
+            {first + other: p for other, p in row.items()}
+            if isinstance(row, dict)
+            else [first + other for other in row]
+        )
+    return moved
+
+
+def _scale_boxes(objects: list[dict[str, Any]], image: Mapping[str, Any]) -> None:
+    """Images differ in size, so boxes become shares of theirs where it is given."""
+    if "width" not in image and "height" not in image:
+        return
+    with located("width and height"):
+        sides = typed([image.get("width"), image.get("height")], list[_Length]) * 2
+    for at, entity in enumerate(objects):
+        if "box" in entity:
+            with located(f"objects[{at}]: box"):
+                corners = typed(entity["box"], tuple[float, float, float, float])
+            entity["box"] = [corner / side for corner, side in zip(corners, sides, strict=True)]
