@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import itemgetter
 
 import jax
@@ -28,7 +29,7 @@ class ImageFolder:
 
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
         if new := [each for each in positions if each not in self._seen]:
-            batch = self.perception.scenes([self.paths[each] for each in new]).anonymous()
+            batch = replace(self.perception.scenes([self.paths[each] for each in new]), images=None)
             for at, position in enumerate(new):
                 self._seen[position] = jax.tree.map(itemgetter(at), batch)
         return jax.tree.map(lambda *each: np.stack(each), *(self._seen[each] for each in positions))
