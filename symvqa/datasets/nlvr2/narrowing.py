@@ -60,7 +60,7 @@ class Narrowed:
 
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
         slots = slots or max(self.slots[each] for each in positions)
-        records = {str(each): self._record(each) for each in positions}
+        records = {str(each): self.record(each) for each in positions}
         try:
             return self._words.scenes(records, self.domain, slots)
         except InputError:
@@ -87,7 +87,7 @@ class Narrowed:
             word
         )
 
-    def _record(self, position: int) -> dict[str, Any]:
+    def record(self, position: int) -> dict[str, Any]:
         record, slots = self._file.records[self._index[position]], self._slots[position]
         keys = self._words.keys.keys()
         objects = [
