@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from symvqa.cli import eval_inputs, options
-from symvqa.language.errors import InputError
+from symvqa.language.errors import InputError, listing
+from symvqa.language.printable import printable
 
 if TYPE_CHECKING:
     from symvqa.evaluation.accuracy import Report
@@ -43,6 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OUT",
         help="write one answer a line, in the order of question_index, or the data set's submission format",
     )
+    parser.add_argument(
+        "--html",
+        type=Path,
+        metavar="OUT",
+        help="write a page with the tables, a reliability plot and the worst mistakes' traces",
+    )
     eval_inputs.add_metrics(parser)
 
 
@@ -72,7 +79,12 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.predictions:
         write_text(arguments.predictions, _submission(report))
     summary = summarise(report, inputs, system)
-    print(json.dumps(summary) if arguments.json else as_text(summary))
+    print(json.dumps(summary) if arguments.json else printable(as_text(summary)), flush=True)
+    if arguments.html:
+        from symvqa.explain.report import report_page
+
+        pictures = getattr(system.scenes, "paths", None) if system else None
+        write_text(arguments.html, report_page(summary, report, system, _settings(arguments), pictures))
     return 0
 
 
@@ -107,3 +119,15 @@ def _submission(report: Report) -> str:
 
     lines = (f"{'' if each is None else each}\n" for each in report.predictions)
     return submission(report.files, report.predictions) or "".join(lines)
+
+
+def _settings(arguments: argparse.Namespace) -> dict[str, str]:
+    given = {
+        "questions": listing(arguments.questions),
+        "predictions": arguments.from_predictions,
+        **{name: getattr(arguments, name) for name in ("scenes", "images", "perception", "domain")},
+        "true scenes": arguments.true_scenes,
+        "parser": arguments.from_text and (arguments.parser or "the shipped one"),
+        "semantics": arguments.from_predictions is None and arguments.semantics,
+    }
+    return {name: value for name, value in given.items() if value}

@@ -16,15 +16,7 @@ if TYPE_CHECKING:
     from symvqa.evaluation.summary import Inputs
     from symvqa.evaluation.system import System
 
-_FILES = (
-    "scenes",
-    "from_predictions",
-    "true_scenes",
-    "training_scenes",
-    "choices",
-    "contrast_sets",
-    "domain",
-)
+_FILES = ("images", "from_predictions", "true_scenes", "training_scenes", "choices", "contrast_sets")
 _RUNNING = ("from_text", "parser", "perception", "predictions", "true_scenes", "training_scenes")
 
 
@@ -67,31 +59,16 @@ def check_options(arguments: argparse.Namespace) -> None:
 
 
 def check_outputs(arguments: argparse.Namespace) -> None:
-    from symvqa.datasets.images import list_images
-
-    outputs = {
-        f"--{name}": out for name in ("predictions", "html") if (out := getattr(arguments, name, None))
-    }
+    outputs = {f"--{name}": out for name in ("predictions", "html") if (out := getattr(arguments, name))}
     if len({os.path.realpath(out) for out in outputs.values()}) < len(outputs):
         raise InputError(f"{arguments.html}: --html and --predictions need a file each")
+    inputs = [*arguments.questions, *(arguments.ood or ()), *options.inputs(arguments)]
     for option, out in outputs.items():
-        if out.exists():
-            inputs = [
-                *arguments.questions,
-                *(arguments.ood or ()),
-                *(getattr(arguments, each) for each in _FILES),
-            ]
-            inputs += list_images(arguments.images) if arguments.images else ()
-            for model in filter(None, (arguments.parser, arguments.perception)):
-                inputs += [Path(model, "model.json"), *Path(model).glob("*.safetensors")]
-            if any(Path(each).exists() and out.samefile(each) for each in filter(None, inputs)):
-                raise InputError(f"{out}: {option} would overwrite an input")
+        options.check_output(option, out, [*inputs, *(getattr(arguments, each) for each in _FILES)])
         _check_writable(option, out)
 
 
 def _check_writable(option: str, out: Path) -> None:
-    if out.is_dir():
-        raise InputError(f"{out}: {option} needs a file, and this is a folder")
     if out.exists() and not os.access(out, os.W_OK):
         raise InputError(f"{out}: {option} cannot write it: it is read-only")
     if out.is_file() or not out.exists():

@@ -49,6 +49,13 @@ class System:
             Questions(records, self.scenes.domain, range(len(texts)), "diagnostics"), index, self.read
         )
 
+    def looking_at(self, questions: Questions, index: np.ndarray) -> tuple[SceneSource, np.ndarray]:
+        """The scenes that some questions run on, and each one's place among them."""
+        # A detector of photographs looks for what each program names.
+        if hasattr(self.scenes, "for_questions"):
+            return self.scenes.for_questions(questions, index)
+        return self.scenes, index
+
     def programs(self, report: Report, marks: Marks) -> list[Program | None]:
         """The questions' own programs, or else the parser's likeliest."""
         if self.read is None or not marks.file.size:
