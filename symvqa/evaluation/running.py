@@ -24,6 +24,9 @@ from symvqa.language.ir import Program, Type
 _QUESTIONS, _RELATION_FLOATS = 4096, 2**22
 _SCENES = 512
 
+_PAIRS_IN_CACHE = 2**18
+"""The pairs of objects in a batch that has a scene for each question."""
+
 _PAIRS_IN_A_TRACE = 2**24
 """So many pairs of objects take about as long as tracing the executor for one more size of scene."""
 
@@ -107,7 +110,7 @@ def run_questions(
 
     if narrower := narrower_for(questions, getattr(scenes, "records", None), semantics):
         for size, own in _by_size(pending[narrower.narrow], index, scenes):
-            count = max(1, _RELATION_FLOATS // (4 * size**2))
+            count = max(jax.local_device_count(), _PAIRS_IN_CACHE // size**2)
             for batch in np.split(own, range(count, len(own), count)):
                 filled = np.pad(batch, (0, count - len(batch)), "edge")
                 programs, narrow, ranked = narrower.batch(filled, index[filled], size)

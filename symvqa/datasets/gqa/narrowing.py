@@ -22,7 +22,6 @@ from symvqa.datasets.gqa.questions import GqaQuestions
 from symvqa.datasets.gqa.steps import Steps
 from symvqa.datasets.gqa.terms import Terms
 from symvqa.datasets.question_files import Questions
-from symvqa.executor.batch import bucket
 from symvqa.executor.layout import needed_layout
 from symvqa.executor.lowering.lower import lower
 from symvqa.executor.lowering.lowered import named_slot
@@ -36,8 +35,8 @@ from symvqa.language.ir import CONSTANT, Node, Program, Type, node, walk
 from symvqa.language.signatures import name_node
 
 _KINDS = (Type.CONCEPT, Type.RELATION, Type.ATTRIBUTE)
-_LEAST, _MOST = (8, 2, 1), 32
-"""The room for each kind of term, and the most terms of a program that is narrowed."""
+_LEAST, _MOST = (8, 3, 1), 32
+"""The least room for each kind of term, and the most terms of a program that is narrowed."""
 
 _RANK = "R"
 
@@ -90,7 +89,7 @@ class Narrower:
         # The last place, like term 0, is for a program that has fewer terms than there is room for.
         self._named = padded_rows(named, max(map(len, named)) + 1, 0)
         self._room = [
-            bucket(max((len(each.terms[kind]) for each in self._templates), default=0), least)
+            max([least, *(len(each.terms[kind]) for each in self._templates)])
             for kind, least in enumerate(_LEAST)
         ]
         self._places = [
