@@ -33,7 +33,7 @@ class Mark(NamedTuple):
     width: float
     height: float
     solid: str | None
-    color: str
+    color: str | None
     shiny: bool
 
 
@@ -67,7 +67,7 @@ def draw(scene: Any, things: Sequence[Thing], image: ImageLike | None, points: A
         # Boxes may be in shares of the image.
         boxes *= np.tile(size, 2) * scale if boxed and np.nanmax(boxes) <= 1 else scale
         boxes = np.where(np.isnan(boxes), _around(centres * scale, radii), boxes)
-        caption = "The picture"
+        caption = "The picture, with its objects numbered" if things else "The picture"
     elif boxed:
         if images := scene.domain.images:
             # Each image has its own coordinates, so they go side by side.
@@ -80,7 +80,7 @@ def draw(scene: Any, things: Sequence[Thing], image: ImageLike | None, points: A
         if np.isnan(centres).all() and scene.known[-1] and things:
             centres, caption = _from_above(scene, indices), "A drawing from the objects' positions"
         if np.isnan(centres).all():
-            caption = "The objects in their order, since the scene gives them no places"
+            caption = "The objects in order, since the scene gives no places" if things else "No objects"
         else:
             centres, height = _fitted(centres, _MARGIN + _RADII["large"])
             boxes = _around(centres, radii)
@@ -149,11 +149,7 @@ def _grid(radii: Float[np.ndarray, "things 1"]) -> tuple[Float[np.ndarray, "thin
 
 def _mark(thing: Thing, box: np.ndarray, *, drawn: bool, framed: bool) -> Mark:
     x, y, width, height = np.round([*box[:2], *(box[2:] - box[:2])], 1).tolist()
-    if not drawn:
-        return Mark(x, y, width, height, None, "", False)
-    from matplotlib.colors import XKCD_COLORS
-
     shape = thing.attributes.get("shape")
     solid = shape if shape in _SOLIDS and thing.description.endswith(shape) else "frame" if framed else "tile"
-    color = str(XKCD_COLORS.get(f"xkcd:{thing.attributes.get('color')}", "#929591"))
-    return Mark(x, y, width, height, solid, color, thing.attributes.get("material") == "metal")
+    shiny = thing.attributes.get("material") == "metal"
+    return Mark(x, y, width, height, solid if drawn else None, thing.attributes.get("color"), shiny)

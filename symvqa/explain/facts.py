@@ -183,7 +183,7 @@ def _changes(scene: Any, soft: Any, gradients: dict[str, Any], named: np.ndarray
     stored = {slots[each.index]: each.name for each in domain.relations if named[named_slot(domain, each)]}
     read = np.isin(np.arange(len(scene.relations)), list(stored))
     yield from flips("relations", read[:, None, None] & pairs, related)
-    yield from flips("existence", there, lambda at: ([at], "there"))
+    yield from flips("existence", there, lambda at: ([at], "really there"))
 
 
 def _other_value(attribute: Attribute, index: int, scene: Any, soft: Any, slopes: Any) -> Iterator[_Change]:

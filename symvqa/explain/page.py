@@ -26,6 +26,13 @@ def _shown(value: Any) -> Any:
     return value if isinstance(value, Markup) else printable(str(value))
 
 
+def _paint(color: str | None) -> str:
+    """The XKCD survey's colours, unlike CSS's, are what people mean by `brown` or `tan`."""
+    from matplotlib.colors import XKCD_COLORS
+
+    return str(XKCD_COLORS.get(f"xkcd:{color}", XKCD_COLORS["xkcd:grey"]))
+
+
 TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(_FOLDER),
     autoescape=True,
@@ -49,7 +56,7 @@ def view(trace: Trace, name: str | None = None, level: int = 2) -> Markup:
 
     given = {"trace": trace, "id": name, "level": level, "linked": linked, "WIDTH": WIDTH, "FAINT": FAINT}
     existence = [(each.index, each.confidence) for each in trace.objects.values()]
-    return Markup(TEMPLATES.get_template("trace.html").render(given, existence=existence))
+    return Markup(TEMPLATES.get_template("trace.html").render(given, existence=existence, paint=_paint))
 
 
 def embedded(trace: Trace) -> str:

@@ -54,7 +54,9 @@ class Step:
     @property
     def likely(self) -> list[tuple[str | int, float]]:
         """The part of the distribution that is worth showing."""
-        return [each for each in self.distribution.items() if each[1] >= FAINT]
+        shown = [each for each in self.distribution.items() if each[1] >= FAINT]
+        # Objects whose probabilities read the same go by index.
+        return sorted(shown, key=lambda each: (-round(each[1], 3), each[0])) if self.over_objects else shown
 
 
 def described_steps(
@@ -140,6 +142,8 @@ def with_weakest(program: Program, steps: list[Step]) -> tuple[list[Step], str]:
         if before - after < FAINT:
             return steps, "No step loses confidence."
         text = f"Confidence is lost at #{weakest.number}, where it falls from {before:.2f} to {after:.2f}."
+        if presupposes(program.steps[weakest.number - 1]) and (weakest.validity or 1) < 1 - FAINT:
+            text += f" It needs {OPERATIONS[weakest.operation].presupposes}."
     else:
         # A presupposition that fails inside a `where` only makes its Bool false.
         own = set(scope(program.root))

@@ -57,6 +57,47 @@ def test_a_failed_presupposition_names_the_step_and_its_objects(call):
     assert out["cause"]["step"] == "select(green) | unique"
 
 
+def test_a_trace_goes_before_the_answer_or_in_the_json(call):
+    status, out, _ = call("run", "the(red) | query(size)", *SCENE, "--trace")
+    assert status == 1
+    assert out.index("#2 *") < out.index("exactly one member, and several fit") < out.index("no answer")
+    plain, traced = (call("run", "count(select(red))", *SCENE, "--json", *more)[1] for more in ([], ["--trace"]))
+    assert [each["operation"] for each in traced.pop("trace")] == ["select", "count"]
+    assert traced == plain
+
+
+def test_html_never_overwrites_an_input(call, tmp_path):
+    (tmp_path / "p.svq").write_text("scene")
+    (tmp_path / "link.html").symlink_to(tmp_path / "p.svq")
+    for out, message in ((tmp_path / "link.html", "would overwrite an input"), (tmp_path, "is a folder")):
+        status, _, err = call("run", tmp_path / "p.svq", *SCENE, "--html", out)
+        assert (status, message in err) == (2, True)
+    assert call("run", "1", *SCENE, "--html", tmp_path / "new" / "one.html")[0] == 0
+    assert "large red metal cube" in (tmp_path / "new" / "one.html").read_text("utf-8")
+
+
+def test_control_characters_do_not_reach_the_terminal(call, tmp_path):
+    scenes = json.loads((EXAMPLES / "scene.json").read_text())
+    scenes["scenes"][0]["objects"][0]["id"] = "\x9b2J"
+    (tmp_path / "s.json").write_text(json.dumps(scenes))
+    out = call("run", "select(large)", "--scenes", tmp_path / "s.json", "--trace")[1]
+    assert out.count('id "\\x9b2J"') == 2
+    assert "\x1b" not in call("check", 'select("\x1b[2J")')[2]
+
+
+def test_the_repl_reads_a_pipe_and_outlives_errors(call, tmp_path, monkeypatch):
+    lines = [
+        "\ufefflet reds = select(red)", "select(rde)", ":scene 4", ":nope", f":save {SCENE[1]}", "reds |", "  count",
+        ":trace", ":objects", ":names", f":save {tmp_path / 'kept.svq'}", ":help", "quit", "scene",
+    ]  # fmt: skip
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\r\n".join(lines).encode())))
+    status, out, err = call("repl", *SCENE)
+    assert (status, err.count("error: "), out.count("(probability")) == (0, 4, 1)
+    assert out.startswith("3  (probability 0.800") and out.rstrip().endswith("as Ctrl-D does")
+    assert "#1 | count" in out and "0.950  object 4: small yellow" in out and "reds = select(red)" in out
+    assert call("check", tmp_path / "kept.svq")[1].endswith("select(red) | count\n")
+
+
 def test_programs_come_from_files_and_standard_input(call, tmp_path, monkeypatch):
     text = b"\xef\xbb\xbfselect(ball)\r\n | count\r\n"
     (tmp_path / "p.svq").write_bytes(text)

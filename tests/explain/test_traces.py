@@ -1,0 +1,183 @@
+"""All on the example scene, so that the cases share their compilations."""
+
+import copy
+import dataclasses
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import symvqa
+from symvqa.executor.joint import Candidate, Reading, reply
+from symvqa.executor.steps import run_steps, stand_ins
+from symvqa.explain import trace
+from symvqa.explain.drawing import draw
+from symvqa.explain.things import as_probabilities, things_of
+from symvqa.language.printer import print_expression
+
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
+RECORD = json.loads((Path(__file__).parents[2] / "examples" / "scene.json").read_text())["scenes"][0]
+COUNTED = "the(blue) | relate(left) | filter(red) | count"
+HOSTILE = '<img src=x onerror="document.title=1">$x$\x1b[2J'
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return symvqa.read_scenes([RECORD])[0]
+
+
+def test_each_step_has_its_value(scene):
+    traced = trace(COUNTED, scene, facts=False)
+    assert [(each.code, each.weight, each.answer) for each in traced.steps] == [
+        ("select(blue)", 1, [2]),
+        ("#1 | unique", None, 2),
+        ("#2 | relate(left)", 1, [0, 1]),
+        ("#3 | filter(red)", 1, [0, 1]),
+        ("#4 | count", None, "2"),
+    ]
+    assert traced.answer.distribution == pytest.approx({"2": 0.8, "1": 0.2})
+    assert re.search(r'0\.800  object 1: small red rubber sphere, id "b"\n#5', traced.text())
+    last = json.loads(json.dumps(traced.as_json()))["steps"][3]["objects"][1]
+    assert (last["id"], last["probability"]) == ("b", pytest.approx(0.8))
+
+
+def test_many_programs_run_together(scene):
+    values = run_steps([COUNTED, "3", "exist(select(green))"], scene, positions=[[2, 4], [], [0, 1]])
+    assert [each.result.answers() for each in values] == [[[0, 1], "2"], [], [[], "no"]]
+
+
+def test_each_step_takes_its_own_weight(scene):
+    traced = trace("union(select(blue), select(large, weight=0.5))", scene, weights=[1, 0.5], facts=False)
+    assert [each.weight for each in traced.steps] == [1, 0.25, None]
+    assert [each.distribution.get(1) for each in traced.steps] == [None, 0.75, 0.75]
+
+
+@pytest.mark.parametrize(
+    ("program", "weakest"),
+    [
+        (COUNTED, [4]),
+        ("select(red) | filter(small) | count", [1]),
+        # The doubt about object 1's colour does not last.
+        ("select(red) | filter(large) | count", []),
+        ("select(red) | filter(large) | unique | same(size) | filter(metal) | exist", [5]),
+        ("the(green) | same(size) | unique", [2]),
+    ],
+)
+def test_where_confidence_is_lost(scene, program, weakest):
+    assert [each.number for each in trace(program, scene, facts=False).steps if each.weakest] == weakest
+
+
+def test_steps_in_a_where_stand_for_all_its_members():
+    program = symvqa.parse("select(small) | where(x => x | same(color) | filter(large) | count >= 1)")
+    shown = stand_ins(program)
+    assert [each in shown and print_expression(shown[each], program.domain) for each in program.steps[1:5]] == [
+        "select(small) | same(color)",
+        "select(small) | same(color) | filter(large)",
+        False,
+        str(program),
+    ]
+
+
+def test_a_long_program_is_shown_by_its_ends(scene):
+    traced = trace("scene" + " | filter(large)" * 210, scene, facts=False)
+    assert (len(traced.steps), traced.omitted, traced.answer.answer) == (200, 11, [0, 2])
+    assert "11 more steps" in traced.text()
+
+
+def test_the_doubtful_fact_comes_first_with_its_gradient(scene):
+    first, *others = trace(COUNTED, scene).facts
+    assert (first.statement, first.otherwise, first.then_answer) == ("object 1's color is red", "it were brown", "1")
+    assert (first.probability, first.gradient) == pytest.approx((0.8, 1), abs=0.02)
+    assert "object 0 is left of object 2" in [each.statement for each in others]
+
+
+def test_certain_facts_explain_a_failure_and_a_redundant_answer(scene):
+    repairs = trace("the(large and blue and cube) | query(material)", scene).facts
+    assert {(each.statement, each.otherwise, each.then_answer) for each in repairs} == {
+        ("object 0's color is red", "it were blue", "metal"),
+        ("object 2's shape is sphere", "it were cube", "rubber"),
+    }
+    witnesses = trace("exist(select(large))", scene).facts
+    assert {each.objects[0] for each in witnesses[:2]} == {0, 2}
+    assert {each.then_answer for each in witnesses} == {"yes"}
+
+
+def test_traces_without_a_run(scene):
+    [refused] = reply([Reading((), "unknown word `who`")], scene.flat(), [0])
+    assert "Not understood: unknown word `who`" in refused._repr_html_()
+    assert trace("1", scene).answer.answer == "1"
+    unknown = dataclasses.replace(scene, known=scene.known.at[0].set(False))
+    assert "needs `color`" in trace("select(red)", unknown).html()
+    with pytest.raises(symvqa.InputError, match="one scene"):
+        trace("scene", symvqa.read_scenes([RECORD] * 2))
+
+
+def test_an_answer_shows_its_trace_and_stays_plain(scene):
+    answers = symvqa.run(["scene", COUNTED, "scene", "scene"], scene.flat(), np.zeros(4, np.int32))
+    plain = symvqa.Answer(**vars(answers[1]))
+    assert (plain, repr(plain), copy.deepcopy(answers[1])) == (answers[1], repr(answers[1]), plain)
+    assert plain._repr_html_() is None
+    first, second = answers[1]._repr_html_(), answers[1]._repr_html_()
+    assert "filter(red)" in first and "<script" not in first
+    assert set(re.findall(r' id="(.*?)"', first)).isdisjoint(re.findall(r' id="(.*?)"', second))
+    readings = [Reading([Candidate(symvqa.parse(each), 0.5) for each in (COUNTED, "count(select(ball))")])]
+    assert "or, with probability 0.50" in reply(readings, scene.flat(), [0])[0]._repr_html_()
+
+
+def marks(objects, image=None):
+    plain = as_probabilities(symvqa.read_scenes([{"objects": objects}])[0])
+    return draw(plain, things_of(plain), image).marks
+
+
+def test_objects_are_drawn_where_the_scene_has_them():
+    # CLEVR's camera looks along neither axis: the second object is left of the first, and in front.
+    world = marks([{"3d_coords": [0, 0, 0]}, {"3d_coords": [2, -2.5, 0]}])
+    assert world[1].x < world[0].x and world[1].y > world[0].y
+    for box in ([10, 20, 30, 60], [1 / 12, 1 / 4, 1 / 4, 3 / 4]):
+        assert marks([{"box": box}], np.zeros((80, 120, 3), np.uint8))[0][:5] == (40, 80, 80, 160, None)
+    placeless = marks([{"shape": "cube"}] * 8)
+    assert len({each[:2] for each in placeless.values()}) == 8 and placeless[7].solid == "cube"
+    assert marks([]) == {}
+
+
+def test_the_page_in_a_browser(tmp_path):
+    chromium = shutil.which("chromium")
+    if not chromium and os.environ.get("CI") != "true":
+        pytest.skip("Chromium is absent")
+    from playwright.sync_api import sync_playwright
+
+    objects = [each | {"id": HOSTILE, "box": [20 * k, 10, 20 * k + 18, 40]} for k, each in enumerate(RECORD["objects"])]
+    image = np.full((80, 120, 3), 200, np.uint8)
+    traced = trace(COUNTED, symvqa.read_scenes([{"objects": objects}])[0], image=image, question=HOSTILE)
+    assert "\x1b" not in traced.text() + traced.html()
+    (tmp_path / "trace.html").write_text(traced.html(), "utf-8")
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=chromium).new_page(viewport={"width": 320, "height": 640})
+        complaints, requests = [], []
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((tmp_path / "trace.html").as_uri())
+        assert (complaints, requests) == ([], [page.url])
+        assert page.inner_text("h1").startswith("<img src=x") and not page.locator("img").count()
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
+        shades = page.locator("#trace-veil-4 [opacity]").evaluate_all("all => all.map(e => +e.getAttribute('opacity'))")
+        assert sorted(shades) == [0.8, 1]
+
+        visited = []
+        for key in ("ArrowRight", "j", "End", "ArrowUp", "Tab", "Enter", "Home"):
+            page.keyboard.press(key)
+            visited.append(page.evaluate("document.activeElement.id || document.activeElement.textContent"))
+        assert visited == ["trace-1", "trace-2", "trace-5", "trace-4", "#3", "trace-3", "trace-1"]
+
+        page.emulate_media(color_scheme="dark")
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 27)"
+        # As in a notebook: two views on a page that is not theirs.
+        page.goto("about:blank")
+        page.set_content(f"<p>outside</p>{traced._repr_html_()}{traced._repr_html_()}")
+        assert page.locator(".sv-step:visible").count() == 10
+        assert page.evaluate("getComputedStyle(document.querySelector('p')).marginTop") == "16px"
