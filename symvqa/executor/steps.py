@@ -60,10 +60,6 @@ def run_steps(
         index: the scene of each program. Without it there is one scene, or one for each program.
         weights: for each program, as in `execute`.
         positions: for each program, the steps that are wanted. By default all are.
-
-    >>> scene = Scenes.from_probabilities({"size": [[0.9, 0.1], [0.2, 0.8]]})
-    >>> run_steps(["select(small) | count"], scene)[0].result.answers()
-    [[0], '1']
     """
     given, flat = [each.over(scenes.domain) for each in checked(programs, scenes.domain)], scenes.flat()
     places = np.arange(len(flat)) if index is None else np.ravel(index)

@@ -118,10 +118,6 @@ def trace(
         points: `[objects, 2]`, where objects that have no box are in the image.
         answer: to show in place of the program's own, such as the `Reply` of several programs.
         facts: whether to find those that the answer depends on most, which compiles a gradient.
-
-    >>> scene = Scenes.from_probabilities({"size": [[0.9, 0.1], [0.2, 0.8]]})
-    >>> [(step.code, step.answer) for step in trace("select(small) | count", scene, facts=False).steps]
-    [('select(small)', [0]), ('#1 | count', '1')]
     """
     if not isinstance(scene, Scenes) or np.prod(scene.shape) != 1:
         raise InputError("a trace is of one scene, such as `read_scenes(path)[0]`")

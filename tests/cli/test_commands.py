@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -61,7 +62,9 @@ def test_a_trace_goes_before_the_answer_or_in_the_json(call):
     status, out, _ = call("run", "the(red) | query(size)", *SCENE, "--trace")
     assert status == 1
     assert out.index("#2 *") < out.index("exactly one member, and several fit") < out.index("no answer")
-    plain, traced = (call("run", "count(select(red))", *SCENE, "--json", *more)[1] for more in ([], ["--trace"]))
+    plain, traced = (
+        call("run", "count(select(red))", *SCENE, "--json", *more)[1] for more in ([], ["--trace"])
+    )
     assert [each["operation"] for each in traced.pop("trace")] == ["select", "count"]
     assert traced == plain
 
@@ -86,12 +89,13 @@ def test_control_characters_do_not_reach_the_terminal(call, tmp_path):
 
 
 def test_the_repl_reads_a_pipe_and_outlives_errors(call, tmp_path, monkeypatch):
+    own = shutil.copy(SCENE[1], tmp_path)
     lines = [
-        "\ufefflet reds = select(red)", "select(rde)", ":scene 4", ":nope", f":save {SCENE[1]}", "reds |", "  count",
-        ":trace", ":objects", ":names", f":save {tmp_path / 'kept.svq'}", ":help", "quit", "scene",
+        "\ufefflet reds = select(red)", "select(rde)", ":scene 4", ":nope", f":save {own}", "reds |",
+        "  count", ":trace", ":objects", ":names", f":save {tmp_path / 'kept.svq'}", ":help", "quit", "scene",
     ]  # fmt: skip
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\r\n".join(lines).encode())))
-    status, out, err = call("repl", *SCENE)
+    status, out, err = call("repl", "--scenes", own)
     assert (status, err.count("error: "), out.count("(probability")) == (0, 4, 1)
     assert out.startswith("3  (probability 0.800") and out.rstrip().endswith("as Ctrl-D does")
     assert "#1 | count" in out and "0.950  object 4: small yellow" in out and "reds = select(red)" in out

@@ -15,11 +15,20 @@ def notepad():
 
 
 def test_names_persist_and_can_be_redefined(notepad):
-    for entry in ("let s = select(red)", "def n(x) = count(x) # how many", "let s = s | filter(cube)", "# only"):
+    for entry in (
+        "let s = select(red)",
+        "def n(x) = count(x) # how many",
+        "let s = s | filter(cube)",
+        "# only",
+    ):
         assert notepad.enter(entry) is None
     assert str(notepad.enter("n(s)")) == "select(red) | filter(cube) | count"
     assert str(notepad.enter("def n(x) = exist(x); (s)")) == "select(red) | filter(cube)"
-    assert notepad.enter(" | n") == symvqa.parse(notepad.text()) == symvqa.parse("exist(select(red) | filter(cube))")
+    assert (
+        notepad.enter(" | n")
+        == symvqa.parse(notepad.text())
+        == symvqa.parse("exist(select(red) | filter(cube))")
+    )
 
 
 def test_an_error_has_its_place_in_the_entry_and_changes_nothing(notepad):

@@ -75,7 +75,9 @@ def test_where_confidence_is_lost(scene, program, weakest):
 def test_steps_in_a_where_stand_for_all_its_members():
     program = symvqa.parse("select(small) | where(x => x | same(color) | filter(large) | count >= 1)")
     shown = stand_ins(program)
-    assert [each in shown and print_expression(shown[each], program.domain) for each in program.steps[1:5]] == [
+    assert [
+        each in shown and print_expression(shown[each], program.domain) for each in program.steps[1:5]
+    ] == [
         "select(small) | same(color)",
         "select(small) | same(color) | filter(large)",
         False,
@@ -91,7 +93,11 @@ def test_a_long_program_is_shown_by_its_ends(scene):
 
 def test_the_doubtful_fact_comes_first_with_its_gradient(scene):
     first, *others = trace(COUNTED, scene).facts
-    assert (first.statement, first.otherwise, first.then_answer) == ("object 1's color is red", "it were brown", "1")
+    assert (first.statement, first.otherwise, first.then_answer) == (
+        "object 1's color is red",
+        "it were brown",
+        "1",
+    )
     assert (first.probability, first.gradient) == pytest.approx((0.8, 1), abs=0.02)
     assert "object 0 is left of object 2" in [each.statement for each in others]
 
@@ -151,13 +157,18 @@ def test_the_page_in_a_browser(tmp_path):
         pytest.skip("Chromium is absent")
     from playwright.sync_api import sync_playwright
 
-    objects = [each | {"id": HOSTILE, "box": [20 * k, 10, 20 * k + 18, 40]} for k, each in enumerate(RECORD["objects"])]
+    objects = [
+        each | {"id": HOSTILE, "box": [20 * k, 10, 20 * k + 18, 40]}
+        for k, each in enumerate(RECORD["objects"])
+    ]
     image = np.full((80, 120, 3), 200, np.uint8)
     traced = trace(COUNTED, symvqa.read_scenes([{"objects": objects}])[0], image=image, question=HOSTILE)
     assert "\x1b" not in traced.text() + traced.html()
     (tmp_path / "trace.html").write_text(traced.html(), "utf-8")
     with sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page(viewport={"width": 320, "height": 640})
+        page = driver.chromium.launch(executable_path=chromium).new_page(
+            viewport={"width": 320, "height": 640}
+        )
         complaints, requests = [], []
         page.on("console", lambda message: complaints.append(message.text))
         page.on("request", lambda request: requests.append(request.url))
@@ -165,7 +176,9 @@ def test_the_page_in_a_browser(tmp_path):
         assert (complaints, requests) == ([], [page.url])
         assert page.inner_text("h1").startswith("<img src=x") and not page.locator("img").count()
         assert page.evaluate("document.documentElement.scrollWidth") == 320
-        shades = page.locator("#trace-veil-4 [opacity]").evaluate_all("all => all.map(e => +e.getAttribute('opacity'))")
+        shades = page.locator("#trace-veil-4 [opacity]").evaluate_all(
+            "all => all.map(e => +e.getAttribute('opacity'))"
+        )
         assert sorted(shades) == [0.8, 1]
 
         visited = []
