@@ -24,6 +24,7 @@ from symvqa.language.limits import TOLERANCE
 from symvqa.language.text import fold
 
 _SLOTS = (10, 16, 24, 32, 48, 64, 100, 128, 192, 256, 384, 512, 768, 1024)
+_ID = json.JSONEncoder(default=str)
 _AXES = {"3d_coords": (3,), "position": (1, 2, 3), "box": (4,), "pixel_coords": (2, 3)}
 
 
@@ -96,7 +97,7 @@ class Objects:
         at, values, place = self.column("confidence")
         existence.reshape(-1)[at] = each_of(values, probability, place)
         at, values, _ = self.column("id")
-        ids = dict(zip(at.tolist(), (json.dumps(each, default=str).encode() for each in values), strict=True))
+        ids = dict(zip(at.tolist(), map(str.encode, map(_ID.encode, values)), strict=True))
         arrays: dict[str, Any] = {
             "existence": existence,
             "mask": self.mask,

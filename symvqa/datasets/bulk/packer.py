@@ -72,7 +72,7 @@ class Packer:
             partial(self._lower, semantics=semantics),
             lambda source: place(int(np.argmax(self.chosen == source))),
         )
-        self.layout = layout or needed_layout(self._lowered, domain).rounded_up()
+        self.layout = layout or (needed_layout(self._lowered, domain) | self._naming()).rounded_up()
         # With no templates to fill in, packing a batch at a time keeps wide masks out of memory.
         self.packed = pack_lowered(self._lowered, domain, semantics, self.layout) if templates else None
         if self.packed is not None:
@@ -117,7 +117,7 @@ class Packer:
         return np.array([each.type in (Type.SET, Type.OBJECT) for each in self.sources])[self.chosen]
 
     def _add_templates(self, members: np.ndarray) -> None:
-        regular, functions, steps, values, relations = self.skeletons
+        regular, functions, steps, values, relations, hypernyms = self.skeletons
         shape = [
             (functions[f], [i for i in inputs if i >= 0])
             for f, *inputs in steps[members[0]].tolist()
@@ -125,7 +125,7 @@ class Packer:
         ]
         try:
             made = make_templates(
-                shape, values[members, : len(shape)], relations[members, : len(shape)], self.domain
+                shape, values[members, : len(shape)], relations[members, : len(shape)], hypernyms, self.domain
             )
         except InputError:
             regular[members] = False
@@ -133,6 +133,19 @@ class Packer:
         self.chosen[members], self.columns[members] = len(self.sources) + made.chosen, made.columns
         self.sources += made.programs
         regular[members] = np.array([is_faithful(each) for each in made.programs])[made.chosen]
+
+    def _naming(self) -> Layout:
+        """Room for the attributes and relations that fill the placeholders, which templates do not name."""
+        regular, functions, _, values, *_ = self.skeletons
+        if not regular.any():
+            return Layout()
+        domain, used = self.domain, values.max(0).max(0) >= 0
+        used[[each.attribute.index for each in functions if each.attribute]] = True
+        hops = max(sum(step.operation == "relate" for step in each.steps) for each in self.sources)
+        return Layout(
+            attributes=int(used.sum()) + (len(domain.sort.values) > 1),
+            relations=min(hops + len(domain.owners), len(domain.relations)),
+        )
 
     def _lower(self, program: Program, semantics: Semantics) -> Lowered:
         lowered, last = lower(program, semantics), named_slot(self.domain, None)

@@ -2,7 +2,8 @@
 
 A placeholder is an independent fact, which is right unless lowering would see a dependence. So a template
 keeps what lowering can see: which steps are equal, and the values of an attribute that one formula mentions
-more than once. Those are renamed in their order of appearance, so that many programs still share it.
+more than once. It keeps hypernyms too, which take an instruction of their own. What is kept is renamed in its
+order of appearance, so that many programs still share the template.
 """
 
 from __future__ import annotations
@@ -12,15 +13,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Int, UInt8
 
 from symvqa.datasets.bulk.skeletons import FILTERS
 from symvqa.datasets.clevr_programs import Function
-from symvqa.language.domain import Attribute, Domain, Relation
+from symvqa.language.domain import Attribute, Concept, Domain, Relation
 from symvqa.language.ir import Node, Program, walk
 from symvqa.language.signatures import apply, name_node
-
-_PLACEHOLDER = -1
 
 Step = tuple[Function, list[int]]
 
@@ -53,25 +52,49 @@ def make_templates(
     steps: list[Step],
     values: Int[np.ndarray, "programs steps attributes"],
     relations: Int[np.ndarray, "programs steps"],
+    hypernyms: list[list[Concept]],
     domain: Domain,
 ) -> Templates:
     equal = _first_equal(steps, values, relations)
-    kept = np.zeros(values.shape, bool)
+    kept = values >= np.array([len(each.values) for each in domain.attributes])
     for chains, read in _formulas(steps):
         mentions = (values[:, chains] >= 0).sum(1) + np.isin(np.arange(values.shape[2]), read)
         kept[:, chains] |= (mentions > 1)[:, None] & (values[:, chains] >= 0)
-    renamed = np.full_like(values, _PLACEHOLDER)
     columns = np.tile(np.arange(len(domain.outcomes), dtype=np.int16), (len(values), 1))
+    masks: dict[tuple[int, int], np.ndarray] = {}
     for attribute in domain.attributes:
-        if (here := kept[..., attribute.index]).any():
-            asked = values[..., attribute.index]
-            appears = here[..., None] & (asked[..., None] == np.arange(len(attribute.values)))
-            order = np.argsort(np.where(appears.any(1), appears.argmax(1), len(steps)), 1, kind="stable")
-            renamed[..., attribute.index][here] = np.take_along_axis(np.argsort(order, 1), asked, 1)[here]
+        here = kept[..., attribute.index]
+        if chains := np.flatnonzero(here.any(0)).tolist():
+            asked = np.where(here, values[..., attribute.index], -1)[:, chains]
+            order, renamed = _renamed(asked, len(attribute.values), hypernyms[attribute.index])
             columns[:, attribute.column : attribute.column + order.shape[1]] = attribute.column + order
-    firsts, chosen = group_rows(np.concatenate([equal[..., None], renamed], 2))
-    programs = [_template(steps, equal[each].tolist(), renamed[each].tolist(), domain) for each in firsts]
+            masks |= {(chain, attribute.index): renamed[:, at] for at, chain in enumerate(chains)}
+    firsts, chosen = group_rows(np.concatenate([equal.astype(np.uint8), *masks.values()], 1))
+    programs = [
+        _template(
+            steps,
+            equal[each].tolist(),
+            {place: int.from_bytes(bits[each].tobytes(), "little") for place, bits in masks.items()},
+            domain,
+        )
+        for each in firsts
+    ]
     return Templates(programs, chosen, columns)
+
+
+def _renamed(
+    asked: Int[np.ndarray, "programs chains"], count: int, hypernyms: list[Concept]
+) -> tuple[Int[np.ndarray, "programs values"], UInt8[np.ndarray, "programs chains bytes"]]:
+    """An attribute's values by the chains that ask for them, and each chain's mask of them in that order."""
+    firsts, groups = group_rows(asked)
+    # The last row, which -1 takes, covers nothing.
+    covers = np.eye(count + len(hypernyms) + 1, count, dtype=bool)
+    for row, hypernym in enumerate(hypernyms, count):
+        covers[row, hypernym.positions] = True
+    appears = covers[asked[firsts]]
+    order = np.lexsort(~appears.swapaxes(0, 1)[::-1])
+    masks = np.packbits(np.take_along_axis(appears, order[:, None], 2), 2, "little")
+    return order[groups], masks[groups]
 
 
 def is_faithful(template: Program) -> bool:
@@ -121,8 +144,14 @@ def _formulas(steps: list[Step]) -> Iterator[tuple[list[int], list[int]]]:
         reaching.append(set() if reads or function.operation == "relate" else chains)
 
 
-def _template(steps: list[Step], equal: list[int], renamed: list[list[int]], domain: Domain) -> Program:
-    """Placeholders are numbered on from the domain's columns and relations, by step and attribute."""
+def _template(
+    steps: list[Step], equal: list[int], kept: dict[tuple[int, int], int], domain: Domain
+) -> Program:
+    """Placeholders are numbered on from the domain's columns and relations, by step and attribute.
+
+    Args:
+        kept: for a step and an attribute, the mask of the values that are no placeholder.
+    """
     nodes: list[Node] = []
     for position, (function, inputs) in enumerate(steps):
         named: list[Node] = []
@@ -131,11 +160,11 @@ def _template(steps: list[Step], equal: list[int], renamed: list[list[int]], dom
             continue
         if function == FILTERS:
             # Equal chains are one node, which keeps what either of them has to.
-            twins = [renamed[each] for each in range(len(steps)) if equal[each] == position]
-            for attribute, *kept in zip(domain.attributes[:-1], *twins, strict=False):
+            twins = [each for each in range(len(steps)) if equal[each] == position]
+            for attribute in domain.attributes[:-1]:
                 column = len(domain.outcomes) + position * len(domain.attributes) + attribute.index
-                if max(kept) != _PLACEHOLDER:
-                    named.append(name_node(attribute.concept(max(kept))))
+                if mask := max(kept.get((each, attribute.index), 0) for each in twins):
+                    named.append(name_node(Concept("?", attribute, mask)))
                 elif attribute.exclusive:
                     named.append(
                         name_node(Attribute("?", ("?",), domain.sort.index, column, False).concept(0))

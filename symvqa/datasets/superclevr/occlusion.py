@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from symvqa.datasets.files import fields, probability, shown, typed
@@ -34,40 +35,34 @@ def entries_of(record: Mapping[str, Any], objects: int) -> list[dict[str, Any]]:
         return [fields(table[each]) if each in table else {} for each in range(objects)]
 
 
-def of_object(entry: Any, index: int, objects: int) -> Occlusion:
-    """An object counts as occluded only as far as it has an occluder."""
-    levels, occluders = _read(entry, objects)
-    if occluders.get(index):
-        raise InputError("an object cannot be its own occluder")
-    share = sum(occluders.values())
-    return _occlusion(levels, share, occluders, 1)
-
-
-def of_part(entry: Any, owner: Occlusion, objects: int) -> Occlusion:
-    """A part is hidden whatever hides it, but it has an occluder only as far as its owner has one."""
-    levels, occluders = _read(entry, objects)
-    return _occlusion(levels, 1, occluders, sum(owner.occluders.values()))
-
-
-def _occlusion(levels: dict[int, float], share: float, occluders: dict[int, float], most: float) -> Occlusion:
-    hidden = {_LEVELS[level]: share * weight for level, weight in levels.items() if level and share * weight}
-    chance = min(1 - levels.get(0, 0), most)
-    total = sum(hidden.values())
-    visibility = next(iter(hidden), _LEVELS[0]) if total in (0, 1) and len(hidden) < 2 else None
-    return Occlusion(
-        visibility or {_LEVELS[0]: max(0, 1 - total), **hidden},
-        {each: chance * weight for each, weight in occluders.items()},
-    )
-
-
-def _read(entry: Any, objects: int) -> tuple[dict[int, float], dict[int, float]]:
+def read_entry(entry: Any, objects: int, owner: Occlusion | None) -> Occlusion:
+    """An object's entry, or with its `owner` a part's."""
     if not isinstance(entry, list) or not 1 <= len(entry) <= 4:
         raise InputError(f"expected [level, mask, flag, occluder], not {shown(entry)}")
-    occluder = entry[3] if len(entry) == 4 else None
-    return (
-        _choice("level", entry[0], len(_LEVELS), whole=True),
-        {} if occluder is None else _choice("occluder", occluder, objects, whole=False),
+    level, occluder = entry[0], entry[3] if len(entry) == 4 else None
+    certain = type(level) is int and isinstance(occluder, str | None)
+    most = None if owner is None else sum(owner.occluders.values())
+    return (_remembered if certain else _occlusion)(level, occluder, objects, most)
+
+
+def _occlusion(level: Any, occluder: Any, objects: int, most: float | None) -> Occlusion:
+    """An object is occluded only as far as it has an occluder.
+
+    A part is hidden whatever hides it, but has an occluder no more surely than its owner does: at `most`.
+    """
+    levels = _choice("level", level, len(_LEVELS), whole=True)
+    occluders = {} if occluder is None else _choice("occluder", occluder, objects, whole=False)
+    share = sum(occluders.values()) if most is None else 1
+    visibility = {_LEVELS[each]: share * weight for each, weight in levels.items() if each}
+    visibility[_LEVELS[0]] = max(0, 1 - sum(visibility.values()))
+    hidden = min(1 - levels.get(0, 0), 1 if most is None else most)
+    return Occlusion(
+        next((name for name, weight in visibility.items() if weight == 1), visibility),
+        {each: hidden * weight for each, weight in occluders.items() if hidden * weight},
     )
+
+
+_remembered = lru_cache(4096)(_occlusion)
 
 
 def _choice(name: str, value: Any, count: int, *, whole: bool) -> dict[int, float]:

@@ -17,7 +17,6 @@ from symvqa.executor.scenes import Scenes
 from symvqa.language.domain import Attribute, Domain, Relation
 from symvqa.language.errors import InputError, located
 
-_USUAL, _MANY_SCENES = 48, 2000
 _OF_PARTS = ("name", "spelling", "annotation")
 
 _Edge = tuple[int, int, float]
@@ -31,11 +30,8 @@ def has_nested_parts(records: Sequence[Mapping[str, Any]], domain: Domain) -> bo
 
 
 def slots_with_parts(records: Sequence[Mapping[str, Any]]) -> list[int]:
-    """A small file's scenes share a size, since each size is compiled, and that is most of its time."""
-    least = _USUAL if len(records) < _MANY_SCENES else 0
-
     def slots(record: Mapping[str, Any]) -> int:
-        return slots_for(max(least, sum(1 + len(parts) for _, parts, _ in _vehicles(record))))
+        return slots_for(sum(1 + len(parts) for _, parts, _ in _vehicles(record)))
 
     return each_of(records, slots, "scenes[{}]".format)
 
@@ -141,11 +137,12 @@ class _Scene:
         """For the entity at a place. `whole` is given for a part, and is its owner's."""
         found = occlusion.CLEAR
         if key in entries:
-            with located(f"occlusion.{owner}.{key}"):
-                if whole is None:
-                    found = occlusion.of_object(entries[key], owner, self.objects)
-                else:
-                    found = occlusion.of_part(entries[key], whole, self.objects)
+            try:
+                found = occlusion.read_entry(entries[key], self.objects, whole)
+                if at in found.occluders:
+                    raise InputError("an object cannot be its own occluder")
+            except InputError as error:
+                raise InputError(f"occlusion.{owner}.{key}: {error}") from None
             edges = self.edges["occluding" if whole is None else "hiding"]
             edges += [(at, occluder, chance) for occluder, chance in found.occluders.items()]
         self.entities[at]["visibility"] = found.visibility
