@@ -74,23 +74,11 @@ def timed(name, work):
     return result
 
 
-def crisp_scenes(scenes):
-    """What the reference interpreter reads, from arrays with at most 64 entities."""
-    import numpy as np
-
-    from symvqa.language.crisp_scene import CrispScene
-
-    bits = np.uint64(1) << np.arange(scenes.objects, dtype=np.uint64)
-    sets = (
-        ((each > 0.5) @ bits).tolist() for each in (scenes.existence, scenes.concepts.mT, scenes.relations)
-    )
-    return [CrispScene.from_facts(scenes.domain, *each) for each in zip(*sets, strict=True)]
-
-
 def compare(scene_file, question_file, repeat):
     from symvqa import read_questions
     from symvqa.datasets.scene_files import SceneFile
     from symvqa.evaluation.accuracy import evaluate
+    from symvqa.evaluation.crisp_scenes import crisp_scenes
     from symvqa.language.reference import Reference
 
     scenes = timed("read the scenes", lambda: SceneFile(scene_file, "superclevr"))
