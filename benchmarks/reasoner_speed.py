@@ -22,7 +22,7 @@ from perception import DATA
 
 import symvqa
 from symvqa.training.config import make_task, read_config
-from symvqa.training.loop import stepping
+from symvqa.training.step import stepping
 
 NETWORKS = {
     "default": "",

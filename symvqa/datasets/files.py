@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -33,18 +34,41 @@ def write_text(path: PathLike, text: str) -> None:
 
 def write_bytes(path: PathLike, content: bytes) -> None:
     """The file is either replaced whole or left as it was."""
+    with drafted(path, content):
+        pass
+
+
+@contextmanager
+def drafted(path: PathLike, content: bytes) -> Iterator[None]:
+    """Write beside a file, and replace it once the block is done. Nested, all are written before any is."""
     target = Path(path)
     if target.exists() and not target.is_file():
+        yield
         target.write_bytes(content)
         return
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     try:
-        draft.write_bytes(content)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            # Some file systems report a full disk only now, and after a power cut keep a name without data.
+            os.fsync(file.fileno())
+        yield
         draft.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed process left."""
+    for each in folder.rglob(".*." + "[0-9a-f]" * 32):
+        each.unlink()
 
 
 def typed(value: Any, kind: Any) -> Any:

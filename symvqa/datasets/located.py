@@ -15,6 +15,7 @@ from symvqa.datasets.joining import scenes_with_images
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scene_records import objects_of, pixel_centres
 from symvqa.executor.geometry import centres
+from symvqa.executor.scenes import Scenes
 from symvqa.language.errors import InputError
 
 PATCH = 32
@@ -40,10 +41,12 @@ def patches_at(image: ImageLike, points: ArrayLike, margin: int = 0) -> Things:
     return Things(found, np.tile(placed, 2).astype(np.float32))
 
 
-def object_boxes(file: SceneFile, position: int) -> Float[np.ndarray, "objects 4"]:
-    """Each object's box, or else its `pixel_coords` as a box of no size."""
+def object_boxes(
+    file: SceneFile, position: int, scene: Scenes | None = None
+) -> Float[np.ndarray, "objects 4"]:
+    """Each object's box, or else its `pixel_coords` as a box of no size. `scene` spares building it again."""
     count = len(objects_of(file.records[position]))
-    boxes = file.scenes([position]).boxes
+    boxes = (file.scenes([position]) if scene is None else scene).boxes
     points = np.tile(pixel_centres(file.placed([position]), max(1, count))[0, :count], 2)
     found = points if boxes is None else np.where(np.isnan(boxes[0, :count]), points, boxes[0, :count])
     if np.isnan(found).any():
@@ -78,7 +81,7 @@ class Facts:
     def read(self, position: int) -> Things:
         scene, count = self._file.scenes([position]), self.counts[position]
         there = np.clip(np.asarray(scene.existence)[0, :count], 1e-7, 1 - 1e-7)
-        boxes = object_boxes(self._file, position)
+        boxes = object_boxes(self._file, position, scene)
         # Only the centres, since true scenes often lack the boxes that perceived ones have.
         return Things(
             np.asarray(scene.concepts)[0, :count], np.tile(centres(boxes), 2), np.log(there / (1 - there))

@@ -12,7 +12,7 @@ import numpy as np
 import safetensors.numpy
 from flax import nnx
 
-from symvqa.datasets.files import PathLike, read_json, typed, write_bytes
+from symvqa.datasets.files import PathLike, drafted, read_json, typed
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError, located
@@ -49,12 +49,15 @@ class Saved(NamedTuple, Generic[C]):
 
 
 def save_model(folder: PathLike, model: nnx.Module, kind: str, config: Any, domain: Domain) -> None:
-    """Write a model with the config that builds it. Each file is replaced whole or left as it was."""
+    """Write a model with the config that builds it. A failure leaves the folder's model as it was."""
     arrays = {name: np.array(each[...], order="C") for name, each in _variables(model).items()}
-    write_bytes(Path(folder, WEIGHTS), safetensors.numpy.save(arrays))
     order = {name: list(domain.tables[name]) for name in ("attributes", "relations", "sorts")}
     description = msgspec.json.encode(_Description(FORMAT, kind, config, dict(domain.tables), order))
-    write_bytes(Path(folder, DESCRIPTION), msgspec.json.format(description, indent=1) + b"\n")
+    path, text = Path(folder, DESCRIPTION), msgspec.json.format(description, indent=1) + b"\n"
+    with drafted(path, text), drafted(Path(folder, WEIGHTS), safetensors.numpy.save(arrays)):
+        # A kill between the two renames must not leave these weights under another model's description.
+        if path.is_file() and path.read_bytes() != text:
+            path.resolve().unlink()
 
 
 def describe_model(folder: PathLike, kind: str, config: type[C]) -> Saved[C]:

@@ -19,17 +19,23 @@ def train(
 ) -> dict[str, Any]:
     """Run a TOML config, and give the last line of its metrics. `out` then loads as a saved model.
 
+    After `jax.distributed.initialize`, every process calls it alike, and only the first one uses `out`.
+
     Args:
         resume: go on from the last checkpoint in `out`, to the result of an unbroken run.
         progress: show a progress bar on standard error.
     """
+    settings, folder = read_config(Path(config)), Path(out).expanduser()
+
+    from symvqa.training.devices import Devices, leads
     from symvqa.training.records import check_folder
 
-    settings, folder = read_config(Path(config)), Path(out).expanduser()
-    check_folder(folder, settings, resume=resume)
-    task = make_task(settings)
-    if progress and (summary := task.summary()):
-        print(summary, file=sys.stderr)
+    if leads():
+        check_folder(folder, settings, resume=resume)
+    devices, task = Devices(settings), make_task(settings)
+    for line in (task.summary(), devices.summary() * (devices.count + devices.idle > 1)):
+        if line and progress and leads():
+            print(line, file=sys.stderr)
 
     from symvqa.training.loop import fit  # Bad input is refused before Orbax is loaded.
 

@@ -28,6 +28,10 @@ _TASKS: dict[type[Settings], str] = {
 }
 """Each model's config and task. A task is imported only once its config is known to be sound."""
 
+_BACKSLASHES = (
+    "between double quotes a backslash begins an escape, so write a path with / or in single quotes"
+)
+
 
 def read_config(path: Path) -> Settings:
     """A checked config, with its paths made absolute."""
@@ -39,7 +43,7 @@ def read_config(path: Path) -> Settings:
         return (home / Path(value).expanduser()).resolve()
 
     with located(path):
-        tables = _folded(read_toml(path))
+        tables = _folded(_tables(path))
         if "model" not in tables:
             raise InputError(f'it needs a line such as model = "{next(iter(kinds))}"')
         model = tables["model"] = fold(str(tables["model"]))
@@ -65,7 +69,21 @@ def make_task(settings: Settings) -> Task[Any]:
     return getattr(importlib.import_module(module), name)(settings)
 
 
+def _tables(path: Path) -> dict[str, Any]:
+    try:
+        return read_toml(path)
+    except InputError as error:
+        if re.search("Unescaped|hex value|Unicode scalar", str(error)):
+            raise InputError(f"{error}; {_BACKSLASHES}") from None
+        raise
+
+
 def _folded(value: Any) -> Any:
+    """With keys in one spelling, and Windows paths as they read on any system."""
+    if isinstance(value, str):
+        if re.search(r"[\x00-\x1f]", value):
+            raise InputError(f"{value!r} has a control character; {_BACKSLASHES}")
+        return value.replace("\\", "/")
     if isinstance(value, list):
         return [_folded(each) for each in value]
     return {fold(key): _folded(each) for key, each in value.items()} if isinstance(value, dict) else value

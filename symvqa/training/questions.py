@@ -115,17 +115,13 @@ class QuestionBank:
         semantics: Semantics = SEMANTICS["probabilistic"],
     ) -> None:
         parts, owners = about_images(files, images, domain, lambda each: each.has_program, "a program")
-        if semantics.logits:
-            runs = [_runnable(each, semantics) for each in parts]
-            if not all(kept := [bool(each.any()) for each in runs]):
-                raise InputError(
-                    f"{files[kept.index(False)][0]}: `{semantics.name}` can run none of its programs"
-                )
-            parts = [each.only(np.flatnonzero(own).tolist()) for each, own in zip(parts, runs, strict=True)]
-            owners = owners[np.concatenate(runs)]
-        self.left_out = sum(np.count_nonzero(~each) for each in runs) if semantics.logits else 0
+        packers, runs = zip(
+            *(_runnable(*each, semantics) for each in zip(parts, files, strict=True)), strict=True
+        )
+        parts = [each.only(np.flatnonzero(own).tolist()) for each, own in zip(parts, runs, strict=True)]
+        owners, self.left_out = owners[np.concatenate(runs)], np.count_nonzero(~np.concatenate(runs))
         self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
-        self._packers = _packers(parts, semantics)
+        self._packers = _with_one_layout(list(packers), parts, semantics)
         self._codes = np.concatenate([_codes(*pair) for pair in zip(parts, self._packers, strict=True)])
         self._usable = np.flatnonzero(~np.concatenate([each.points_at_objects() for each in self._packers]))
         self.misfits = np.count_nonzero(self._codes[self._usable] == _MISFIT)
@@ -173,14 +169,23 @@ class QuestionBank:
         return self._parts[part].program(question - int(self._starts[part]))
 
 
-def _runnable(questions: Questions, semantics: Semantics) -> np.ndarray:
+def _runnable(
+    questions: Questions, file: tuple[Path, range], semantics: Semantics
+) -> tuple[Packer, np.ndarray]:
+    """The packer of the questions whose operations the semantics has, and which those are."""
+    try:
+        return questions.packer(semantics), np.ones(len(questions), bool)
+    except InputError:
+        if not semantics.logits:
+            raise
     packer = questions.packer()
-    return np.array([is_defined(each, semantics) for each in packer.sources])[packer.chosen]
+    if not (runs := np.array([is_defined(each, semantics) for each in packer.sources])[packer.chosen]).any():
+        raise InputError(f"{file[0]}: `{semantics.name}` can run none of its programs")
+    return questions.only(np.flatnonzero(runs).tolist()).packer(semantics), runs
 
 
-def _packers(parts: list[Questions], semantics: Semantics) -> list[Packer]:
-    """With one layout, so that a batch can mix files."""
-    packers = [each.packer(semantics) for each in parts]
+def _with_one_layout(packers: list[Packer], parts: list[Questions], semantics: Semantics) -> list[Packer]:
+    """So that a batch can mix files."""
     layout = reduce(or_, (each.layout for each in packers))
     for at, packer in enumerate(packers):
         if packer.packed is None:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import io
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from symvqa.datasets.files import read_json, write_bytes, write_text
+from symvqa.datasets.files import read_json, remove_drafts, typed, write_bytes, write_text
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError, listing, located
 from symvqa.training.settings import Settings
 
 CONFIG, METRICS, CURVES, CHECKPOINTS = "run.json", "metrics.jsonl", "curves.png", "checkpoints"
 
-_FREE = {"workers", "cache_gb"}
-"""Settings that do not change a run's result."""
+_FREE = {"workers", "cache_gb", "devices", "precision"}
+"""Settings that suit a run to a machine, and change its result only by rounding."""
 
 
 def check_folder(out: Path, settings: Settings, *, resume: bool) -> None:
@@ -31,10 +32,8 @@ def check_folder(out: Path, settings: Settings, *, resume: bool) -> None:
             f"{out} already holds a run; pass --resume to go on with it, or choose another folder"
         )
     with located(out / CONFIG):
-        before, now = read_json(out / CONFIG), json.loads(_encoded(settings))
-    if changed := [
-        key for key in before if key not in _FREE and _placeless(before[key]) != _placeless(now.get(key))
-    ]:
+        before, now = _completed(typed(read_json(out / CONFIG), dict), type(settings)), essence(settings)
+    if changed := [key for key in now if key in before and _placeless(before[key]) != now[key]]:
         raise InputError(
             f"{out} was started with another {listing(f'`{key}`' for key in changed)}; restore what {CONFIG} "
             "there has, or begin a new run from its model with `start`"
@@ -43,6 +42,19 @@ def check_folder(out: Path, settings: Settings, *, resume: bool) -> None:
         raise InputError(
             f"{out} has lost its {CHECKPOINTS}, so it cannot go on; begin a new run with `start`"
         )
+
+
+def essence(settings: Settings) -> dict[str, Any]:
+    """What has to stay the same wherever a run goes on."""
+    return {key: _placeless(each) for key, each in json.loads(_encoded(settings)).items() if key not in _FREE}
+
+
+def _completed(saved: dict[str, Any], kind: type[Settings]) -> dict[str, Any]:
+    """With the defaults of the settings that came after it was written."""
+    with suppress(msgspec.ValidationError):
+        settings = msgspec.convert(saved | {"domain": None}, kind, dec_hook=lambda _, path: Path(path))
+        return json.loads(_encoded(settings)) | {"domain": saved.get("domain")}
+    return saved
 
 
 def _encoded(settings: Settings) -> bytes:
@@ -62,8 +74,11 @@ def _placeless(value: Any) -> Any:
     return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
 
 
-def write_config(out: Path, settings: Settings) -> None:
+def prepare_folder(out: Path, settings: Settings) -> None:
+    """Note the config, and clear away what a kill left of unfinished files."""
+    remove_drafts(out)
     write_bytes(out / CONFIG, _encoded(settings))
+    (out / CHECKPOINTS).mkdir(exist_ok=True)
 
 
 class Log:
@@ -71,9 +86,12 @@ class Log:
 
     def __init__(self, out: Path, step: int) -> None:
         self.out, path = out, out / METRICS
-        # A last line without its newline was cut off by a kill.
-        lines = path.read_text("utf-8").split("\n")[:-1] if path.exists() else []
-        self.rows: list[dict[str, Any]] = [row for row in map(json.loads, lines) if row["step"] <= step]
+        # A last line without its newline was cut off by a kill or a full disk.
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+        try:
+            self.rows: list[dict[str, Any]] = [row for row in map(json.loads, lines) if row["step"] <= step]
+        except (ValueError, TypeError, KeyError):
+            raise InputError(f"{path} is damaged; remove it to go on without the earlier metrics") from None
         write_text(path, "".join(json.dumps(row) + "\n" for row in self.rows))
 
     def add(self, row: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -33,6 +33,8 @@ class Settings(Table, frozen=True, kw_only=True, tag_field="model"):
         domain: a shipped name or a TOML file. By default that of `start`, or else CLEVR.
         start: a saved model to fine-tune.
         workers: threads that prepare batches; 0 for one per core.
+        devices: the most that each process uses; 0 for all.
+        precision: of the networks' matrix products in a step.
     """
 
     steps: Count
@@ -44,3 +46,5 @@ class Settings(Table, frozen=True, kw_only=True, tag_field="model"):
     log_every: Count = 20
     checkpoint_every: Count = 200
     workers: Natural = 0
+    devices: Natural = 0
+    precision: Literal["float32", "tensorfloat32", "bfloat16"] = "float32"

@@ -31,7 +31,10 @@ class Task(abc.ABC, Generic[M]):
 
     @abc.abstractmethod
     def batch(self, step: int) -> Any:
-        """A pytree of arrays that depends only on the config and the step. Threads call it ahead."""
+        """A pytree of host arrays that depends only on the config and the step. Threads call it ahead.
+
+        Devices share each array's first axis. Rows that are not this process's `own` may be left blank.
+        """
 
     def summary(self) -> str:
         """A line on the data that was found, by which a user can tell if some was missed."""
@@ -39,6 +42,10 @@ class Task(abc.ABC, Generic[M]):
 
     def prepare(self, model: M, batch: Any) -> Any:
         """The batch, after any work outside `jit` that needs the current weights."""
+        return batch
+
+    def augment(self, batch: Any, step: int) -> Any:
+        """The batch, after any work on the devices that is compiled apart from the step."""
         return batch
 
     @abc.abstractmethod

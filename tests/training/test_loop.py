@@ -1,57 +1,17 @@
 """The loop, on a model small enough to compile at once."""
 
-import json
 import shutil
 
-import jax
-import jax.numpy as jnp
 import msgspec
 import numpy as np
 import pytest
-from flax import nnx
 from PIL import Image
 
-from symvqa import InputError, load_domain
-from symvqa.models.saving import load_weights, save_model
+from symvqa import InputError
+from symvqa.models.saving import load_weights
 from symvqa.training.loop import fit
 from symvqa.training.records import check_folder
-from symvqa.training.settings import Optimizer, Settings
-from symvqa.training.task import Task
-
-SETTINGS = Settings(steps=60, log_every=5, checkpoint_every=20, optimizer=Optimizer(learning_rate=0.1))
-
-
-def network():
-    rngs = nnx.Rngs(0)
-    return nnx.Sequential(
-        nnx.BatchNorm(2, rngs=rngs), nnx.Dropout(0.02, rngs=rngs), nnx.Linear(2, 1, rngs=rngs)
-    )
-
-
-class Sums(Task):
-    def __init__(self, *, killed_at=None, poisoned_at=None):
-        self.model, self.killed_at, self.poisoned_at = network(), killed_at, poisoned_at
-
-    def batch(self, step):
-        if step == self.killed_at:
-            raise KeyboardInterrupt
-        pairs = np.random.default_rng(step).normal(size=(64, 2)).astype(np.float32)
-        return pairs * np.nan if step == self.poisoned_at else pairs
-
-    def loss(self, model, batch, key):
-        noise = 0.01 * jax.random.normal(key, (64,), jnp.float32)
-        return jnp.mean((model(batch)[:, 0] - batch.sum(1) - noise) ** 2), {}
-
-    def validate(self, model):
-        model.eval()
-        return {"error": abs(float(model(jnp.ones((1, 2)))[0, 0]) - 2)}
-
-    def save(self, model, folder):
-        save_model(folder, model, "sums", None, load_domain())
-
-
-def lines(folder):
-    return [json.loads(line) | {"seconds": 0} for line in (folder / "metrics.jsonl").read_text().splitlines()]
+from tests.training.toy import SETTINGS, Sums, lines, network
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path):

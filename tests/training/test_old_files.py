@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,11 +15,9 @@ from symvqa.models.perception.network import PerceptionNetwork
 from symvqa.models.reasoner.network import Reasoner, gathered
 from symvqa.models.reasoner.weights import step_tokens
 from symvqa.synthetic import generate
-from symvqa.training import train
+from tests.training.toy import OLD, lines
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
-
-OLD = Path(__file__).parents[1] / "fixtures/format1"
 
 
 def perception():
@@ -66,10 +63,12 @@ def test_the_parser_gives_the_recorded_programs():
     ]
 
 
-def test_the_run_resumes_to_the_recorded_loss(tmp_path):
+def test_the_run_resumes_on_four_devices_to_the_loss_that_one_gave(tmp_path, train):
     shutil.copytree(OLD, tmp_path / "moved")
-    last = train(tmp_path / "moved/parser.toml", tmp_path / "moved/parser", resume=True)
-    assert (last["step"], last["train"]["loss"]) == (300, pytest.approx(0.0834083, rel=1e-2))
+    assert train(tmp_path / "moved/parser", devices=4, task=None)() == 0
+    assert "using 4 of 4 cpu devices" in (tmp_path / "moved/parser.log").read_text()
+    last = lines(tmp_path / "moved/parser")[-1]
+    assert (last["step"], last["train"]["loss"]) == (300, pytest.approx(0.0834083, rel=1e-3))
 
 
 def test_the_data_set_is_known_as_one_that_may_be_replaced(tmp_path):

@@ -16,7 +16,14 @@ from symvqa.language.domain import Attribute, Concept, Domain, Relation
 from symvqa.language.ir import CONSTANT, Node, Program, Type, is_step
 from symvqa.language.operations import OPERATIONS
 
-_NUMBERS = {name: number for number, name in enumerate(sorted(OPERATIONS), 1)}
+_FIRST = (
+    "!= + - < <= == > >= all and choose commonest count difference distinct exist filter intersect inverse "
+    "most nearest not or pick query rarest relate related repeated same scene select union unique verify "
+    "where which"
+)
+"""Saved embeddings have these operations' rows in this order, so any others come after them."""
+
+_NUMBERS = {name: number for number, name in enumerate(dict.fromkeys([*_FIRST.split(), *OPERATIONS]), 1)}
 _ROOM = 64
 """Rows for operations, so that saved embeddings keep their shape."""
 

@@ -22,6 +22,7 @@ from symvqa.language.domain import Domain
 from symvqa.models.parser.network import Tokens
 from symvqa.models.parser.parser import Parser
 from symvqa.models.parser.search import search
+from symvqa.training.devices import Devices, own, summed, whole
 from symvqa.training.parser.config import Answers
 from symvqa.training.parser.data import Answered
 
@@ -44,15 +45,22 @@ def scenes_of(records: Sequence[dict[str, Any]], domain: Domain) -> Scenes:
 
 
 def attempt(
-    parser: Parser, questions: Sequence[Answered], tokens: Tokens, config: Answers, rng: np.random.Generator
+    parser: Parser,
+    questions: Sequence[Answered],
+    tokens: Tokens,
+    config: Answers,
+    rng: np.random.Generator,
+    devices: Devices,
 ) -> Tried:
     """A program that leaves out one of its question's concepts gets nothing, as it is right only by luck."""
     key = jax.random.key(int(rng.integers(2**31))) if config.estimator == "reinforce" else None
     floor = config.floor if key is None else 0.0
-    rows, scores = map(np.asarray, search(*nnx.split(parser.network), tokens, config.programs, key, floor))
+    found = search(*nnx.split(parser.network), devices.divided(tokens), config.programs, key, floor)
+    (rows, scores), mine = map(whole, found), own(len(questions))
     tried = [
         (question, place, program)
         for question, each in enumerate(questions)
+        if mine[question]
         for place, program in parser.programs(each.tokens, rows[question].tolist(), scores[question].tolist())
         if np.count_nonzero(rows[question, place]) <= _WORDIEST * len(each.tokens)
     ]
@@ -66,7 +74,7 @@ def attempt(
         else:
             chance = sum(each for outcome, each in answer.distribution.items() if spell(outcome) == truth)
         rewards[question, place] = answer.validity * chance
-    return Tried(rows, scores, rewards)
+    return Tried(rows, scores, summed(rewards))
 
 
 def program_weights(tried: Tried, estimator: str) -> Table:

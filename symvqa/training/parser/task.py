@@ -23,6 +23,7 @@ from symvqa.models.parser.network import IMPOSSIBLE, Network, Tokens
 from symvqa.models.parser.parser import Parser, load_parser
 from symvqa.models.parser.trees import Tree, program_tree
 from symvqa.models.parser.words import Lexicon, Token
+from symvqa.training.devices import Devices
 from symvqa.training.parser.answers import attempt, program_weights, resampled, scenes_of
 from symvqa.training.parser.config import ParserConfig
 from symvqa.training.parser.data import Data
@@ -88,7 +89,7 @@ class ParserTask(Task[Network]):
         read = [each.tokens for each in questions]
         tokens = self.parser.arrays(read, len(read), _length(max(map(len, read))))
         rng = np.random.default_rng((config.seed, step))
-        tried = attempt(self._with(model), questions, tokens, config.answers, rng)
+        tried = attempt(self._with(model), questions, tokens, config.answers, rng, Devices(config))
         rows, columns, weights = resampled(program_weights(tried, config.answers.estimator), rng)
         programs = [[each for each in program if each] for program in tried.programs[rows, columns].tolist()]
         preferred = tried.rewards if config.answers.estimator == "reinforce" else tried.rewards[:, 0]

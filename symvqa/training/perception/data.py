@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import io
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from symvqa.datasets.joining import named_image
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.models.perception.architecture import Architecture
+from symvqa.training.devices import own
 from symvqa.training.perception.config import PerceptionConfig
 from symvqa.training.perception.labels import Labels, joined, no_labels, read_labels
 from symvqa.training.questions import Asked, QuestionBank
@@ -79,41 +81,49 @@ class Data:
             QuestionBank(files, [named_image(each.name) for each in self.paths], domain) if files else None
         )
         shares = [
-            len(own) if each.share is None else each.share
-            for each, own in zip(config.data, trained, strict=True)
+            len(part) if each.share is None else each.share
+            for each, part in zip(config.data, trained, strict=True)
         ]
         chances = np.concatenate(
-            [np.full(len(own), share / len(own)) for share, own in zip(shares, trained, strict=True)]
+            [np.full(len(part), share / len(part)) for share, part in zip(shares, trained, strict=True)]
         )
         self._ladder = np.cumsum(chances) / chances.sum()
+        self._blank = Picture(np.zeros((*architecture.size[::-1], 3), np.uint8), *np.ones((3, 2)))
         room = int(config.cache_gb * 1e9 / (3 * architecture.width * architecture.height))
         self._read = lru_cache(min(room, len(self.paths)))(
             lambda at: read_picture(self.paths[at], architecture.size)
         )
 
     def drawn(self, step: int) -> Batch:
-        """A step's training images, drawn with replacement."""
+        """A step's training images, drawn with replacement. Those of other processes are left blank."""
         rng = np.random.default_rng([self.config.seed, step])
         chosen = self.trained[self._ladder[:-1].searchsorted(rng.random(self.config.batch))]
-        return self._batch(chosen, rng, self.config.augmentation.compress)
+        return self._batch(chosen, own(len(chosen)), rng, self.config.augmentation.compress)
 
     def kept(self, first: int) -> Batch:
         """Held-out images from the `first` on."""
         chosen = self.held_out[first : first + self.config.batch]
-        batch = self._batch(np.resize(chosen, self.config.batch), np.random.default_rng(first), 0)
+        padded, every = np.resize(chosen, self.config.batch), np.ones(self.config.batch, bool)
+        batch = self._batch(padded, every, np.random.default_rng(first), 0)
         return batch._replace(counted=np.arange(self.config.batch) < len(chosen))
 
-    def _batch(self, chosen: np.ndarray, rng: np.random.Generator, compress: float) -> Batch:
-        pictures: list[Picture] = [self._read(each) for each in chosen.tolist()]
-        images = np.stack(
-            [_compressed(each.pixels, rng) if rng.random() < compress else each.pixels for each in pictures]
+    def _batch(
+        self, chosen: np.ndarray, wanted: np.ndarray, rng: np.random.Generator, compress: float
+    ) -> Batch:
+        pictures, images = (
+            [self._blank] * len(chosen),
+            np.zeros((len(chosen), *self._blank.pixels.shape), np.uint8),
         )
+        # Every process draws for every image, so that a batch is the same however it is shared.
+        changes = [_compression(rng) if rng.random() < compress else np.asarray for _ in chosen]
+        for at in np.flatnonzero(wanted).tolist():
+            pictures[at] = self._read(int(chosen[at]))
+            images[at] = changes[at](pictures[at].pixels)
         scale, offset = np.array([each[1:3] for each in pictures], np.float32).swapaxes(0, 1)
         labels = jax.tree.map(lambda each: each[chosen], self.labels).moved(scale, offset)
         middle = np.array([each.size / 2 for each in pictures])[:, None]
-        if (
-            astray := labels.mask & (np.abs(self.labels.centres[chosen] - middle) > 1.2 * middle).any(-1)
-        ).any():
+        outside = (np.abs(self.labels.centres[chosen] - middle) > 1.2 * middle).any(-1)
+        if (astray := labels.mask & outside & wanted[:, None]).any():
             raise InputError(
                 f"{self.paths[chosen[astray.any(1).argmax()]]}: its scene puts an object outside it; "
                 "were the images resized without their scenes?"
@@ -134,16 +144,29 @@ def _folders(pattern: Path) -> list[Path]:
     return found
 
 
-def _compressed(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The picture as JPEG, WebP or a palette would leave it."""
-    image, buffer, choice = Image.fromarray(pixels), io.BytesIO(), rng.random()
-    if choice < 0.12:
-        image = image.convert("P", dither=Image.Dither.FLOYDSTEINBERG if choice < 0.1 else Image.Dither.NONE)
-    elif choice < 0.62:
-        # Median cut spends its colours on the background, and changes small objects the most.
-        method = Image.Quantize.MEDIANCUT if choice < 0.54 else Image.Quantize.FASTOCTREE
-        image = image.quantize(int(rng.choice([128, 256, 256, 256])), method)
-    else:
-        image.save(buffer, "WEBP" if choice < 0.69 else "JPEG", quality=int(rng.integers(30, 96)), method=0)
-        image = Image.open(buffer)
-    return np.asarray(image.convert("RGB"))
+def _compression(rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+    """What gives a picture as JPEG, WebP or a palette would leave it."""
+    choice = rng.random()
+    level = (
+        0
+        if choice < 0.12
+        else int(rng.choice([128, 256, 256, 256]) if choice < 0.62 else rng.integers(30, 96))
+    )
+
+    def compressed(pixels: np.ndarray) -> np.ndarray:
+        image, buffer = Image.fromarray(pixels), io.BytesIO()
+        if choice < 0.12:
+            image = image.convert(
+                "P", dither=Image.Dither.FLOYDSTEINBERG if choice < 0.1 else Image.Dither.NONE
+            )
+        elif choice < 0.62:
+            # Median cut spends its colours on the background, and changes small objects the most.
+            image = image.quantize(
+                level, Image.Quantize.MEDIANCUT if choice < 0.54 else Image.Quantize.FASTOCTREE
+            )
+        else:
+            image.save(buffer, "WEBP" if choice < 0.69 else "JPEG", quality=level, method=0)
+            image = Image.open(buffer)
+        return np.asarray(image.convert("RGB"))
+
+    return compressed

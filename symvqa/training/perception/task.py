@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from jaxtyping import Array, Float
 from symvqa.language.errors import listing
 from symvqa.models.perception.architecture import Architecture
 from symvqa.models.perception.network import PerceptionNetwork
-from symvqa.training.perception.augmentation import augmented
+from symvqa.training.perception.augmentation import augmenter
 from symvqa.training.perception.config import PerceptionConfig
 from symvqa.training.perception.data import Batch, Data
 from symvqa.training.perception.objectives import answer_loss, foreign_loss, label_losses, match
@@ -36,8 +35,7 @@ class PerceptionTask(Task[PerceptionNetwork]):
         self._note_what_is_taught()
         self._tally = nnx.jit(tally)
         # Compiled apart from the step, into which XLA would fuse a copy for each use of the images.
-        self._augmented = jax.jit(partial(augmented, config.augmentation, config.seed))
-        self._compiling = threading.Lock()
+        self._augmented = jax.jit(augmenter(config.augmentation, config.seed, domain))
 
     def _note_what_is_taught(self) -> None:
         model, labels, first = self.model, self.data.labels, len(self.model.domain.attributes)
@@ -72,9 +70,10 @@ class PerceptionTask(Task[PerceptionNetwork]):
         )
 
     def batch(self, step: int) -> Batch:
-        batch = jax.device_put(self.data.drawn(step))
-        with self._compiling:
-            return self._augmented(batch, step)
+        return self.data.drawn(step)
+
+    def augment(self, batch: Batch, step: int) -> Batch:
+        return self._augmented(batch, step)
 
     def loss(self, model: PerceptionNetwork, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:
         seen, weights = model(batch.images, training=True), self.config.objectives

@@ -17,7 +17,8 @@ from symvqa.datasets.scene_records import objects_of
 from symvqa.executor.scenes import Image, Scenes
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
-from symvqa.models.reasoner.network import Inputs, gathered
+from symvqa.models.reasoner.network import Described, Inputs, Reasoner, gathered
+from symvqa.training.devices import Devices, own
 from symvqa.training.reasoner.config import ReasonerConfig, Source
 
 _MARGIN = 2
@@ -60,6 +61,7 @@ class Data:
             shapes.pop(),
         )
         self.inputs = shape[0] if len(shape) == 1 else 0
+        self._like, self._devices = self._things(0), Devices(config).count
         size = max(1, self.counts.mean()) * np.prod(shape) * (4 if self.inputs else 1)
         self._read = lru_cache(int(min(config.cache_gb * 1e9 / size, len(self.images))))(self._things)
 
@@ -70,6 +72,9 @@ class Data:
         self.trained, self.held_out = (each[asked[each] > 0] for each in (self.trained, self.held_out))
         if not self.trained.size:
             raise InputError("no image with questions is left to train on; lower `held_out`")
+        count = self.config.batch
+        tops = self.trained[np.ceil(np.arange(1, count + 1) * len(self.trained) / count).astype(int) - 1]
+        self._rows = max(1, int(self.counts[tops].sum()))
 
     def has_truth(self, images: np.ndarray) -> bool:
         return all(self._truths[each] for each in images)
@@ -89,9 +94,16 @@ class Data:
         count, pool = self.config.batch, self.trained[: int(np.ceil(reach * len(self.trained)))]
         # One from each stratum of the object counts keeps their sum nearly constant.
         images = pool[((np.arange(count) + rng.random(count)) * len(pool) / count).astype(int)]
-        tops = self.trained[np.ceil(np.arange(1, count + 1) * len(self.trained) / count).astype(int) - 1]
         shifts = rng.integers(0, 2 * _MARGIN + 1, (count, 2))
-        return images, self._inputs(images, shifts, max(1, int(self.counts[tops].sum())))
+        rows = self._rows + -self._rows % self._devices
+        # Objects lie end to end, so a process's rows need not be those of its own images.
+        wanted, owners = own(count), np.repeat(np.arange(count), self.counts[images])
+        wanted[np.resize(owners, rows)[own(rows)]] = True
+        return images, self._inputs(images, wanted, shifts, rows)
+
+    def described(self, model: Reasoner, drawn: Inputs) -> Described:
+        """In training. The rows that only even out the devices' parts would change the batch statistics."""
+        return model.describe(drawn._replace(values=drawn.values[: self._rows]), training=True)
 
     def kept(self) -> Iterator[tuple[np.ndarray, np.ndarray, Inputs]]:
         """Batches of held-out images, and which of them are not padding."""
@@ -99,7 +111,7 @@ class Data:
         for first in range(0, len(self.held_out), count):
             images = np.resize(self.held_out[first : first + count], count)
             real = first + np.arange(count) < len(self.held_out)
-            yield images, real, self._inputs(images, np.full((count, 2), _MARGIN), None)
+            yield images, real, self._inputs(images, np.ones(count, bool), np.full((count, 2), _MARGIN), None)
 
     def truths(self, images: np.ndarray) -> Scenes:
         found = [
@@ -113,8 +125,15 @@ class Data:
         source, position = self._origins[image]
         return source.read(position)
 
-    def _inputs(self, images: np.ndarray, shifts: np.ndarray, rows: int | None) -> Inputs:
-        things = [self._read(each) for each in images.tolist()]
+    def _blank(self, image: int) -> Things:
+        values, count = self._like.values, self.counts[image]
+        return Things(np.zeros((count, *values.shape[1:]), values.dtype), np.zeros((count, 4), np.float32))
+
+    def _inputs(self, images: np.ndarray, wanted: np.ndarray, shifts: np.ndarray, rows: int | None) -> Inputs:
+        things = [
+            (self._read if read else self._blank)(each)
+            for each, read in zip(images.tolist(), wanted, strict=True)
+        ]
         if not self.inputs:
             things = [
                 each._replace(values=each.values[:, y : y + PATCH, x : x + PATCH])
@@ -137,8 +156,8 @@ def _aligned(things: ThingSource, file: SceneFile) -> list[tuple[SceneFile, int]
         return [(file, each) for each in range(len(file.images))]
     found = join(things.images, file.images, f"image {{}} of the features, in {file.name}".format).tolist()
     for position, count in zip(found, things.counts.tolist(), strict=True):
-        if position >= 0 and (own := len(objects_of(file.records[position]))) != count:
+        if position >= 0 and (listed := len(objects_of(file.records[position]))) != count:
             raise InputError(
-                f"{file.name}: scenes[{position}]: it has {own} objects, but its features have {count}"
+                f"{file.name}: scenes[{position}]: it has {listed} objects, but its features have {count}"
             )
     return [(file, each) if each >= 0 else None for each in found]

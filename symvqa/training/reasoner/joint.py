@@ -25,14 +25,17 @@ from symvqa.language.ir import Program, Type
 from symvqa.models.parser.architecture import SYMBOLS, WORDS
 from symvqa.models.parser.network import Network
 from symvqa.models.parser.search import search
-from symvqa.models.reasoner.answering import Posed, in_chunks, results, setting
+from symvqa.models.reasoner.answering import Posed, setting
 from symvqa.models.reasoner.network import Described, Inputs, Reasoner
 from symvqa.training.config import read_config
+from symvqa.training.devices import Devices, own, whole
 from symvqa.training.parser.config import ParserConfig
 from symvqa.training.parser.task import ParserTask
 from symvqa.training.questions import ByImage, about_images
 from symvqa.training.reasoner.config import JointConfig
-from symvqa.training.reasoner.task import attribute_accuracy, new_reasoner
+from symvqa.training.reasoner.objectives import in_parts
+from symvqa.training.reasoner.task import new_reasoner
+from symvqa.training.reasoner.validation import answer_codes, marked
 from symvqa.training.task import Metrics, Task
 
 _WORDS, _SYMBOLS, _FLOOR = 48, 48, 1e-3
@@ -47,7 +50,7 @@ class Pair(nnx.Module):
 class Tried(NamedTuple):
     """The beam of each question. A program is `real` if it could give the true answer."""
 
-    inputs: Inputs
+    inputs: Inputs | None
     tokens: Any
     symbols: Any
     asked: Posed
@@ -92,9 +95,10 @@ class JointTask(Task[Pair]):
         taught, drawn = batch
         if drawn is None:
             return batch
-        inputs, questions, places = jax.device_get(drawn)
-        return taught, self._tried(
-            model, inputs, questions, places, self.config.beam if self.config.together else 1
+        (inputs, questions, places), beam = drawn, self.config.beam if self.config.together else 1
+        places = np.where(own(len(places)), places, -1)
+        return taught, self._tried(model, questions, places, beam, Devices(self.config))._replace(
+            inputs=inputs
         )
 
     def _lower(self, program: Program) -> Any:
@@ -102,10 +106,13 @@ class JointTask(Task[Pair]):
         self._layout.check_holds(needed_layout([lowered], program.domain))
         return lowered
 
-    def _tried(self, model: Pair, inputs: Inputs, questions: Any, places: Any, beam: int) -> Tried:
+    def _tried(
+        self, model: Pair, questions: Any, places: Any, beam: int, devices: Devices | None = None
+    ) -> Tried:
         read = [self._tokens[each] for each in questions.tolist()]
         tokens = self.parser.arrays(read, len(read), _WORDS)
-        rows, scores = map(np.asarray, search(*nnx.split(model.parser), tokens, beam, None, _FLOOR))
+        placed = devices.divided(tokens) if devices else tokens
+        rows, scores = map(whole, search(*nnx.split(model.parser), placed, beam, None, _FLOOR))
         lowered, real = [self._lowered(self._padding)] * scores.size, np.zeros(scores.shape, bool)
         codes = np.zeros(scores.shape, np.int32)
         for at in np.flatnonzero(np.asarray(places) >= 0).tolist():
@@ -118,7 +125,7 @@ class JointTask(Task[Pair]):
                     lowered[at * beam + place], real[at, place] = self._lowered(program), True
         packed = pack_lowered(lowered, self.parser.domain, model.reasoner.semantics, self._layout)
         return Tried(
-            inputs, tokens, rows[..., :_SYMBOLS], Posed(packed, real.ravel(), None, None, None), codes.ravel()
+            None, tokens, rows[..., :_SYMBOLS], Posed(packed, real.ravel(), None, None, None), codes.ravel()
         )
 
     def loss(self, model: Pair, batch: Any, key: Array) -> tuple[Float[Array, ""], Metrics]:
@@ -131,10 +138,9 @@ class JointTask(Task[Pair]):
             return jnp.where(scores > LEAST, scores, LEAST)
 
         if tried is not None:
-            described = reasoner.describe(tried.inputs, training=True)
-            scores = in_chunks(reasoner, likelihoods, described, tried.asked, tried.answers).reshape(
-                tried.symbols.shape[:2]
-            )
+            described = self.data.described(reasoner, tried.inputs)
+            scores = in_parts(reasoner, likelihoods, described, tried.asked, tried.answers)
+            scores = scores.reshape(tried.symbols.shape[:2])
             explained = (scores > LEAST).any(1)
             if self.config.together:
                 scores += jnp.where(
@@ -149,25 +155,18 @@ class JointTask(Task[Pair]):
 
     def validate(self, model: Pair) -> dict[str, float]:
         """Answers by the greedy program, which is chosen without sight of the true answer."""
-        right, each = list[bool](), self.config.questions
-        for images, real, inputs in self.data.kept():
-            for first in range(0, self.by_image.counts[images].max(), each):
-                questions, places = self.by_image.listed(images, each, first)
-                tried = self._tried(model, inputs, questions, places, 1)
-                marks = np.asarray(_codes(model.reasoner, inputs, tried.asked)) == tried.answers
-                right += (marks & tried.asked.real)[(places >= 0) & real[places]].tolist()
-        figures = {"answer_accuracy": round(float(np.mean(right)), 6)} if right else {}
-        figures |= {f"parser_{name}": value for name, value in self.taught.validate(model.parser).items()}
-        return figures | attribute_accuracy(model.reasoner, self.data)
+
+        def judge(described: Described, questions: np.ndarray, places: np.ndarray) -> np.ndarray:
+            tried = self._tried(model, questions, places, 1)
+            codes = np.asarray(answer_codes(model.reasoner, described, tried.asked, None))
+            return (codes == tried.answers) & tried.asked.real
+
+        figures = marked(model.reasoner, self.data, self.by_image, judge).figures()
+        return figures | {f"parser_{name}": each for name, each in self.taught.validate(model.parser).items()}
 
     def save(self, model: Pair, folder: Path) -> None:
         self.taught.save(model.parser, folder / "parser")
         model.reasoner.save(folder / "reasoner")
-
-
-@nnx.jit
-def _codes(reasoner: Reasoner, inputs: Inputs, asked: Posed) -> Array:
-    return results(reasoner, reasoner.describe(inputs), asked).codes
 
 
 def _lengthened(array: np.ndarray) -> np.ndarray:

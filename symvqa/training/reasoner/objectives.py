@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from symvqa.executor.execute import execute
 from symvqa.executor.likelihood import LEAST, log_likelihood
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Scenes
+from symvqa.executor.sharding import by_device, devices_of, mesh_of
 from symvqa.language.ir import Program, Type, scope
 from symvqa.models.reasoner.answering import Posed, in_chunks, learned_counts, pack_steps, setting
 from symvqa.models.reasoner.network import Described, Reasoner
@@ -45,6 +46,13 @@ def probed(packed: Programs, programs: Sequence[Program], rng: np.random.Generat
     return Probed(pack_steps(packed, programs, chosen), np.array([len(each) for each in sets], np.float32))
 
 
+def in_parts(model: Reasoner, work: Callable[..., Any], described: Described, *by_image: Any) -> Any:
+    """`in_chunks`, on each device for its own images. Chunks that spanned devices would be run by all."""
+    if devices_of(mesh := mesh_of()) == 1:
+        return in_chunks(model, work, described, *by_image)
+    return by_device(mesh, lambda own, _: in_chunks(model, work, *own), (described, *by_image), None)
+
+
 def question_losses(
     model: Reasoner,
     described: Described,
@@ -54,7 +62,7 @@ def question_losses(
     truths: Scenes | None,
 ) -> dict[str, Float[Array, " questions"]]:
     """Each objective that has its inputs. It is 0 for padding, and for an answer that cannot be given."""
-    losses = in_chunks(model, partial(_terms, model), described, asked, answers, probe, truths)
+    losses = in_parts(model, partial(_terms, model), described, asked, answers, probe, truths)
     if answers is not None:
         # Masked out here, a chunk's backward pass does not compile the executor's forward one a second time.
         scores = losses.pop("likelihood")

@@ -15,16 +15,16 @@ from jaxtyping import Array, Float
 
 from symvqa.datasets.files import typed
 from symvqa.datasets.word_vectors import phrase_vectors
-from symvqa.executor.instructions import Module
 from symvqa.executor.scenes import Scenes
 from symvqa.language.errors import InputError, located
-from symvqa.models.reasoner.answering import Posed, posed, results
+from symvqa.models.reasoner.answering import Posed, posed
 from symvqa.models.reasoner.architecture import Architecture, Description
-from symvqa.models.reasoner.network import Inputs, Reasoner
+from symvqa.models.reasoner.network import Described, Inputs, Reasoner
 from symvqa.training.questions import QuestionBank
 from symvqa.training.reasoner.config import ReasonerConfig
 from symvqa.training.reasoner.data import Data
 from symvqa.training.reasoner.objectives import Probed, probed, question_losses
+from symvqa.training.reasoner.validation import Marks, answer_codes, marked
 from symvqa.training.task import Metrics, Task, chosen_domain, initialised
 
 
@@ -107,7 +107,7 @@ class ReasonerTask(Task[Reasoner]):
         return posed(self.model, packed, programs, places >= 0), answers, programs
 
     def loss(self, model: Reasoner, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:
-        described = model.describe(batch.inputs, training=True)
+        described = self.data.described(model, batch.inputs)
         losses = question_losses(model, described, *batch[1:])
         metrics = {name: each.sum() / jnp.maximum(batch.asked.real.sum(), 1) for name, each in losses.items()}
         weighted = (getattr(self.config.objectives, name) * each for name, each in metrics.items())
@@ -119,63 +119,22 @@ class ReasonerTask(Task[Reasoner]):
         Args:
             reweigh: from some programs and the model's weights for them, the weights to use.
         """
-        marks, each = dict[int, bool](), self.config.questions
-        for images, real, inputs in self.data.kept():
-            described = _described(model, inputs)
-            for first in range(0, self.bank.by_image.counts[images].max(), each):
-                questions, places = self.bank.by_image.listed(images, each, first)
-                asked, answers, programs = self._posed(questions, places)
-                weights = _weights(model, asked.tokens) if model.weights else None
-                right = (
-                    _codes(
-                        model,
-                        described,
-                        asked,
-                        reweigh(programs, np.asarray(weights)) if reweigh else weights,
-                    )
-                    == answers
-                )
-                counted = (places >= 0) & real[places]
-                marks |= zip(questions[counted].tolist(), np.asarray(right)[counted].tolist(), strict=True)
-        return marks
+        return self._marked(model, reweigh).answers
+
+    def _marked(self, model: Reasoner, reweigh: Callable[..., Any] | None) -> Marks:
+        def judge(described: Described, questions: np.ndarray, places: np.ndarray) -> np.ndarray:
+            asked, answers, programs = self._posed(questions, places)
+            weights = _weights(model, asked.tokens) if model.weights else None
+            weights = reweigh(programs, np.asarray(weights)) if reweigh else weights
+            return np.asarray(answer_codes(model, described, asked, weights)) == answers
+
+        return marked(model, self.data, self.bank.by_image, judge)
 
     def validate(self, model: Reasoner) -> dict[str, float]:
-        marks = self.marks(model)
-        figures = {"answer_accuracy": round(float(np.mean(list(marks.values()))), 6)} if marks else {}
-        return figures | attribute_accuracy(model, self.data)
+        return self._marked(model, None).figures()
 
     def save(self, model: Reasoner, folder: Path) -> None:
         model.save(folder)
 
 
-def attribute_accuracy(model: Reasoner, data: Data) -> dict[str, float]:
-    """Of the exclusive attributes of the held-out objects, where their true scenes are given."""
-    right = list[bool]()
-    for images, real, inputs in data.kept() if data.has_truth(data.held_out) else ():
-        truths, scores = data.truths(images), np.asarray(_concepts(model, _described(model, inputs)))
-        for each in model.domain.attributes[:-1]:
-            found, wanted = (np.argmax(side[..., each.columns], -1) for side in (scores, truths.concepts))
-            right += (found == wanted)[
-                inputs.mask & (real & truths.known[:, each.index] & each.exclusive)[:, None]
-            ].tolist()
-    return {"attribute_accuracy": round(float(np.mean(right)), 6)} if right else {}
-
-
-_described = nnx.jit(Reasoner.describe)
 _weights = nnx.jit(lambda model, tokens: model.weights(tokens))
-
-
-@nnx.jit
-def _codes(model: Reasoner, described: Any, asked: Posed, weights: Array | None) -> Array:
-    return results(model, described, asked, weights).codes
-
-
-@nnx.jit
-def _concepts(model: Reasoner, described: Any) -> Array:
-    """As `query` reads them."""
-    slots = len(model.domain.attributes) + len(model.domain.relations) + 1
-    scenes = model.scenes(described, jnp.zeros((len(described.mask), slots), bool), 1)
-    if scenes.modules is None:
-        return scenes.concepts
-    scale, shift = jnp.moveaxis(scenes.modules[:, None, Module.QUERY, : scenes.concepts.shape[-1]], -1, 0)
-    return scenes.concepts * scale + shift
