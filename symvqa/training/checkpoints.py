@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -54,15 +55,23 @@ def latest(out: Path, first: Arrays) -> tuple[int, Arrays]:
 
 def save(out: Path, step: int, arrays: Arrays) -> None:
     """The checkpoint gets its name only once it is whole, and an older one goes only after that."""
+    # Each of Orbax's threads would log a traceback of the error that is raised here anyway.
+    (logger := logging.getLogger("absl")).addFilter(_has_no_traceback)
     try:
         with _opened(out) as checkpoints:
             checkpoints.save(step, arrays, force=True)
-    except ValueError as error:
+    except (OSError, ValueError) as error:
         # TensorStore reports the system's errors as text.
         for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             if os.strerror(code) in str(error):
                 raise OSError(code, os.strerror(code), str(out / CHECKPOINTS)) from error
         raise
+    finally:
+        logger.removeFilter(_has_no_traceback)
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info
 
 
 def _opened(out: Path) -> Any:

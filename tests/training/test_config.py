@@ -1,9 +1,11 @@
+import json
 from pathlib import Path
 
 import pytest
 
 from symvqa import InputError
 from symvqa.training.config import read_config
+from symvqa.training.records import check_folder, prepare_folder
 
 START = 'model = "perception"\nsteps = 5\n'
 DATA = '[[data]]\nfolder = "set"\n'
@@ -27,6 +29,24 @@ def test_paths_are_relative_to_the_config_however_it_is_saved(tmp_path):
     )
 
 
+def test_windows_paths_read_on_any_system(tmp_path):
+    (tmp_path / "a.toml").write_text(START + r"data = [{ folder = '.\my\set\', images = 'images\train' }]")
+    [source] = read_config(tmp_path / "a.toml").data
+    assert source.folder / source.images == tmp_path / "my/set/images/train"
+
+
+def test_a_setting_that_is_newer_than_a_run_counts_as_its_default(tmp_path):
+    (tmp_path / "a.toml").write_text(START + DATA)
+    prepare_folder(out := tmp_path / "run", config := read_config(tmp_path / "a.toml"))
+    saved = json.loads((out / "run.json").read_text())
+    del saved["augmentation"]["foreign"], saved["data"][0]["limit"], saved["seed"]
+    (out / "run.json").write_text(json.dumps(saved))
+    check_folder(out, config, resume=True)
+    (tmp_path / "a.toml").write_text(START + DATA + "limit = 3")
+    with pytest.raises(InputError, match="another `data`"):
+        check_folder(out, read_config(tmp_path / "a.toml"), resume=True)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -40,6 +60,8 @@ def test_paths_are_relative_to_the_config_however_it_is_saved(tmp_path):
         (START, "missing required field `data`"),
         ("steps = 5", "needs a line such as model"),
         ('model = "preception"', "did you mean `perception`"),
+        (START + '[[data]]\nfolder = "my\\set"', "not valid TOML.*write a path with /"),
+        (START + '[[data]]\nfolder = "my\\train"', "control character.*write a path with /"),
         ("model = perception", "not valid TOML"),
     ],
 )

@@ -46,7 +46,7 @@ def test_a_run_goes_on_after_kills_during_its_saves(tmp_path, train, unbroken):
         (("os.rename", ".model.json."), []),
         (("os.rename", ".weights.safetensors.", 2), [20]),
         (("os.rename", "40.orbax-checkpoint-tmp", 2), [20]),
-        (("os.remove", "_METADATA"), [20, 40, 60]),
+        (("shutil.rmtree", "checkpoints/20"), [20, 40, 60]),
     ]:
         assert train(tmp_path / "run", before=partial(kill_at, *moment))() == -signal.SIGKILL
         assert steps(tmp_path / "run") == kept

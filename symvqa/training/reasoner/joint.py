@@ -132,7 +132,7 @@ class JointTask(Task[Pair]):
         (taught, tried), reasoner = batch, model.reasoner
         programs, answers = self.taught.loss(model.parser, taught, key)[0], jnp.float32(0)
 
-        def likelihoods(described: Described, asked: Posed, codes: Array) -> Array:
+        def likelihoods(reasoner: Reasoner, described: Described, asked: Posed, codes: Array) -> Array:
             scenes, index = setting(reasoner, described, asked.programs, asked.real)
             scores = log_likelihood(asked.programs, scenes, codes, index)
             return jnp.where(scores > LEAST, scores, LEAST)

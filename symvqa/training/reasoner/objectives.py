@@ -48,9 +48,12 @@ def probed(packed: Programs, programs: Sequence[Program], rng: np.random.Generat
 
 def in_parts(model: Reasoner, work: Callable[..., Any], described: Described, *by_image: Any) -> Any:
     """`in_chunks`, on each device for its own images. Chunks that spanned devices would be run by all."""
-    if devices_of(mesh := mesh_of()) == 1:
-        return in_chunks(model, work, described, *by_image)
-    return by_device(mesh, lambda own, _: in_chunks(model, work, *own), (described, *by_image), None)
+
+    def chunked(own: tuple[Any, ...], model: Reasoner) -> Any:
+        return in_chunks(model, partial(work, model), *own)
+
+    given, mesh = (described, *by_image), mesh_of()
+    return chunked(given, model) if devices_of(mesh) == 1 else by_device(mesh, chunked, given, model)
 
 
 def question_losses(
@@ -62,7 +65,7 @@ def question_losses(
     truths: Scenes | None,
 ) -> dict[str, Float[Array, " questions"]]:
     """Each objective that has its inputs. It is 0 for padding, and for an answer that cannot be given."""
-    losses = in_parts(model, partial(_terms, model), described, asked, answers, probe, truths)
+    losses = in_parts(model, _terms, described, asked, answers, probe, truths)
     if answers is not None:
         # Masked out here, a chunk's backward pass does not compile the executor's forward one a second time.
         scores = losses.pop("likelihood")

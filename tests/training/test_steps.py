@@ -1,0 +1,120 @@
+"""Each model's step, without running it: the data that a process reads, and what an accelerator is given."""
+
+import re
+
+import jax
+import msgspec
+import numpy as np
+import pytest
+from flax import nnx
+
+from symvqa.datasets.images import read_picture
+from symvqa.training.config import make_task, read_config
+from symvqa.training.devices import Devices
+from symvqa.training.step import stepping
+from tests.training.toy import OLD, SETTINGS, Sums
+
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
+FILES = f"questions = '{OLD}/data/questions.json', scenes = '{OLD}/data/scenes.json'"
+CONFIGS = {
+    "perception": f"""start = '{OLD}/perception'
+precision = "bfloat16"
+cache_gb = 0
+objectives = {{ answers = 1, questions = 2 }}
+augmentation = {{ compress = 0.7 }}
+data = [{{ folder = '{OLD}/data' }}]""",
+    "parser": f"start = '{OLD}/parser'\nprecision = 'tensorfloat32'\ndata = [{{ {FILES} }}]",
+    "reasoner": f"""questions = 2
+cache_gb = 0
+network = {{ semantics = "minmax", weights = true }}
+data = [{{ {FILES}, images = '{OLD}/data/images' }}]""",
+    "joint": f"""questions = 1
+after = 0
+parser = "parser.toml"
+network = {{ semantics = "minmax" }}
+data = [{{ {FILES} }}]""",
+}
+
+
+def task_of(kind, folder):
+    for name, text in CONFIGS.items():
+        (folder / f"{name}.toml").write_text(f'model = "{name}"\nsteps = 9\nbatch = 4\n{text}')
+    return make_task(read_config(folder / f"{kind}.toml"))
+
+
+@pytest.fixture(autouse=True)
+def _zeros_for_weights(monkeypatch):
+    """Compiling a model's initialisers takes longer than all that is tested here."""
+
+    def zeros(build, seed):
+        model = nnx.eval_shape(lambda: build(rngs=nnx.Rngs(0)))
+        nnx.update(
+            model,
+            jax.tree.map(lambda each: jax.device_put(np.zeros(each.shape, each.dtype)), nnx.state(model)),
+        )
+        return model
+
+    for kind in ("parser", "reasoner"):
+        monkeypatch.setattr(f"symvqa.training.{kind}.task.initialised", zeros)
+
+
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_it_lowers_for_gpus_and_tpus_without_the_host_and_at_the_stated_precision(
+    kind, tmp_path, monkeypatch
+):
+    def no_programs(graph, weights, tokens, beam, *_):
+        return np.zeros((len(tokens.forms), beam, 64), np.int32), np.full((len(tokens.forms), beam), -np.inf)
+
+    monkeypatch.setattr(
+        "symvqa.training.reasoner.joint.search", lambda *given: jax.device_put(no_programs(*given))
+    )
+    task = task_of(kind, tmp_path)
+    _, state, advance = stepping(task, task.config)
+    batch = Devices(task.config).divided(task.prepare(task.model, task.batch(0)))
+    exported = jax.export.export(advance, platforms=["cuda", "tpu"])(state, batch, 0, 1)
+    assert {each.dtype.name for each in exported.out_avals} == {"float32", "int32"}
+    module = exported.mlir_module()
+    assert not re.search(r"custom_call @\w*callback|stablehlo\.(infeed|outfeed|send|recv)", module)
+
+    products = re.findall(r"stablehlo\.(?:dot_general|convolution)\b.*", module)
+    halved = [each for each in products if "bf16" in each]
+    assert bool(halved) == (kind == "perception") and products
+    assert sum("bf16" in line for line in module.splitlines() if "stablehlo.while" in line) == 0
+    stated = r"\bHIGH\b" if kind == "parser" else "HIGHEST"
+    assert [each for each in products if each not in halved and not re.search(stated, each)] == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "reader"), [("perception", "training.perception.data"), ("reasoner", "datasets.located")]
+)
+def test_two_processes_each_read_a_part_of_the_same_batch(kind, reader, tmp_path, monkeypatch):
+    task, read = task_of(kind, tmp_path), []
+    if kind == "reasoner":
+        task.data._devices = 2
+    whole = jax.tree.leaves(task.batch(3))
+    monkeypatch.setattr(
+        f"symvqa.{reader}.read_picture", lambda *given: read.append(1) or read_picture(*given)
+    )
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    for process in range(2):
+        monkeypatch.setattr(jax, "process_index", lambda index=process: index)
+        read.clear()
+        for found, wanted in zip(jax.tree.leaves(task.batch(3)), whole, strict=True):
+            np.testing.assert_array_equal(np.split(found, 2)[process], np.split(wanted, 2)[process])
+        assert 2 <= len(read) <= (2 if kind == "perception" else 3)
+
+
+def test_a_step_in_bfloat16_moves_nothing_and_stays_close_to_float32():
+    losses = []
+    for precision in ("float32", "bfloat16"):
+        settings = msgspec.structs.replace(SETTINGS, precision=precision)
+        (_, state, advance), devices = stepping(Sums(), settings), Devices(settings)
+        given = (
+            jax.device_put(state, devices.everywhere),
+            *devices.divided((Sums().batch(0), np.int32(0), np.int32(1))),
+        )
+        with jax.transfer_guard("disallow"):
+            metrics = advance(*given)[1]
+        losses.append(float(metrics["loss"]))
+    assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.02)
