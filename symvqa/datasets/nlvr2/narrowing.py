@@ -10,13 +10,13 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from symvqa.datasets.nlvr2.programs import build, meaning
+from symvqa.datasets.nlvr2.programs import build
 from symvqa.datasets.nlvr2.terms import PHRASE, RELATION, Term
 from symvqa.datasets.open_scenes import OpenScenes
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.executor.batch import bucket
 from symvqa.executor.scenes import Scenes
-from symvqa.language.domain import UNLISTED, Concept, Relation
+from symvqa.language.domain import Domain, Relation
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program
 from symvqa.language.opening import with_words
@@ -40,8 +40,7 @@ class Narrowed:
     ) -> None:
         assert words.declared.open
         self._file, self._words, self._index, self._fold = file, words, index, cache(fold)
-        self._is_new = cache(self._is_new_once)
-        self._is_declared = cache(lambda kind, word: kind in map(type, words.declared.meanings(word)))
+        self._declared, self._listed = _words(words.declared), _words(words.domain)
         self.images, self.slots = [file.images[each] for each in index], [file.slots[each] for each in index]
         numbered: dict[int, tuple[Term, Slots]] = {}
         for term in terms:
@@ -70,48 +69,48 @@ class Narrowed:
             raise
 
     def _numbered(self, term: Term, slots: Slots) -> Term:
-        if term.operation in slots:
-            own, (word,) = slots[term.operation], term.arguments
-            if self._is_new(term):
-                return term._replace(arguments=(own.setdefault(word, _slot(len(own))),))
-            listed = self._is_declared(Concept if term.operation == PHRASE else Relation, word)
-            return term if listed else term._replace(arguments=(UNLISTED,))
-        inner = (self._numbered(each, slots) if isinstance(each, Term) else each for each in term.arguments)
-        return term._replace(arguments=tuple(inner))
-
-    def _is_new_once(self, name: Term) -> bool:
-        """Whether a phrase is one that the file brought."""
-        own, declared = (meaning(name, each) for each in (self._words.domain, self._words.declared))
-        word = name.arguments[0]
-        return own in self._words.domain.meanings(word) and declared not in self._words.declared.meanings(
-            word
-        )
+        if (kind := term.operation) not in slots:
+            inner = (self._numbered(a, slots) if isinstance(a, Term) else a for a in term.arguments)
+            return term._replace(arguments=tuple(inner))
+        own, (word,) = slots[kind], term.arguments
+        if word in self._declared[kind] or word not in self._listed[kind]:
+            return term
+        return term._replace(arguments=(own.setdefault(word, _slot(len(own))),))
 
     def record(self, position: int) -> dict[str, Any]:
         record, slots = self._file.records[self._index[position]], self._slots[position]
         keys = self._words.keys.keys()
         objects = [
-            each | {key: self._phrases(each[key], slots[PHRASE]) for key in keys & each.keys()}
+            each | {key: self._phrases(each[key], slots) for key in keys & each.keys()}
             for each in record["objects"]
         ]
-        relationships = self._kept(record["relationships"], slots[RELATION], Relation)
+        relationships = self._kept(record["relationships"], slots, RELATION)
         return record | {"objects": objects, "relationships": relationships}
 
-    def _phrases(self, given: Any, slots: Mapping[str, str]) -> Any:
+    def _phrases(self, given: Any, slots: Slots) -> Any:
         words = [given] if isinstance(given, str) else given
         if not isinstance(words, list | dict) or set(map(type, words)) - {str}:
             return given
         if isinstance(words, dict):
-            return self._kept(words, slots, Concept)
-        return list(self._kept(dict.fromkeys(words), slots, Concept))
+            return self._kept(words, slots, PHRASE)
+        return list(self._kept(dict.fromkeys(words), slots, PHRASE))
 
-    def _kept(self, given: Mapping[str, Any], slots: Mapping[str, str], kind: type) -> dict[str, Any]:
+    def _kept(self, given: Mapping[str, Any], slots: Slots, kind: str) -> dict[str, Any]:
+        own, declared = slots[kind], self._declared[kind]
         return {
-            slots.get(word, word): value
+            own.get(word, word): value
             for word, value in zip(map(self._fold, given), given.values(), strict=True)
-            if word in slots or self._is_declared(kind, word)
+            if word in own or word in declared
         }
 
 
+def _words(domain: Domain) -> dict[str, set[str]]:
+    """The words that a scene can give as phrases, and as relations."""
+    assert domain.open
+    attribute = domain.open.concepts
+    phrases = {word for word in domain.names if domain.meanings(word, attribute)}
+    return {PHRASE: phrases, RELATION: set(domain.spellings(Relation))}
+
+
 def _slot(number: int) -> str:
-    return f"#{number}"
+    return f"slot #{number}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -91,7 +90,7 @@ def images_of(domain: Domain) -> Attribute:
     return domain.images
 
 
-def meaning(name: Term, domain: Domain) -> Concept | Relation:
+def _meaning(name: Term, domain: Domain) -> Concept | Relation:
     """What a phrase is in a domain, where one that it lacks stands for `unlisted`."""
     assert domain.open
     if name.operation == RELATION:
@@ -99,7 +98,7 @@ def meaning(name: Term, domain: Domain) -> Concept | Relation:
     return meaning_in(domain, Concept(name.arguments[0], domain.find(Attribute, domain.open.concepts), 0))
 
 
-def build(term: Term, domain: Domain, named: Callable[[Term, Domain], Concept | Relation] = meaning) -> Node:
+def build(term: Term, domain: Domain) -> Node:
     """A term's node, type-checked."""
     made: dict[int, Node] = {}
 
@@ -110,7 +109,7 @@ def build(term: Term, domain: Domain, named: Callable[[Term, Domain], Concept | 
             elif each.operation == IMAGE:
                 made[id(each)] = name_node(images_of(domain).concept(each.arguments[0]))
             elif each.operation in (PHRASE, RELATION):
-                made[id(each)] = name_node(named(each, domain))
+                made[id(each)] = name_node(_meaning(each, domain))
             else:
                 made[id(each)] = apply(each.operation, list(map(node, each.arguments)), domain)
         return made[id(each)]
