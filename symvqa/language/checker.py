@@ -11,7 +11,7 @@ from typing import NamedTuple
 from symvqa.language import limits, syntax
 from symvqa.language.domain import Attribute, Concept, Domain
 from symvqa.language.domain_file import DomainLike, load_domain
-from symvqa.language.errors import ProgramError, Source, Span, did_you_mean, misspelt
+from symvqa.language.errors import ProgramError, Source, Span, did_you_mean
 from symvqa.language.ir import OPTION, RUNNABLE, Node, Program, Type, node, predicate, too_long, variable
 from symvqa.language.opening import with_new_words
 from symvqa.language.operations import OPERATIONS
@@ -143,7 +143,6 @@ class Checker:
     def __init__(self, domain: Domain) -> None:
         self.domain = domain
         self.operations = self.expansions = 0
-        self.slips: dict[str, str | None] = {}
 
     def program(self, value: Argument, span: Span | None = None) -> Program:
         if isinstance(value, Word) or value.type not in RUNNABLE:
@@ -152,12 +151,10 @@ class Checker:
         return with_new_words(Program(value, self.domain))
 
     def word(self, text: str, qualifier: str | None = None, quoted: bool = False) -> Word:
-        """In an open domain a word may be new if it is quoted, or is like none of the domain's."""
+        """In an open domain a word may be new if it is quoted, or means nothing yet."""
         domain, meanings = self.domain, self.domain.meanings(text, qualifier)
         if qualifier is None:
-            if domain.open and not (quoted or meanings) and text not in self.slips:
-                self.slips[text] = misspelt(text, domain.names)
-            return Word(text, meanings, bool(domain.open) and (quoted or not (meanings or self.slips[text])))
+            return Word(text, meanings, bool(domain.open) and (quoted or not meanings), quoted)
         if not meanings and domain.open and qualifier in domain.open:
             meanings = (Concept(text, domain.find(Attribute, qualifier), 0),)
         return Word(f"{qualifier}.{text}", meanings)

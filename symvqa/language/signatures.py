@@ -25,6 +25,7 @@ class Word:
     text: str
     meanings: tuple[Meaning, ...]
     open: bool = False
+    quoted: bool = False
 
     @property
     def unknown(self) -> bool:
@@ -87,9 +88,6 @@ def unknown_name(word: Word, domain: Domain, expected: Sequence[Type] = ()) -> P
     known = domain.spellings(*(kinds or _TYPES))
     noun = " or ".join(each.value.lower() for each in kinds.values()) or "name"
     hint = did_you_mean(word.text.rpartition(".")[2], known) or f"`{domain.name}` has: {listing(known)}"
-    may_be_new = domain.open and not word.open and list(kinds) != [Attribute]
-    if may_be_new and (close := misspelt(word.text.rpartition(".")[2], domain.names)):
-        hint = f"did you mean `{close}`? A new word that is so like a known one needs quotes"
     return ProgramError(f"unknown {noun} `{word.text}`", help=hint)
 
 
@@ -107,7 +105,7 @@ def apply(name: str, arguments: Sequence[Argument], domain: Domain) -> Node:
     if name in ("==", "!="):
         arguments = [_as_outcome(arguments, 0, domain), _as_outcome(arguments, 1, domain)]
     elif domain.open:
-        arguments = [_as_new(each, candidates[-1][0][at], domain) for at, each in enumerate(arguments)]
+        arguments = [_as_new(at, each, candidates[-1][0][at], domain) for at, each in enumerate(arguments)]
     for position, argument in enumerate(arguments):
         found = _types(argument)
         fitting = [each for each in candidates if _fits(found, each[0][position])]
@@ -169,12 +167,20 @@ def _resolve(position: int, argument: Argument, parameter: Type) -> Node:
     return name_node(meanings[0])
 
 
-def _as_new(argument: Argument, parameter: Type, domain: Domain) -> Argument:
+def _as_new(position: int, argument: Argument, parameter: Type, domain: Domain) -> Argument:
     if isinstance(argument, Node) or not argument.open or parameter in _types(argument):
         return argument
     if parameter not in (Type.CONCEPT, Type.RELATION):
         return argument
-    return name_node(domain.unlisted(Concept if parameter is Type.CONCEPT else Relation, argument.text))
+    kind = Concept if parameter is Type.CONCEPT else Relation
+    _check_spelling(position, argument, kind, domain)
+    return name_node(domain.unlisted(kind, argument.text))
+
+
+def _check_spelling(position: int, word: Word, kind: type, domain: Domain) -> None:
+    if not word.quoted and (close := misspelt(word.text, domain.spellings(kind))):
+        hint = f'did you mean `{close}`? A new word that is so like a known one needs quotes: "{word.text}"'
+        raise Mismatch(position, f"unknown {kind.__name__.lower()} `{word.text}`", hint)
 
 
 def _as_outcome(arguments: Sequence[Argument], position: int, domain: Domain) -> Argument:
@@ -188,6 +194,7 @@ def _as_outcome(arguments: Sequence[Argument], position: int, domain: Domain) ->
     if isinstance(other.detail, Attribute):
         own = [each for each in concepts if each.attribute == other.detail]
         if argument.open and not concepts and other.detail.name in (domain.open or ()):
+            _check_spelling(position, argument, Concept, domain)
             return name_node(Concept(argument.text, other.detail, 0))
         return name_node(own[0]) if own else argument
     for label in (argument.text, *(each.name for each in concepts)):

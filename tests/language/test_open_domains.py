@@ -29,6 +29,7 @@ def gained(domain):
         ("select(gizmo, zany) | filter(gizmo or wet)", ("gizmo", "zany", "")),
         ("select(gizmo or widget)", ("gizmo widget", "", "")),
         ("select(wombat) | filter(wet) | filter(animal)", ("", "wombat", "")),
+        ("select(bear)", ("bear", "", "")),
         ("select(not zany)", ("", "zany", "")),
         ("select(state.zany) | filter(kind.gizmo)", ("gizmo", "zany", "")),
         ('select("dgo") | filter("near") | relate("dog")', ("dgo", "near", "dog")),
@@ -49,8 +50,9 @@ def test_new_words_extend_the_domain(text, words):
     ("text", "message"),
     [
         ("select(dgo)", "did you mean `dog`.*needs quotes"),
+        ("query(the(wet), kind) == dgo", "did you mean `dog`"),
         ("select(elefant)", "did you mean `elephant`"),
-        ("def f(s) = relate(s, naer)\nscene", "did you mean `near`"),
+        ("def f(s) = relate(s, naer)\nf(scene)", "did you mean `near`"),
         ("scene | filter(near)", "use `relate`"),
         ("count(gizmo)", "unknown name `gizmo`"),
         ("query(the(dog), gizmo)", "unknown attribute `gizmo`"),
