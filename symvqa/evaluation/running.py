@@ -95,6 +95,7 @@ def run_questions(
     """Run each question on the scene at its `index`. A parser, `read`, replaces their programs."""
     if read:
         return _ask(questions, _batches(np.arange(len(index)), index, scenes), semantics, read, progress)
+    questions, scenes, index = questions.narrowed(scenes, index)
     # A detector of photographs looks for what each program names.
     if hasattr(scenes, "for_questions"):
         scenes, index = scenes.for_questions(questions, index)
