@@ -88,9 +88,9 @@ def misspelt(word: str, known: Iterable[str]) -> str | None:
     def shortened(each: str) -> set[str]:
         return {each[:at] + each[at + 1 :] for at in range(len(each) + 1)}
 
-    word, known = word[:100], list(known)
-    own = shortened(word)
-    near = [each for each in known if abs(len(each) - len(word)) < 2 and not own.isdisjoint(shortened(each))]
+    word = word[:100]
+    own, known = shortened(word), [each for each in known if abs(len(each) - len(word)) < 2]
+    near = [each for each in known if not own.isdisjoint(shortened(each))]
     swapped = [each for each in near if sorted(each) == sorted(word)]
     close = difflib.get_close_matches(word, swapped or near or known, 1, 0 if near else 0.8)
     return close[0] if close else None

@@ -18,7 +18,9 @@ from symvqa.language.text import decode
 
 _KEY = re.compile(r'"(identifier|annotation)"\s*:', re.IGNORECASE)
 _SENTENCE = re.compile(r'"sentence"\s*:', re.IGNORECASE)
-_HEADER = re.compile(r"^(?=.*\bsentence\b)(?=.*\b(annotation|identifier)\b).*", re.IGNORECASE | re.MULTILINE)
+_HEADER = re.compile(
+    r"^(?=.*\bsentence\b)(?=.*\b(annotation|identifier|tokens)\b).*", re.IGNORECASE | re.MULTILINE
+)
 
 
 def has_sentences(path: PathLike) -> bool:

@@ -35,7 +35,9 @@ def join_images(
     ):
         raise InputError(f"expected `Scenes` of one shape for each of {listing(images)}")
     columns = [[_image(record, each.domain, domain) for record in records_of(each)] for each in parts]
-    names = [identifiers] if isinstance(identifiers, str) else identifiers or [None] * len(columns[0])
+    names: Sequence[str | None] = [None] * len(columns[0])
+    if identifiers is not None:
+        names = [identifiers] if isinstance(identifiers, str) else identifiers
     if len(names) != len(columns[0]):
         raise InputError(f"there are {len(names)} identifiers for {len(columns[0])} scenes")
     records = []
