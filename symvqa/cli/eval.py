@@ -115,10 +115,12 @@ def _check_report(arguments: argparse.Namespace, report: Report) -> None:
 
 
 def _submission(report: Report) -> str:
-    from symvqa.datasets.gqa.questions import submission
+    from symvqa.datasets.gqa import questions as gqa
+    from symvqa.datasets.nlvr2 import questions as nlvr2
 
+    given = report.files, report.predictions
     lines = (f"{'' if each is None else each}\n" for each in report.predictions)
-    return submission(report.files, report.predictions) or "".join(lines)
+    return gqa.submission(*given) or nlvr2.submission(*given) or "".join(lines)
 
 
 def _settings(arguments: argparse.Namespace) -> dict[str, str]:

@@ -16,8 +16,24 @@ if TYPE_CHECKING:
     from symvqa.evaluation.summary import Inputs
     from symvqa.evaluation.system import System
 
-_FILES = ("images", "from_predictions", "true_scenes", "training_scenes", "choices", "contrast_sets")
-_RUNNING = ("from_text", "parser", "perception", "predictions", "true_scenes", "training_scenes")
+_FILES = (
+    "images",
+    "from_predictions",
+    "true_scenes",
+    "training_scenes",
+    "choices",
+    "contrast_sets",
+    "gold_boxes",
+)
+_RUNNING = (
+    "from_text",
+    "parser",
+    "perception",
+    "predictions",
+    "true_scenes",
+    "training_scenes",
+    "gold_boxes",
+)
 
 
 def add_metrics(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +56,7 @@ def add_metrics(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the most questions that diagnostics run again (default: %(default)s)",
     )
+    add("--gold-boxes", metavar="FILE", help="NLVR2's table of each module's boxes, for faithfulness")
     add("--choices", metavar="FILE", help="GQA's choices file, for validity and plausibility")
     add("--ood", nargs=2, metavar=("HEAD", "TAIL"), help="GQA-OOD's question files, as the split")
     add("--contrast-sets", metavar="FILE", help="JSON lists of question ids, for contrast consistency")
@@ -81,7 +98,10 @@ def _check_writable(option: str, out: Path) -> None:
 
 def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions], Inputs]:
     """What is to be run, if anything is; the questions; and what else the metrics need."""
+    from symvqa.datasets.gold_boxes import read_gold_boxes
     from symvqa.datasets.gqa.entries import has_questions
+    from symvqa.datasets.nlvr2.entries import has_sentences
+    from symvqa.datasets.nlvr2.questions import with_programs
     from symvqa.datasets.predictions import question_ids, read_choices, read_contrast_sets
     from symvqa.datasets.question_files import read_questions
     from symvqa.evaluation.summary import Inputs
@@ -89,12 +109,17 @@ def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions],
     system, given = None, dict[str, Any]()
     if arguments.from_predictions is None:
         system, given = _system(arguments)
-    elif arguments.domain is None and has_questions(arguments.questions[0]):
-        arguments.domain = "gqa"
+    elif arguments.domain is None:
+        # Scoring reads no scenes, so the questions' format is all that could tell the domain.
+        first = arguments.questions[0]
+        arguments.domain = "nlvr2" if has_sentences(first) else "gqa" if has_questions(first) else None
     domain = system.scenes.domain if system else options.chosen_domain(arguments)
-    files = [read_questions(path, domain) for path in arguments.questions]
+    files = with_programs([read_questions(path, domain) for path in arguments.questions])
+    names = [each._name for each in files]
+    if arguments.gold_boxes is not None:
+        given["gold_boxes"] = read_gold_boxes(arguments.gold_boxes)
     if arguments.trained_on is not None:
-        same = [Path(each).samefile(arguments.trained_on) for each in arguments.questions]
+        same = [Path(each).samefile(arguments.trained_on) for each in names]
         if True not in same or len(same) < 2:
             raise InputError(
                 "--trained-on names one of two or more files in --questions, one for each variant"
@@ -114,7 +139,7 @@ def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions],
     if arguments.contrast_sets is not None:
         given["contrast_sets"] = read_contrast_sets(arguments.contrast_sets, files)
     diagnosed = arguments.sample if arguments.diagnostics or arguments.true_scenes is not None else 0
-    return system, files, Inputs(arguments.questions, diagnosed=diagnosed, **given)
+    return system, files, Inputs(names, diagnosed=diagnosed, **given)
 
 
 def _system(arguments: argparse.Namespace) -> tuple[System, dict[str, Any]]:
@@ -142,5 +167,7 @@ def _system(arguments: argparse.Namespace) -> tuple[System, dict[str, Any]]:
         truth = TrueScenes(SceneFile(arguments.true_scenes, domain), scenes, paths)
     if arguments.training_scenes is not None:
         training = SceneFile(arguments.training_scenes, domain)
-    system = System(scenes, find_semantics(arguments.semantics), read, truth.numbers if truth else None)
+    # The objects that a detector of photographs finds differ from one question to the next.
+    renumber = truth.numbers if truth and not hasattr(scenes, "for_questions") else None
+    system = System(scenes, find_semantics(arguments.semantics), read, renumber)
     return system, {"truth": truth, "training": training}

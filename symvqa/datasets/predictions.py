@@ -15,7 +15,7 @@ import numpy as np
 
 from symvqa.datasets.files import PathLike, fields, probability, read_json, shown, typed
 from symvqa.datasets.gqa.entries import entries
-from symvqa.datasets.question_files import Questions
+from symvqa.datasets.question_files import Question, Questions
 from symvqa.language.errors import InputError, located
 from symvqa.language.text import decode
 
@@ -40,9 +40,14 @@ class _Choices(msgspec.Struct):
 def question_ids(questions: Questions) -> list[str]:
     """Each question's own id, or else its `question_index`, or else its position."""
     return [
-        getattr(each, "question_id", None) or str(at if each.question_index is None else each.question_index)
+        _own_id(each) or str(at if each.question_index is None else each.question_index)
         for at, each in enumerate(questions.records)
     ]
+
+
+def _own_id(record: Question) -> str | None:
+    """GQA's or NLVR2's."""
+    return getattr(record, "question_id", None) or getattr(record, "identifier", None)
 
 
 def line_order(questions: Questions) -> np.ndarray:
@@ -105,7 +110,8 @@ def _rows(text: str, known: Container[str]) -> list[dict[str, str]]:
         rows = [row for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if any(row)]
     except csv.Error as error:
         raise InputError(f"not a valid table: {error}") from None
-    if not any(len(row) > 1 and _id(row[0]) in known for row in rows):
+    pairs = [row for row in rows if len(row) > 1 and not row[0].startswith("[")]
+    if not any(_id(row[0]) in known for row in pairs) and 2 * sum(any(row[1:]) for row in pairs) <= len(rows):
         return []
     if wide := next((row for row in rows if any(row[2:])), None):
         raise InputError(f"a row has two cells, the question's id and the answer, not {shown(wide)}")
@@ -113,7 +119,7 @@ def _rows(text: str, known: Container[str]) -> list[dict[str, str]]:
 
 
 def _lines(text: str) -> list[Any]:
-    lines = [line.strip() for line in text.splitlines()]
+    lines = [line.strip(' \t,;"') for line in text.splitlines()]
     return [list(map(int, re.findall(r"\d+", each))) if _INDICES.fullmatch(each) else each for each in lines]
 
 
@@ -165,7 +171,7 @@ def _check_unambiguous(used: Container[str], files: Sequence[Questions], ids: li
         name
         for questions, own in zip(files, ids, strict=True)
         for record, name in zip(questions.records, own, strict=True)
-        if name in used and not getattr(record, "question_id", None)
+        if name in used and not _own_id(record)
     )
     if twice := next((name for name, count in numbered.items() if count > 1), None):
         raise InputError(f"several questions have the index {twice}; score one file at a time")

@@ -59,7 +59,7 @@ def find_faults(system: System, truth: TrueScenes, report: Report, mistakes: Mar
 
     Each stage in turn is given the truth. If the true program fails on the true scene, it is reasoning.
     Otherwise it is parsing if the text fails on the true scene, or the true program does not on the seen one.
-    It is reasoning too if the seen scene's likeliest world gives the right answer. The rest is perception.
+    It is reasoning too if the default semantics is right where another is not. The rest is perception.
     """
     faults = np.full(len(mistakes.file), None, object)
     programmed = np.array(
@@ -74,8 +74,8 @@ def find_faults(system: System, truth: TrueScenes, report: Report, mistakes: Mar
             ("parsing", replace(system, scenes=truth.file), true, False),
             ("parsing", told, seen, True),
         ]
-    if not system.semantics.hardened:
-        trials.append(("reasoning", replace(told, semantics=SEMANTICS["crisp"]), seen, True))
+    if system.semantics != (default := SEMANTICS["probabilistic"]):
+        trials.append(("reasoning", replace(told, semantics=default), seen, True))
     for fault, trial, index, if_right in trials:
         found = trial.is_right(report, mistakes.only(pending), index[pending]) == if_right
         faults[pending[found]], pending = fault, pending[~found]

@@ -69,7 +69,7 @@ def measure_relations_dropped(system: System, report: Report, marks: Marks) -> d
         rows = np.flatnonzero([a != b for a, b in zip(texts, shorter, strict=True)])
         ran = system.ask([shorter[at] for at in rows], marks.scene[rows])
     else:
-        programs = [questions.program(at) for questions, at in report.places(marks)]
+        system, marks, programs = system.focus(report, marks)
         rows = np.flatnonzero([any(step.operation == "relate" for step in each.steps) for each in programs])
         ran = system.run([without_relations(programs[at]) for at in rows], marks.scene[rows])
     columns = marks.answer[rows], system.numbered(ran, marks.scene[rows]), marks.truth[rows]
@@ -139,7 +139,9 @@ def measure_context_swap(system: System, marks: Marks, programs: Sequence[Progra
 
 
 def _sorts(concepts: np.ndarray, domain: Domain) -> np.ndarray:
-    return concepts[:, domain.sort.columns].argmax(1)
+    """What a swap has to keep: the sort of entity, and the image that it is in."""
+    images = concepts[:, domain.images.columns].argmax(1) if domain.images else 0
+    return concepts[:, domain.sort.columns].argmax(1) + len(domain.sort.values) * images
 
 
 def _descriptions(program: Program) -> list[Program]:

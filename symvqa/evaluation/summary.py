@@ -12,6 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from symvqa.datasets.gqa.questions import GqaQuestion, GqaQuestions
+from symvqa.datasets.nlvr2.questions import Sentences
 from symvqa.datasets.predictions import question_ids
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import Marks, Report
@@ -19,12 +20,12 @@ from symvqa.evaluation.calibration import calibration_error
 from symvqa.evaluation.diagnostics import FAULTS, find_faults, measure_entanglement, module_outputs
 from symvqa.evaluation.gqa import Choices, gqa_metrics, ood_accuracy, ood_split
 from symvqa.evaluation.grounding import attention, faithfulness
+from symvqa.evaluation.nlvr2 import GoldBoxes, against_gold_boxes, sentence_sets
 from symvqa.evaluation.perturbations import measure_context_swap, measure_relations_dropped
 from symvqa.evaluation.robustness import relative_degrade
 from symvqa.evaluation.scores import Metric, contrast_consistency, mean_of, set_iou, unavailable
 from symvqa.evaluation.system import System, sample
 from symvqa.evaluation.true_scenes import TrueScenes
-from symvqa.language.ir import Program
 
 _RERUN = ("faithfulness", "attention", "entanglement", "faults", "context_swap", "relations_dropped")
 
@@ -45,6 +46,7 @@ class Inputs:
     choices: Choices | None = None
     ood: Mapping[str, str] | None = None
     contrast_sets: Sequence[Sequence[str]] | None = None
+    gold_boxes: GoldBoxes | None = None
     truth: TrueScenes | None = None
     training: SceneFile | None = None
     diagnosed: int = 0
@@ -77,8 +79,11 @@ def summarise(report: Report, inputs: Inputs, system: System | None) -> dict[str
     )
     if marks.refers.any() or inputs.diagnosed:
         metrics["set_iou"] = set_iou(marks.answer[marks.refers], marks.truth[marks.refers])
-    if inputs.contrast_sets is not None or inputs.diagnosed:
-        metrics["contrast_consistency"] = _contrast(report, inputs.contrast_sets)
+    sets = inputs.contrast_sets
+    if sets is None and all(isinstance(each, Sentences) for each in report.files):
+        sets = sentence_sets(report.files)
+    if sets is not None or inputs.diagnosed:
+        metrics["contrast_consistency"] = _contrast(report, sets)
     if inputs.trained_on is not None or inputs.diagnosed:
         metrics["relative_degrade"] = _degrade(accuracies, inputs.trained_on)
     if all(isinstance(each, GqaQuestions) for each in report.files):
@@ -93,8 +98,10 @@ def summarise(report: Report, inputs: Inputs, system: System | None) -> dict[str
     elif inputs.diagnosed and system is not None:
         metrics |= _against_truth(report, inputs, system, summary)
         chosen = sample(marks, inputs.diagnosed)
-        metrics["context_swap"] = measure_context_swap(system, *_programmed(system, report, chosen))
+        metrics["context_swap"] = measure_context_swap(*system.focus(report, chosen))
         metrics["relations_dropped"] = measure_relations_dropped(system, report, chosen)
+    if inputs.gold_boxes is not None and system is not None:
+        metrics |= against_gold_boxes(system, report, inputs.gold_boxes)
     return summary
 
 
@@ -150,11 +157,6 @@ def _ood(report: Report, inputs: Inputs, scored: list[GqaQuestion]) -> dict[str,
     }
 
 
-def _programmed(system: System, report: Report, marks: Marks) -> tuple[Marks, list[Program]]:
-    programs = system.programs(report, marks)
-    return marks.only(np.flatnonzero(list(map(bool, programs)))), [each for each in programs if each]
-
-
 def _against_truth(report: Report, inputs: Inputs, system: System, summary: dict[str, Any]) -> dict[str, Any]:
     """The first four of `_RERUN`. It also lists the `mistakes` in the summary."""
     if (truth := inputs.truth) is None:
@@ -162,14 +164,15 @@ def _against_truth(report: Report, inputs: Inputs, system: System, summary: dict
     known = sample(report.marks.only(truth.index[report.marks.scene] >= 0), inputs.diagnosed)
     if not known.file.size:
         return dict.fromkeys(_RERUN[:4], unavailable("no question that was scored has a true scene"))
-    marks, programs = _programmed(system, report, known)
-    outputs, scenes = module_outputs(system, truth, programs, marks.scene), np.unique(known.scene).tolist()
+    seeing, marks, programs = system.focus(report, known, narrow=False)
+    paired = truth if seeing.scenes is system.scenes else TrueScenes(truth.file, seeing.scenes)
+    outputs, scenes = module_outputs(seeing, paired, programs, marks.scene), np.unique(marks.scene).tolist()
     metrics: dict[str, Any] = {"faithfulness": faithfulness(outputs), "attention": attention(outputs)}
-    if all(truth.proposals(each) is None or truth.gold(each) is None for each in scenes):
-        side = "seen" if truth.proposals(scenes[0]) is None else "true"
+    if scenes and all(paired.proposals(each) is None or paired.gold(each) is None for each in scenes):
+        side = "seen" if paired.proposals(scenes[0]) is None else "true"
         metrics = dict.fromkeys(metrics, unavailable(f"the {side} scenes' objects have no `box`"))
     metrics["entanglement"] = (
-        measure_entanglement(truth, inputs.training, scenes)
+        measure_entanglement(paired, inputs.training, scenes)
         if inputs.training
         else unavailable("it needs --training-scenes")
     )

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import cast
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,6 +15,16 @@ from symvqa.evaluation.running import Ran, Read, SceneSource, run_questions
 from symvqa.executor.semantics import SEMANTICS, Semantics
 from symvqa.language.answers import answer_spelling
 from symvqa.language.ir import Program
+
+_NAME = "diagnostics"
+
+
+class Focus(NamedTuple):
+    """Questions with their programs. Each mark's `scene` is a position in this system's scenes."""
+
+    system: System
+    marks: Marks
+    programs: list[Program]
 
 
 class _Checked(Question, gc=False):
@@ -41,27 +51,35 @@ class System:
         """Each program on the scene at its `index`. Objects keep the indices that they have there."""
         domain = self.scenes.domain
         records: list[Question] = [_Checked(checked=each.over(domain)) for each in programs]
-        return self._run(_Programs(records, domain, range(len(records)), "diagnostics"), index, None)
+        return self._run(_Programs(records, domain, range(len(records)), _NAME), index, None)
 
     def ask(self, texts: Sequence[str], index: np.ndarray) -> Ran:
         records = [Question(each) for each in texts]
-        return self._run(
-            Questions(records, self.scenes.domain, range(len(texts)), "diagnostics"), index, self.read
-        )
+        return self._run(Questions(records, self.scenes.domain, range(len(texts)), _NAME), index, self.read)
 
-    def looking_at(self, questions: Questions, index: np.ndarray) -> tuple[SceneSource, np.ndarray]:
-        """The scenes that some questions run on, and each one's place among them."""
+    def focus(self, report: Report, marks: Marks, *, narrow: bool = True) -> Focus:
+        """Some questions' own programs, or the parser's likeliest, with the scenes that they run on.
+
+        Args:
+            narrow: whether NLVR2's words may give way to numbers, which is many times quicker.
+        """
+        records = [questions.records[at] for questions, at in report.places(marks)]
+        if self.read:
+            readings = self.read([each.question or "" for each in records])
+            understood = marks.only(np.flatnonzero([bool(each.candidates) for each in readings]))
+            return Focus(
+                self, understood, [each.candidates[0].program for each in readings if each.candidates]
+            )
+        if len(set(map(type, report.files))) > 1:
+            return Focus(self, marks, [questions.program(at) for questions, at in report.places(marks)])
+        together = type(report.files[0])(records, report.files[0].domain, range(len(records)), _NAME)
+        scenes, index = self.scenes, marks.scene
         # A detector of photographs looks for what each program names.
-        if hasattr(self.scenes, "for_questions"):
-            return self.scenes.for_questions(questions, index)
-        return self.scenes, index
-
-    def programs(self, report: Report, marks: Marks) -> list[Program | None]:
-        """The questions' own programs, or else the parser's likeliest."""
-        if self.read is None or not marks.file.size:
-            return [questions.program(at) for questions, at in report.places(marks)]
-        readings = self.read([questions.records[at].question or "" for questions, at in report.places(marks)])
-        return [each.candidates[0].program if each.candidates else None for each in readings]
+        if hasattr(scenes, "for_questions"):
+            scenes, index = scenes.for_questions(together, index)
+        if narrow:
+            together, scenes, index = together.narrowed(scenes, index)
+        return Focus(replace(self, scenes=scenes), marks._replace(scene=index), together.programs)
 
     def is_right(self, report: Report, marks: Marks, index: np.ndarray) -> np.ndarray:
         """Whether it answers each of some marked questions rightly, on the scene at its `index`."""
@@ -84,7 +102,8 @@ class System:
     def _run(self, questions: Questions, index: Sequence[int] | np.ndarray, read: Read | None) -> Ran:
         if not len(questions):
             return Ran(np.zeros(0, object), np.zeros(0, object), np.zeros(0), [], [])
-        return run_questions(questions, self.scenes, np.asarray(index), self.semantics, read=read)
+        asked = questions, self.scenes, np.asarray(index)
+        return run_questions(*(asked if read else questions.narrowed(*asked[1:])), self.semantics, read=read)
 
 
 def sample(marks: Marks, size: int) -> Marks:

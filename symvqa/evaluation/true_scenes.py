@@ -16,6 +16,7 @@ from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.grounding import ALIGNED, box_iou
 from symvqa.evaluation.running import SceneSource
 from symvqa.executor.scenes import Scenes
+from symvqa.language import limits
 from symvqa.language.errors import InputError
 from symvqa.synthetic.camera import HEIGHT, WIDTH
 
@@ -90,4 +91,9 @@ def _own_boxes(scene: Scenes) -> Float[np.ndarray, "objects 4"] | None:
     """A box for each slot up to the last object. Entities with none, such as whole images, get empty ones."""
     count = int(np.flatnonzero(np.asarray(scene.mask)[0]).max(initial=-1)) + 1
     boxes = np.full((count, 4), np.nan) if scene.boxes is None else np.asarray(scene.boxes, float)[0, :count]
+    if images := scene.domain.images:
+        # Each image has its own coordinates, and no box of one overlaps a box of another.
+        boxes = (
+            boxes + limits.PIXELS * np.asarray(scene.concepts)[0, :count, images.columns].argmax(1)[:, None]
+        )
     return None if count and np.isnan(boxes).all() else np.nan_to_num(boxes)

@@ -11,7 +11,7 @@ import numpy as np
 from markupsafe import Markup
 
 from symvqa.datasets.question_files import Questions
-from symvqa.evaluation.accuracy import Report
+from symvqa.evaluation.accuracy import Marks, Report
 from symvqa.evaluation.calibration import reliability
 from symvqa.evaluation.summary import has_confidences
 from symvqa.evaluation.system import System
@@ -79,15 +79,14 @@ def _worst(
     room = MOST_CHARACTERS
     for number, (row, (questions, at)) in enumerate(zip(rows, report.places(wrong.only(rows)), strict=True)):
         record, view = questions.records[at], None
-        text = record.question and record.question[:_LONGEST_QUESTION]
         if system and room > 0:
             picture = pictures[wrong.scene[row]] if pictures else None
-            traced = _trace(system, questions, at, int(wrong.scene[row]), text, picture)
+            traced = _trace(system, report, wrong.only(rows[number : number + 1]), record.question, picture)
             view = page.view(traced, f"mistake-{number + 1}", level=3)
             room -= len(view)
         yield Mistake(
             place=questions.place(at),
-            question=text,
+            question=record.question,
             given=wrong.answer[row],
             truth=wrong.truth[row],
             confidence=None if np.isnan(wrong.confidence[row]) else float(wrong.confidence[row]),
@@ -104,19 +103,15 @@ def _true_program(questions: Questions, at: int) -> str | None:
     return None
 
 
-def _trace(
-    system: System, questions: Questions, at: int, index: int, text: str | None, picture: Path | None
-) -> Trace:
-    source, (place,) = system.looking_at(questions.only([at]), np.array([index]))
-    scene = source.scenes([int(place)])
-    answer = None
-    if system.read:
-        answer = reply(system.read([questions.records[at].question or ""]), scene, [0], system.semantics)[0]
+def _trace(system: System, report: Report, mark: Marks, text: str | None, picture: Path | None) -> Trace:
+    seeing, seen, programs = (system, mark, []) if system.read else system.focus(report, mark, narrow=False)
+    scene = seeing.scenes.scenes(seen.scene.tolist())
+    answer = reply(system.read([text or ""]), scene, [0], system.semantics)[0] if system.read else None
     return trace(
-        answer.program if answer else questions.program(at),
+        answer.program if answer else programs[0],
         scene,
         image=picture,
-        question=text,
+        question=text and text[:_LONGEST_QUESTION],
         semantics=system.semantics,
         answer=answer,
         facts=scene.objects <= _FEW_OBJECTS and scene.relation_slots is None,
