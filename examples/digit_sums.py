@@ -15,7 +15,7 @@ import symvqa
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 # A pair is one object with two attributes, since any formula about one object is exact.
 DOMAIN = symvqa.load_domain({"attributes": {"first": {"values": DIGITS}, "second": {"values": DIGITS}}})
-HELD_OUT, BATCH, STEPS = 397, 64, 1000
+HELD_OUT, BATCH = 397, 64
 OPTIMIZER = optax.adamw(3e-3)
 
 
@@ -41,7 +41,7 @@ def step(network, state, pairs, sums):
     return eqx.apply_updates(network, updates), state
 
 
-def accuracy(seed):
+def accuracy(seed, steps=1000):
     """Train on 700 pairs, with each image in one, and score single digits that were in none."""
     rng, data = np.random.default_rng(seed), load_digits()
     images = (data.data / 8 - 1).astype(np.float32)
@@ -49,7 +49,7 @@ def accuracy(seed):
     pairs, sums = images[rest.reshape(-1, 2)], data.target[rest.reshape(-1, 2)].sum(1)
     network = eqx.nn.MLP(64, 10, width_size=128, depth=1, key=jax.random.key(seed))
     state = OPTIMIZER.init(eqx.filter(network, eqx.is_array))
-    for batch in rng.integers(len(pairs), size=(STEPS, BATCH)):
+    for batch in rng.integers(len(pairs), size=(steps, BATCH)):
         network, state = step(network, state, pairs[batch], sums[batch])
     return float((jax.vmap(network)(images[held_out]).argmax(1) == data.target[held_out]).mean())
 

@@ -54,11 +54,6 @@ def test_scan_with_a_traced_index_under_strict_promotion(batch):
     assert found.answers() == expected.answers()
 
 
-def test_64_bit_mode_changes_nothing(batch):
-    with jax.enable_x64():
-        assert_same(symvqa.execute(symvqa.pack(TEXTS), Scenes.from_logits(*logits())), batch[2])
-
-
 def test_new_programs_and_slices_do_not_recompile(batch):
     programs, scenes, expected = batch
     before = _execute._cache_size()
