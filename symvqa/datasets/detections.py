@@ -24,13 +24,15 @@ MIN_SCORE = 0.2
 DUPLICATE_IOU = 0.65
 """Boxes of one class that overlap by this much are one object."""
 
-_RIVAL_IOU = 0.85
+RIVAL_IOU = 0.85
 """Boxes of different classes that overlap by this much are one object, whose class is in doubt."""
 
 BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
 
 
-class _Detection(NamedTuple):
+class Detection(NamedTuple):
+    """A checked box. `classes` and `others` have a probability for each outcome of their attributes."""
+
     id: Any
     box: Sequence[float]
     score: float
@@ -78,11 +80,13 @@ def from_detections(
             others = {name: row[name] for name in attributes or {}}
             entry = row.get("ids", position), row["boxes"], row.get("scores"), row["classes"], others
             found += _detection(domain, *entry, box_format, min_score)
+    return jax.device_put(detected_scene(found, domain, duplicate_iou, slots).reshape(()))
+
+
+def detected_scene(found: list[Detection], domain: Domain, duplicate_iou: float, slots: int | None) -> Scenes:
+    """A batch of one scene, as NumPy arrays."""
     objects = _objects(found, domain, duplicate_iou)
-    scenes = scenes_from_records(
-        {"detections": {"objects": objects}}, domain, slots or slots_for(len(objects))
-    )
-    return jax.device_put(scenes.reshape(()))
+    return scenes_from_records({"detections": {"objects": objects}}, domain, slots or slots_for(len(objects)))
 
 
 def read_detections(
@@ -119,7 +123,7 @@ def records_from_results(
         raise InputError(
             "expected a list of detections, each with `image_id`, `category_id`, `bbox` and `score`"
         )
-    images: dict[int | str, list[_Detection]] = {}
+    images: dict[int | str, list[Detection]] = {}
     scored = False
     for position, record in enumerate(content):
         with located(f"[{position}]"):
@@ -165,7 +169,7 @@ def _detection(
     others: dict[str, Any],
     form: str,
     min_score: float,
-) -> list[_Detection]:
+) -> list[Detection]:
     """The checked detection, unless its score is too low."""
     with located("box"):
         corners = _corners(box, form)
@@ -188,7 +192,7 @@ def _detection(
         with located(name):
             attribute = domain.find(Attribute, name)
             more[attribute] = as_distribution(attribute, *read_scores(domain, attribute, value))
-    return [_Detection(id, corners, score, as_distribution(domain.attributes[0], weights, listed), more)]
+    return [Detection(id, corners, score, as_distribution(domain.attributes[0], weights, listed), more)]
 
 
 def _corners(box: Any, form: str) -> Sequence[float]:
@@ -205,7 +209,7 @@ def _corners(box: Any, form: str) -> Sequence[float]:
     return coordinates("box", forms[form])
 
 
-def _objects(found: list[_Detection], domain: Domain, duplicate_iou: float) -> list[dict[str, Any]]:
+def _objects(found: list[Detection], domain: Domain, duplicate_iou: float) -> list[dict[str, Any]]:
     """Each best remaining box takes in those that repeat it. Objects keep the order of their boxes."""
     boxes = np.array([each.box for each in found]).reshape(-1, 4)
     tops, sizes = np.array([each.classes.argmax() for each in found]), areas(boxes)
@@ -216,7 +220,7 @@ def _objects(found: list[_Detection], domain: Domain, duplicate_iou: float) -> l
         corners = np.maximum(boxes[left, :2], boxes[best, :2]), np.minimum(boxes[left, 2:], boxes[best, 2:])
         shared = np.maximum(corners[1] - corners[0], 0).prod(-1)
         overlap = shared / np.maximum(sizes[left] + sizes[best] - shared, 1e-30)
-        repeats = overlap > np.where(tops[left] == tops[best], duplicate_iou, max(duplicate_iou, _RIVAL_IOU))
+        repeats = overlap > np.where(tops[left] == tops[best], duplicate_iou, max(duplicate_iou, RIVAL_IOU))
         repeats[0] = True
         # One box for each class speaks for it, so that repeats add nothing to the confidence.
         rivals = left[repeats][np.unique(tops[left[repeats]], return_index=True)[1]]
@@ -226,7 +230,7 @@ def _objects(found: list[_Detection], domain: Domain, duplicate_iou: float) -> l
     return [objects[position] for position in sorted(objects)]
 
 
-def _object(best: _Detection, rivals: list[_Detection], domain: Domain) -> dict[str, Any]:
+def _object(best: Detection, rivals: list[Detection], domain: Domain) -> dict[str, Any]:
     scores = np.array([each.score for each in rivals]) + 1e-30
     classes = np.average([each.classes for each in rivals], 0, scores)
     described = {

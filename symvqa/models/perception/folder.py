@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from operator import itemgetter
 
 import jax
@@ -12,8 +13,12 @@ import numpy as np
 from symvqa.datasets.files import PathLike
 from symvqa.datasets.images import list_images
 from symvqa.datasets.joining import named_image
+from symvqa.datasets.question_files import Questions
 from symvqa.executor.scenes import Scenes
+from symvqa.language.domain import Concept, Domain
+from symvqa.models.perception.batches import joined
 from symvqa.models.perception.seeing import Perception
+from symvqa.models.photographs.seeing import Photographs, concepts_of
 
 
 class ImageFolder:
@@ -21,15 +26,50 @@ class ImageFolder:
 
     numbered = False
 
-    def __init__(self, folder: PathLike, perception: Perception) -> None:
+    def __init__(self, folder: PathLike, perception: Perception | Photographs) -> None:
         self.perception, self.domain, self.paths = perception, perception.domain, list_images(folder)
         self.images = [named_image(each.name) for each in self.paths]
-        self.slots = [perception.network.architecture.slots] * len(self.paths)
+        self.slots = [perception.slots] * len(self.paths)
         self._seen: dict[int, Scenes] = {}
 
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
+        # A photograph's scene is large, and quick to make again from the encoding that `Photographs` keeps.
+        if isinstance(self.perception, Photographs):
+            return replace(self.perception.scenes([self.paths[each] for each in positions]), images=None)
         if new := [each for each in positions if each not in self._seen]:
             batch = replace(self.perception.scenes([self.paths[each] for each in new]), images=None)
             for at, position in enumerate(new):
                 self._seen[position] = jax.tree.map(itemgetter(at), batch)
         return jax.tree.map(lambda *each: np.stack(each), *(self._seen[each] for each in positions))
+
+    def for_questions(
+        self, questions: Questions, index: np.ndarray
+    ) -> tuple[ImageFolder | Searches, np.ndarray]:
+        """The scenes for questions about the images at `index`, and each question's place among them."""
+        if not isinstance(self.perception, Photographs):
+            return self, index
+        keys = [(image, concepts_of(questions.program(at))) for at, image in enumerate(index.tolist())]
+        places = {key: at for at, key in enumerate(sorted(dict.fromkeys(keys), key=itemgetter(0)))}
+        searches = Searches(self, self.perception, questions.domain, list(places))
+        return searches, np.array([places[each] for each in keys], index.dtype)
+
+
+class Searches:
+    """Photographs, each with the concepts of one program, as a `SceneSource`. One image's are together."""
+
+    numbered = False
+
+    def __init__(
+        self,
+        folder: ImageFolder,
+        perception: Photographs,
+        domain: Domain,
+        keys: list[tuple[int, tuple[Concept, ...]]],
+    ) -> None:
+        self.domain, self.images = domain, [folder.images[image] for image, _ in keys]
+        self.slots, self._keys, self._read = [perception.slots] * len(keys), keys, perception.read
+        self._look = lru_cache(1)(lambda image: perception.look(folder.paths[image]))
+
+    def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
+        keys = (self._keys[each] for each in positions)
+        return joined([self._read(self._look(image), self.domain, asked) for image, asked in keys])

@@ -10,24 +10,23 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import msgspec
 import numpy as np
-import PIL.Image
 from flax import nnx
 from jaxtyping import Array, Float
 
 from symvqa.datasets.files import PathLike
 from symvqa.datasets.images import ImageLike, read_picture
-from symvqa.datasets.joining import named_image
 from symvqa.datasets.prefetch import cores, prefetched
-from symvqa.executor.batch import bucket, text_rows
 from symvqa.executor.programs import ProgramLike
 from symvqa.executor.result import Status
-from symvqa.executor.scenes import Image, Scenes
+from symvqa.executor.scenes import Scenes
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError
+from symvqa.models.perception.batches import given_images, named_batch
 from symvqa.models.perception.network import PerceptionNetwork
-from symvqa.models.saving import SHIPPED
+from symvqa.models.photographs.checkpoint import CONFIG
+from symvqa.models.photographs.seeing import Photographs
+from symvqa.models.saving import DESCRIPTION, SHIPPED
 
 _ACCELERATOR_BATCH = 32
 
@@ -37,6 +36,7 @@ class Perception:
 
     def __init__(self, network: PerceptionNetwork) -> None:
         self.network, self.domain = network, network.domain
+        self.slots = network.architecture.slots
         graph, self._state = nnx.split(network)
         self._look = jax.jit(partial(_look, graph))
 
@@ -49,22 +49,12 @@ class Perception:
 
     def scenes(self, images: Iterable[ImageLike]) -> Scenes:
         """A batch, as NumPy arrays. Objects go from left to right, with boxes in each image's pixels."""
-        if isinstance(images, str | Path | PIL.Image.Image):
-            raise InputError("`scenes` takes a list of images; use `scene` for one")
-        if not (given := list(images)):
-            raise InputError("there are no images")
+        given = given_images(images)
         # On a CPU, an image for each core is quicker than a batch for all of them.
         size = 1 if jax.default_backend() == "cpu" or len(given) == 1 else _ACCELERATOR_BATCH
         groups = [given[at : at + size] for at in range(0, len(given), size)]
-        parts = list(prefetched(partial(self._group, size), groups, cores()))
-        scenes = jax.tree.map(lambda *arrays: np.concatenate(arrays)[: len(given)], *parts)
-        names = [
-            named_image(Path(each).name) if isinstance(each, str | Path) else Image(None, None)
-            for each in given
-        ]
-        texts = [msgspec.json.encode(each) for each in names]
-        rows = text_rows(texts, bucket(max(map(len, texts)), 16))
-        return replace(scenes, images=rows, boxes=scenes.boxes.round(1))
+        scenes = named_batch(list(prefetched(partial(self._group, size), groups, cores())), given)
+        return replace(scenes, boxes=None if scenes.boxes is None else scenes.boxes.round(1))
 
     def _group(self, size: int, images: list[ImageLike]) -> Scenes:
         pictures = [read_picture(each, self.network.architecture.size) for each in images]
@@ -95,20 +85,26 @@ def _ordered(scene: Scenes, keys: Float[Array, " objects"]) -> Scenes:
     return replace(scene, relations=scene.relations[:, order][:, :, order], **moved)
 
 
-def load_perception(folder: PathLike | None = None, domain: DomainLike | None = None) -> Perception:
-    """A saved perception model; by default the one for CLEVR that ships.
+def load_perception(
+    folder: PathLike | None = None, domain: DomainLike | None = None
+) -> Perception | Photographs:
+    """A model that reads images: by default the one that ships for CLEVR, and OWL-ViT for other domains.
 
     Args:
-        domain: in place of the model's own. It may differ only in its name and synonyms.
+        folder: a saved model, or OWL-ViT's files.
+        domain: a saved model's own by default. It may differ from that only in its name and synonyms.
     """
+    wanted = None if domain is None else load_domain(domain)
+    if folder is None and wanted and not wanted.has_the_facts_of(load_domain("clevr")):
+        return Photographs(wanted)
+    if folder is not None and Path(folder, CONFIG).exists() and not Path(folder, DESCRIPTION).exists():
+        return Photographs(wanted or load_domain("gqa"), folder)
     network = PerceptionNetwork.load(SHIPPED / "clevr-perception" if folder is None else folder)
-    if domain is not None:
-        wanted = load_domain(domain)
+    if wanted:
         if not wanted.has_the_facts_of(network.domain):
             raise InputError(
-                f"{'the shipped model' if folder is None else folder} sees the domain "
-                f"`{network.domain.name}`, whose concepts differ from those of `{wanted.name}`; "
-                "train a model for that one, and give its folder as --perception"
+                f"{folder} sees the domain `{network.domain.name}`, whose concepts differ from those of "
+                f"`{wanted.name}`; train a model for that one, and give its folder as --perception"
             )
         network.domain = wanted
     return Perception(network)

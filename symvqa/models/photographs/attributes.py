@@ -1,0 +1,67 @@
+"""The attributes of a photograph's objects, from the detector's embeddings of their boxes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from symvqa.datasets.gqa.vocabulary import SCENE_WEATHER
+from symvqa.executor.geometry import centres
+from symvqa.language.domain import Attribute, Concept
+from symvqa.models.photographs.priors import FITTED, PRIORS, listed, sigmoid, softmax
+from symvqa.models.photographs.sight import Boxes, Sight
+
+_ASKED = 1 / 3
+"""The least that a value's prior is, once a program has named it."""
+
+_SURE = 0.98
+_BLUR = 0.05
+
+# For each place: the axis, and the range of centres along it.
+_PLACES = {
+    "hposition": {"left": (0, -1, 0.4), "right": (0, 0.6, 2)},
+    "vposition": {"top": (1, -1, 0.35), "middle": (1, 0.35, 0.65), "bottom": (1, 0.65, 2)},
+}
+
+
+def describe(
+    sight: Sight, at: Boxes, attribute: Attribute, asked: Sequence[Concept], beings: np.ndarray
+) -> Float[np.ndarray, "boxes outcomes"]:
+    """An attribute's columns. `beings` is that each box is a person or an animal."""
+    name, values = attribute.name, attribute.values
+    if not attribute.exclusive:
+        return sight.holds(values, at)
+    if attribute.optional and set(values) <= set(_PLACES.get(name, ())):
+        chances = np.column_stack([_placed(sight.boxes[at], *_PLACES[name][each]) for each in values])
+    elif name in PRIORS.settings:
+        words = [listed(PRIORS.settings[name].get(each, each)) for each in values]
+        best = np.array([sight.logits(each).max() for each in words])
+        chances = _SURE * np.tile(softmax(FITTED.value[0] * best), (len(at), 1))
+    elif name == SCENE_WEATHER:
+        sky = np.full(len(at), sight.logits(["sky"]).argmax())
+        chances = _SURE * _values(sight, sky, attribute, asked)
+    else:
+        chances = _SURE * _values(sight, at, attribute, asked)
+        if attribute.optional and name not in PRIORS.universal:
+            chances *= sight.holds(values, at).max(1, keepdims=True)
+        if attribute.optional and name in PRIORS.of_beings:
+            chances *= np.clip(2 * beings, 0.01, 1)[:, None]
+    total = chances.sum(1, keepdims=True)
+    return np.column_stack([chances, np.maximum(0, 1 - total)]) if attribute.optional else chances / total
+
+
+def _values(sight: Sight, at: Boxes, attribute: Attribute, asked: Sequence[Concept]) -> np.ndarray:
+    features = sight.value(attribute.values, at)
+    prior = softmax(FITTED.value[1] * np.log([PRIORS.often.get(each, 1) for each in attribute.values]))
+    raised = np.ones(len(prior))
+    for concept in asked:
+        if concept.attribute == attribute and (share := prior[concept.positions].sum()) < _ASKED:
+            raised[concept.positions] = _ASKED / (1 - _ASKED) * (1 - share) / share
+    return softmax(features @ FITTED.value + np.log(raised))
+
+
+def _placed(boxes: Float[np.ndarray, "boxes 4"], axis: int, start: float, end: float) -> np.ndarray:
+    along = centres(boxes)[:, axis]
+    return sigmoid((end - along) / _BLUR) - sigmoid((start - along) / _BLUR)

@@ -1,0 +1,171 @@
+"""Photographs to soft scenes of any domain."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+import PIL.Image
+
+from symvqa.datasets.detections import Detection, detected_scene
+from symvqa.datasets.files import PathLike
+from symvqa.datasets.images import ImageLike, read_image
+from symvqa.executor.programs import ProgramLike, checked
+from symvqa.executor.result import Status
+from symvqa.executor.scenes import Scenes
+from symvqa.language.domain import UNLISTED, Attribute, Concept, Domain
+from symvqa.language.errors import InputError
+from symvqa.language.ir import Program, walk
+from symvqa.models.perception.batches import given_images, named_batch
+from symvqa.models.photographs.attributes import describe
+from symvqa.models.photographs.checkpoint import Checkpoint, download
+from symvqa.models.photographs.network import ImageEncoder, Patches
+from symvqa.models.photographs.priors import PRIORS
+from symvqa.models.photographs.relations import relate
+from symvqa.models.photographs.sight import Sight, are_nouns
+from symvqa.models.photographs.texts import Texts
+from symvqa.models.photographs.things import Names, Search, Thing
+
+_REMEMBERED = 512
+"""Encoded images, of 1.2 MB each."""
+
+_NAMES = 24
+"""The likeliest names that an object keeps, besides those that a program asks for."""
+
+
+class Photographs:
+    """An open-vocabulary detector, with the interface of `Perception`. Made by `load_perception`."""
+
+    slots = 48
+
+    def __init__(self, domain: Domain, folder: PathLike | None = None) -> None:
+        _check_domain(domain)
+        self.domain, self.checkpoint = domain, Checkpoint(download() if folder is None else folder)
+        self.texts, self._lock = Texts(self.checkpoint), threading.Lock()
+        self._encoded: dict[bytes, Patches] = {}
+
+    def __repr__(self) -> str:
+        return f"Photographs(domain={self.domain.name!r})"
+
+    @cached_property
+    def network(self) -> ImageEncoder:
+        return ImageEncoder(self.checkpoint.take, self.checkpoint.config)
+
+    def scene(self, image: ImageLike, program: ProgramLike | None = None) -> Scenes:
+        """The scene in a file, a Pillow image or a uint8 array. Objects go from left to right.
+
+        Args:
+            program: the detector looks for what it names, and the scene's domain has any words that it
+                brings. Without one, the scene has the objects that stand out, under their likeliest names.
+        """
+        wanted = None if program is None else checked([program], self.domain)[0]
+        domain, asked = (wanted.domain, concepts_of(wanted)) if wanted else (self.domain, ())
+        return named_batch([self.read(self.look(image), domain, asked)], [image]).reshape(())
+
+    def scenes(self, images: Iterable[ImageLike]) -> Scenes:
+        """A batch, as NumPy arrays."""
+        given = given_images(images)
+        return named_batch([self.read(self.look(each), self.domain, ()) for each in given], given)
+
+    def look(self, image: ImageLike) -> Sight:
+        """An image, encoded unless the same pixels lately were."""
+        picture, side = read_image(image), self.checkpoint.config.vision_config.image_size
+        pixels = np.asarray(picture.resize((side, side), PIL.Image.Resampling.BICUBIC))
+        key = hashlib.sha256(pixels.data).digest()
+        with self._lock:
+            patches = self._encoded[key] = self._encoded.pop(key, None) or self.network(pixels)
+            if len(self._encoded) > _REMEMBERED:
+                del self._encoded[next(iter(self._encoded))]
+        return Sight(patches, picture.size, self.texts)
+
+    def read(self, sight: Sight, domain: Domain, asked: Sequence[Concept]) -> Scenes:
+        """A batch of one scene, in which these concepts have been looked for."""
+        first, nouns = domain.attributes[0], self._nouns(domain, asked)
+        names = [each for each in asked if each.attribute == first and first.exclusive]
+        things = _search(sight, domain).things([*names, *nouns])
+        things.sort(key=lambda each: (-max([each.asked.sum(), *each.nouns.values()]), -each.existence))
+        crowded = any(
+            each.asked.sum() > 0.5 or max([0, *each.nouns.values()]) > 0.5 for each in things[self.slots :]
+        )
+        things = sorted(things[: self.slots], key=lambda each: sight.boxes[each.box, ::2].sum())
+        at, count = np.array([each.box for each in things], int), len(things)
+        boxes = (sight.boxes[at].astype(float) * np.tile(sight.size, 2)).round(1).tolist()
+        found = [
+            Detection(each.box, box, each.existence, _classes(each, first), {})
+            for each, box in zip(things, boxes, strict=True)
+        ]
+        scene = detected_scene(found, domain, duplicate_iou=1, slots=self.slots)
+
+        # The scene's arrays are new, and are filled in place.
+        concepts, relations, known = (
+            np.asarray(each)[0] for each in (scene.concepts, scene.relations, scene.known)
+        )
+        kinds = sight.kinds(at)
+        for attribute in domain.attributes[int(first.exclusive) : -1]:
+            known[attribute.index] = (
+                attribute.name not in (UNLISTED, *PRIORS.withheld) and attribute != domain.images
+            )
+            if known[attribute.index]:
+                concepts[:count, attribute.columns] = describe(sight, at, attribute, asked, kinds["being"])
+        for noun in nouns:
+            concepts[:count, noun.attribute.column + noun.positions[0]] = [
+                each.nouns.get(noun, 0) / max(each.existence, 1e-30) for each in things
+            ]
+        others = [r for r in domain.relations if not domain.geometry[r.index].box and r.name != UNLISTED]
+        places = np.array([each.index for each in others], int)
+        known[len(domain.attributes) : -1] = [each.name != UNLISTED for each in domain.relations]
+        if others and count:
+            edges = relate(sight, at, [each.name for each in others], kinds)
+            relations[places, :count, :count] = edges * ~np.eye(count, dtype=bool)
+        refusal = np.array([crowded * int(Status.TOO_MANY_OBJECTS)], np.int32)
+        arrays = {"boxes": np.zeros((1, self.slots, 4), np.float32), "ids": None, "refusal": refusal}
+        arrays["boxes"][0, :count] = np.reshape(boxes, (-1, 4))
+        return replace(scene, **arrays)
+
+    def _nouns(self, domain: Domain, asked: Sequence[Concept]) -> list[Concept]:
+        """The values that hold by themselves but name things, and so need boxes of their own."""
+        first = domain.attributes[0]
+        if not domain.open:
+            return [] if first.exclusive else [first.concept(at) for at in range(len(first.values))]
+        free = [each for each in asked if not each.attribute.exclusive and each.attribute.name in domain.open]
+        nouns = are_nouns([each.name for each in free], self.texts) if free else []
+        return [each for each, is_noun in zip(free, nouns, strict=True) if is_noun]
+
+
+def concepts_of(program: Program) -> tuple[Concept, ...]:
+    named = {each.detail for each in walk(program.root) if isinstance(each.detail, Concept)}
+    return tuple(sorted(named, key=lambda each: (each.attribute.index, each.name)))
+
+
+_names = lru_cache(8)(Names)
+
+
+@lru_cache(1)
+def _search(sight: Sight, domain: Domain) -> Search:
+    return Search(sight, _names(domain))
+
+
+def _classes(thing: Thing, attribute: Attribute) -> np.ndarray:
+    if not attribute.exclusive:
+        return np.zeros(1)
+    rare = thing.guessed < np.sort(thing.guessed)[-_NAMES:][0]
+    names = np.where(rare & (thing.asked == 0), 0, thing.names)
+    return np.pad(names / max(names.sum(), 1e-30), (0, int(attribute.optional)))
+
+
+def _check_domain(domain: Domain) -> None:
+    """Refuses a domain whose scenes a detector of everyday things would fill with nonsense."""
+    if domain.owners or any((each.world or each.position) and not each.box for each in domain.geometry):
+        cause = "has parts, or relations that need places in 3-D"
+    elif domain.attributes[0].name in ("color", "colour", "size", "material"):
+        cause = f"begins with `{domain.attributes[0].name}`, where it needs the attribute that names things"
+    else:
+        return
+    raise InputError(
+        f"the shipped model sees the domain `clevr`, and the detector of photographs cannot see `{domain.name}`, "
+        f"which {cause}; train a model for it, and give its folder as --perception"
+    )

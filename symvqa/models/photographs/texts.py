@@ -1,0 +1,102 @@
+"""The embeddings of texts. Each is computed once, and then kept in the user's cache."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+import platformdirs
+from jaxtyping import Float
+from tqdm import tqdm
+
+from symvqa.datasets.files import write_bytes
+from symvqa.language.errors import InputError
+from symvqa.models.photographs.checkpoint import MERGES, VOCABULARY, Checkpoint, optional
+from symvqa.models.photographs.network import TextEncoder
+
+_PIECES = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
+_TOKENS = 192
+"""Tokens in one run of the encoder. More would waste attention on pairs from different texts."""
+
+Ids = tuple[int, ...]
+
+
+class Texts:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._checkpoint, self._tokenizers, self._lock = checkpoint, optional("tokenizers"), threading.Lock()
+        name = hashlib.sha256(checkpoint.identity.encode()).hexdigest()[:16]
+        self._path = platformdirs.user_cache_path("symvqa") / "texts" / f"{name}.msgpack"
+        self._known = self._stored()
+
+    def __call__(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
+        """Unit vectors."""
+        with self._lock:
+            if new := [each for each in dict.fromkeys(texts) if each not in self._known]:
+                self._known |= zip(new, map(np.ndarray.tobytes, self.encode(new)), strict=True)
+                # A cache that cannot be written costs only time. Another process may have added to it.
+                with suppress(OSError):
+                    write_bytes(self._path, msgspec.msgpack.encode(self._stored() | self._known))
+        rows = np.frombuffer(b"".join(self._known[each] for each in texts), np.float32)
+        return rows.reshape(len(texts), self._checkpoint.config.text_config.hidden_size)
+
+    def _stored(self) -> dict[str, bytes]:
+        try:
+            return msgspec.msgpack.decode(self._path.read_bytes(), type=dict[str, bytes])
+        except (OSError, ValueError, msgspec.DecodeError):
+            return {}
+
+    def tokens(self, text: str) -> Ids:
+        """CLIP's ids, between those of the start and the end. What does not fit is left off."""
+        tower = self._checkpoint.config.text_config
+        ids = self._tokenizer.encode(text).ids[: tower.max_position_embeddings - 2]
+        return tower.vocab_size - 2, *ids, tower.vocab_size - 1
+
+    def encode(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
+        """Without the cache. A token sees only earlier ones, so texts share their beginnings and need no padding."""
+        wholes, found = [self.tokens(each) for each in texts], {}
+        for nodes in tqdm(list(_forests(wholes)), "embedding words", leave=False, delay=2):
+            ids, places = np.zeros((2, _TOKENS), int)
+            seen = np.eye(_TOKENS, dtype=bool)
+            for prefix, at in nodes.items():
+                ids[at], places[at] = prefix[-1], len(prefix) - 1
+                seen[at] |= seen[nodes.get(prefix[:-1], at)]
+            found.update(zip(nodes, self._encoder(ids, places, ~seen), strict=False))
+        return np.array([found[each] for each in wholes])
+
+    @cached_property
+    def _encoder(self) -> TextEncoder:
+        return TextEncoder(self._checkpoint.take, self._checkpoint.config)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        library, folder = self._tokenizers, self._checkpoint.folder
+        try:
+            tokenizer = library.Tokenizer(
+                library.models.BPE(
+                    folder / VOCABULARY, folder / MERGES, end_of_word_suffix="</w>", byte_level=True
+                )
+            )
+            steps = library.normalizers
+            tokenizer.normalizer = steps.Sequence([steps.NFC(), steps.Lowercase()])
+            tokenizer.pre_tokenizer = library.pre_tokenizers.Split(library.Regex(_PIECES), "removed", True)
+            return tokenizer.compile()
+        except ValueError as error:
+            raise InputError(f"{folder}: {VOCABULARY} or {MERGES} is damaged ({error})") from None
+
+
+def _forests(texts: list[Ids]) -> Iterator[dict[Ids, int]]:
+    """Groups of texts that fit one run. Each numbers its texts' distinct beginnings, parents first."""
+    nodes: dict[Ids, int] = {}
+    for ids in sorted(set(texts)):
+        if len(nodes) + len(ids) > _TOKENS:
+            yield nodes
+            nodes = {}
+        for end in range(len(ids)):
+            nodes.setdefault(ids[: end + 1], len(nodes))
+    yield nodes

@@ -1,0 +1,154 @@
+"""Which of the detector's boxes are objects, and what they are called."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float
+
+from symvqa.datasets.detections import RIVAL_IOU
+from symvqa.language.domain import Concept, Domain
+from symvqa.language.domain_file import load_domain
+from symvqa.models.photographs.priors import COMMON, FITTED, sigmoid, softmax, stacked
+from symvqa.models.photographs.sight import SAME_THING, Boxes, Sight
+
+_UNASKED, _CANDIDATES = 32, 64
+_LEAST = 0.05
+"""A box that is less likely than this is left out, unless it is the best for a name that was asked for."""
+
+_ONE_PLACE = 0.7
+"""Boxes that overlap by this much are one object, unless a program names them differently."""
+
+
+class Names:
+    """The values of a domain's first attribute, or else common names if an object may have several of those."""
+
+    def __init__(self, domain: Domain) -> None:
+        if not domain.attributes[0].exclusive:
+            domain = load_domain({"attributes": {"name": {"values": COMMON}}})
+        self.words = domain.attributes[0].values
+        masks = [domain.concept(domain.attributes[0], each).mask for each in self.words]
+        # A plural follows its singular and shares its mask. It would find a box round a whole group.
+        firsts = {mask: at for at, mask in reversed(list(enumerate(masks)))}
+        self.singular = np.array([firsts[mask] for mask in masks], int)
+        self.plural = self.singular != np.arange(len(masks))
+        forms = np.bincount(self.singular, minlength=len(masks))[self.singular]
+        self.broad = np.array([each.bit_count() for each in masks]) > forms
+        self.common = np.isin(self.words, COMMON)[self.singular]
+
+    def naming(self, logits: Float[np.ndarray, "boxes words"]) -> Float[np.ndarray, "boxes words features"]:
+        """Features of each word's being what a box is called."""
+        return stacked(logits, self.common, self.plural, self.broad & ~self.common)
+
+
+@dataclass
+class Thing:
+    """An object. All its probabilities include the doubt that it is there at all.
+
+    Attributes:
+        guessed: its names, apart from those that a program asked for.
+        asked: those.
+        nouns: the concepts that it has by themselves, which rule out no name.
+    """
+
+    box: int
+    guessed: np.ndarray
+    asked: np.ndarray
+    nouns: dict[Concept, float] = field(default_factory=dict)
+
+    @property
+    def names(self) -> np.ndarray:
+        return self.asked / max(1, self.asked.sum()) + self.guessed * max(0, 1 - self.asked.sum())
+
+    @property
+    def existence(self) -> float:
+        return min(1.0, max([float(self.names.sum()), *self.nouns.values()]))
+
+
+class Search:
+    """Looks for one domain's names in one photograph."""
+
+    def __init__(self, sight: Sight, names: Names) -> None:
+        self.sight, self.names, self.logits = sight, names, sight.logits(names.words)
+        # A rare name is a weaker rival, by as much as it is less often the right one.
+        weights = np.array(FITTED.naming, np.float32)
+        self._priors = names.naming(np.zeros(len(names.words))) @ weights / weights[0]
+        self._rivals = self.logits + (self._priors - weights[1] / weights[0]).astype(np.float32)
+
+    def evidence(self, word: str, members: Sequence[int]) -> tuple[Boxes, np.ndarray, np.ndarray]:
+        """The distinct boxes for a word that covers some of the names, best first, with scores and margins."""
+        names, own = self.names, {word, *(self.names.words[each] for each in members)}
+        singulars = [each for each in members if not names.plural[each]]
+        fits = self._rivals[:, singulars] if singulars else np.full((len(self.logits), 1), -np.inf)
+        scores = np.maximum(self.sight.logits([word])[:, 0], fits.max(1))
+        at = self.sight.distinct(scores, fits.argmax(1), SAME_THING, _CANDIDATES)
+        rivals = [
+            logits[at].max(1, where=np.array([each not in own for each in words]), initial=-np.inf)
+            for logits, words in ((self._rivals, names.words), (self.sight.common, COMMON))
+        ]
+        return at, scores[at], scores[at] - np.maximum(*rivals)
+
+    def find(self, word: str, members: Sequence[int]) -> dict[int, float]:
+        """The boxes that a word may fit, each with the probability that it does."""
+        at, scores, margins = self.evidence(word, members)
+        present = sigmoid(self.sight.presence(scores[0], margins[0]) @ FITTED.presence)
+        chances = present * sigmoid(self.sight.instance(scores, margins) @ FITTED.instance)
+        further = zip(at[1:].tolist(), chances.tolist(), strict=True)
+        return {int(at[0]): float(present)} | {box: chance for box, chance in further if chance >= _LEAST}
+
+    def called(self, box: int, members: Sequence[int] | slice = slice(None)) -> np.ndarray:
+        """A box's distribution over some of the names."""
+        return softmax(FITTED.naming[0] * (self.logits[box] + self._priors)[members])
+
+    @cached_property
+    def _unasked(self) -> dict[int, float]:
+        """The boxes that stand out, each with the probability of its own best name."""
+        best = self.names.singular[self._rivals.argmax(1)]
+        at = self.sight.distinct(self._rivals.max(1), best, _ONE_PLACE, _UNASKED)
+        found = {name: self.find(self.names.words[name], [name]) for name in set(best[at].tolist())}
+        return {box: found[best[box]][box] for box in at.tolist() if box in found[best[box]]}
+
+    def things(self, asked: Sequence[Concept]) -> list[Thing]:
+        """What stands out, and whatever may be one of the concepts that a program asks for."""
+        nothing = np.zeros(len(self.names.words))
+        things = [
+            Thing(box, chance * self.called(box), nothing.copy()) for box, chance in self._unasked.items()
+        ]
+        sought = nothing.astype(bool)
+        # Narrow names go first, so that a class adds only what its members have not already given it.
+        for concept in sorted(asked, key=lambda each: (each.mask.bit_count(), each.mask)):
+            members = concept.positions if concept.attribute.exclusive else []
+            sought[members] = True
+            # Asked what kind of person someone is, nobody says "a person".
+            kinds = [each for each in members if not self.names.broad[each]] or members
+            for box, chance in self.find(concept.name, members).items():
+                thing = self._thing_at(box, members, things)
+                if members:
+                    thing.asked[kinds] += max(0, chance - thing.asked[members].sum()) * self.called(
+                        box, kinds
+                    )
+                else:
+                    thing.nouns[concept] = max(chance, thing.nouns.get(concept, 0))
+        for thing in things:
+            thing.guessed[sought] = 0
+            if thing.existence > thing.names.sum() and not sought.all():
+                others = np.flatnonzero(~sought).tolist()
+                lacking = (thing.existence - thing.names.sum()) / (1 - thing.asked.sum())
+                thing.guessed[others] += lacking * self.called(thing.box, others)
+        return [each for each in things if each.nouns or each.asked.any() or each.existence >= _LEAST]
+
+    def _thing_at(self, box: int, members: list[int], things: list[Thing]) -> Thing:
+        """The object that a box shows, which is new unless one is in its place."""
+
+        def needed(thing: Thing) -> float:
+            if not members or thing.nouns or thing.asked[members].any():
+                return SAME_THING
+            return RIVAL_IOU if thing.asked.any() else _ONE_PLACE
+
+        if alike := [each for each in things if self.sight.iou[box, each.box] > needed(each)]:
+            return max(alike, key=lambda each: (each.asked[members].any(), self.sight.iou[box, each.box]))
+        things.append(Thing(box, *np.zeros((2, len(self.names.words)))))
+        return things[-1]
