@@ -16,6 +16,7 @@ from symvqa.language.text import fold
 
 def syntax_error(text: str) -> ProgramError | None:
     """Of an entry, which may go on from the last one with `|`."""
+    # A minus sign parses wherever a leading `|` should, and moves no error's place.
     try:
         syntax.parse_statements(syntax.read_source(re.sub(r"^(\s*)\|", r"\1-", text), "input"))
     except ProgramError as error:

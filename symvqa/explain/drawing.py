@@ -43,7 +43,7 @@ class Drawing:
 
     Attributes:
         picture: a `data:` address, or None.
-        picture_height: marks below it are of objects that have no place in the picture.
+        picture_height: or the drawing's. Marks below it are of objects that have no place there.
         marks: by object index, from the back to the front.
     """
 
@@ -149,7 +149,6 @@ def _grid(radii: Float[np.ndarray, "things 1"]) -> tuple[Float[np.ndarray, "thin
 
 def _mark(thing: Thing, box: np.ndarray, *, drawn: bool, framed: bool) -> Mark:
     x, y, width, height = np.round([*box[:2], *(box[2:] - box[:2])], 1).tolist()
-    shape = thing.attributes.get("shape")
-    solid = shape if shape in _SOLIDS and thing.description.endswith(shape) else "frame" if framed else "tile"
+    solid = thing.noun if thing.noun in _SOLIDS else "frame" if framed else "tile"
     shiny = thing.attributes.get("material") == "metal"
     return Mark(x, y, width, height, solid if drawn else None, thing.attributes.get("color"), shiny)

@@ -169,7 +169,10 @@ def _changes(scene: Any, soft: Any, gradients: dict[str, Any], named: np.ndarray
             )
 
     def related(slot: int, anchor: int, index: int) -> tuple[list[int], str]:
-        return [index, anchor], f"{_PHRASES.get(stored[slot], stored[slot])} object {anchor}"
+        return [
+            index,
+            anchor,
+        ], f"{_PHRASES.get(stored[slot], stored[slot].replace('_', ' '))} object {anchor}"
 
     independent = np.zeros(len(domain.outcomes), bool)
     for attribute in (each for each in domain.attributes[:-1] if named[each.index]):

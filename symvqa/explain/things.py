@@ -20,6 +20,8 @@ FAINT = 0.005
 
 _NOUNS = ("name", "class", "category", "kind", "type", "part", "shape")
 _ADJECTIVES = 3
+_SETTINGS = ("location", "scene weather", "hposition", "vposition")
+"""GQA gives these to every object. They describe one only when the program asks about them."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Thing:
 
     Attributes:
         description: its likeliest attributes, such as `large red metal cube`.
+        noun: the last part of the description.
         confidence: that it exists.
         attributes: the likeliest value of each attribute that it has.
     """
@@ -36,6 +39,7 @@ class Thing:
     id: Any
     box: tuple[float, ...] | None
     description: str
+    noun: str
     confidence: float
     attributes: dict[str, str]
 
@@ -45,10 +49,13 @@ class Thing:
 
 
 def as_probabilities(scene: Scenes) -> Any:
-    """One scene in NumPy arrays, with normalised probabilities whatever it held."""
+    """One scene in NumPy arrays, with probabilities even if it held logits."""
+    on_host = jax.tree.map(np.asarray, scene)
+    if not scene.logits:
+        return replace(on_host, modules=None)
     beliefs, _ = host_beliefs(scene)
     return replace(
-        jax.tree.map(np.asarray, scene),
+        on_host,
         existence=beliefs.existence.yes,
         concepts=np.concatenate([each.yes for each in beliefs.attributes]).T,
         relations=beliefs.relations.yes.reshape(scene.relations.shape),
@@ -71,15 +78,19 @@ def things_of(scene: Any, named: Collection[int] = ()) -> list[Thing]:
             if scene.known[each.index] and each.sort in (None, sort) and (value := _likeliest(each, row))
         }
         nouns = [each for name in _NOUNS for each in values if each.name == name][:1]
-        others = sorted(
-            (each for each in values if each not in nouns), key=lambda each: each.index not in named
-        )
+        others = [
+            each
+            for each in values
+            if each not in nouns and (each.index in named or each.name not in _SETTINGS)
+        ]
+        others.sort(key=lambda each: each.index not in named)
         # English puts size before the other adjectives.
         others = sorted(others[:_ADJECTIVES], key=lambda each: (each.name != "size", each.index))
-        words = [*(values[each] for each in others), values[nouns[0]] if nouns else sort]
+        noun = values[nouns[0]] if nouns else sort
+        words = [*(values[each] for each in others), noun]
         _, id, box, confidence = found(scene, 0, index, rounded(scene.existence[index]))
         attributes = {each.name: value for each, value in values.items()}
-        things.append(Thing(index, id, box, " ".join(words), confidence, attributes))
+        things.append(Thing(index, id, box, " ".join(words), noun, confidence, attributes))
     return things
 
 
