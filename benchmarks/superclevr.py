@@ -7,6 +7,7 @@ of the samples, with colours, materials, sizes and shapes renamed in each copy o
 their questions, so that programs differ and answers stay right.
 """
 
+import gc
 import json
 import random
 import re
@@ -102,6 +103,8 @@ if __name__ == "__main__":
     if count == "write":
         write(Path(kinds[0]), kinds[1], int(kinds[2]))
         sys.exit()
+    # As the command does.
+    gc.disable()
     for kind in kinds or KINDS:
         print(f"{kind}, the sample")
         compare(DATA / KINDS[kind][0], DATA / KINDS[kind][-1], repeat=True)

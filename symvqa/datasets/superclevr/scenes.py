@@ -17,6 +17,7 @@ from symvqa.executor.scenes import Scenes
 from symvqa.language.domain import Attribute, Domain, Relation
 from symvqa.language.errors import InputError, located
 
+_SHARED_SLOTS, _FEWER_SLOTS, _MANY_SCENES = 48, 32, 10_000
 _OF_PARTS = ("name", "spelling", "annotation")
 
 _Edge = tuple[int, int, float]
@@ -30,10 +31,14 @@ def has_nested_parts(records: Sequence[Mapping[str, Any]], domain: Domain) -> bo
 
 
 def slots_with_parts(records: Sequence[Mapping[str, Any]]) -> list[int]:
+    """Most scenes share a size. Each size is compiled, and a smaller one repays that only in a large file."""
+
     def slots(record: Mapping[str, Any]) -> int:
         return slots_for(sum(1 + len(parts) for _, parts, _ in _vehicles(record)))
 
-    return each_of(records, slots, "scenes[{}]".format)
+    own = each_of(records, slots, "scenes[{}]".format)
+    least = min(max(own), _SHARED_SLOTS if len(records) < _MANY_SCENES else _FEWER_SLOTS)
+    return [max(least, each) for each in own]
 
 
 def scenes_with_parts(records: Mapping[str, Mapping[str, Any]], domain: Domain, slots: int) -> Scenes:
