@@ -11,9 +11,12 @@ import pytest
 import symvqa
 from symvqa.cli.main import main
 from symvqa.datasets.gqa import entries
+from symvqa.datasets.gqa.narrowing import narrower_for
 from symvqa.datasets.gqa.programs import program_from_gqa
 from symvqa.datasets.scene_files import SceneFile
+from symvqa.evaluation.running import run_questions
 from symvqa.executor.lowering.scopes import shared_picks
+from symvqa.executor.semantics import SEMANTICS
 from symvqa.language.answers import answer_text
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.reference import Reference
@@ -107,6 +110,23 @@ def test_the_public_graphs(data, folder, right):
     worlds = [CrispScene.from_record(each, file.domain) for each in file.records]
     pairs = zip(questions.programs, questions.scene_index(file.images), questions.answers, strict=True)
     assert sum(sole_answer(program, worlds[at]) == truth for program, at, truth in pairs) == right
+
+
+def test_narrowed_questions_get_the_references_answers_and_probabilities(data):
+    file = SceneFile(data / "gqa/model_written/sceneGraphs.json", "gqa")
+    questions = symvqa.read_questions(data / "gqa/model_written/questions.json", file.domain)
+    worlds = [CrispScene.from_record(each, file.domain) for each in file.records]
+    # Each question is also asked of the next graph, where it often has no referent.
+    index = np.concatenate([(questions.scene_index(file.images) + shift) % len(worlds) for shift in (0, 1)])
+    questions = questions.only([*range(len(questions))] * 2)
+    assert narrower_for(questions, file.records, SEMANTICS["probabilistic"]).narrow.all()
+    ran = run_questions(questions, file, index, SEMANTICS["probabilistic"])
+    for program, at, answer, confidence in zip(
+        questions.programs, index, ran.answers, ran.confidences, strict=True
+    ):
+        truth = {answer_text(each): p for each, p in Reference(program)(worlds[at]).distribution.items()}
+        assert confidence == pytest.approx(max(truth.values(), default=0), abs=1e-5)
+        assert confidence == pytest.approx(truth.get(answer, 0), abs=1e-5)
 
 
 def test_a_graph_without_boxes_does_not_know_positions():
