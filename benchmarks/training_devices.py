@@ -42,7 +42,11 @@ data = [{ questions = "questions.json", scenes = "scenes.json" }]""",
 
 def write_configs(folder):
     generate(
-        folder, 16, images=True, image_size=(96, 64), question_options=QuestionOptions(per_scene=4, length="short")
+        folder,
+        16,
+        images=True,
+        image_size=(96, 64),
+        question_options=QuestionOptions(per_scene=4, length="short"),
     )
     (folder / "taught.toml").write_text(_COMMON + _PARSER + 'data = [{ questions = "questions.json" }]')
     for kind, text in KINDS.items():
