@@ -83,5 +83,10 @@ def _among_processes(arguments: argparse.Namespace) -> Iterator[None]:
             os._exit(2)
         if isinstance(error, KeyboardInterrupt):
             os._exit(130)
-        traceback.print_exc()
+        if isinstance(error, jax.errors.JaxRuntimeError):
+            print(
+                f"error: {error}\nIf another process stopped first, its output has the cause", file=sys.stderr
+            )
+        else:
+            traceback.print_exc()
         os._exit(1)

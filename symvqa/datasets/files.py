@@ -66,8 +66,9 @@ def drafted(path: PathLike, content: bytes) -> Iterator[None]:
 
 
 def remove_drafts(folder: Path) -> None:
-    """Those that a killed process left."""
-    for each in folder.rglob(".*." + "[0-9a-f]" * 32):
+    """Those that a killed process left in a folder, or one level below it."""
+    name = ".*." + "[0-9a-f]" * 32
+    for each in (*folder.glob(name), *folder.glob(f"[!.]*/{name}")):
         each.unlink()
 
 

@@ -6,26 +6,27 @@ from symvqa.training.loop import fit
 from tests.training import toy
 
 
-@pytest.fixture
-def child():
-    """Starts a function in a process whose JAX has no devices yet, and gives what waits for its status."""
-    context, started = multiprocessing.get_context("forkserver"), []
-    # Imports are most of the cost of a process, so all are forked from one that has made them.
+@pytest.fixture(scope="session")
+def processes():
+    """For children whose JAX has no devices yet. All are forked from one that has made the slow imports."""
+    context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["symvqa.training.loop", "matplotlib.figure"])
+    return context
 
-    def start(function, *arguments, **options):
-        started.append(process := context.Process(target=function, args=arguments, kwargs=options))
+
+@pytest.fixture
+def train(processes):
+    """Starts `toy.command` in a process, and gives what waits for its status."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(process := processes.Process(target=toy.command, args=arguments, kwargs=options))
         process.start()
         return lambda: process.join(600) or process.exitcode
 
     yield start
     for process in started:
         process.kill()
-
-
-@pytest.fixture
-def train(child):
-    return lambda *arguments, **options: child(toy.command, *arguments, **options)
 
 
 @pytest.fixture(scope="session")

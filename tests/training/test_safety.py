@@ -51,6 +51,9 @@ def test_a_run_goes_on_after_kills_during_its_saves(tmp_path, train, unbroken):
         assert train(tmp_path / "run", before=partial(kill_at, *moment))() == -signal.SIGKILL
         assert steps(tmp_path / "run") == kept
         check_whole(tmp_path / "run")
+    # As if the last kill had come while the oldest checkpoint was half gone.
+    shutil.rmtree(tmp_path / "run/checkpoints/20/state")
+    (tmp_path / "run/checkpoints/20/_CHECKPOINT_METADATA").unlink()
     check_finished(tmp_path / "run", unbroken)
 
 

@@ -1,6 +1,8 @@
 """Each model's step, without running it: the data that a process reads, and what an accelerator is given."""
 
 import re
+from concurrent.futures import ProcessPoolExecutor
+from unittest.mock import patch
 
 import jax
 import msgspec
@@ -12,7 +14,7 @@ from symvqa.datasets.images import read_picture
 from symvqa.training.config import make_task, read_config
 from symvqa.training.devices import Devices
 from symvqa.training.step import stepping
-from tests.training.toy import OLD, SETTINGS, Sums
+from tests.training.toy import OLD, SETTINGS, Sums, use_cpus
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -40,41 +42,47 @@ data = [{{ {FILES} }}]""",
 def task_of(kind, folder):
     for name, text in CONFIGS.items():
         (folder / f"{name}.toml").write_text(f'model = "{name}"\nsteps = 9\nbatch = 4\n{text}')
-    return make_task(read_config(folder / f"{kind}.toml"))
+    # Compiling a model's initialisers takes longer than all that is tested here.
+    with (
+        patch("symvqa.training.parser.task.initialised", zeros),
+        patch("symvqa.training.reasoner.task.initialised", zeros),
+    ):
+        return make_task(read_config(folder / f"{kind}.toml"))
 
 
-@pytest.fixture(autouse=True)
-def _zeros_for_weights(monkeypatch):
-    """Compiling a model's initialisers takes longer than all that is tested here."""
+def zeros(build, seed):
+    graph, state = nnx.split(nnx.eval_shape(lambda: build(rngs=nnx.Rngs(0))))
+    return nnx.merge(
+        graph, jax.device_put(jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), state))
+    )
 
-    def zeros(build, seed):
-        model = nnx.eval_shape(lambda: build(rngs=nnx.Rngs(0)))
-        nnx.update(
-            model,
-            jax.tree.map(lambda each: jax.device_put(np.zeros(each.shape, each.dtype)), nnx.state(model)),
-        )
-        return model
 
-    for kind in ("parser", "reasoner"):
-        monkeypatch.setattr(f"symvqa.training.{kind}.task.initialised", zeros)
+def no_programs(graph, weights, tokens, beam, *_):
+    shape = len(tokens.forms), beam
+    return jax.device_put((np.zeros((*shape, 64), np.int32), np.full(shape, -np.inf)))
+
+
+def lowered(kind, folder):
+    task = task_of(kind, folder)
+    _, state, advance = stepping(task, task.config)
+    with patch("symvqa.training.reasoner.joint.search", no_programs):
+        batch = Devices(task.config).divided(task.prepare(task.model, task.batch(0)))
+    exported = jax.export.export(advance, platforms=["cuda", "tpu"])(state, batch, 0, 1)
+    return exported.nr_devices, {each.dtype.name for each in exported.out_avals}, exported.mlir_module()
+
+
+@pytest.fixture(scope="module")
+def four_devices(processes):
+    with ProcessPoolExecutor(1, processes, use_cpus, (4,)) as pool:
+        yield pool
 
 
 @pytest.mark.parametrize("kind", CONFIGS)
-def test_it_lowers_for_gpus_and_tpus_without_the_host_and_at_the_stated_precision(
-    kind, tmp_path, monkeypatch
-):
-    def no_programs(graph, weights, tokens, beam, *_):
-        return np.zeros((len(tokens.forms), beam, 64), np.int32), np.full((len(tokens.forms), beam), -np.inf)
-
-    monkeypatch.setattr(
-        "symvqa.training.reasoner.joint.search", lambda *given: jax.device_put(no_programs(*given))
-    )
-    task = task_of(kind, tmp_path)
-    _, state, advance = stepping(task, task.config)
-    batch = Devices(task.config).divided(task.prepare(task.model, task.batch(0)))
-    exported = jax.export.export(advance, platforms=["cuda", "tpu"])(state, batch, 0, 1)
-    assert {each.dtype.name for each in exported.out_avals} == {"float32", "int32"}
-    module = exported.mlir_module()
+def test_it_lowers_for_four_gpus_or_tpus_at_the_stated_precision(kind, tmp_path, four_devices):
+    devices, types, module = four_devices.submit(lowered, kind, tmp_path).result()
+    assert (devices, types) == (4, {"float32", "int32"})
+    # The executor's loops are each device's own.
+    assert ("manual_computation" in module) == (kind != "parser")
     assert not re.search(r"custom_call @\w*callback|stablehlo\.(infeed|outfeed|send|recv)", module)
 
     products = re.findall(r"stablehlo\.(?:dot_general|convolution)\b.*", module)

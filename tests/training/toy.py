@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import sys
+import threading
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from tqdm import tqdm
 
 import symvqa.training
 from symvqa import load_domain
@@ -59,15 +61,20 @@ def lines(folder):
     return [json.loads(line) | {"seconds": 0} for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
+def use_cpus(devices):
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_num_cpu_devices", devices)
+    jax.config.update("jax_disable_most_optimizations", True)
+
+
 def command(folder, *options, devices=1, task=Sums, before=None):
     """`symvqa train --resume` on the toy, as a whole process. What it prints goes to `folder.log`."""
     from jax._src.lib import _jax
 
     # JAX has no setting for this, and would listen at the address of the machine's name.
     _jax.make_gloo_tcp_collectives = partial(_jax.make_gloo_tcp_collectives, hostname="127.0.0.1")
-    jax.config.update("jax_platforms", "cpu")
-    jax.config.update("jax_num_cpu_devices", devices)
-    jax.config.update("jax_disable_most_optimizations", True)
+    use_cpus(devices)
+    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a kill would leak.
     log = os.open(folder.with_suffix(".log"), os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     for stream in (1, 2):
         os.dup2(log, stream)
