@@ -26,7 +26,7 @@ def cpu_seconds(function, calls):
 
 
 def off(name, function, calls):
-    """All that `run` does for traces is to note each answer's origin, so it is timed with and without that."""
+    """For traces `run` only notes each answer's origin, so it is timed with and without that."""
     function()
     rounds = []
     for _ in range(15):

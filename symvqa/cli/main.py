@@ -27,7 +27,7 @@ _COMMANDS = {
 
 def command_line() -> NoReturn:
     """The process. Collecting cycles would take a third of its time, and there are hardly any to find."""
-    if sys.argv[1:2] not in (["generate"], ["train"], ["repl"]):
+    if sys.argv[1:2] not in (["generate"], ["train"]):
         gc.disable()
     status = main()
     gc.freeze()

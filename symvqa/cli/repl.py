@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -59,6 +60,8 @@ def main(arguments: argparse.Namespace) -> int:
         try:
             if said := session.respond(entry):
                 print(printable(said), flush=True)
+            # Cycles are collected only here, since JAX's callback in a collection would swallow a Ctrl-C.
+            gc.collect(0)
         except EOFError:
             break
         except BrokenPipeError:

@@ -86,7 +86,7 @@ class Trace:
             },
             "objects": list(objects.values()),
             "steps": [dataclasses.asdict(each) | {"objects": listed(each)} for each in self.steps],
-            "facts": self.facts and list(map(dataclasses.asdict, self.facts)),
+            "facts": None if self.facts is None else [dataclasses.asdict(each) for each in self.facts],
         }
 
     def __repr__(self) -> str:

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("unoptimised")
 
 RECORD = json.loads((Path(__file__).parents[2] / "examples" / "scene.json").read_text())["scenes"][0]
 COUNTED = "the(blue) | relate(left) | filter(red) | count"
-HOSTILE = '<img src=x onerror="document.title=1">$x$\x1b[2J'
+HOSTILE = '<img src=x onerror="document.title=1">$x$[/b]:cat:\x1b[2J'
 
 
 @pytest.fixture(scope="module")
@@ -163,7 +163,7 @@ def test_the_page_in_a_browser(tmp_path):
     ]
     image = np.full((80, 120, 3), 200, np.uint8)
     traced = trace(COUNTED, symvqa.read_scenes([{"objects": objects}])[0], image=image, question=HOSTILE)
-    assert "\x1b" not in traced.text() + traced.html()
+    assert "\x1b" not in traced.text() + traced.html() and "[/b]:cat:" in traced.text()
     (tmp_path / "trace.html").write_text(traced.html(), "utf-8")
     with sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=chromium).new_page(
