@@ -24,14 +24,15 @@ def main(arguments: argparse.Namespace) -> int:
 
     from symvqa.cli.cache import use_cache
     from symvqa.cli.subject import Subject
+    from symvqa.executor import joint
     from symvqa.models.parser.parser import load_parser
 
     use_cache()
     subject = Subject(arguments, domain)
-    scene = subject.scene
-    reply = load_parser(arguments.parser, domain).ask(
-        arguments.question, scene, semantics=arguments.semantics, min_validity=arguments.min_validity
-    )
+    [reading] = load_parser(arguments.parser, domain).parse([arguments.question])
+    if reading.candidates:
+        subject.look_for(reading.candidates[0].program)
+    [reply] = joint.reply([reading], subject.scene.flat(), [0], arguments.semantics, arguments.min_validity)
     if reply.program is None:
         content = reporting.fields(reply) | {"program": None, "cause": None}
         text = f"not understood: {reply.doubt}"

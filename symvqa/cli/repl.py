@@ -156,9 +156,7 @@ class Session:
     def _run(self, text: str) -> str:
         if (program := self.notepad.enter(text)) is None:
             return ""
-        # Only an open domain can have names that the one reading of the image did not look for.
-        if self.subject.domain.open:
-            self.subject.look_for(program)
+        self.subject.look_for(program)
         self.program = program
         return self.subject.run(program)[1]
 

@@ -6,6 +6,9 @@ import argparse
 from functools import partial
 
 from symvqa.cli import options, reporting
+from symvqa.language.domain import Domain
+from symvqa.language.errors import ProgramError
+from symvqa.language.ir import Program
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     domain = options.chosen_domain(arguments)
     # In an open domain a scene file brings words of its own, which the program may use.
-    program = (
-        None if domain.open and arguments.scenes is not None else options.read_program(arguments, domain)
-    )
+    program = None if domain.open and arguments.scenes is not None else _program(arguments, domain)
     options.check_min_validity(arguments)
     options.check_output("--html", arguments.html, options.inputs(arguments))
 
@@ -33,3 +34,15 @@ def main(arguments: argparse.Namespace) -> int:
     program = program or options.read_program(arguments, subject.domain)
     subject.look_for(program)
     return reporting.conclude(*subject.run(program), arguments, partial(subject.trace, program))
+
+
+def _program(arguments: argparse.Namespace, domain: Domain) -> Program:
+    try:
+        return options.read_program(arguments, domain)
+    except ProgramError as error:
+        # The scenes may be of another domain than the default one, and their error then names it.
+        if error.message.startswith("unknown") and arguments.scenes is not None and arguments.domain is None:
+            from symvqa.datasets.scene_files import SceneFile
+
+            SceneFile(arguments.scenes, domain)
+        raise

@@ -43,9 +43,10 @@ class Subject:
                 "--index, --image-id and --picture go with --scenes, so they have no use with --image"
             )
         else:
-            from symvqa.models.perception.seeing import load_perception
+            from symvqa.models.perception.seeing import Perception, load_perception
 
             self.perception = load_perception(arguments.perception, domain)
+            self._searches = not isinstance(self.perception, Perception)
 
     @cached_property
     def scene(self) -> Scenes:
@@ -65,8 +66,8 @@ class Subject:
         self.scene, self.position = self.file.scenes([position]).reshape(()), position
 
     def look_for(self, program: Program) -> None:
-        """Reads an image with a program in mind. A detector of photographs looks for the names in it."""
-        if self.file is None:
+        """A detector of photographs looks for what a program names. Other scenes are the same for all."""
+        if self.file is None and self._searches:
             self.scene = self.perception.scene(self.arguments.image, program)
 
     def run(self, program: Program) -> tuple[dict[str, Any], str]:
@@ -77,7 +78,9 @@ class Subject:
         return self.report(answer, program)
 
     def report(self, answer: Answer, program: Program) -> tuple[dict[str, Any], str]:
-        return reporting.report(answer, program, self.scene, self.arguments, self._lacks)
+        return reporting.report(
+            answer, program.over(self.scene.domain), self.scene, self.arguments, self._lacks
+        )
 
     def trace(self, program: Program | None, page: bool, **more: Any) -> Trace:
         """Only a `page` needs the picture and the gradient."""

@@ -30,7 +30,7 @@ class Thing:
 
     Attributes:
         description: its likeliest attributes, such as `large red metal cube`.
-        noun: the last part of the description.
+        noun: what the description calls it.
         confidence: that it exists.
         attributes: the likeliest value of each attribute that it has.
     """
@@ -67,6 +67,7 @@ def as_probabilities(scene: Scenes) -> Any:
 def things_of(scene: Any, named: Collection[int] = ()) -> list[Thing]:
     """The objects that may exist, given `as_probabilities`. Descriptions prefer the `named` attributes."""
     domain, things = scene.domain, []
+    naming = (domain.open.names, *_NOUNS) if domain.open else _NOUNS
     if scene.refusal is not None and scene.refusal:
         return []
     for index in np.flatnonzero(scene.mask & (scene.existence >= FAINT)).tolist():
@@ -77,7 +78,8 @@ def things_of(scene: Any, named: Collection[int] = ()) -> list[Thing]:
             for each in domain.attributes[:-1]
             if scene.known[each.index] and each.sort in (None, sort) and (value := _likeliest(each, row))
         }
-        nouns = [each for name in _NOUNS for each in values if each.name == name][:1]
+        image = values.pop(domain.images, None) if domain.images else None
+        nouns = [each for name in naming for each in values if each.name == name][:1]
         others = [
             each
             for each in values
@@ -87,7 +89,7 @@ def things_of(scene: Any, named: Collection[int] = ()) -> list[Thing]:
         # English puts size before the other adjectives.
         others = sorted(others[:_ADJECTIVES], key=lambda each: (each.name != "size", each.index))
         noun = values[nouns[0]] if nouns else sort
-        words = [*(values[each] for each in others), noun]
+        words = [*(values[each] for each in others), noun, *([f"({image})"] if image else [])]
         _, id, box, confidence = found(scene, 0, index, rounded(scene.existence[index]))
         attributes = {each.name: value for each, value in values.items()}
         things.append(Thing(index, id, box, " ".join(words), noun, confidence, attributes))
@@ -100,4 +102,4 @@ def _likeliest(attribute: Attribute, row: np.ndarray) -> str:
         value = attribute.outcomes[weights.argmax()]
         return "" if attribute.optional and value == NONE else value
     places = np.argsort(-weights, kind="stable")[:_ADJECTIVES]
-    return " ".join(attribute.outcomes[each] for each in places if weights[each] > 0.5)
+    return ", ".join(attribute.outcomes[each] for each in places if weights[each] > 0.5)

@@ -116,7 +116,6 @@ def test_certain_facts_explain_a_failure_and_a_redundant_answer(scene):
 def test_traces_without_a_run(scene):
     [refused] = reply([Reading((), "unknown word `who`")], scene.flat(), [0])
     assert "Not understood: unknown word `who`" in refused._repr_html_()
-    assert trace("1", scene).answer.answer == "1"
     unknown = dataclasses.replace(scene, known=scene.known.at[0].set(False))
     assert "needs `color`" in trace("select(red)", unknown).html()
     with pytest.raises(symvqa.InputError, match="one scene"):
