@@ -110,7 +110,7 @@ def _tokenise(programs: Sequence[msgspec.Raw]) -> tuple[list[ClevrNode], np.ndar
     # Nodes repeat, so they are told apart by their text and each text is decoded once. With the engine's
     # `_output` in them few texts repeat, so they are decoded first.
     by_text = b'"_output"' not in bytes(programs[0])
-    split = msgspec.json.Decoder(list[msgspec.Raw] if by_text else list[ClevrNode]).decode
+    split: Any = msgspec.json.Decoder(list[msgspec.Raw] if by_text else list[ClevrNode]).decode
     seen: dict[Any, int] = defaultdict(count().__next__)
     number, lengths = seen.__getitem__, []
     tokens: list[int] = []
