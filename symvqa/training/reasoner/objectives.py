@@ -15,8 +15,9 @@ from symvqa.executor.likelihood import LEAST, log_likelihood
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.sharding import by_device, devices_of, mesh_of
+from symvqa.executor.steps import pack_steps
 from symvqa.language.ir import Program, Type, scope
-from symvqa.models.reasoner.answering import Posed, in_chunks, learned_counts, pack_steps, setting
+from symvqa.models.reasoner.answering import Posed, in_chunks, learned_counts, setting
 from symvqa.models.reasoner.network import Described, Reasoner
 
 _COUNT_SPREAD = 0.5
