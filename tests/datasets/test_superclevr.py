@@ -100,7 +100,10 @@ def display_name(part):
 def test_every_answer_is_the_engines_and_spelt_alike(folder, name):
     scenes = symvqa.read_scenes((folder / name).with_name("scenes.json"), DOMAIN)
     questions = symvqa.read_questions(folder / name, DOMAIN)
-    result = execute(questions.pack(layout=LAYOUT), scenes, questions.scene_index(scenes))
+    packer = questions.packer(layout=LAYOUT)
+    # What the generators write is packed in bulk. `filter_occluder`, which they do not, leaves a step unused.
+    assert packer.skeletons.regular.mean() > (0.8 if "extra" in name else 0.99)
+    result = execute(packer.pack(np.arange(len(questions))), scenes, questions.scene_index(scenes))
     wrong = {
         record.question_index: status
         for record, answer, status in zip(
@@ -274,11 +277,6 @@ def test_bulk_packing_equals_packing_one_by_one_on_soft_scenes(tmp_path, soft):
     np.testing.assert_allclose(
         np.asarray(found.distribution)[answered], np.asarray(expected.distribution)[answered], atol=2e-4
     )
-
-
-@pytest.mark.parametrize("name", FILES[:-1])
-def test_the_generators_programs_are_packed_in_bulk(folder, name):
-    assert symvqa.read_questions(folder / name, DOMAIN).packer().skeletons.regular.mean() > 0.99
 
 
 def test_written_programs_on_a_soft_scene():
