@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from symvqa.datasets.clevr_programs import program_from_nodes, program_from_tokens
     from symvqa.datasets.detections import from_detections, read_detections
+    from symvqa.datasets.nlvr2.joining import join_images
     from symvqa.datasets.question_files import read_questions
     from symvqa.datasets.scene_files import read_scenes, save_scenes
     from symvqa.executor.answering import Answer, describe, run
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from symvqa.executor.scoring import score_scenes
     from symvqa.executor.semantics import Semantics, sampled
     from symvqa.executor.targets import Targets, encode
+    from symvqa.explain import trace
     from symvqa.language.builder import Builder
     from symvqa.language.checker import parse
     from symvqa.language.domain_file import load_domain
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "datasets.clevr_programs": "program_from_nodes program_from_tokens",
     "datasets.detections": "from_detections read_detections",
+    "datasets.nlvr2.joining": "join_images",
     "datasets.question_files": "read_questions",
     "datasets.scene_files": "read_scenes save_scenes",
     "executor.answering": "Answer describe run",
@@ -44,6 +47,7 @@ _HOMES = {
     "executor.scoring": "score_scenes",
     "executor.semantics": "Semantics sampled",
     "executor.targets": "Targets encode",
+    "explain": "trace",
     "language.builder": "Builder",
     "language.checker": "parse",
     "language.domain_file": "load_domain",
@@ -56,9 +60,10 @@ _MODULES = {name: module for module, names in _HOMES.items() for name in names.s
 
 __all__ = [
     "Answer", "Builder", "InputError", "Layout", "Program", "Programs", "Result", "Scenes", "Semantics",
-    "Status", "Targets", "describe", "encode", "execute", "from_detections", "load_domain", "load_parser",
-    "load_perception", "log_likelihood", "loss", "pack", "parse", "program_from_nodes", "program_from_tokens",
-    "read_detections", "read_questions", "read_scenes", "run", "sampled", "save_scenes", "score_scenes",
+    "Status", "Targets", "describe", "encode", "execute", "from_detections", "join_images", "load_domain",
+    "load_parser", "load_perception", "log_likelihood", "loss", "pack", "parse", "program_from_nodes",
+    "program_from_tokens", "read_detections", "read_questions", "read_scenes", "run", "sampled",
+    "save_scenes", "score_scenes", "trace",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

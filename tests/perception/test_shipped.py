@@ -107,7 +107,7 @@ def test_a_model_survives_having_its_keys_sorted(perception, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--image", "a.png", "--domain", "coco"], "sees the domain `clevr`"),
+        (["--image", "a.png", "--domain", "superclevr"], "sees the domain `clevr`"),
         (["--image", "a.png", "--index", "1"], "no use with --image"),
         (["--image", "a.png", "--perception", "nowhere"], "expected the folder of a saved model"),
         (["--scenes", "a.json", "--perception", FOLDER], "no use with --scenes"),
