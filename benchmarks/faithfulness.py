@@ -19,16 +19,39 @@ from symvqa.evaluation import attention, faithfulness
 from symvqa.evaluation.diagnostics import module_outputs
 from symvqa.evaluation.grounding import box_iou
 from symvqa.evaluation.system import System
-from symvqa.evaluation.true_scenes import TrueScenes
+from symvqa.evaluation.true_scenes import TrueScenes, present
+from symvqa.executor.geometry import centres
 from symvqa.models.perception.folder import ImageFolder
 from symvqa.synthetic import render
+from symvqa.synthetic.camera import HEIGHT, WIDTH
 
-TARGETS = {"attention precision": 0.99, "attention recall": 0.99, "faithfulness F1": 0.98}
+
+def centres_of_mass(boxes):
+    """Of each box's inscribed ellipse, less those of the objects in front: the ones whose foot is lower."""
+    rows, columns = np.mgrid[:HEIGHT, :WIDTH] + 0.5
+    points, free = centres(boxes), np.ones((HEIGHT, WIDTH), bool)
+    for at in np.argsort(-boxes[:, 3]):
+        (x, y), (across, down) = points[at], (boxes[at, 2:] - boxes[at, :2]) / 2
+        own = free & (((columns - x) / across) ** 2 + ((rows - y) / down) ** 2 <= 1)
+        points[at] = (columns[own].mean(), rows[own].mean()) if own.any() else points[at]
+        free &= ~own
+    return points
 
 
-def with_masks(outputs, boxes, masks):
-    """The outputs with each gold box replaced by its object's visible pixels."""
-    return [each._replace(gold=masks[box_iou(each.gold, boxes).argmax(1)]) for each in outputs]
+def attention_on_masks(outputs, index, truth, masks, locate):
+    """With a point in place of each predicted box, and its object's visible pixels in place of a gold one."""
+    boxes = [truth.proposals(at)[present(truth.seen.scenes([at]))] for at in range(len(masks))]
+    points = list(map(locate, boxes))
+    return attention(
+        [
+            each._replace(
+                boxes=points[at][box_iou(each.boxes, boxes[at]).argmax(1)],
+                gold=masks[at][box_iou(each.gold, truth.gold(at)).argmax(1)],
+            )
+            for each in own
+        ]
+        for own, at in zip(outputs, index.tolist(), strict=True)
+    )
 
 
 def main():
@@ -51,27 +74,23 @@ def main():
         outputs = module_outputs(System(seen), truth, questions.programs, index)
 
     masks = [render(each).masks for each in records]
-    pairs = zip(outputs, index.tolist(), strict=True)
-    on_masks = attention(with_masks(own, truth.gold(at), masks[at]) for own, at in pairs)
-    faithful, on_boxes = faithfulness(outputs), attention(outputs)
+    faithful = faithfulness(outputs)
+    attended = {
+        "box centres on gold boxes": attention(outputs),
+        "centres of mass on masks": attention_on_masks(outputs, index, truth, masks, centres_of_mass),
+        "box centres on masks": attention_on_masks(outputs, index, truth, masks, centres),
+    }
     overlap = np.concatenate(
         [box_iou(truth.proposals(at), truth.gold(at)).max(0) for at in range(len(images))]
     )
     print(f"{len(images)} images, {len(outputs):,} questions, {sum(map(len, outputs)):,} steps")
-    print(
-        f"{len(overlap)} objects: IoU with the best proposal is {overlap.mean():.3f}, least {overlap.min():.3f}\n"
-    )
-    print(
-        "| module | precision | recall | F1 | attention on boxes | attention on masks |\n" + "|---" * 6 + "|"
-    )
-    for name in [*faithful["by_module"], "all"]:
-        own, *attended = (each["by_module"].get(name, each) for each in (faithful, on_boxes, on_masks))
-        cells = [f"{own[each]:.4f}" for each in ("precision", "recall", "f1")]
-        cells += [f"{each['precision']:.4f}, {each['recall']:.4f}" for each in attended]
-        print(f"| {name} | {' | '.join(cells)} |")
-    found = on_boxes["precision"], on_boxes["recall"], faithful["f1"]
-    for (name, target), value in zip(TARGETS.items(), found, strict=True):
-        print(f"{name}: {value:.4f} {'meets' if value >= target else 'MISSES'} the target of {target}")
+    print(f"{len(overlap)} objects, whose best proposals have a mean IoU of {overlap.mean():.3f}\n")
+    print("| faithfulness | precision | recall | F1 (target 0.98) |\n|---|---|---|---|")
+    for name, each in (faithful["by_module"] | {"all": faithful}).items():
+        print(f"| {name} | {each['precision']:.4f} | {each['recall']:.4f} | {each['f1']:.4f} |")
+    print("\n| attention | precision (target 0.99) | recall (target 0.99) |\n|---|---|---|")
+    for name, each in attended.items():
+        print(f"| {name} | {each['precision']:.4f} | {each['recall']:.4f} |")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from symvqa.language.errors import InputError, located
 from symvqa.language.text import decode
 
 _JSON = re.compile(r'\s*(\{|\[\s*[{"])')
-_INDICES = re.compile(r"\[[\d\s,]*\]")
+_INDICES = re.compile(r"\[[-\d\s,]*\]")
 _ID_KEYS = ("questionid", "question_id", "question_index", "identifier", "id")
 _Answer = bool | int | float | str | list[int] | None
 
@@ -90,7 +90,9 @@ def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Pr
     known = {name for own in ids for name in own}
     with located(path):
         text = decode(Path(path).read_bytes())
-        content = read_json(path) if _JSON.match(text) else _rows(text, known) or _lines(text)
+        content = (
+            read_json(path) if _JSON.match(text) else _rows(text, known) or [*map(_answer, text.splitlines())]
+        )
         if isinstance(content, list) and not any(isinstance(each, dict) for each in content[:1]):
             return _in_order(typed(content, list[_Answer]), files)
         by_id = predictions_by_id(
@@ -102,10 +104,10 @@ def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Pr
     return [[by_id.get(name) for name in own] for own in ids]
 
 
-def _rows(text: str, known: Container[str]) -> list[dict[str, str]]:
+def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
     """A table of ids and answers, with or without a header. Any other text gives nothing."""
     lines = [line for line in text.splitlines() if line.strip()]
-    delimiter = max(",;\t", key="".join(lines[:2]).count)
+    delimiter = max(",;\t", key=_INDICES.sub("", text[:4096]).count)
     try:
         rows = [row for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if any(row)]
     except csv.Error as error:
@@ -115,12 +117,12 @@ def _rows(text: str, known: Container[str]) -> list[dict[str, str]]:
         return []
     if wide := next((row for row in rows if any(row[2:])), None):
         raise InputError(f"a row has two cells, the question's id and the answer, not {shown(wide)}")
-    return [{"id": row[0], "prediction": "".join(row[1:])} for row in rows]
+    return [{"id": row[0], "prediction": _answer("".join(row[1:]))} for row in rows]
 
 
-def _lines(text: str) -> list[Any]:
-    lines = [line.strip(' \t,;"') for line in text.splitlines()]
-    return [list(map(int, re.findall(r"\d+", each))) if _INDICES.fullmatch(each) else each for each in lines]
+def _answer(cell: str) -> str | list[int]:
+    text = cell.strip(' \t,;"')
+    return list(map(int, re.findall(r"-?\d{1,9}", text))) if _INDICES.fullmatch(text) else text
 
 
 def _in_order(answers: list[Any], files: Sequence[Questions]) -> list[list[Prediction | None]]:

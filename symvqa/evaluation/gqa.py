@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -37,11 +36,10 @@ def gqa_metrics(
         Shares, but for `distribution`, where lower is better. `consistency` needs the entailed questions,
         and `entailed_found` is the share of them that are among the questions and have a prediction.
     """
-    spell = cache(spelt)
-    given = {name: spell(each.answer) for name, each in predictions_by_id(predictions).items()}
+    given = {name: spelt(each.answer) for name, each in predictions_by_id(predictions).items()}
     records = questions.gqa_records if isinstance(questions, GqaQuestions) else questions
     records = [each for each in records if each.answer is not None]
-    right = {each.question_id: given.get(each.question_id) == spell(each.answer) for each in records}
+    right = {each.question_id: given.get(each.question_id) == spelt(each.answer) for each in records}
     balanced = [each for each in records if each.balanced]
     if balanced and not any(each.question_id in given for each in balanced):
         raise InputError(f"no prediction has the id of a question, such as {balanced[0].question_id}")
@@ -63,7 +61,7 @@ def gqa_metrics(
             for each in balanced
         )
         pairs = zip(balanced, allowed, strict=True)
-        return mean_of(given.get(each.question_id) in map(spell, own) for each, own in pairs)
+        return mean_of(given.get(each.question_id) in map(spelt, own) for each, own in pairs)
 
     entailed = [
         [other for other in each.entailed.split() if other != each.question_id]
@@ -82,7 +80,7 @@ def gqa_metrics(
         "consistency": mean_of((sum(own) / len(own) for own in found if own), lacking),
         **({"entailed_found": sum(map(len, found)) / sum(map(len, entailed))} if any(found) else {}),
         "distribution": _chi_square(
-            Counter((each.global_group, spell(each.answer)) for each in grouped),
+            Counter((each.global_group, spelt(each.answer)) for each in grouped),
             Counter((each.global_group, given.get(each.question_id)) for each in grouped),
         ),
     }
@@ -113,7 +111,7 @@ def ood_split(
     ['head', 'head', 'head', 'tail', None, None]
     """
     check_columns(groups=groups, answers=answers)
-    keys = list(zip(groups, map(cache(spelt), answers), strict=True))
+    keys = list(zip(groups, map(spelt, answers), strict=True))
     counts: dict[Hashable, dict[Hashable, int]] = defaultdict(dict)
     for (group, answer), count in Counter(keys).items():
         counts[group][answer] = count

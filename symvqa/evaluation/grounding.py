@@ -101,7 +101,7 @@ def attention_centres(heat: ArrayLike, size: tuple[int, int]) -> Float[np.ndarra
     >>> attention_centres([[0.0, 0.9], [0.0, 0.9]], (480, 320)).tolist()
     [[360.0, 160.0]]
     """
-    from scipy import ndimage
+    from scipy import ndimage  # type: ignore[import-untyped]
 
     weights = np.asarray(heat, float)
     if weights.ndim != 2:
@@ -121,8 +121,10 @@ def _by_module(
     for outputs in examples:
         tallies: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, 2), int))
         for module, boxes, probabilities, gold in outputs:
-            aligned = align(_predicted(boxes, probabilities), gold)
-            tallies[module] += [(each.sum(), len(each)) for each in (aligned.any(1), aligned.any(0))]
+            aligned: Any = align(_predicted(boxes, probabilities), gold)
+            tallies[module] += np.array(
+                [(each.sum(), len(each)) for each in (aligned.any(1), aligned.any(0))]
+            )
         for module, tally in tallies.items():
             by_module[module].append(tally)
         if tallies:
@@ -143,12 +145,12 @@ def _predicted(boxes: ArrayLike, probabilities: ArrayLike | None) -> np.ndarray:
 
 
 def _on_object(proposals: np.ndarray, gold: ArrayLike) -> Bool[np.ndarray, "predicted gold"]:
-    points = proposals if proposals.shape[1:] == (2,) else centres(_boxes(proposals))
+    points: Any = proposals if proposals.shape[1:] == (2,) else centres(_boxes(proposals))
     if np.ndim(gold) != 3:
         boxes = _boxes(gold)
-        return ((points[:, None] >= boxes[:, :2]) & (points[:, None] < boxes[:, 2:])).all(-1)
+        return np.asarray(((points[:, None] >= boxes[:, :2]) & (points[:, None] < boxes[:, 2:])).all(-1))
     masks = np.asarray(gold, bool)
-    within = ((points >= 0) & (points < masks.shape[:0:-1])).all(1)
+    within: Any = ((points >= 0) & (points < masks.shape[:0:-1])).all(1)
     columns, rows = np.where(within[:, None], points, 0).astype(int).T
     return masks[:, rows, columns].T & within[:, None]
 

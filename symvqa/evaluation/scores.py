@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sized
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ Metric = float | str
 """A number, or a text that starts "unavailable, because"."""
 
 Column = Collection[Any]
+
+_spelt_text = lru_cache(2**16)(answer_text)
 
 
 def unavailable(cause: str) -> str:
@@ -38,6 +41,8 @@ def check_columns(**columns: Sized) -> None:
 
 def spelt(answer: Any) -> Hashable:
     """One form for equal answers, whatever their letter case or type."""
+    if isinstance(answer, str):
+        return _spelt_text(answer)
     if isinstance(answer, np.ndarray | np.generic):
         answer = answer.tolist()
     if isinstance(answer, list | tuple | set | frozenset):

@@ -102,8 +102,10 @@ class System:
     def _run(self, questions: Questions, index: Sequence[int] | np.ndarray, read: Read | None) -> Ran:
         if not len(questions):
             return Ran(np.zeros(0, object), np.zeros(0, object), np.zeros(0), [], [])
-        asked = questions, self.scenes, np.asarray(index)
-        return run_questions(*(asked if read else questions.narrowed(*asked[1:])), self.semantics, read=read)
+        scenes, places = self.scenes, np.asarray(index)
+        if not read:
+            questions, scenes, places = questions.narrowed(scenes, places)
+        return run_questions(questions, scenes, places, self.semantics, read=read)
 
 
 def sample(marks: Marks, size: int) -> Marks:

@@ -59,7 +59,7 @@ class TrueScenes:
 
     def _numbers(self, position: int) -> Int[np.ndarray, " objects"] | None:
         """Each seen object's true index, paired off by overlap. One with no partner gets its own below 0."""
-        from scipy.optimize import linear_sum_assignment
+        from scipy.optimize import linear_sum_assignment  # type: ignore[import-untyped]
 
         if (proposals := self.proposals(position)) is None or (gold := self.gold(position)) is None:
             return None
