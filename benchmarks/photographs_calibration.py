@@ -246,7 +246,8 @@ def report_counts(detector):
     for path, counts in COUNTS.items():
         programs = [f'select(name."{name}") | count' for name in counts]
         asked = [symvqa.run(each, detector.scene(path, each)).answer for each in programs]
-        unasked = [each.answer for each in symvqa.run(programs, detector.scene(path))]
+        scene = detector.scene(path)
+        unasked = [symvqa.run(each, scene).answer for each in programs]
         rows += zip(counts.values(), map(int, asked), map(int, unasked), strict=True)
     truth, *found = np.array(rows).T
     for name, among in (("0", truth == 0), ("1", truth == 1), ("2 or more", truth > 1)):

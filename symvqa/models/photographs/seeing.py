@@ -24,9 +24,10 @@ from symvqa.models.perception.batches import given_images, named_batch
 from symvqa.models.photographs.attributes import describe
 from symvqa.models.photographs.checkpoint import Checkpoint, download
 from symvqa.models.photographs.network import ImageEncoder, Patches
+from symvqa.models.photographs.nouns import are_nouns
 from symvqa.models.photographs.priors import PRIORS
 from symvqa.models.photographs.relations import relate
-from symvqa.models.photographs.sight import Sight, are_nouns
+from symvqa.models.photographs.sight import Sight
 from symvqa.models.photographs.texts import Texts
 from symvqa.models.photographs.things import Names, Search, Thing
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from symvqa.executor.geometry import areas, overlaps
 from symvqa.models.photographs.network import Patches
@@ -29,7 +29,7 @@ Embed = Callable[[Sequence[str]], Float[np.ndarray, "texts width"]]
 Boxes = Int[np.ndarray, " boxes"]
 """Some of the detector's boxes, by their patches."""
 
-SAME_THING, _NESTED = 0.5, 0.8
+SAME_THING, _NESTED = 0.5, 0.9
 """Boxes of one name are one thing if their IoU is above the first, or one's share in the other the second."""
 
 
@@ -79,7 +79,7 @@ class Sight:
 
     def presence(self, score: np.ndarray, margin: np.ndarray) -> np.ndarray:
         """Features of a name's being in the picture, from its best box's score and lead over other names."""
-        return stacked(score - self.level, margin, 1)
+        return stacked(score - self.level, np.minimum(margin, 0), 1)
 
     def instance(self, scores: np.ndarray, margins: np.ndarray) -> np.ndarray:
         """Features of each box after the best one's having a name too, given that the best has it."""
@@ -109,16 +109,3 @@ class Sight:
 
 
 _KINDS = {kind: np.isin(COMMON, listed(words)) for kind, words in PRIORS.kinds.items()}
-
-
-def are_nouns(words: Sequence[str], embed: Embed) -> Bool[np.ndarray, " words"]:
-    """Whether each word or phrase is more like the names of things than like what is said of them."""
-    nouns, adjectives = embed(COMMON), embed(ADJECTIVES)
-    known = np.concatenate([nouns, adjectives])
-    centre = known.mean(0)
-    signs = np.concatenate([np.ones(len(nouns)), -np.ones(len(adjectives))])
-    # Ridge regression, in its dual form.
-    weights = np.linalg.solve(
-        (known - centre) @ (known - centre).T + 0.1 * np.eye(len(known)), signs - signs.mean()
-    )
-    return (embed(words) - centre) @ (known - centre).T @ weights + signs.mean() > 0.3
