@@ -22,7 +22,7 @@ import symvqa
 from symvqa.datasets.gqa.vocabulary import vocabulary
 from symvqa.executor.geometry import areas
 from symvqa.language.domain import Concept
-from symvqa.models.photographs.priors import ADJECTIVES, CALIBRATION, FITTED, PRIORS, sigmoid
+from symvqa.models.photographs.priors import ADJECTIVES, CALIBRATION, FITTED, PRIORS
 from symvqa.models.photographs.relations import is_action, layout_of, layouts
 from symvqa.models.photographs.sight import Sight
 from symvqa.models.photographs.things import Names, Search
@@ -100,7 +100,7 @@ def classes():
 
 
 def presence(image):
-    """As many names are absent as present. Half of those are of a present one's class, as GQA's decoys are."""
+    """As many names are absent as present. Half are of a present one's class, as GQA's decoys are."""
     search, present = Search(image.sight, NAMES), [*filter(None, map(WORDS.name, dict.fromkeys(image.names)))]
     wide = classes()
     own = [next((each for each in wide if each.mask & name.mask), name) for name in present]
@@ -197,7 +197,7 @@ def report(name, by_image):
     accuracy, confidence, loss = (np.average(each, weights=weights) for each in figures)
     found = fit(*arrays).round(2).tolist()
     print(
-        f"{name:9}{len(right):6} cases  right {accuracy:.1%}  confidence {confidence:.1%}  loss {loss:.2f}  {found}"
+        f"{name:9}{len(right):5} cases, {accuracy:.1%} right, {confidence:.1%} sure, loss {loss:.2f} {found}"
     )
     return found
 
@@ -252,7 +252,7 @@ def report_counts(detector):
     truth, *found = np.array(rows).T
     for name, among in (("0", truth == 0), ("1", truth == 1), ("2 or more", truth > 1)):
         exact, near = ([int((np.abs(each - truth)[among] <= off).sum()) for each in found] for off in (0, 1))
-        print(f"{among.sum()} counts of {name}, with and without the program: {exact} right, {near} within 1")
+        print(f"{among.sum()} counts of {name}, with the program and not: {exact} right, {near} within 1")
 
 
 def main():

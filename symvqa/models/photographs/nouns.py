@@ -22,7 +22,7 @@ def are_nouns(phrases: Sequence[str], embed: Embed) -> list[bool]:
 
 @lru_cache(1)
 def _direction(embed: Embed) -> np.ndarray:
-    """Ridge regression from embeddings to whether a word of GQA's is a name, with both sides weighed alike."""
+    """Ridge regression from embeddings to whether a word of GQA's is a name. Both sides weigh alike."""
     domain = load_domain("gqa")
     names = domain.attributes[0].values
     others = {*domain.outcomes, *(each.name for each in domain.relations)} - set(names)

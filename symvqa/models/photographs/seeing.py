@@ -167,6 +167,6 @@ def _check_domain(domain: Domain) -> None:
     else:
         return
     raise InputError(
-        f"the shipped model sees the domain `clevr`, and the detector of photographs cannot see `{domain.name}`, "
-        f"which {cause}; train a model for it, and give its folder as --perception"
+        f"the shipped model sees the domain `clevr`, and the detector of photographs cannot see "
+        f"`{domain.name}`, which {cause}; train a model for it, and give its folder as --perception"
     )

@@ -58,7 +58,7 @@ class Texts:
         return tower.vocab_size - 2, *ids, tower.vocab_size - 1
 
     def encode(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
-        """Without the cache. A token sees only earlier ones, so texts share their beginnings and need no padding."""
+        """With no cache. A token sees only earlier ones, so texts share beginnings and need no padding."""
         wholes, found = [self.tokens(each) for each in texts], {}
         for nodes in tqdm(list(_forests(wholes)), "embedding words", leave=False, delay=2):
             ids, places = np.zeros((2, _TOKENS), int)

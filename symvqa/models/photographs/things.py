@@ -24,7 +24,7 @@ _ONE_PLACE = 0.7
 
 
 class Names:
-    """The values of a domain's first attribute, or else common names if an object may have several of those."""
+    """The values of a domain's first attribute, or common names if an object may have several of those."""
 
     def __init__(self, domain: Domain) -> None:
         if not domain.attributes[0].exclusive:
@@ -79,7 +79,7 @@ class Search:
         self._rivals = self.logits + (self._priors - weights[1] / weights[0]).astype(np.float32)
 
     def evidence(self, word: str, members: Sequence[int]) -> tuple[Boxes, np.ndarray, np.ndarray]:
-        """The distinct boxes for a word that covers some of the names, best first, with scores and margins."""
+        """The distinct boxes for a word that covers some names, best first, with scores and margins."""
         names, own = self.names, {word, *(self.names.words[each] for each in members)}
         singulars = [each for each in members if not names.plural[each]]
         fits = self._rivals[:, singulars] if singulars else np.full((len(self.logits), 1), -np.inf)

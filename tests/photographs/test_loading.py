@@ -1,0 +1,86 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import symvqa
+from symvqa.models.photographs.checkpoint import Checkpoint
+from symvqa.models.photographs.texts import Texts
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def test_texts_that_share_a_run_do_not_affect_one_another(tiny):
+    texts = ["dog", "dogs", "dot", "", "a very long text that is cut off", *(f"word {n}" for n in range(200))]
+    encode = Texts(Checkpoint(tiny)).encode
+    together = encode(texts)
+    for at in (0, 1, 2, 3, 4, 150):
+        np.testing.assert_allclose(together[at], encode([texts[at]])[0], atol=1e-5)
+    assert np.abs(together[0] - together[1]).max() > 0.01
+
+
+def test_a_text_is_embedded_once_for_all_processes(tiny, cache, monkeypatch):
+    first = Texts(Checkpoint(tiny))(["dog", "cat"])
+    monkeypatch.delattr(Texts, "encode")
+    np.testing.assert_array_equal(Texts(Checkpoint(tiny))(["cat", "dog"]), first[::-1])
+
+
+def test_a_cache_that_is_damaged_or_cannot_be_written_costs_only_time(tiny, cache):
+    first = Texts(Checkpoint(tiny))(["dog"])
+    (stored,) = cache.rglob("*.msgpack")
+    stored.write_bytes(stored.read_bytes()[:-9])
+    np.testing.assert_array_equal(Texts(Checkpoint(tiny))(["dog"]), first)
+    shutil.rmtree(cache)
+    cache.write_text("a file where the folder would be")
+    np.testing.assert_array_equal(Texts(Checkpoint(tiny))(["dog"]), first)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("model.safetensors", lambda content: content[:-100], "damaged or cut off"),
+        ("model.safetensors", None, "lacks model.safetensors"),
+        ("config.json", lambda content: content.replace(b"owlvit", b"owlv2"), "model_type is `owlv2`"),
+        ("config.json", lambda content: content.replace(b": 32", b": 33"), r"should be F32 \(33, 16\)"),
+        ("vocab.json", lambda content: content[:-5], "vocab.json or merges.txt is damaged"),
+    ],
+)
+def test_a_damaged_folder_names_the_cause(tiny, tmp_path, name, change, message):
+    path = shutil.copytree(tiny, tmp_path / "model") / name
+    if change:
+        path.write_bytes(change(path.read_bytes()))
+    else:
+        path.unlink()
+    with pytest.raises(symvqa.InputError, match=message):
+        symvqa.load_perception(path.parent, "coco").scene(np.zeros((9, 9, 3), np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("domain", "message"),
+    [("superclevr", "has parts"), ({"attributes": {"color": {"values": ["red"]}}}, "begins with `color`")],
+)
+def test_a_domain_that_the_detector_cannot_see_is_refused(domain, message):
+    with pytest.raises(symvqa.InputError, match=message):
+        symvqa.load_perception(domain=domain)
+
+
+@pytest.mark.parametrize("package", ["huggingface_hub", "tokenizers"])
+def test_a_missing_package_names_the_extra(tiny, package, monkeypatch):
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(symvqa.InputError, match=rf"needs {package}: pip install 'symvqa\[photos\]'"):
+        symvqa.load_perception(tiny if package == "tokenizers" else None, "coco")
+
+
+def test_with_no_network_and_no_weights_the_error_says_what_to_download(tmp_path):
+    command = [sys.executable, "-m", "symvqa", "run", "count(scene)", "--image", "a.jpg", "--domain", "coco"]
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
+    done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert "hf download google/owlvit-base-patch32" in done.stderr and "--perception DIR" in done.stderr
