@@ -152,13 +152,14 @@ def _system(arguments: argparse.Namespace) -> tuple[System, dict[str, Any]]:
     domain, paths, read, truth, training = options.chosen_domain(arguments), None, None, None, None
     scenes: SceneSource
     if arguments.scenes is not None:
-        scenes = SceneFile(arguments.scenes, domain)
+        scenes, fixed = SceneFile(arguments.scenes, domain), True
     else:
         from symvqa.models.perception.folder import ImageFolder
-        from symvqa.models.perception.seeing import load_perception
+        from symvqa.models.perception.seeing import Perception, load_perception
 
         scenes = folder = ImageFolder(arguments.images, load_perception(arguments.perception, domain))
-        paths = folder.paths
+        # The objects that a detector of photographs finds differ from one question to the next.
+        paths, fixed = folder.paths, isinstance(folder.perception, Perception)
     if arguments.from_text:
         from symvqa.models.parser.parser import load_parser
 
@@ -167,7 +168,6 @@ def _system(arguments: argparse.Namespace) -> tuple[System, dict[str, Any]]:
         truth = TrueScenes(SceneFile(arguments.true_scenes, domain), scenes, paths)
     if arguments.training_scenes is not None:
         training = SceneFile(arguments.training_scenes, domain)
-    # The objects that a detector of photographs finds differ from one question to the next.
-    renumber = truth.numbers if truth and not hasattr(scenes, "for_questions") else None
+    renumber = truth.numbers if truth and fixed else None
     system = System(scenes, find_semantics(arguments.semantics), read, renumber)
     return system, {"truth": truth, "training": training}

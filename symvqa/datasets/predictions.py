@@ -17,9 +17,10 @@ from symvqa.datasets.files import PathLike, fields, probability, read_json, show
 from symvqa.datasets.gqa.entries import entries
 from symvqa.datasets.question_files import Question, Questions
 from symvqa.language.errors import InputError, located
-from symvqa.language.text import decode
+from symvqa.language.text import decode, fold
 
-_JSON = re.compile(r'\s*(\{|\[\s*[{"])')
+_JSON = re.compile(r'\s*\[\s*"|[^{]*\{')
+"""No answer has a brace in it."""
 _INDICES = re.compile(r"\[[-\d\s,]*\]")
 _ID_KEYS = ("questionid", "question_id", "question_index", "identifier", "id")
 _Answer = bool | int | float | str | list[int] | None
@@ -105,18 +106,27 @@ def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Pr
 
 
 def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
-    """A table of ids and answers, with or without a header. Any other text gives nothing."""
+    """A table that names its columns, or that has only ids and answers. Any other text gives nothing."""
     lines = [line for line in text.splitlines() if line.strip()]
     delimiter = max(",;\t", key=_INDICES.sub("", text[:4096]).count)
     try:
         rows = [row for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if any(row)]
     except csv.Error as error:
         raise InputError(f"not a valid table: {error}") from None
+    for at, names in enumerate([fold(each) for each in row] for row in rows[:10]):
+        if "prediction" in names and not set(names).isdisjoint(_ID_KEYS):
+            cells = (dict(zip(names, row, strict=False)) for row in rows[at + 1 :])
+            return [
+                {k: v or None for k, v in each.items()} | {"prediction": _answer(each.get("prediction", ""))}
+                for each in cells
+            ]
     pairs = [row for row in rows if len(row) > 1 and not row[0].startswith("[")]
     if not any(_id(row[0]) in known for row in pairs) and 2 * sum(any(row[1:]) for row in pairs) <= len(rows):
         return []
     if wide := next((row for row in rows if any(row[2:])), None):
-        raise InputError(f"a row has two cells, the question's id and the answer, not {shown(wide)}")
+        raise InputError(
+            f"{shown(wide)}: a table of more than two columns needs a header with `id` and `prediction`"
+        )
     return [{"id": row[0], "prediction": _answer("".join(row[1:]))} for row in rows]
 
 
@@ -155,7 +165,7 @@ def read_contrast_sets(path: PathLike, files: Sequence[Questions]) -> list[list[
 def read_choices(path: PathLike, wanted: Container[str] | None = None) -> dict[str, dict[str, Any]]:
     """GQA's choices file: by question id, the `valid` and `plausible` answers. Only `wanted` ids are kept."""
     shared = cache(frozenset)
-    found = {}
+    found, name = {}, None
     with located(path):
         for name, given in entries(path):
             with located(f"question {name}"):
@@ -164,6 +174,8 @@ def read_choices(path: PathLike, wanted: Container[str] | None = None) -> dict[s
                 if wanted is None or _id(name) in wanted:
                     own = msgspec.structs.asdict(typed(fields(given), _Choices))
                     found[_id(name)] = {kind: shared(tuple(answers)) for kind, answers in own.items()}
+        if name is None:
+            raise InputError("it is not a JSON object with each question's choices")
     return found
 
 

@@ -109,10 +109,7 @@ def evaluate(
         predictions = np.full(len(questions), None, object)
         if runnable.size:
             chosen = questions if len(runnable) == len(questions) else questions.only(runnable.tolist())
-            seen, places = scenes, index[runnable]
-            if not read:
-                chosen, seen, places = chosen.narrowed(seen, places)
-            ran = run_questions(chosen, seen, places, chosen_semantics, progress, read)
+            ran = run_questions(chosen, scenes, index[runnable], chosen_semantics, progress, read)
             unusable = None if scenes.numbered else renumber_answers(ran, index[runnable], renumber)
             _mark(report, file, runnable, index[runnable], ran, unusable, parsed=bool(read))
             predictions[runnable] = ran.answers

@@ -102,10 +102,7 @@ class System:
     def _run(self, questions: Questions, index: Sequence[int] | np.ndarray, read: Read | None) -> Ran:
         if not len(questions):
             return Ran(np.zeros(0, object), np.zeros(0, object), np.zeros(0), [], [])
-        scenes, places = self.scenes, np.asarray(index)
-        if not read:
-            questions, scenes, places = questions.narrowed(scenes, places)
-        return run_questions(questions, scenes, places, self.semantics, read=read)
+        return run_questions(questions, self.scenes, np.asarray(index), self.semantics, read=read)
 
 
 def sample(marks: Marks, size: int) -> Marks:

@@ -119,6 +119,15 @@ def test_a_wrong_program_is_the_parsers_fault(call):
     assert faults.tolist() == ["perception", "parsing", "perception", "reasoning"]
 
 
+def test_an_images_objects_get_their_true_indices(call):
+    boxes = [thing("green", "cube", 41), thing("gray", "cube", 70), thing("red", "cube", 1)]
+    seen = SceneFile({"objects": boxes}, "clevr")
+    seen.numbered, files = False, [symvqa.read_questions(write("refer.json", QUESTIONS[2:3]))]
+    assert evaluate(files, seen).skipped == {"object indices for an answer": 1}
+    truth = TrueScenes(SceneFile("true.json", "clevr"), seen)
+    assert evaluate(files, seen, renumber=truth.numbers).predictions == [[-2, 0, 2]]
+
+
 def test_gold_boxes_follow_from_an_official_scene_at_any_image_size(data, tmp_path):
     record = json.loads((data / "clevr/val/scenes.json").read_text())["scenes"][1]
     Image.new("RGB", (960, 640)).save(tmp_path / "large.png")
@@ -133,6 +142,7 @@ def test_gold_boxes_follow_from_an_official_scene_at_any_image_size(data, tmp_pa
     [
         "\ufeffCube\r\n\r\n[0, 2]\r\n6\r\n\r\n",
         "id;answer\n0;cube\n2;[0, 2]\n3;6\n",
+        'Prediction,note,question_id\ncube,,0\n,,1\n"[0, 2]",,2\n6,,3\n',
         {"0": "cube", "2": [2, 0], "3": 6},
         ["cube", None, [0, 2], 6],
         [{"questionId": at, "prediction": each} for at, each in enumerate(["cube", None, [0, 2], "6"])],
