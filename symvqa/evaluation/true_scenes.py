@@ -36,7 +36,10 @@ class TrueScenes:
         keys = [
             (name, at if name is None and id is None else id) for at, (name, id) in enumerate(seen.images)
         ]
-        self.index = join(keys, file.images, lambda _: file.name)
+        # GQA's graphs have no file names, and their ids are the images' whole names, such as n578564.
+        stems = [(name, Path(name).stem if name else id) for name, id in keys]
+        by_stem, by_id = (join(each, file.images, lambda _: file.name) for each in (stems, keys))
+        self.index = np.where(by_stem < 0, by_id, by_stem)
         if (self.index < 0).all():
             raise InputError(
                 f"{file.name}: no scene has the `image_filename` or the id of one that is scored"
