@@ -235,9 +235,7 @@ def report_layouts(images):
                 edges = found[layout_of(phrase)] > 0.5
                 true.append(edges[other, subject])
                 others.append(edges[~np.eye(len(at), dtype=bool)].mean())
-    print(
-        f"layouts hold of {sum(true)} of {len(true)} annotated edges, and of {np.mean(others):.1%} of all pairs"
-    )
+    print(f"layouts hold of {sum(true)} of {len(true)} edges, and of {np.mean(others):.1%} of all pairs")
 
 
 def report_counts(detector):

@@ -13,8 +13,8 @@ from symvqa.language.domain import Attribute, Concept
 from symvqa.models.photographs.priors import FITTED, PRIORS, listed, sigmoid, softmax
 from symvqa.models.photographs.sight import Boxes, Sight
 
-_ASKED = 1 / 3
-"""The least that a value's prior is, once a program has named it."""
+_ASKED = 0.5
+"""A value's prior once a program has named it: people ask about what may well be so."""
 
 _SURE = 0.98
 _BLUR = 0.05

@@ -19,6 +19,7 @@ class Priors(msgspec.Struct):
     withheld: list[str]
     settings: dict[str, dict[str, str]]
     often: dict[str, float]
+    unsaid: dict[str, str]
     prompts: dict[str, str]
     kinds: dict[str, str]
     layouts: dict[str, str]

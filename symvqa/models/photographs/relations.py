@@ -80,7 +80,7 @@ def layouts(boxes: Float[np.ndarray, "objects 4"], kinds: Mapping[str, np.ndarra
         "in": np.maximum(inside, 0.9 * inside.T * being * worn[:, None]),
         "has": np.maximum(inside.T, 0.5 * touching * step(larger, 0, 0.3)),
         "wearing": step(within.T, 0.4, 0.1) * step(larger, -0.2, 0.2) * agent * (0.15 + 0.85 * worn)[:, None],
-        "holding": touching * step(larger, -0.3, 0.3) * np.maximum(agent, part) * solid * loose,
+        "holding": touching * step(larger, -0.3, 0.3) * np.maximum(agent, 0.7 * part) * solid * loose,
         "under": np.maximum(over.T, 0.6 * inside.T * rule["above"].T),
         "over": over,
         "beside": rule["near"] * (0.3 + 0.7 * separate),

@@ -12,12 +12,15 @@ from jaxtyping import Float
 from symvqa.datasets.detections import RIVAL_IOU
 from symvqa.language.domain import Concept, Domain
 from symvqa.language.domain_file import load_domain
-from symvqa.models.photographs.priors import COMMON, FITTED, sigmoid, softmax, stacked
+from symvqa.models.photographs.priors import COMMON, FITTED, PRIORS, listed, sigmoid, softmax, stacked
 from symvqa.models.photographs.sight import SAME_THING, Boxes, Sight
 
-_UNASKED, _CANDIDATES = 32, 64
+_UNASKED, _CANDIDATES = 40, 64
 _LEAST = 0.05
 """A box that is less likely than this is left out, unless it is the best for a name that was asked for."""
+
+_PART = 0.9
+"""How much less likely a part is to be an object, for a program that does not name it."""
 
 _ONE_PLACE = 0.7
 """Boxes that overlap by this much are one object, unless a program names them differently."""
@@ -117,11 +120,18 @@ class Search:
         things = [
             Thing(box, chance * self.called(box), nothing.copy()) for box, chance in self._unasked.items()
         ]
+        if asked:
+            # What is left of a horse is seldom meant to be its own leg.
+            parts = self.sight.kinds(np.array(list(self._unasked), int))["part"]
+            for thing, part in zip(things, parts, strict=True):
+                thing.guessed *= 1 - _PART * part
         sought = nothing.astype(bool)
         # Narrow names go first, so that a class adds only what its members have not already given it.
         for concept in sorted(asked, key=lambda each: (each.mask.bit_count(), each.mask)):
             members = concept.positions if concept.attribute.exclusive else []
             sought[members] = True
+            unsaid = listed(PRIORS.unsaid.get(concept.name, ""))
+            members = [each for each in members if self.names.words[each] not in unsaid] or members
             # Asked what kind of person someone is, nobody says "a person".
             kinds = [each for each in members if not self.names.broad[each]] or members
             for box, chance in self.find(concept.name, members).items():
