@@ -121,9 +121,8 @@ def run_questions(
     for batch, some, places in _batches(pending, index, scenes):
         spare = _QUESTIONS * len(some) // _SCENES - len(batch)
         programs = packer.pack(np.pad(batch, (0, spare), "edge"))
-        result = _execute(
-            programs, some, np.pad(places.astype(np.int32), (0, spare), constant_values=-1), semantics
-        )
+        places = np.pad(places.astype(np.int32), (0, spare), constant_values=-1)
+        result = _execute(programs, some, places, semantics)
         keep(batch, result, result.answers())
     names = np.array([each.name.lower() for each in Status], object)
     return Ran(answers, names[statuses], confidences, packer.sources, packer.chosen.tolist())
@@ -133,7 +132,7 @@ def _by_size(positions: np.ndarray, index: np.ndarray, file: SceneSource) -> Ite
     """Some questions, by the size that their scenes are padded to and then by scene."""
     slots = np.array(file.slots)[index[positions]]
     sizes = np.unique(slots).tolist()
-    for size, larger in pairwise([*sizes, None]):
+    for size, larger in pairwise([*sizes, 0]):
         own = slots == size
         if larger and own.sum() * larger**2 < _PAIRS_IN_A_TRACE:
             slots[own] = larger
