@@ -32,7 +32,8 @@ def train(
 
     if leads():
         check_folder(folder, settings, resume=resume)
-    devices, task = Devices(settings), make_task(settings)
+    (devices := Devices(settings)).connect()
+    task = make_task(settings)
     for line in (task.summary(), devices.summary() * (devices.count + devices.idle > 1)):
         if line and progress and leads():
             print(line, file=sys.stderr)

@@ -43,6 +43,12 @@ class Devices:
         self.everywhere = NamedSharding(self.mesh, PartitionSpec())
         self._in_parts = NamedSharding(self.mesh, PartitionSpec(_AXIS))
 
+    def connect(self) -> None:
+        """Link the processes while they are still in step. On a CPU, each waits only 30 s for that."""
+        if jax.process_count() > 1:
+            whole(self.divided(np.zeros(self.count, np.int32)))
+            from_leader(0)
+
     def summary(self) -> str:
         total = self.count + self.idle
         return (
@@ -90,7 +96,7 @@ def summed(array: np.ndarray) -> np.ndarray:
     return multihost_utils.process_allgather(array).sum(0)
 
 
-def whole(array: jax.Array) -> np.ndarray:
+def whole(array: Any) -> np.ndarray:
     """On the host, with the rows that other processes hold."""
     if array.is_fully_addressable:
         return np.asarray(array)
