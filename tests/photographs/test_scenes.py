@@ -129,17 +129,17 @@ def test_an_open_domain_scores_the_words_of_a_program(tiny, monkeypatch):
 def test_an_image_is_encoded_once_for_any_number_of_programs(tiny, tmp_path, monkeypatch):
     calls, encode = [], network.ImageEncoder.__call__
     monkeypatch.setattr(network.ImageEncoder, "__call__", lambda *given: calls.append(1) or encode(*given))
-    for level in (1, 2):
-        Image.fromarray(PICTURE + 99 * level).save(tmp_path / f"{level}.png")
+    for level, name in ((1, "2.png"), (2, "n2.png")):
+        Image.fromarray(PICTURE + 99 * level).save(tmp_path / name)
     records = [
         {"questionId": at, "imageId": image, "semanticStr": f"select: {name}->exist: ? [0]"}
-        for at, (image, name) in enumerate([(2, "dog"), (1, "dog"), (2, "cat"), (2, "dog")])
+        for at, (image, name) in enumerate([("n2", "dog"), (2, "dog"), ("n2", "cat"), ("n2", "dog")])
     ]
     (tmp_path / "questions.json").write_text(json.dumps(records))
     folder = ImageFolder(tmp_path, symvqa.load_perception(tiny))
     questions = read_questions(tmp_path / "questions.json", folder.domain)
     source, index = folder.for_questions(questions, questions.scene_index(folder.images))
     assert index.tolist() == [1, 0, 2, 1]
-    alone = folder.perception.scene(tmp_path / "2.png", questions.program(2))
+    alone = folder.perception.scene(tmp_path / "n2.png", questions.program(2))
     np.testing.assert_array_equal(source.scenes([0, 1, 2]).concepts[2], alone.concepts)
     assert folder.scenes([0, 1]).shape == (2,) and len(calls) == 2
