@@ -13,6 +13,7 @@ import jax
 import msgspec
 import numpy as np
 
+from symvqa.datasets.bulk.filling import TemplatePacker
 from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.clevr_programs import program_from_nodes, program_from_tokens
 from symvqa.datasets.files import PathLike, shown
@@ -114,7 +115,7 @@ class Questions:
     ) -> Packer:
         """What packs any of these questions on demand, for files too large to pack whole."""
         nodes = [record.program for record in self.records]
-        return Packer(
+        return TemplatePacker(
             nodes, self.program, self.domain, find_semantics(semantics, weighted), layout, self.place
         )
 

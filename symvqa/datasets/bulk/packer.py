@@ -1,179 +1,58 @@
-"""Packed templates, and the filling in of each program's own concepts and relations."""
+"""What packs any of a file's programs on demand."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
 
 import jax
-import msgspec
 import numpy as np
 
-from symvqa.datasets.bulk.skeletons import read_skeletons
-from symvqa.datasets.bulk.templates import group_rows, is_faithful, make_templates
-from symvqa.datasets.files import each_of
-from symvqa.executor.instructions import FIELDS, FIRST_CONCEPT_ROW, NEGATED, OPERAND_FIELDS, REGISTER, Kind
-from symvqa.executor.layout import Layout, needed_layout
-from symvqa.executor.lowering.lower import lower
-from symvqa.executor.lowering.lowered import Lowered, named_slot
-from symvqa.executor.programs import Programs, pack_lowered, places_in
+from symvqa.executor.layout import Layout
+from symvqa.executor.lowering.lowered import Lowered
+from symvqa.executor.programs import Programs, pack_lowered
 from symvqa.executor.semantics import Semantics
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program, Type
 
 
-class Packer:
+class Packer(ABC):
     """Gives what `pack` would, for any of a file's programs.
 
-    Args:
-        nodes: each program's JSON.
-        read: gives one program by the usual route, or raises the error that names its fault.
-        place: says where a program is.
-
     Attributes:
-        sources: the programs that were lowered: templates, and irregular programs.
+        sources: programs that stand for all of the file's, in their shapes and their choices of answers.
         chosen: each program's source.
+        packed: the sources, if batches are made from those. Otherwise `layout` may be changed.
     """
 
-    def __init__(
-        self,
-        nodes: Sequence[msgspec.Raw],
-        read: Callable[[int], Program],
-        domain: Domain,
-        semantics: Semantics,
-        layout: Layout | None,
-        place: Callable[[int], str],
-    ) -> None:
-        if not nodes:
+    def __init__(self, count: int, domain: Domain, semantics: Semantics, layout: Layout | None) -> None:
+        if not count:
             raise InputError("there are no programs")
-        self.domain, self.skeletons = domain, read_skeletons(nodes, domain)
+        self.domain, self.semantics, self._given = domain, semantics, layout
         self.sources: list[Program] = []
-        self.chosen = np.zeros(len(nodes), np.intp)
-        self.columns = np.tile(np.arange(len(domain.outcomes), dtype=np.int16), (len(nodes), 1))
-        # A template's filters are fused, so they are not the steps that weights belong to.
-        if semantics.weighted:
-            self.skeletons.regular[:] = False
-        regular = np.flatnonzero(self.skeletons.regular)
-        if regular.size:
-            groups = group_rows(self.skeletons.steps[regular])[1]
-            order = np.argsort(groups, kind="stable")
-            for members in np.split(regular[order], np.flatnonzero(np.diff(groups[order])) + 1):
-                self._add_templates(members)
-        templates = len(self.sources)
-        irregular: dict[Program, int] = {}
-        for position in np.flatnonzero(~self.skeletons.regular).tolist():
-            self.chosen[position] = templates + irregular.setdefault(read(position), len(irregular))
-        self.sources += irregular
-        self.semantics = semantics
-        self._lowered = each_of(
-            self.sources,
-            partial(self._lower, semantics=semantics),
-            lambda source: place(int(np.argmax(self.chosen == source))),
-        )
-        self.layout = layout or (needed_layout(self._lowered, domain) | self._naming()).rounded_up()
-        # With no templates to fill in, packing a batch at a time keeps wide masks out of memory.
-        self.packed = pack_lowered(self._lowered, domain, semantics, self.layout) if templates else None
-        if self.packed is not None:
-            self._find_blanks(np.asarray(self.packed.units[0].code[:templates]))
+        self.chosen = np.zeros(count, np.intp)
+        self.packed: Programs | None = None
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self._given or self._needed().rounded_up()
 
     def pack(self, positions: np.ndarray) -> Programs:
         """Some of the programs, as NumPy arrays."""
-        if self.packed is None:
-            used, places = np.unique(self.chosen[positions], return_inverse=True)
-            distinct = pack_lowered(
-                [self._lowered[each] for each in used], self.domain, self.semantics, self.layout
-            )
-            return jax.tree.map(lambda each: each[places], distinct)
-        chosen, columns, count = self.chosen[positions], self.columns[positions], len(positions)
-        packed: Any = jax.tree.map(lambda each: each[chosen], self.packed)
-        code, masks = packed.units[0][:2]
-        values, relations = self.skeletons.values[positions], self.skeletons.relations[positions]
-
-        # What each blank's source stands for. A filter that a chain lacks becomes the row of certainty.
-        starts = FIRST_CONCEPT_ROW + np.array([each.column for each in self.domain.attributes], np.int32)
-        rows = np.column_stack(
-            [FIRST_CONCEPT_ROW + columns, np.where(values < 0, 0, starts + values).reshape(count, -1)]
-        )
-        fillings = np.column_stack([rows << 2, relations])
-        lanes, blanks = self._blanks_of(self.fields, chosen)
-        code.reshape(count, -1)[lanes, blanks[0]] = fillings[lanes, blanks[1]] | blanks[2]
-
-        lanes, (slot, column, size) = self._blanks_of(self.masks, chosen)
-        owners, offsets = places_in(size)
-        lanes, slot, column = lanes[owners], slot[owners], column[owners]
-        masks[lanes, slot, columns[lanes, column + offsets] - column] = masks[lanes, slot, offsets]
-
-        named, regular = packed.named, self.skeletons.regular[positions]
-        named[:, : values.shape[2]] |= (values >= 0).any(1) & regular[:, None]
-        hops = np.array([each.operation == "relate" for each in self.skeletons.functions] + [False])
-        lanes, steps = np.nonzero(hops[self.skeletons.steps[positions, :, 0]] & regular[:, None])
-        named[lanes, values.shape[2] + relations[lanes, steps] // 2] = True
-        return packed
+        lowered, places = self._distinct(positions)
+        packed = pack_lowered(lowered, self.domain, self.semantics, self.layout)
+        return jax.tree.map(lambda each: each[places], packed)
 
     def points_at_objects(self) -> np.ndarray:
         """Whether each program's answer is indices, which mean something only in its own scene."""
         return np.array([each.type in (Type.SET, Type.OBJECT) for each in self.sources])[self.chosen]
 
-    def _add_templates(self, members: np.ndarray) -> None:
-        regular, functions, steps, values, relations, hypernyms = self.skeletons
-        shape = [
-            (functions[f], [i for i in inputs if i >= 0])
-            for f, *inputs in steps[members[0]].tolist()
-            if f >= 0
-        ]
-        try:
-            made = make_templates(
-                shape, values[members, : len(shape)], relations[members, : len(shape)], hypernyms, self.domain
-            )
-        except InputError:
-            regular[members] = False
-            return
-        self.chosen[members], self.columns[members] = len(self.sources) + made.chosen, made.columns
-        self.sources += made.programs
-        regular[members] = np.array([is_faithful(each) for each in made.programs])[made.chosen]
+    @abstractmethod
+    def _needed(self) -> Layout:
+        """The least layout that holds the sources."""
 
-    def _naming(self) -> Layout:
-        """Room for the attributes and relations that fill the placeholders, which templates do not name."""
-        regular, functions, _, values, *_ = self.skeletons
-        if not regular.any():
-            return Layout()
-        domain, used = self.domain, values.max(0).max(0) >= 0
-        used[[each.attribute.index for each in functions if each.attribute]] = True
-        hops = max(sum(step.operation == "relate" for step in each.steps) for each in self.sources)
-        return Layout(
-            attributes=int(used.sum()) + (len(domain.sort.values) > 1),
-            relations=min(hops + len(domain.owners), len(domain.relations)),
-        )
-
-    def _lower(self, program: Program, semantics: Semantics) -> Lowered:
-        lowered, last = lower(program, semantics), named_slot(self.domain, None)
-        return lowered._replace(named=frozenset(slot for slot in lowered.named if slot <= last))
-
-    def _find_blanks(self, code: np.ndarray) -> None:
-        """The fields and masks of the templates that differ from program to program, sorted by template."""
-        domain, (_, steps, attributes) = self.domain, self.skeletons.values.shape
-        sources = np.full(code.shape, -1)
-        operands = code[..., OPERAND_FIELDS]
-        sources[..., OPERAND_FIELDS] = np.where(operands & REGISTER, -1, (operands >> 2) - FIRST_CONCEPT_ROW)
-        hops = np.isin(code[..., 0], (Kind.HOP, Kind.HOP_ANY))
-        step = code[..., FIELDS["a"]] // 2 - len(domain.relations) - 1
-        sources[..., FIELDS["a"]] = np.where(hops, len(domain.outcomes) + steps * attributes + step, -1)
-        template, at, field = np.nonzero(sources >= 0)
-        negated = code[template, at, field] & NEGATED
-        self.fields = template, np.stack([at * code.shape[2] + field, sources[template, at, field], negated])
-
-        template, at = np.nonzero(code[..., FIELDS["mask"]])
-        slot, row, size = (code[template, at, FIELDS[name]] for name in ("mask", "row", "size"))
-        masks = np.unique(np.stack([template, slot, row - FIRST_CONCEPT_ROW, size]), axis=1)
-        self.masks = masks[0], masks[1:]
-
-    @staticmethod
-    def _blanks_of(
-        blanks: tuple[np.ndarray, np.ndarray], chosen: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each blank of each chosen template, with its place in `chosen`."""
-        first, beyond = (np.searchsorted(blanks[0], chosen, side) for side in ("left", "right"))
-        lanes, offsets = places_in(beyond - first)
-        return lanes, blanks[1][:, first[lanes] + offsets]
+    @abstractmethod
+    def _distinct(self, positions: np.ndarray) -> tuple[Sequence[Lowered], np.ndarray]:
+        """The different ones of some programs, and each program's place among them."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import json
 import re
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from symvqa.datasets.files import PathLike
+from symvqa.datasets.formats import filled, head_of, is_json, rows_of
 from symvqa.language.errors import InputError
 
 _CHUNK = 2**22
@@ -22,37 +22,26 @@ _COLUMN = re.compile(r'semantic[ _]?str(?!"\s*:)', re.IGNORECASE)
 
 
 def has_questions(path: PathLike) -> bool:
-    head = _head(path)
-    if not _is_json(head):
+    head = head_of(path)
+    if not is_json(head):
         return bool(_COLUMN.search(head))
     return bool(_QUESTION_KEY.search(head)) and not _CLEVR_KEY.search(head)
 
 
 def has_graphs(path: PathLike) -> bool:
-    return bool(_GRAPH_KEY.match(_head(path)))
-
-
-def _head(path: PathLike) -> str:
-    """Enough of a file to tell its format. A pipe can be read only once, so it gives nothing."""
-    if not Path(path).is_file():
-        return ""
-    with Path(path).open("rb") as file:
-        return file.read(2**16).decode("utf-8-sig", "replace")
-
-
-def _is_json(head: str) -> bool:
-    return head.lstrip().startswith(("{", "["))
+    return bool(_GRAPH_KEY.match(head_of(path)))
 
 
 def entries(path: PathLike) -> Iterator[tuple[str | None, Any]]:
     """The keys and values of a JSON object, or None with each item of a JSON list or row of a table."""
     try:
         with Path(path).open(encoding="utf-8-sig", newline="") as file:
-            yield from _members(_Text(file)) if _is_json(_head(path)) else _rows(file)
+            if is_json(head_of(path)):
+                yield from _members(_Text(file))
+            else:
+                yield from ((None, filled(row)) for _, row in rows_of(file, _COLUMN.search))
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8 text; save it as UTF-8") from None
-    except csv.Error as error:
-        raise InputError(f"not a valid table, or cut off: {error}") from None
 
 
 def _members(text: _Text) -> Iterator[tuple[str | None, Any]]:
@@ -67,19 +56,6 @@ def _members(text: _Text) -> Iterator[tuple[str | None, Any]]:
         ended = text.mark("," + closing) == closing
     if text.peek():
         raise text.fault("more follows its end")
-
-
-def _rows(file: TextIO) -> Iterator[tuple[None, dict[str, str]]]:
-    """The rows below the line that names the column `semantic_str`, without their empty cells."""
-    header = next((line for line in file if _COLUMN.search(line)), "")
-    delimiter = max(",;\t|", key=header.count)
-    names = next(csv.reader([header], delimiter=delimiter, skipinitialspace=True))
-    for row in csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True):
-        cells = [each.strip() for each in row]
-        if any(cells[len(names) :]):
-            raise InputError(f"the row that starts {cells[:2]} has more cells than the {len(names)} columns")
-        if any(cells):
-            yield None, {name: cell for name, cell in zip(names, cells, strict=False) if cell}
 
 
 class _Text:

@@ -6,10 +6,9 @@ Nearly all of a file's programs differ, and each takes a mask over every name, s
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
-import jax
 import numpy as np
 
 from symvqa.datasets.bulk.packer import Packer
@@ -17,24 +16,19 @@ from symvqa.datasets.gqa.steps import Steps
 from symvqa.datasets.gqa.terms import SCENE
 from symvqa.executor.layout import Layout, needed_layout
 from symvqa.executor.lowering.lower import lower
-from symvqa.executor.programs import Programs, pack_lowered
+from symvqa.executor.lowering.lowered import Lowered
 from symvqa.executor.semantics import Semantics
 from symvqa.language.domain import Domain
-from symvqa.language.errors import InputError
 from symvqa.language.ir import Program
 
 _REMEMBERED = 2**15
 
 
 class GqaPacker(Packer):
-    """Gives what `pack` would, for any of a file's programs.
+    """Its `sources` are one program of each kind, so others of the kind may name other concepts.
 
     Args:
         layout: by default one that holds `sources`, and grows if a program should need more.
-
-    Attributes:
-        sources: one program for each shape and choice of answers. The others may name other concepts.
-        chosen: each program's source.
     """
 
     def __init__(
@@ -45,9 +39,7 @@ class GqaPacker(Packer):
         semantics: Semantics,
         layout: Layout | None = None,
     ) -> None:
-        if not programs:
-            raise InputError("there are no programs")
-        self.domain, self.semantics, self._pinned = domain, semantics, layout is not None
+        super().__init__(len(programs), domain, semantics, layout)
         firsts: dict[Steps, int] = {}
         self._first = np.fromiter(map(firsts.setdefault, programs, range(len(programs))), np.intp)
         kinds: dict[Any, int] = {}
@@ -56,22 +48,16 @@ class GqaPacker(Packer):
         self.chosen = np.unique(examples[self._first], return_inverse=True)[1]
         self.sources = [read(position) for position in kinds.values()]
         self._code = lru_cache(_REMEMBERED)(lambda position: lower(read(position), semantics))
-        self.packed = None
-        if layout:
-            self.layout = layout
 
-    @cached_property
-    def layout(self) -> Layout:  # type: ignore[override]
-        return needed_layout((lower(each, self.semantics) for each in self.sources), self.domain).rounded_up()
+    def _needed(self) -> Layout:
+        return needed_layout((lower(each, self.semantics) for each in self.sources), self.domain)
 
-    def pack(self, positions: np.ndarray) -> Programs:
-        """Some of the programs, as NumPy arrays."""
+    def _distinct(self, positions: np.ndarray) -> tuple[Sequence[Lowered], np.ndarray]:
         distinct, places = np.unique(self._first[positions], return_inverse=True)
         lowered = [self._code(position) for position in distinct.tolist()]
-        if not self._pinned:
+        if not self._given:
             self.layout |= needed_layout(lowered, self.domain).rounded_up()
-        packed = pack_lowered(lowered, self.domain, self.semantics, self.layout)
-        return jax.tree.map(lambda each: each[places], packed)
+        return lowered, places
 
 
 def _kind(steps: Steps) -> Any:

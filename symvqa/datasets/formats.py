@@ -1,0 +1,61 @@
+"""Tells JSON from a table by a file's start, and reads tables as spreadsheets save them."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from symvqa.datasets.files import PathLike
+from symvqa.language.errors import InputError
+from symvqa.language.text import fold
+
+
+def head_of(path: PathLike) -> str:
+    """Enough of a file to tell its format. A pipe can be read only once, so it gives nothing."""
+    if not Path(path).is_file():
+        return ""
+    with Path(path).open("rb") as file:
+        return file.read(2**16).decode("utf-8-sig", "replace")
+
+
+def is_json(head: str) -> bool:
+    return head.lstrip().startswith(("{", "["))
+
+
+def cells_of(lines: Iterable[str], sample: str, first: int = 1) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with the line that it starts on. `sample` shows the delimiter.
+
+    >>> list(cells_of(["a; b", ";", '"c;d";e'], "a; b"))
+    [(1, ['a', 'b']), (3, ['c;d', 'e'])]
+    """
+    reader = csv.reader(lines, delimiter=max(",;\t|", key=sample.count), skipinitialspace=True, strict=True)
+    line = first
+    try:
+        for row in reader:
+            if any(cells := [each.strip() for each in row]):
+                yield line, cells
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"line {line}: not a valid table, or cut off: {error}") from None
+
+
+def rows_of(lines: Iterable[str], is_header: Callable[[str], object]) -> Iterator[tuple[int, dict[str, str]]]:
+    """The rows below a header, by its folded names. A row that ends early lacks the last of them.
+
+    >>> list(rows_of(["A title", "Id,Name", "7,Ada", "id,name", "8"], lambda line: "," in line))
+    [(3, {'id': '7', 'name': 'Ada'}), (5, {'id': '8'})]
+    """
+    lines = iter(lines)
+    above, header = next(((at, line) for at, line in enumerate(lines, 1) if is_header(line)), (0, ""))
+    names = [fold(name) for _, cells in cells_of([header], header, above) for name in cells]
+    for line, cells in cells_of(lines, header, above + 1):
+        if any(cells[len(names) :]):
+            raise InputError(f"line {line}: it has {len(cells)} cells for {len(names)} columns")
+        # Files that were joined end to end repeat their header.
+        if fold(cells[0]) != names[0] or list(map(fold, cells)) != names:
+            yield line, dict(zip(names, cells, strict=False))
+
+
+def filled(row: dict[str, str]) -> dict[str, str]:
+    return {name: cell for name, cell in row.items() if cell}
