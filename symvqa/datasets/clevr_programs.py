@@ -29,12 +29,17 @@ class ClevrNode(msgspec.Struct, frozen=True, gc=False):
 
 
 class Function(NamedTuple):
-    """What a CLEVR function is here, and how many steps and values it takes."""
+    """What a CLEVR function is here, and how many steps and values it takes.
+
+    Attributes:
+        relation: for a `relate` that a template has to name, since lowering treats it apart.
+    """
 
     operation: str
     inputs: int
     values: int = 0
     attribute: Attribute | None = None
+    relation: Relation | None = None
 
 
 Call = tuple[Function, list[Node]]

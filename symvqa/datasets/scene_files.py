@@ -100,7 +100,9 @@ def _listed(content: Any, domain: Domain) -> Sequence[Any]:
     if "objects" in content or (domain.images and "images" in content and "scenes" not in content):
         return [content]
     if not isinstance(content.get("scenes"), list):
-        raise InputError("expected `scenes`, a list")
+        first = next(iter(content.values()), None)
+        asks = "questions" in content or (isinstance(first, Mapping) and "imageId" in first)
+        raise InputError("expected `scenes`, a list" + ", but this is a file of questions" * asks)
     info = content["info"] if isinstance(content.get("info"), dict) else {}
     version, saved = info.get("symvqa_scenes", FORMAT), info.get("domain")
     # A domain of the user's own may have been renamed since.

@@ -36,7 +36,8 @@ def slots_for(objects: int) -> int:
 
 def objects_of(record: Mapping[str, Any]) -> list[Any]:
     if not isinstance(record.get("objects"), list):
-        raise InputError("a scene needs `objects`, a list")
+        hint = "; for one of several `images`, give `--domain nlvr2`" * isinstance(record.get("images"), list)
+        raise InputError(f"a scene needs `objects`, a list{hint}")
     check_objects(len(record["objects"]))
     return record["objects"]
 
@@ -153,6 +154,10 @@ class Objects:
         outcome = cache(partial(domain.outcome, attribute))
         if set(map(type, values)) <= {str}:
             weights[at, np.array(each_of(values, outcome, place), np.intp)] = 1
+        elif not attribute.exclusive and _are_lists_of_words(values):
+            owners = np.repeat(np.arange(len(at)), list(map(len, values)))
+            words = each_of(list(chain.from_iterable(values)), outcome, lambda word: place(owners[word]))
+            weights[at[owners], np.array(words, np.intp)] = 1
         else:
             read_as = replace(attribute, optional=False) if attribute.name in self.complete else attribute
             rows = each_of(values, partial(_distribution, read_as, outcome), place)
@@ -191,6 +196,10 @@ def _unknown(scenes: Sequence[Mapping[str, Any]], places: list[str], domain: Dom
             with located(f"{places[at]}: unknown"):
                 found[at, [domain.find(Attribute, each).index for each in typed(names, list[str])]] = True
     return found
+
+
+def _are_lists_of_words(values: list[Any]) -> bool:
+    return set(map(type, values)) == {list} and set(map(type, chain.from_iterable(values))) <= {str}
 
 
 def _distribution(attribute: Attribute, outcome: Callable[[str], int], value: Any) -> dict[int, float]:

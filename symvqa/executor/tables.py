@@ -18,7 +18,7 @@ class Tables(NamedTuple):
     """The rows that instructions read.
 
     Attributes:
-        facts: always, never, existence and each concept.
+        facts: always, never, existence and each concept. If the domain has owners, `orphan_row` follows.
         relations: each stored relation, followed by its converse.
         slots: which objects are not padding.
         weights: of each lane's steps.
@@ -57,18 +57,31 @@ def tabulate(algebra: Algebra, beliefs: Beliefs, scenes: Scenes) -> Tables:
     relations = _with_converses(
         algebra.store(beliefs.relations).reshape(algebra.sides, count, -1, objects, objects)
     )
+    supported = algebra.certain(jnp.ones(count * objects, bool))
     for sort, relation in scenes.domain.owners:
         stored = relation.index if scenes.relation_slots is None else scenes.relation_slots[:, relation.index]
         owners = algebra.load(relations[:, :, :, int(not relation.flipped)][:, jnp.arange(count), stored])
         owned = algebra.any(algebra.both(owners, existence.map(lambda side: side.reshape(count, 1, objects))))
         of_sort = beliefs.attributes[-1].map(itemgetter(sort.positions[0]))
-        existence = algebra.both(existence, algebra.either(~of_sort, owned.map(jnp.ravel)))
+        supported = algebra.both(supported, algebra.either(~of_sort, owned.map(jnp.ravel)))
+        existence = algebra.both(beliefs.existence, supported)
 
     constants = algebra.certain(jnp.broadcast_to(jnp.array([[True], [False]]), (2, count * objects)))
     rows = [constants, existence.map(lambda side: side[None]), *beliefs.attributes]
+    if scenes.domain.owners:
+        rows.append(_orphans(algebra, beliefs.existence, supported).map(lambda side: side[None]))
     facts = algebra.store(Chance(*map(jnp.concatenate, zip(*rows, strict=True)))).reshape(-1, objects)
     positions = jnp.where(jnp.isfinite(scenes.positions), scenes.positions, 0)
     return Tables(facts, relations.reshape(-1, objects**2), scenes.relation_slots, positions, scenes.mask)
+
+
+def _orphans(algebra: Algebra, own: Chance, supported: Chance) -> Chance:
+    """That an entity lacks only an owner, given that it does not exist."""
+    orphan = algebra.times(own.yes, supported.no)
+    absent = algebra.plus(orphan, own.no)
+    given = Chance(algebra.over(orphan, absent), algebra.over(own.no, absent))
+    # The quotients add up to 1, or to 0 for an entity that certainly exists.
+    return given.where(algebra.plain(algebra.plus(*given)) > 0.5, algebra.certain(False))
 
 
 def _tabulate_logits(beliefs: Beliefs, scenes: Scenes) -> Tables:

@@ -153,6 +153,9 @@ class Checker:
     def word(self, text: str, qualifier: str | None = None, quoted: bool = False) -> Word:
         """In an open domain a word may be new if it is quoted, or means nothing yet."""
         domain, meanings = self.domain, self.domain.meanings(text, qualifier)
+        # Otherwise `next_to` would be a new word of an open domain, which holds of nothing.
+        if not meanings and (qualifier or not quoted):
+            meanings = domain.meanings(text.replace("_", " "), qualifier)
         if qualifier is None:
             return Word(text, meanings, bool(domain.open) and (quoted or not meanings), quoted)
         if not meanings and domain.open and qualifier in domain.open:

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 
@@ -64,7 +64,7 @@ class _Relation(_Table):
     world: tuple[float, float, float] | None = None
     margin: Annotated[float, msgspec.Meta(ge=0)] = 0.0
     position: Annotated[tuple[float, ...], msgspec.Meta(min_length=1, max_length=3)] | None = None
-    box: BoxRule | None = None
+    box: str | None = None
 
 
 class _Sort(_Table):
@@ -131,6 +131,13 @@ def _built(file: _File) -> Domain:
 def _convert(table: object, kind: type[T]) -> T:
     if isinstance(table, Mapping):
         table = {fold(str(key)): value for key, value in table.items()}
+        keys = getattr(kind, "__struct_fields__", table)
+        if stray := next((key for key in table if key not in keys), None):
+            if stray in _File.__struct_fields__ and isinstance(table[stray], str):
+                raise InputError(f"`{stray}` goes at the top of the file, before the first table")
+            raise unknown("field", stray, keys)
+    elif kind is _Attribute:
+        raise InputError('expected a table with `values`, as in [attributes.color] values = ["red"]')
     try:
         return msgspec.convert(table, kind, strict=False)
     except msgspec.ValidationError as error:
@@ -272,9 +279,12 @@ class _Vocabulary:
             raise InputError(f"`{name}` is already the converse of `{first}`; declare the pair once")
         if converse == name:
             raise InputError("a relation cannot be its own converse; list a symmetric one's edges both ways")
+        box: Any = table.box and fold(table.box)
+        if box is not None and box not in get_args(BoxRule):
+            raise unknown("box rule", box, get_args(BoxRule))
         relation = Relation(name, len(self.relations))
         self.relations.append(relation)
-        self.geometry.append(Geometry(table.world, table.margin, table.position, table.box))
+        self.geometry.append(Geometry(table.world, table.margin, table.position, box))
         self.name(name, relation)
         if converse is not None:
             self.name(converse, Relation(converse, relation.index, flipped=True))

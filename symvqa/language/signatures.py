@@ -102,6 +102,8 @@ def apply(name: str, arguments: Sequence[Argument], domain: Domain) -> Node:
         raise ProgramError(
             f"`{name}` takes {takes}, but has {len(arguments)}", help=f"write `{operation.usage}`"
         )
+    if name == "-" and domain.meanings(joined := "-".join(getattr(each, "text", "") for each in arguments)):
+        raise ProgramError("`-` subtracts numbers", help=f'a name with a hyphen needs quotes: "{joined}"')
     if name in ("==", "!="):
         arguments = [_as_outcome(arguments, 0, domain), _as_outcome(arguments, 1, domain)]
     elif domain.open:

@@ -36,6 +36,8 @@ OBJECTS = {
     "5": thing("apples", "red", on="6"),
     "6": thing("kitchen"),
     "7": thing("cake", "brown round"),
+    "8": thing("cat", "black"),
+    "9": thing("cats", "gray black"),
 }
 GRAPHS = {"7": {"width": 100, "height": 100, "location": "indoors", "weather": "rainy", "objects": OBJECTS}}
 
@@ -56,6 +58,13 @@ CASES = {
     "select: apple->select: cake->different color:  [0, 1]": "yes",
     "select: gizmo->select: cake->same shape:  [0, 1]": "yes",
     "select: gizmo->select: cake->common:  [0, 1]": "shape",
+    # Values that are partly the same.
+    "select: cat->same: type [0]": "yes",
+    "select: cat->different: color [0]": "no",
+    "select: shirt->select: cat->filter: gray [1]->same color:  [0, 2]": "yes",
+    "select: shirt->select: cake->different color:  [0, 1]": "yes",
+    "select: cat->filter: not(gray) [0]->relate: clothing,same color,_ [1]->query: name [2]": "shirt",
+    "select: shirt->select: cat->common:  [0, 1]": "color",
     "select: person->same: gender [0]": "no",
     "select: man->select: girl->choose younger:  [0, 1]": "girl",
     "select: man->select: girl->choose shorter:  [0, 1]": "girl",

@@ -17,6 +17,7 @@ from symvqa.executor.instructions import FIELDS, FIRST_CONCEPT_ROW, NEGATED, OPE
 from symvqa.executor.layout import Layout, needed_layout
 from symvqa.executor.lowering.lower import lower
 from symvqa.executor.lowering.lowered import Lowered, named_slot
+from symvqa.executor.lowering.sets import orphan_row
 from symvqa.executor.programs import Programs, pack_lowered, places_in
 from symvqa.executor.semantics import Semantics
 from symvqa.language.domain import Domain
@@ -80,7 +81,11 @@ class TemplatePacker(Packer):
         # What each blank's source stands for. A filter that a chain lacks becomes the row of certainty.
         starts = FIRST_CONCEPT_ROW + np.array([each.column for each in self.domain.attributes], np.int32)
         rows = np.column_stack(
-            [FIRST_CONCEPT_ROW + columns, np.where(values < 0, 0, starts + values).reshape(count, -1)]
+            [
+                FIRST_CONCEPT_ROW + columns,
+                np.full(count, orphan_row(self.domain)),
+                np.where(values < 0, 0, starts + values).reshape(count, -1),
+            ]
         )
         fillings = np.column_stack([rows << 2, relations])
         lanes, blanks = self._blanks_of(self.fields, chosen)
@@ -148,7 +153,9 @@ class TemplatePacker(Packer):
         sources[..., OPERAND_FIELDS] = np.where(operands & REGISTER, -1, (operands >> 2) - FIRST_CONCEPT_ROW)
         hops = np.isin(code[..., 0], (Kind.HOP, Kind.HOP_ANY))
         step = code[..., FIELDS["a"]] // 2 - len(domain.relations) - 1
-        sources[..., FIELDS["a"]] = np.where(hops, len(domain.outcomes) + steps * attributes + step, -1)
+        sources[..., FIELDS["a"]] = np.where(
+            hops & (step >= 0), len(domain.outcomes) + 1 + steps * attributes + step, -1
+        )
         template, at, field = np.nonzero(sources >= 0)
         negated = code[template, at, field] & NEGATED
         self.fields = template, np.stack([at * code.shape[2] + field, sources[template, at, field], negated])

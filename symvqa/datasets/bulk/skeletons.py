@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from symvqa.datasets.clevr_programs import ClevrNode, Function, read_calls
-from symvqa.executor.lowering.sets import relation_slot
+from symvqa.executor.lowering.sets import owned_sorts, relation_slot
 from symvqa.executor.programs import places_in
 from symvqa.language.domain import Concept, Domain
 from symvqa.language.errors import InputError
@@ -160,7 +160,8 @@ def _describe(
         elif function.operation == "relate" and named:
             if named.order:
                 return [_IRREGULAR]
-            rows.append((functions.setdefault(function, len(functions)), *inputs, 0, relation_slot(named)))
+            hop = function._replace(relation=named) if owned_sorts(domain, named) else function
+            rows.append((functions.setdefault(hop, len(functions)), *inputs, 0, relation_slot(named)))
         else:
             rows.append((functions.setdefault(function, len(functions)), *inputs, 0, 0))
     return rows

@@ -147,7 +147,7 @@ def _formulas(steps: list[Step]) -> Iterator[tuple[list[int], list[int]]]:
 def _template(
     steps: list[Step], equal: list[int], kept: dict[tuple[int, int], int], domain: Domain
 ) -> Program:
-    """Placeholders are numbered on from the domain's columns and relations, by step and attribute.
+    """Placeholders are numbered on from `orphan_row` and from the relations, by step and attribute.
 
     Args:
         kept: for a step and an attribute, the mask of the values that are no placeholder.
@@ -162,7 +162,7 @@ def _template(
             # Equal chains are one node, which keeps what either of them has to.
             twins = [each for each in range(len(steps)) if equal[each] == position]
             for attribute in domain.attributes[:-1]:
-                column = len(domain.outcomes) + position * len(domain.attributes) + attribute.index
+                column = len(domain.outcomes) + 1 + position * len(domain.attributes) + attribute.index
                 if mask := max(kept.get((each, attribute.index), 0) for each in twins):
                     named.append(name_node(Concept("?", attribute, mask)))
                 elif attribute.exclusive:
@@ -170,7 +170,7 @@ def _template(
                         name_node(Attribute("?", ("?",), domain.sort.index, column, False).concept(0))
                     )
         elif function.operation == "relate":
-            named.append(name_node(Relation("?", len(domain.relations) + 1 + position)))
+            named.append(name_node(function.relation or Relation("?", len(domain.relations) + 1 + position)))
         elif function.operation in ("query", "same") and function.attribute:
             named.append(name_node(function.attribute))
         nodes.append(apply(function.operation, [*(nodes[each] for each in inputs), *named], domain))

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from symvqa.datasets.gqa.graph_records import Graph, read_graph
+from symvqa.datasets.gqa.overlaps import with_overlaps
 from symvqa.datasets.gqa.vocabulary import NAME, QUALITY, SCENE_WEATHER, Additions, mixture_name, vocabulary
 from symvqa.datasets.scene_records import padded_texts
 from symvqa.executor.batch import bucket
@@ -61,7 +62,10 @@ class Graphs(Sequence[dict[str, Any]]):
             with located(f"image {id}"):
                 self.graphs.append(read_graph(graph, relations))
             self.images.append(Image(None, str(id)))
-        self.domain = self._words.extended(self._additions(relations))
+        self._words = vocabulary(self._words.extended(self._additions(relations)))
+        plurals = self._words.domain.tables["attributes"][NAME].get("plurals", {})
+        self.graphs = list(with_overlaps(self.graphs, cache(self._by_type), plurals, relations))
+        self.domain = self._words.extended(Additions(relations=set(relations)))
         self._words = vocabulary(self.domain)
         self._relations = [self.domain.find(Relation, each) for each in relations]
         self._stored = np.array([(each.index, each.flipped) for each in self._relations], np.int32).reshape(

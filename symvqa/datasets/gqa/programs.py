@@ -12,7 +12,7 @@ from typing import Any
 
 from symvqa.datasets.gqa.steps import Step, Steps, negated, options, parts, read_steps
 from symvqa.datasets.gqa.terms import PLACES, SCENE, Terms
-from symvqa.datasets.gqa.vocabulary import NAME, SCENE_WEATHER
+from symvqa.datasets.gqa.vocabulary import COMPARED, NAME, SCENE_WEATHER
 from symvqa.language.checker import option
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, unknown
@@ -20,7 +20,6 @@ from symvqa.language.ir import Node, Program
 from symvqa.language.signatures import Mismatch, number_node
 
 _SHORT = {"to the left of": "left", "to the right of": "right", "in front of": "front"}
-_SHARED = ("color", "material", "shape")
 
 # What speaks for being more, and what for being less. Other comparatives are relations: `taller than`.
 _SCALES = {
@@ -136,16 +135,20 @@ class _Translation:
         kind = step.subject or step.argument
         # Without their ids, two objects of one description are one set.
         if others is None or others is members:
-            attribute = self.terms.attribute(kind)
-            return self.call("<=", self.call("distinct", members, attribute), number_node(1))
-        return self.call("==", self.value(members, kind), self.value(others, kind))
+            if overlap := self.terms.overlap(kind):
+                members = self.call("difference", members, self.call("relate", members, overlap))
+            return self.call("<=", self.call("distinct", members, self.terms.attribute(kind)), number_node(1))
+        equal = self.call("==", self.value(members, kind), self.value(others, kind))
+        if partly := self.overlapping(members, kind):
+            return self.call("or", equal, self.call("exist", self.call("intersect", partly, others)))
+        return equal
 
     def different(self, step: Step, *inputs: Node) -> Node:
         same = self.same(step, *inputs)
         return self.call("!=", *same.arguments) if same.operation == "==" else self.call("not", same)
 
     def common(self, _: Step, members: Node, others: Node) -> Node:
-        return self.which({kind: self.share(members, others, kind) for kind in _SHARED})
+        return self.which({kind: self.share(members, others, kind) for kind in COMPARED})
 
     def connect(self, step: Step, left: Node, right: Node) -> Node:
         if left.operation == right.operation == "verify" and left.arguments[0] is right.arguments[0]:
@@ -155,13 +158,22 @@ class _Translation:
 
     def related(self, members: Node, name: str, relation: str, role: str) -> Node:
         if relation.startswith("same "):
-            found = self.call("same", members, self.terms.attribute(relation.removeprefix("same ")))
+            kind = relation.removeprefix("same ")
+            found = self.call("same", members, self.terms.attribute(kind))
+            if partly := self.overlapping(members, kind):
+                found = self.call("union", found, partly)
         elif role in ("s", "o"):
             found = self.call("relate", members, self.terms.relation(relation, inverse=role == "o"))
         else:
             raise InputError(f"a relation's role is `s` or `o`, not `{role}`")
         named = self.terms.called(name)
         return self.call("filter", found, named) if named else found
+
+    def overlapping(self, members: Node, kind: str) -> Node | None:
+        if not (overlap := self.terms.overlap(kind)):
+            return None
+        ways = overlap, self.call("inverse", overlap)
+        return self.call("union", *(self.call("relate", members, each) for each in ways))
 
     def value(self, members: Node, kind: str) -> Node:
         """Asking for a colour presupposes that there is one."""

@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import reduce
 
-from symvqa.datasets.gqa.vocabulary import NAME, QUALITY, SCENE_WEATHER, UNLISTED, Additions, vocabulary
+from symvqa.datasets.gqa.vocabulary import (
+    NAME,
+    QUALITY,
+    SCENE_WEATHER,
+    UNLISTED,
+    Additions,
+    overlap_name,
+    vocabulary,
+)
 from symvqa.language.domain import Attribute, Concept, Domain
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Node
@@ -74,6 +82,11 @@ class Terms:
             self.lacking.relations.add(_given(word))
         node = name_node(found or self.words.unlisted)
         return self.call("inverse", node) if inverse else node
+
+    def overlap(self, kind: str) -> Node | None:
+        """The relation between objects whose values of a type are partly the same, if the scenes have any."""
+        found = self.words.relation(overlap_name(self.typed(kind).name))
+        return found and name_node(found)
 
     def _listed(self, found: Concept | None, attribute: str, word: str) -> Node:
         if found is None:

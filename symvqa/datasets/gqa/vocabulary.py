@@ -15,6 +15,9 @@ from symvqa.language.opening import tables_with
 
 NAME, QUALITY, SCENE_WEATHER, UNLISTED = "name", "quality", "scene weather", "unlisted"
 
+COMPARED = ("color", "material", "shape")
+"""The types by which GQA compares objects."""
+
 _ENDINGS = (("ies", "y"), ("s", ""), ("es", ""), ("ves", "f"), ("ves", "fe"), ("men", "man"))
 
 
@@ -50,6 +53,11 @@ def mixture_name(values: Iterable[str]) -> str:
     return "/".join(sorted(values))
 
 
+def overlap_name(attribute: str) -> str:
+    """The relation that scene graphs gain between objects whose values are partly the same."""
+    return f"overlapping in {attribute}"
+
+
 class Vocabulary:
     """Looks up GQA's words, which do not say whether they are plural and often not what type they have."""
 
@@ -57,7 +65,10 @@ class Vocabulary:
         self.domain, self.attributes = domain, {each.name: each for each in domain.attributes[:-1]}
         unlisted = self.relation(UNLISTED)
         if not unlisted or not {NAME, QUALITY, UNLISTED} <= self.attributes.keys():
-            raise InputError(f"GQA's format needs the domain `gqa` or one made from it, not `{domain.name}`")
+            raise InputError(
+                f"GQA's format needs the domain `gqa` or one made from it, not `{domain.name}`; "
+                "give `--domain gqa`"
+            )
         self.names, self.unlisted = self.attributes[NAME], unlisted
         self._plural_of = {each: value for value in self.names.values for each in singulars(value)}
 

@@ -80,5 +80,6 @@ def check_scene_domain(record: Mapping[str, Any], domain: Domain) -> None:
 
 
 def check_question_domain(image_filename: str | None, domain: Domain) -> None:
-    if domain.name == "clevr" and fold(image_filename or "").startswith("superclevr_"):
+    named = fold(image_filename or "").startswith("superclevr_")
+    if named and domain.name in shipped_names() and not is_superclevr(domain):
         raise InputError(f"this file {OTHER_DOMAIN}")

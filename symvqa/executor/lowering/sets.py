@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from symvqa.executor.instructions import Kind
+from symvqa.executor.instructions import FIRST_CONCEPT_ROW, Kind
 from symvqa.executor.lowering import formulas
 from symvqa.executor.lowering.circuit import EXISTS, LARGEST_FORMULA, Circuit
-from symvqa.executor.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, either, negate
+from symvqa.executor.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, either, literal, negate
 from symvqa.executor.lowering.referents import ITSELF, Referent, Referents, is_weighted, value_cases
 from symvqa.language.domain import Attribute, Concept, Domain, Relation
 
@@ -30,6 +30,16 @@ class Meaning(NamedTuple):
 def relation_slot(relation: Relation) -> int:
     """Where the machine keeps a stored relation: each is followed by its converse."""
     return 2 * relation.index + relation.flipped
+
+
+def orphan_row(domain: Domain) -> int:
+    """The fact that an entity lacks only an owner, given that it does not exist."""
+    return FIRST_CONCEPT_ROW + len(domain.outcomes)
+
+
+def owned_sorts(domain: Domain, relation: Relation) -> list[Concept]:
+    """The sorts of entity that the relation reaches from their owners."""
+    return [sort for sort, each in domain.owners if relation_slot(each) == relation_slot(relation)]
 
 
 class Sets:
@@ -121,10 +131,14 @@ class Sets:
                     (self.having(relation.order, 1 << position), self.having(relation.order, passed))
                 )
             return self._matching(source, pairs)
-        slot = relation_slot(relation)
+        slot, exists = relation_slot(relation), EXISTS
+        # The source exists, so what it owns needs only its own confidence, which these two make up.
+        if sorts := owned_sorts(self.domain, relation):
+            owned = either(*map(self.circuit.concept, sorts)) if self.domain.owners[1:] else ALWAYS
+            exists = either(EXISTS, both(owned, literal(orphan_row(self.domain))))
         if isinstance(source, Referent):
-            return both(EXISTS, self.circuit.result(Kind.HOP, x=self.referents.row(source), a=slot))
-        return both(EXISTS, self.circuit.result(Kind.HOP_ANY, source, a=slot))
+            return both(exists, self.circuit.result(Kind.HOP, x=self.referents.row(source), a=slot))
+        return both(exists, self.circuit.result(Kind.HOP_ANY, source, a=slot))
 
     def foremost(self, members: Formula, relation: Relation) -> Formula:
         """The member ahead of all others in an attribute's order. One with no value is behind none."""

@@ -1,0 +1,50 @@
+"""Objects whose values differ and yet have something in common, as edges of their graphs.
+
+An object has one value of each type, so `black/white` is not `black`, and `zebras` is not `zebra`. GQA calls
+those the same colour and the same type all the same.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+
+import numpy as np
+
+from symvqa.datasets.gqa.graph_records import Graph
+from symvqa.datasets.gqa.vocabulary import COMPARED, NAME, overlap_name
+
+ByType = Callable[[tuple[str, ...]], Mapping[str, set[str]]]
+
+
+def with_overlaps(
+    graphs: list[Graph], by_type: ByType, plurals: Mapping[str, str], relations: dict[str, int]
+) -> Iterator[Graph]:
+    """Of two objects that overlap, the subject is the one with the plural, or with more or later values.
+
+    Args:
+        by_type: the values that an object's attributes stand for.
+        plurals: for each singular name.
+        relations: numbers the file's relations, and gains those that are new.
+    """
+    singulars = {plural: singular for singular, plural in plurals.items()}
+
+    @cache
+    def mixed(words: tuple[str, ...]) -> list[str]:
+        return [kind for kind in COMPARED if len(by_type(words).get(kind, ())) > 1]
+
+    def pairs(graph: Graph) -> Iterator[tuple[str, int, int]]:
+        for subject, (name, words) in enumerate(zip(graph.names, graph.attributes, strict=True)):
+            if (singular := singulars.get(name)) and singular in graph.names:
+                yield from ((NAME, subject, at) for at, each in enumerate(graph.names) if each == singular)
+            for kind in mixed(words):
+                own = by_type(words)[kind]
+                for at, theirs in enumerate(by_type(each).get(kind) for each in graph.attributes):
+                    if theirs and own & theirs and (len(own), sorted(own)) > (len(theirs), sorted(theirs)):
+                        yield kind, subject, at
+
+    for graph in graphs:
+        edges = [
+            (relations.setdefault(overlap_name(kind), len(relations)), *ends) for kind, *ends in pairs(graph)
+        ]
+        yield graph._replace(edges=np.vstack([graph.edges, edges], dtype=np.int32)) if edges else graph
