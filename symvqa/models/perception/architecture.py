@@ -22,6 +22,7 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
         crop: the side of the patch that is resampled round each candidate.
         object_size: in pixels of the frame. Until boxes are learned, each is a square of this side.
         scoring: `LinearConcepts`, or a kind of `ConceptEmbeddings`.
+        shapeblind: attributes that are scored from the colours of an object's pixels and nothing else.
     """
 
     width: _Side = 480
@@ -32,6 +33,7 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     crop: Annotated[int, msgspec.Meta(ge=16, le=256, multiple_of=16)] = 48
     object_size: Annotated[float, msgspec.Meta(ge=4, le=2048)] = 56.0
     scoring: Literal["linear", "normalised", "unnormalised", "calibrated"] = "linear"
+    shapeblind: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.slots > self.width * self.height // 64:

@@ -16,6 +16,9 @@ from symvqa.models.perception.detector import Candidates
 from symvqa.models.perception.layers import Layer, Maps, Stack, patches
 
 PAIR_FEATURES = 64
+SWATCHES = 8
+"""How many there are along each side of a patch."""
+
 _MARGIN = 1.25
 _GEOMETRY = 8
 
@@ -25,12 +28,14 @@ class Objects(NamedTuple):
     existence: the logit that a candidate is an object, and no other candidate's double.
     positions: with the mean and spread of the training data taken out.
     pairs: at `[i, j]`, features of j as seen from i.
+        swatches: the mean colour of each part of the candidate's patch.
     """
 
     existence: Float[Array, "batch objects"]
     positions: Float[Array, "batch objects 3"]
     features: Float[Array, "batch objects features"]
     pairs: Float[Array, "batch objects objects pair_features"]
+    swatches: Float[Array, "batch objects swatches 3"] | None = None
 
 
 class Describer(nnx.Module):
@@ -83,7 +88,12 @@ class Describer(nnx.Module):
         near, far = jnp.split(self.ends(located), 2, -1)
         points = 8 * jnp.concatenate([lax.stop_gradient(positions), places], -1)
         pairs = [jax.nn.relu(near[:, :, None] + far[:, None]), points[:, None] - points[:, :, None]]
-        return Objects(existence[..., 0] + candidates.heat, positions, features, jnp.concatenate(pairs, -1))
+        side = self.architecture.crop // SWATCHES
+        swatches = (
+            crops.reshape(*shape, SWATCHES, side, SWATCHES, side, 3).mean((3, 5)).reshape(*shape, -1, 3)
+        )
+        existence = existence[..., 0] + candidates.heat
+        return Objects(existence, positions, features, jnp.concatenate(pairs, -1), swatches)
 
 
 class _Round(nnx.Module):

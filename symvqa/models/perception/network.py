@@ -14,6 +14,7 @@ from symvqa.executor.scenes import Scenes
 from symvqa.language.domain import Domain
 from symvqa.models.concepts import ConceptEmbeddings, LinearConcepts
 from symvqa.models.perception.architecture import KIND, Architecture
+from symvqa.models.perception.colorimeter import Colorimeter
 from symvqa.models.perception.describer import PAIR_FEATURES, Describer, Objects
 from symvqa.models.perception.detector import Detection, Detector
 from symvqa.models.perception.layers import Maps
@@ -39,6 +40,7 @@ class PerceptionNetwork(nnx.Module):
 
     Attributes:
         scorer: any module that is called as `LinearConcepts` is.
+        colorimeter: scores the `shapeblind` attributes in the scorer's place, if there are any.
         temperatures: what divides each field of `Logits`, outside training.
         origin, spread: turn `Objects.positions` into the units of the training scenes.
         taught: by `named_slot`, 1 for what the training data had. The rest stays unknown in scenes.
@@ -54,6 +56,7 @@ class PerceptionNetwork(nnx.Module):
             if scoring == "linear"
             else ConceptEmbeddings(*sizes, scoring=scoring, rngs=rngs)
         )
+        self.colorimeter = Colorimeter(architecture, domain, rngs=rngs) if architecture.shapeblind else None
         self.temperatures = Fitted(jnp.ones(len(Logits._fields), jnp.float32))
         self.origin, self.spread = Fitted(jnp.zeros(3, jnp.float32)), Fitted(jnp.ones((), jnp.float32))
         self.taught = Fitted(jnp.zeros(len(domain.attributes) + len(domain.relations) + 1, jnp.float32))
@@ -63,6 +66,8 @@ class PerceptionNetwork(nnx.Module):
         detection = self.detector(images, training)
         objects = self.describer(images, detection.peaks, detection.summary, training)
         logits = Logits(objects.existence, *self.scorer(objects.features, objects.pairs))
+        if self.colorimeter:
+            logits = logits._replace(concepts=self.colorimeter(objects, logits.concepts))
         if not training:
             logits = Logits(*(each / self.temperatures[at] for at, each in enumerate(logits)))
         return Seen(detection, objects, logits)
