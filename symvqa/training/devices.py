@@ -1,11 +1,12 @@
 """Data parallelism. Each device holds all the weights, and a part of each batch.
 
 A step is written for the whole batch, and XLA divides it. So means, batch statistics and random draws are
-the same on any number of devices. The executor, whose loops depend on the data, divides its own work.
+the same on any number of devices. Only what has loops is divided by hand, with `row_by_row`.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
@@ -13,6 +14,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
+from symvqa.executor.sharding import by_device, devices_of, mesh_of
 from symvqa.language.errors import InputError
 from symvqa.training.settings import Settings
 
@@ -74,6 +76,17 @@ class Devices:
 def _placed(array: Any, sharding: NamedSharding) -> jax.Array:
     # `device_put` would first check that all processes hold the same numbers.
     return jax.make_array_from_callback(np.shape(array), sharding, np.asarray(array).__getitem__)
+
+
+def row_by_row(work: Callable[..., T], model: Any, *rows: Any) -> T:
+    """Within a step, `work(model, *rows)` on each device's own rows, with the results end to end.
+
+    Left to XLA, devices would exchange gradients at every turn of a loop, or all run the whole of it.
+    """
+    count = devices_of(mesh := mesh_of())
+    if count == 1 or any(len(each) % count for each in jax.tree.leaves(rows)):
+        return work(model, *rows)
+    return by_device(mesh, lambda part, shared: work(shared, *part), rows, model)
 
 
 def leads() -> bool:

@@ -81,8 +81,7 @@ def four_devices(processes):
 def test_it_lowers_for_four_gpus_or_tpus_at_the_stated_precision(kind, tmp_path, four_devices):
     devices, types, module = four_devices.submit(lowered, kind, tmp_path).result()
     assert (devices, types) == (4, {"float32", "int32"})
-    # The executor's loops are each device's own.
-    assert ("manual_computation" in module) == (kind != "parser")
+    assert "manual_computation" in module, "each device should run loops of its own"
     assert not re.search(r"custom_call @\w*callback|stablehlo\.(infeed|outfeed|send|recv)", module)
 
     products = re.findall(r"stablehlo\.(?:dot_general|convolution)\b.*", module)

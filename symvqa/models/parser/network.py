@@ -88,15 +88,17 @@ class Network(nnx.Module):
         self.pointer = nnx.Linear(width, key + len(_POINTER_PRIOR), rngs=rngs)
         self.generator = nnx.Linear(width, len(tables.named), kernel_init=nnx.initializers.zeros, rngs=rngs)
 
-    def encode(self, tokens: Tokens, dropout: tuple[float, Array] | None = None) -> Memory:
-        """`dropout` is a rate and a key. A question drops the same channels at all its words."""
+    def dropout(self, rate: float, key: Array, questions: int) -> Float[Array, "questions layers width"]:
+        """Scales for `encode`. A question drops the same channels at all its words."""
+        kept = jax.random.bernoulli(key, 1 - rate, (len(self.layers) + 1, questions, self.words.features))
+        return kept.swapaxes(0, 1).astype(jnp.float32) / (1 - rate)
+
+    def encode(self, tokens: Tokens, dropout: Float[Array, "questions layers width"] | None = None) -> Memory:
         present, kinds = tokens.forms > 0, jnp.asarray(self.tables.kinds)[tokens.symbols]
         words = self.words(tokens.forms.T) + self.kinds(kinds.T)
-        scales = jnp.ones((len(self.layers) + 1, 1, 1, 1))
-        if dropout:
-            rate, key = dropout
-            kept = jax.random.bernoulli(key, 1 - rate, (len(scales), 1, *words.shape[1:]))
-            scales = kept.astype(words.dtype) / (1 - rate)
+        scales = (
+            jnp.ones((len(self.layers) + 1, 1, 1, 1)) if dropout is None else dropout.swapaxes(0, 1)[:, None]
+        )
         for layer, scale in zip(self.layers, scales, strict=False):
             words = layer(words * scale, present.T[..., None].astype(words.dtype))
         values = (self.norm(words) * scales[-1]).swapaxes(0, 1)

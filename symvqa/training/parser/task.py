@@ -23,7 +23,7 @@ from symvqa.models.parser.network import IMPOSSIBLE, Network, Tokens
 from symvqa.models.parser.parser import Parser, load_parser
 from symvqa.models.parser.trees import Tree, program_tree
 from symvqa.models.parser.words import Lexicon, Token
-from symvqa.training.devices import Devices
+from symvqa.training.devices import Devices, row_by_row
 from symvqa.training.parser.answers import attempt, program_weights, resampled, scenes_of
 from symvqa.training.parser.config import ParserConfig
 from symvqa.training.parser.data import Data
@@ -108,8 +108,8 @@ class ParserTask(Task[Network]):
         return Batch(tokens, padded, weights.astype(np.float32), np.array(reward, np.float32))
 
     def loss(self, model: Network, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:
-        memory = model.encode(batch.tokens, (self.config.noise.dropout, key))
-        likelihood = model.log_likelihood(memory, jnp.asarray(batch.programs))[:, 0]
+        dropout = model.dropout(self.config.noise.dropout, key, len(batch.weights))
+        likelihood = log_likelihoods(model, batch.tokens, jnp.asarray(batch.programs), dropout)[:, 0]
         # A program can be too deep for the decoder's stack, or nest too many `where`s.
         loss = -jnp.where(likelihood > IMPOSSIBLE / 2, batch.weights * likelihood, 0).mean()
         # Every other step is from answers if there are programs too, and the log has the mean of all steps.
@@ -146,6 +146,15 @@ class ParserTask(Task[Network]):
         parser = copy.copy(self.parser)
         parser.network = model
         return parser
+
+
+def log_likelihoods(
+    model: Network, tokens: Tokens, programs: Array, dropout: Array | None = None
+) -> Float[Array, "questions programs"]:
+    def work(model: Network, tokens: Tokens, programs: Array, dropout: Array | None) -> Array:
+        return model.log_likelihood(model.encode(tokens, dropout), programs)
+
+    return row_by_row(work, model, tokens, programs, dropout)
 
 
 def _description(config: ParserConfig, grammar: Grammar) -> Description:

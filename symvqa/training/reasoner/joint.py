@@ -30,7 +30,7 @@ from symvqa.models.reasoner.network import Described, Inputs, Reasoner
 from symvqa.training.config import read_config
 from symvqa.training.devices import Devices, own, whole
 from symvqa.training.parser.config import ParserConfig
-from symvqa.training.parser.task import ParserTask
+from symvqa.training.parser.task import ParserTask, log_likelihoods
 from symvqa.training.questions import ByImage, about_images
 from symvqa.training.reasoner.config import JointConfig
 from symvqa.training.reasoner.objectives import in_parts
@@ -144,9 +144,7 @@ class JointTask(Task[Pair]):
             explained = (scores > LEAST).any(1)
             if self.config.together:
                 scores += jnp.where(
-                    scores > LEAST,
-                    model.parser.log_likelihood(model.parser.encode(tried.tokens), tried.symbols),
-                    0,
+                    scores > LEAST, log_likelihoods(model.parser, tried.tokens, tried.symbols), 0
                 )
             answers = -jnp.where(explained, jax.nn.logsumexp(scores, 1), 0).sum() / jnp.maximum(
                 explained.sum(), 1

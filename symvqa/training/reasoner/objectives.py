@@ -14,11 +14,11 @@ from symvqa.executor.execute import execute
 from symvqa.executor.likelihood import LEAST, log_likelihood
 from symvqa.executor.programs import Programs
 from symvqa.executor.scenes import Scenes
-from symvqa.executor.sharding import by_device, devices_of, mesh_of
 from symvqa.executor.steps import pack_steps
 from symvqa.language.ir import Program, Type, scope
 from symvqa.models.reasoner.answering import Posed, in_chunks, learned_counts, setting
 from symvqa.models.reasoner.network import Described, Reasoner
+from symvqa.training.devices import row_by_row
 
 _COUNT_SPREAD = 0.5
 """The deviation of the normal distribution round a learned count."""
@@ -48,13 +48,10 @@ def probed(packed: Programs, programs: Sequence[Program], rng: np.random.Generat
 
 
 def in_parts(model: Reasoner, work: Callable[..., Any], described: Described, *by_image: Any) -> Any:
-    """`in_chunks`, on each device for its own images. Chunks that spanned devices would be run by all."""
-
-    def chunked(own: tuple[Any, ...], model: Reasoner) -> Any:
-        return in_chunks(model, partial(work, model), *own)
-
-    given, mesh = (described, *by_image), mesh_of()
-    return chunked(given, model) if devices_of(mesh) == 1 else by_device(mesh, chunked, given, model)
+    """`work(model, ...)` on each device's own images, a few at a time."""
+    return row_by_row(
+        lambda own, *rows: in_chunks(own, partial(work, own), *rows), model, described, *by_image
+    )
 
 
 def question_losses(
