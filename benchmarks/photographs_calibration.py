@@ -21,7 +21,6 @@ from scipy.special import logsumexp
 import symvqa
 from symvqa.datasets.gqa.vocabulary import vocabulary
 from symvqa.executor.geometry import areas
-from symvqa.language.domain import Concept
 from symvqa.models.photographs.priors import ADJECTIVES, CALIBRATION, FITTED, PRIORS
 from symvqa.models.photographs.relations import is_action, layout_of, layouts
 from symvqa.models.photographs.sight import Sight
@@ -93,20 +92,13 @@ def naming(image):
             yield NAMES.naming(logits[box]), np.array(NAMES.words) == name, 1
 
 
-def classes():
-    found = {each for meanings in DOMAIN.names.values() for each in meanings if isinstance(each, Concept)}
-    named = (each for each in found if each.attribute == WORDS.names and each.mask.bit_count() > 2)
-    return sorted(named, key=lambda each: (each.mask.bit_count(), each.name))
-
-
 def presence(image):
-    """As many names are absent as present. Half are of a present one's class, as GQA's decoys are."""
+    """As many names are absent as present. Half are those most like a present one, as a fork is a spoon."""
     search, present = Search(image.sight, NAMES), [*filter(None, map(WORDS.name, dict.fromkeys(image.names)))]
-    wide = classes()
-    own = [next((each for each in wide if each.mask & name.mask), name) for name in present]
     common = [WORDS.name(NAMES.words[at]) for at in np.flatnonzero(NAMES.common & ~NAMES.plural)]
     absent = [each for each in common if not any(each.mask & name.mask for name in present)]
-    akin = [each for each in absent if any(each.mask & kind.mask for kind in own)]
+    ours, theirs = (image.sight.embed([each.name for each in names]) for names in (present, absent))
+    akin = [absent[at] for at in np.argsort(-ours @ theirs.T)[:, :3].ravel()]
     for concepts, truth, share in ((present, True, 1), (absent, False, 0.5), (akin, False, 0.5)):
         for each in concepts:
             _, scores, margins = search.evidence(each.name, each.positions)

@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -78,9 +79,16 @@ def test_a_missing_package_names_the_extra(tiny, package, monkeypatch):
         symvqa.load_perception(tiny if package == "tokenizers" else None, "coco")
 
 
-def test_with_no_network_and_no_weights_the_error_says_what_to_download(tmp_path):
+@pytest.mark.parametrize("offline", ["1", "0"])
+def test_with_no_network_and_no_weights_the_error_says_what_to_download(tmp_path, offline):
     command = [sys.executable, "-m", "symvqa", "run", "count(scene)", "--image", "a.jpg", "--domain", "coco"]
-    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
-    done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
-    assert done.returncode == 2 and "Traceback" not in done.stderr
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        settings = dict.fromkeys(("HF_HOME", "HF_HUB_CACHE"), str(tmp_path)) | {
+            "HF_HUB_OFFLINE": offline,
+            "HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}",
+            "no_proxy": "127.0.0.1",
+        }
+        done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert done.returncode == 2 and done.stderr.startswith("error: ")
     assert "hf download google/owlvit-base-patch32" in done.stderr and "--perception DIR" in done.stderr

@@ -19,6 +19,7 @@ PICTURE = np.zeros((100, 200, 3), np.uint8)
 NAMES = ["man", "woman", "person", "dog", "bike", "bicycle", "hat", "sky"]
 DOMAIN = symvqa.load_domain(
     {
+        "open": {"concepts": "state", "names": "name"},
         "attributes": {
             "name": {"values": NAMES, "hypernyms": {"person": ["man", "woman"]}, "plurals": {"dog": "dogs"}},
             "color": {"values": ["white", "red", "pink"], "optional": True},
@@ -54,7 +55,8 @@ def see(tiny):
     detector = symvqa.load_perception(tiny, DOMAIN)
     detector.texts = embed
 
-    def scene(program=None, things=STREET):
+    def scene(program=None, things=STREET, domain=DOMAIN):
+        detector.domain = domain
         boxes, words = zip(*things, strict=True)
         embeddings, ones = (
             np.array([embed(each.split(",")).sum(0) for each in words]),
@@ -102,9 +104,16 @@ def test_attributes_places_and_relations(see):
     )
     assert np.argwhere(wearing > 0.5).tolist() == [[hat, man]]
     assert on[bike, man] > 0.5 > on[man, bike] and above[bike, hat] > 0.9
-    assert [each.name for each in DOMAIN.attributes if not scene.known[each.index]] == ["race"]
+    assert [each.name for each in DOMAIN.attributes if not scene.known[each.index]] == ["race", "unlisted"]
     for each in DOMAIN.attributes[:4]:
         np.testing.assert_allclose(scene.concepts[scene.mask][:, each.columns].sum(1), 1, atol=1e-5)
+
+
+def test_the_names_of_a_closed_domain_rule_one_another_out(see):
+    closed = symvqa.load_domain({"attributes": {"kind": {"values": ["crow", "rook"]}}})
+    things = [((0.1, 0.1, 0.5, 0.5), "rook,rook,crow")]
+    crows, rooks = (members(see(f"select({each})", things, closed), each).sum() for each in ("crow", "rook"))
+    assert crows < 0.1 and rooks > 0.9
 
 
 def test_a_crowd_that_does_not_fit_is_refused(see):

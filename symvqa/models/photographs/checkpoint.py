@@ -35,8 +35,10 @@ def download() -> Path:
     hub = optional("huggingface_hub")
     try:
         for name in FILES:
-            cached = hub.try_to_load_from_cache(MODEL, name)
-            path = cached if isinstance(cached, str) else hub.hf_hub_download(MODEL, name)
+            if not isinstance(path := hub.try_to_load_from_cache(MODEL, name), str):
+                # With no network this fails at once, where a download would retry for half a minute.
+                hub.get_hf_file_metadata(hub.hf_hub_url(MODEL, name))
+                path = hub.hf_hub_download(MODEL, name)
     except (OSError, hub.errors.HTTPError) as error:
         raise Unavailable(
             f"reading photographs needs the model {MODEL} (613 MB), which is not in Hugging Face's cache and "

@@ -86,7 +86,9 @@ class Norm(nnx.Module):
         self.weight, self.bias = (_parameter(take, f"{name}.{each}", width) for each in ("weight", "bias"))
 
     def __call__(self, rows: Float[Array, "rows width"]) -> Float[Array, "rows width"]:
-        return jax.nn.standardize(rows, algorithm="stable") * self.weight[...][None] + self.bias[...][None]
+        centred = rows - rows.mean(-1, keepdims=True)
+        scale = jax.lax.rsqrt((centred**2).mean(-1, keepdims=True) + 1e-5)
+        return centred * scale * self.weight[...][None] + self.bias[...][None]
 
 
 class Layer(nnx.Module):

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -78,7 +79,8 @@ class Photographs:
         pixels = np.asarray(picture.resize((side, side), PIL.Image.Resampling.BICUBIC))
         key = hashlib.sha256(pixels.data).digest()
         with self._lock:
-            patches = self._encoded[key] = self._encoded.pop(key, None) or self.network(pixels)
+            patches = self._encoded.pop(key) if key in self._encoded else self.network(pixels)
+            self._encoded[key] = patches
             if len(self._encoded) > _REMEMBERED:
                 del self._encoded[next(iter(self._encoded))]
         return Sight(patches, picture.size, self.texts)
@@ -88,44 +90,22 @@ class Photographs:
         first, nouns = domain.attributes[0], self._nouns(domain, asked)
         names = [each for each in asked if each.attribute == first and first.exclusive]
         things = _search(sight, domain).things([*names, *nouns])
-        things.sort(key=lambda each: (-max([each.asked.sum(), *each.nouns.values()]), -each.existence))
-        crowded = any(
-            each.asked.sum() > 0.5 or max([0, *each.nouns.values()]) > 0.5 for each in things[self.slots :]
-        )
+        things.sort(key=lambda each: (-each.sought, -each.existence))
+        crowded = any(each.sought > 0.5 for each in things[self.slots :])
         things = sorted(things[: self.slots], key=lambda each: sight.boxes[each.box, ::2].sum())
-        at, count = np.array([each.box for each in things], int), len(things)
-        boxes = (sight.boxes[at].astype(float) * np.tile(sight.size, 2)).round(1).tolist()
+        boxes = np.zeros((self.slots, 4))
+        boxes[: len(things)] = sight.boxes[[each.box for each in things]] * np.tile(sight.size, 2)
         found = [
             Detection(each.box, box, each.existence, _classes(each, first), {})
-            for each, box in zip(things, boxes, strict=True)
+            for each, box in zip(things, boxes.tolist(), strict=False)
         ]
         scene = detected_scene(found, domain, duplicate_iou=1, slots=self.slots)
-
-        # The scene's arrays are new, and are filled in place.
-        concepts, relations, known = (
-            np.asarray(each)[0] for each in (scene.concepts, scene.relations, scene.known)
-        )
-        kinds = sight.kinds(at)
-        for attribute in domain.attributes[int(first.exclusive) : -1]:
-            known[attribute.index] = (
-                attribute.name not in (UNLISTED, *PRIORS.withheld) and attribute != domain.images
-            )
-            if known[attribute.index]:
-                concepts[:count, attribute.columns] = describe(sight, at, attribute, asked, kinds["being"])
-        for noun in nouns:
-            concepts[:count, noun.attribute.column + noun.positions[0]] = [
-                each.nouns.get(noun, 0) / max(each.existence, 1e-30) for each in things
-            ]
-        others = [r for r in domain.relations if not domain.geometry[r.index].box and r.name != UNLISTED]
-        places = np.array([each.index for each in others], int)
-        known[len(domain.attributes) : -1] = [each.name != UNLISTED for each in domain.relations]
-        if others and count:
-            edges = relate(sight, at, [each.name for each in others], kinds)
-            relations[places, :count, :count] = edges * ~np.eye(count, dtype=bool)
-        refusal = np.array([crowded * int(Status.TOO_MANY_OBJECTS)], np.int32)
-        arrays = {"boxes": np.zeros((1, self.slots, 4), np.float32), "ids": None, "refusal": refusal}
-        arrays["boxes"][0, :count] = np.reshape(boxes, (-1, 4))
-        return replace(scene, **arrays)
+        _fill_in(scene, sight, things, asked, nouns)
+        arrays: dict[str, Any] = {
+            "boxes": boxes[None].round(1).astype(np.float32),
+            "refusal": np.array([crowded * int(Status.TOO_MANY_OBJECTS)], np.int32),
+        }
+        return replace(scene, ids=None, **arrays)
 
     def _nouns(self, domain: Domain, asked: Sequence[Concept]) -> list[Concept]:
         """The values that hold by themselves but name things, and so need boxes of their own."""
@@ -148,6 +128,33 @@ _names = lru_cache(8)(Names)
 @lru_cache(1)
 def _search(sight: Sight, domain: Domain) -> Search:
     return Search(sight, _names(domain))
+
+
+def _fill_in(
+    scene: Scenes, sight: Sight, things: list[Thing], asked: Sequence[Concept], nouns: list[Concept]
+) -> None:
+    """Writes into a new scene what its names and boxes do not say."""
+    domain, count, at = scene.domain, len(things), np.array([each.box for each in things], int)
+    concepts, relations, known = (
+        np.asarray(each)[0] for each in (scene.concepts, scene.relations, scene.known)
+    )
+    kinds = sight.kinds(at)
+    for attribute in domain.attributes[int(domain.attributes[0].exclusive) : -1]:
+        known[attribute.index] = (
+            attribute.name not in (UNLISTED, *PRIORS.withheld) and attribute != domain.images
+        )
+        if known[attribute.index]:
+            concepts[:count, attribute.columns] = describe(sight, at, attribute, asked, kinds["being"])
+    for noun in nouns:
+        shares = [each.nouns.get(noun, 0) / max(each.existence, 1e-30) for each in things]
+        concepts[:count, noun.attribute.column + noun.positions[0]] = shares
+    known[len(domain.attributes) : -1] = [each.name != UNLISTED for each in domain.relations]
+    others = [
+        each for each in domain.relations if not domain.geometry[each.index].box and each.name != UNLISTED
+    ]
+    if others and count:
+        edges = relate(sight, at, [each.name for each in others], kinds) * ~np.eye(count, dtype=bool)
+        relations[[each.index for each in others], :count, :count] = edges
 
 
 def _classes(thing: Thing, attribute: Attribute) -> np.ndarray:

@@ -79,7 +79,7 @@ class Sight:
 
     def presence(self, score: np.ndarray, margin: np.ndarray) -> np.ndarray:
         """Features of a name's being in the picture, from its best box's score and lead over other names."""
-        return stacked(score - self.level, np.minimum(margin, 0), 1)
+        return stacked(score - self.level, margin, 1)
 
     def instance(self, scores: np.ndarray, margins: np.ndarray) -> np.ndarray:
         """Features of each box after the best one's having a name too, given that the best has it."""

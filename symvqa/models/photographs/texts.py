@@ -59,7 +59,7 @@ class Texts:
 
     def encode(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
         """With no cache. A token sees only earlier ones, so texts share beginnings and need no padding."""
-        wholes, found = [self.tokens(each) for each in texts], {}
+        wholes, found = [self.tokens(each) for each in texts], dict[Ids, np.ndarray]()
         for nodes in tqdm(list(_forests(wholes)), "embedding words", leave=False, delay=2):
             ids, places = np.zeros((2, _TOKENS), int)
             seen = np.eye(_TOKENS, dtype=bool)

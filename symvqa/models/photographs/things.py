@@ -27,9 +27,14 @@ _ONE_PLACE = 0.7
 
 
 class Names:
-    """The values of a domain's first attribute, or common names if an object may have several of those."""
+    """The values of a domain's first attribute, or common names if an object may have several of those.
+
+    Attributes:
+        rivalrous: whether they truly exclude one another. An open domain's include synonyms.
+    """
 
     def __init__(self, domain: Domain) -> None:
+        self.rivalrous = domain.attributes[0].exclusive and not domain.open
         if not domain.attributes[0].exclusive:
             domain = load_domain({"attributes": {"name": {"values": COMMON}}})
         self.words = domain.attributes[0].values
@@ -65,6 +70,11 @@ class Thing:
     @property
     def names(self) -> np.ndarray:
         return self.asked / max(1, self.asked.sum()) + self.guessed * max(0, 1 - self.asked.sum())
+
+    @property
+    def sought(self) -> float:
+        """That it is something that the program names."""
+        return max([float(self.asked.sum()), *self.nouns.values()])
 
     @property
     def existence(self) -> float:
@@ -121,7 +131,7 @@ class Search:
             Thing(box, chance * self.called(box), nothing.copy()) for box, chance in self._unasked.items()
         ]
         if asked:
-            # What is left of a horse is seldom meant to be its own leg.
+            # Asked what is near a horse, nobody says its own leg.
             parts = self.sight.kinds(np.array(list(self._unasked), int))["part"]
             for thing, part in zip(things, parts, strict=True):
                 thing.guessed *= 1 - _PART * part
@@ -135,6 +145,8 @@ class Search:
             # Asked what kind of person someone is, nobody says "a person".
             kinds = [each for each in members if not self.names.broad[each]] or members
             for box, chance in self.find(concept.name, members).items():
+                if members and self.names.rivalrous:
+                    chance *= min(1, 2 * self.called(box)[members].sum())
                 thing = self._thing_at(box, members, things)
                 if members:
                     thing.asked[kinds] += max(0, chance - thing.asked[members].sum()) * self.called(
@@ -148,7 +160,7 @@ class Search:
                 others = np.flatnonzero(~sought).tolist()
                 lacking = (thing.existence - thing.names.sum()) / (1 - thing.asked.sum())
                 thing.guessed[others] += lacking * self.called(thing.box, others)
-        return [each for each in things if each.nouns or each.asked.any() or each.existence >= _LEAST]
+        return [each for each in things if each.sought > 0 or each.existence >= _LEAST]
 
     def _thing_at(self, box: int, members: list[int], things: list[Thing]) -> Thing:
         """The object that a box shows, which is new unless one is in its place."""
