@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -82,18 +81,6 @@ def check_outputs(arguments: argparse.Namespace) -> None:
     inputs = [*arguments.questions, *(arguments.ood or ()), *options.inputs(arguments)]
     for option, out in outputs.items():
         options.check_output(option, out, [*inputs, *(getattr(arguments, each) for each in _FILES)])
-        _check_writable(option, out)
-
-
-def _check_writable(option: str, out: Path) -> None:
-    if out.exists() and not os.access(out, os.W_OK):
-        raise InputError(f"{out}: {option} cannot write it: it is read-only")
-    if out.is_file() or not out.exists():
-        folder = next(each for each in out.resolve().parents if each.exists())
-        try:
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError as error:
-            raise InputError(f"{out}: {option} cannot write in {folder}: {error.strerror}") from None
 
 
 def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions], Inputs]:

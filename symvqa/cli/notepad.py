@@ -64,6 +64,7 @@ class Notepad:
         for each in statements:
             if isinstance(each, syntax.Binding | syntax.Definition):
                 head = _usage(each) if isinstance(each, syntax.Definition) else each.name.word
+                self.names.pop(each.name.word, None)
                 self.names[each.name.word] = f"{head} = {text[slice(*each.body.at)]}"
         self._kept = [*kept, text[:cut].rstrip()] if statements[1:] or cut == len(text) else kept
         self._last, self._expression = (kept, text), text[cut:] or self._expression

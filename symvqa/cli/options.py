@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -87,8 +88,11 @@ def check_min_validity(arguments: argparse.Namespace) -> None:
 
 
 def check_output(option: str, out: str | Path | None, inputs: Iterable[str | Path | None]) -> None:
-    """Refuses a folder, one of the inputs, and a file that is in a folder of input."""
-    if out is None or not Path(out).exists():
+    """Refuses what cannot be written, a folder, one of the inputs, and a file in a folder of input."""
+    if out is None:
+        return
+    _check_writable(option, Path(out))
+    if not Path(out).exists():
         return
     if Path(out).is_dir():
         raise InputError(f"{out or '.'}: {option} needs the name of a file, and this is a folder")
@@ -97,6 +101,17 @@ def check_output(option: str, out: str | Path | None, inputs: Iterable[str | Pat
     is_page = Path(out).suffix.lower() == ".html"
     if any(Path(out).samefile(each) or (not is_page and Path(out).parent.samefile(each)) for each in given):
         raise InputError(f"{out}: {option} would overwrite an input")
+
+
+def _check_writable(option: str, out: Path) -> None:
+    if out.exists() and not os.access(out, os.W_OK):
+        raise InputError(f"{out}: {option} cannot write it: it is read-only")
+    if out.is_file() or not out.exists():
+        folder = next(each for each in out.resolve().parents if each.exists())
+        try:
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise InputError(f"{out}: {option} cannot write in {folder}: {error.strerror}") from None
 
 
 def inputs(arguments: argparse.Namespace) -> list[str | None]:

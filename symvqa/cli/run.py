@@ -7,7 +7,7 @@ from functools import partial
 
 from symvqa.cli import options, reporting
 from symvqa.language.domain import Domain
-from symvqa.language.errors import ProgramError
+from symvqa.language.errors import InputError, ProgramError
 from symvqa.language.ir import Program
 
 
@@ -25,6 +25,8 @@ def main(arguments: argparse.Namespace) -> int:
     program = None if domain.open and arguments.scenes is not None else _program(arguments, domain)
     options.check_min_validity(arguments)
     options.check_output("--html", arguments.html, options.inputs(arguments))
+    if arguments.picture is not None and arguments.html is None:
+        raise InputError("--picture is shown on the page, so it needs --html")
 
     from symvqa.cli.cache import use_cache
     from symvqa.cli.subject import Subject

@@ -141,6 +141,8 @@ def score_predictions(
             answers, statuses, confidences, [None, *(packer.sources if packer else ())], chosen.tolist()
         )
         _mark(report, file, kept, np.full(len(kept), -1), ran, None, parsed=False)
+    # What a program could never give, another system may.
+    report.misfits.clear()
     return report
 
 

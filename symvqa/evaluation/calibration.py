@@ -8,7 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
-from symvqa.evaluation.scores import Column, Metric, check_columns, unavailable
+from symvqa.evaluation.scores import (
+    Column,
+    Metric,
+    are_probabilities,
+    as_flags,
+    as_numbers,
+    check_columns,
+    unavailable,
+)
 from symvqa.language.errors import InputError
 
 
@@ -27,11 +35,13 @@ def reliability(confidence: Column, right: Column, bins: int = 15) -> list[Bin]:
     [Bin(questions=2, confidence=0.9, accuracy=0.5)]
     """
     check_columns(confidence=confidence, right=right)
-    chances = np.asarray(confidence, float)
-    if not ((chances >= 0) & (chances <= 1 + 1e-6)).all():
-        raise InputError("a confidence is a number from 0 to 1")
+    chances = as_numbers("confidence", confidence)
+    if chances.ndim != 1 or not are_probabilities(chances):
+        raise InputError("`confidence` has one number from 0 to 1 for each question")
+    if bins < 1:
+        raise InputError("`bins` is 1 or more")
     places = np.minimum((chances * bins).astype(int), bins - 1)
-    sums = (np.bincount(places, each).tolist() for each in (None, chances, np.asarray(right, float)))
+    sums = (np.bincount(places, each).tolist() for each in (None, chances, as_flags(right)))
     return [Bin(n, total / n, hits / n) for n, total, hits in zip(*sums, strict=True) if n]
 
 

@@ -11,7 +11,16 @@ import numpy as np
 
 from symvqa.datasets.gqa.questions import GqaQuestion, GqaQuestions
 from symvqa.datasets.predictions import predictions_by_id
-from symvqa.evaluation.scores import Column, Metric, check_columns, mean_of, spelt, unavailable
+from symvqa.evaluation.scores import (
+    Column,
+    Metric,
+    as_flags,
+    check_columns,
+    mean_of,
+    plain,
+    spelt,
+    unavailable,
+)
 from symvqa.language.errors import InputError
 
 Choices = Mapping[str, Mapping[str, Collection[str]]]
@@ -37,8 +46,7 @@ def gqa_metrics(
         and `entailed_found` is the share of them that are among the questions and have a prediction.
     """
     given = {name: spelt(each.answer) for name, each in predictions_by_id(predictions).items()}
-    records = questions.gqa_records if isinstance(questions, GqaQuestions) else questions
-    records = [each for each in records if each.answer is not None]
+    records = [each for each in _records(questions) if each.answer is not None]
     right = {each.question_id: given.get(each.question_id) == spelt(each.answer) for each in records}
     balanced = [each for each in records if each.balanced]
     if balanced and not any(each.question_id in given for each in balanced):
@@ -86,6 +94,15 @@ def gqa_metrics(
     }
 
 
+def _records(questions: Any) -> list[GqaQuestion]:
+    if isinstance(questions, GqaQuestions):
+        return list(questions.gqa_records)
+    records = list(questions) if isinstance(questions, Iterable) else [questions]
+    if not all(isinstance(each, GqaQuestion) for each in records):
+        raise InputError('`questions` must be in GQA\'s format, as `read_questions(path, "gqa")` gives them')
+    return records
+
+
 def _chi_square(expected: Counter[tuple[Any, Any]], observed: Counter[tuple[Any, Any]]) -> Metric:
     """Each group's statistic over its true answers, weighted by its size, / 100."""
     if not expected:
@@ -111,7 +128,7 @@ def ood_split(
     ['head', 'head', 'head', 'tail', None, None]
     """
     check_columns(groups=groups, answers=answers)
-    keys = list(zip(groups, map(spelt, answers), strict=True))
+    keys = list(zip(map(plain, groups), map(spelt, answers), strict=True))
     counts: dict[Hashable, dict[Hashable, int]] = defaultdict(dict)
     for (group, answer), count in Counter(keys).items():
         counts[group][answer] = count
@@ -145,8 +162,11 @@ def ood_accuracy(right: Column, split: Column) -> dict[str, Metric]:
     {'all': 0.5, 'head': 1.0, 'tail': 0.0, 'head_count': 1, 'tail_count': 1}
     """
     check_columns(right=right, split=split)
+    flags, parts = as_flags(right).tolist(), list(map(spelt, split))
+    if not set(parts) <= {"head", "tail", None}:
+        raise InputError('`split` has "head", "tail" or None for each question')
     head, tail = (
-        [each for each, own in zip(right, split, strict=True) if own == part] for part in ("head", "tail")
+        [each for each, own in zip(flags, parts, strict=True) if own == part] for part in ("head", "tail")
     )
     return {
         "all": mean_of(head + tail, "no question is in a local group with uneven answers"),

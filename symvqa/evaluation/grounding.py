@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 
-from symvqa.evaluation.scores import unavailable
+from symvqa.evaluation.scores import are_probabilities, as_numbers, unavailable
 from symvqa.executor.geometry import areas, centres, overlaps
 from symvqa.language.errors import InputError
 
@@ -103,7 +103,7 @@ def attention_centres(heat: ArrayLike, size: tuple[int, int]) -> Float[np.ndarra
     """
     from scipy import ndimage  # type: ignore[import-untyped]
 
-    weights = np.asarray(heat, float)
+    weights = as_numbers("heat", heat)
     if weights.ndim != 2:
         raise InputError(f"an attention map has the shape (height, width), not {weights.shape}")
     regions, count = ndimage.label(weights > LIKELY)
@@ -120,7 +120,10 @@ def _by_module(
     overall, by_module = [], defaultdict(list)
     for outputs in examples:
         tallies: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, 2), int))
-        for module, boxes, probabilities, gold in outputs:
+        for output in outputs:
+            if not isinstance(output, tuple | list) or len(output) != len(ModuleOutput._fields):
+                raise InputError("expected a list of examples, each a list of `ModuleOutput`s")
+            module, boxes, probabilities, gold = output
             aligned: Any = align(_predicted(boxes, probabilities), gold)
             tallies[module] += np.array(
                 [(each.sum(), len(each)) for each in (aligned.any(1), aligned.any(0))]
@@ -135,28 +138,28 @@ def _by_module(
 
 
 def _predicted(boxes: ArrayLike, probabilities: ArrayLike | None) -> np.ndarray:
-    proposals = np.asarray(boxes, float)
+    proposals = as_numbers("boxes", boxes)
     if probabilities is None:
         return proposals
-    chances = np.asarray(probabilities, float)
-    if chances.shape != proposals.shape[:1] or not ((chances >= 0) & (chances <= 1 + 1e-6)).all():
+    chances = as_numbers("probabilities", probabilities)
+    if chances.shape != proposals.shape[:1] or not are_probabilities(chances):
         raise InputError(f"a module's {len(proposals)} proposals each need one probability from 0 to 1")
     return proposals[chances > LIKELY]
 
 
 def _on_object(proposals: np.ndarray, gold: ArrayLike) -> Bool[np.ndarray, "predicted gold"]:
     points: Any = proposals if proposals.shape[1:] == (2,) else centres(_boxes(proposals))
-    if np.ndim(gold) != 3:
-        boxes = _boxes(gold)
+    if (given := as_numbers("gold", gold)).ndim != 3:
+        boxes = _boxes(given)
         return np.asarray(((points[:, None] >= boxes[:, :2]) & (points[:, None] < boxes[:, 2:])).all(-1))
-    masks = np.asarray(gold, bool)
+    masks = given > LIKELY
     within: Any = ((points >= 0) & (points < masks.shape[:0:-1])).all(1)
     columns, rows = np.where(within[:, None], points, 0).astype(int).T
     return masks[:, rows, columns].T & within[:, None]
 
 
 def _boxes(given: ArrayLike) -> Float[np.ndarray, "boxes 4"]:
-    boxes = np.asarray(given, float)
+    boxes = as_numbers("boxes", given)
     if not boxes.size:
         return boxes.reshape(0, 4)
     if boxes.shape[1:] != (4,) or not (boxes[:, 2:] >= boxes[:, :2]).all():

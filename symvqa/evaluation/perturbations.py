@@ -14,6 +14,7 @@ from symvqa.evaluation.running import SceneSource
 from symvqa.evaluation.scores import Metric, context_swap, relations_dropped
 from symvqa.evaluation.system import System
 from symvqa.evaluation.true_scenes import present
+from symvqa.executor.programs import ProgramLike, checked
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import SEMANTICS
 from symvqa.language.answers import answer_spelling
@@ -24,13 +25,14 @@ from symvqa.language.ir import Node, Program, Type, node, walk
 SWAPS, _DONOR_SCENES = 4, 64
 
 
-def without_relations(program: Program) -> Program:
+def without_relations(program: ProgramLike) -> Program:
     """The program with `scene` in place of each `relate`, which is what a weight of 0 gives.
 
-    >>> from symvqa import parse
-    >>> print(without_relations(parse("the(cube) | relate(left) | filter(red) | count")))
+    >>> print(without_relations("the(cube) | relate(left) | filter(red) | count"))
     scene | filter(red) | count
     """
+    if not isinstance(program, Program):
+        [program] = checked([program], None)
     made: dict[Node, Node] = {}
     for each in walk(program.root):
         made[each] = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
+from symvqa.evaluation.scores import as_numbers
 from symvqa.language.errors import InputError
 
 
@@ -22,7 +23,7 @@ def relative_degrade(accuracies: ArrayLike, trained_on: int | None = None) -> fl
     >>> relative_degrade([60, 80, 80], trained_on=1)
     0.25
     """
-    matrix = np.asarray(accuracies, float)
+    matrix = as_numbers("accuracies", accuracies)
     if trained_on is not None:
         if matrix.ndim != 1 or len(matrix) < 2 or not 0 <= trained_on < len(matrix):
             raise InputError("`trained_on` is a place in one row of two or more accuracies")
@@ -45,7 +46,7 @@ def distribution_degrade(
     >>> distribution_degrade(balanced=[80], head=[90], tail=[80], long=[85], opposite=[75])
     0.25
     """
-    columns = [np.asarray(each, float) for each in (balanced, head, tail, long, opposite)]
+    columns = [as_numbers("accuracies", each) for each in (balanced, head, tail, long, opposite)]
     if len({each.shape for each in columns}) > 1 or not columns[0].size:
         raise InputError("each of the five test sets needs one accuracy for each trained model")
     return _mean_share(columns[1] - columns[2] + columns[3] - columns[4], columns[0])

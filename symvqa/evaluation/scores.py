@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sized
 from functools import lru_cache
 from typing import Any
@@ -16,6 +17,7 @@ Metric = float | str
 
 Column = Collection[Any]
 
+_SEVERAL = list | tuple | set | frozenset
 _spelt_text = lru_cache(2**16)(answer_text)
 
 
@@ -32,21 +34,49 @@ def mean_of(values: Iterable[Any], lacking: str = "there are no questions") -> M
 
 def check_columns(**columns: Sized) -> None:
     """Raise InputError unless the columns are sequences of one length."""
-    if named := [name for name, each in columns.items() if isinstance(each, Mapping | str)]:
+    if named := [name for name, each in columns.items() if not _is_column(each)]:
         raise InputError(f"`{named[0]}` must be a list or an array, in the order of the other arguments")
     if len(set(map(len, columns.values()))) > 1:
         lengths = ", ".join(f"`{name}` has {len(each):,}" for name, each in columns.items())
         raise InputError(f"the arguments need the same number of entries, but {lengths}")
 
 
+def _is_column(given: Any) -> bool:
+    return isinstance(given, Sized) and not isinstance(given, Mapping | str)
+
+
+def as_numbers(name: str, given: Any) -> np.ndarray:
+    """An argument as floats."""
+    try:
+        return np.asarray(given, float)
+    except (TypeError, ValueError):
+        raise InputError(f"`{name}` must be numbers, and any rows must be of one length") from None
+
+
+def are_probabilities(numbers: np.ndarray) -> bool:
+    return bool(((numbers >= 0) & (numbers <= 1 + 1e-6)).all())
+
+
+def as_flags(right: Column) -> np.ndarray:
+    """The argument `right`. Answers in its place would pass for true, so they are refused."""
+    flags = np.asarray(right, object)
+    if flags.ndim != 1 or not ((flags == 0) | (flags == 1)).all():
+        raise InputError("`right` has True or False for each question, as `are_right` gives")
+    return flags.astype(bool)
+
+
+def plain(entry: Any) -> Any:
+    """Any library's array or scalar in plain Python. NaN, which is a table's empty cell, is None."""
+    entry = entry.tolist() if hasattr(entry, "tolist") else entry
+    return None if isinstance(entry, float) and math.isnan(entry) else entry
+
+
 def spelt(answer: Any) -> Hashable:
     """One form for equal answers, whatever their letter case or type."""
     if isinstance(answer, str):
         return _spelt_text(answer)
-    if isinstance(answer, np.ndarray | np.generic):
-        answer = answer.tolist()
-    if isinstance(answer, list | tuple | set | frozenset):
-        return frozenset(answer)
+    if isinstance(answer := plain(answer), _SEVERAL):
+        return frozenset(map(spelt, answer))
     return None if answer is None else answer_text(answer)
 
 
@@ -57,8 +87,8 @@ def are_right(predictions: Column, answers: Column) -> np.ndarray:
     [True, True, False]
     """
     check_columns(predictions=predictions, answers=answers)
-    pairs = zip(predictions, answers, strict=True)
-    return np.array([given is not None and spelt(given) == spelt(truth) for given, truth in pairs], bool)
+    pairs = zip(map(spelt, predictions), map(spelt, answers), strict=True)
+    return np.array([given is not None and given == truth for given, truth in pairs], bool)
 
 
 def set_iou(predictions: Column, answers: Column) -> Metric:
@@ -72,10 +102,12 @@ def set_iou(predictions: Column, answers: Column) -> Metric:
 
     def members(entry: Any) -> set[Any]:
         array = np.asarray(list(entry) if isinstance(entry, set | frozenset) else entry)
+        if array.dtype.kind == "f" and (array % 1).any():
+            raise InputError("a set is indices, ids or a Boolean mask; of probabilities, give `p > 0.5`")
         return set(map(spelt, np.flatnonzero(array) if array.dtype == bool else array.ravel()))
 
     def overlap(given: Any, truth: Any) -> float:
-        if given is None:
+        if plain(given) is None:
             return 0
         ours, theirs = members(given), members(truth)
         return len(ours & theirs) / len(ours | theirs) if ours or theirs else 1
@@ -92,9 +124,11 @@ def contrast_consistency(right: Column, sets: Column) -> Metric:
     """
     check_columns(right=right, sets=sets)
     whole: dict[Hashable, bool] = {}
-    for is_right, name in zip(right, sets, strict=True):
+    for is_right, name in zip(as_flags(right).tolist(), map(plain, sets), strict=True):
+        if not isinstance(name, Hashable):
+            raise InputError("`sets` has the name of each question's set, such as [0, 0, 1], and no lists")
         if name is not None:
-            whole[name] = whole.get(name, True) and bool(is_right)
+            whole[name] = whole.get(name, True) and is_right
     return mean_of(whole.values(), "no question is in a contrast set")
 
 
@@ -113,6 +147,8 @@ def entanglement(
     """
     check_columns(values=values, contexts=contexts)
     right, known = are_right(predictions, values), {tuple(map(spelt, pair)) for pair in seen}
+    if any(len(pair) != 2 for pair in known):
+        raise InputError('`seen` is pairs of a value and a context, such as [("cube", "gray")]')
     met = np.array([tuple(map(spelt, pair)) in known for pair in zip(values, contexts, strict=True)], bool)
     return {
         "seen": mean_of(right[met], "training had none of the objects' pairs"),
@@ -137,7 +173,7 @@ def context_swap(before: Column, after: Collection[Column]) -> dict[str, Metric]
     {'changed': 0.25, 'reliance': 0.5, 'count': 2, 'swaps': 4}
     """
     check_columns(before=before, after=after)
-    if not all(isinstance(each, list | tuple | np.ndarray) for each in after):
+    if not all(isinstance(plain(each), list | tuple) for each in after):
         raise InputError("`after` needs a list of predictions for each question, one for each swap")
     pairs = zip(before, after, strict=True)
     changes = [[spelt(each) != spelt(own) for each in others] for own, others in pairs if len(others)]

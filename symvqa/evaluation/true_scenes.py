@@ -52,13 +52,31 @@ class TrueScenes:
             return None
         if (boxes := _own_boxes(self.file.scenes([at]))) is not None:
             return boxes
+        if self._twins(position) is not None:
+            # All that counts is which object is which, so any boxes serve that lie apart.
+            return 2.0 * np.arange(_count(self.file.scenes([at])))[:, None] + np.array([1, 1, 2, 2])
         if (boxes := drawn_boxes(self.file.records[at])) is None or self._paths is None:
             return boxes
         picture = read_picture(self._paths[position], (WIDTH, HEIGHT))
         return (boxes - np.tile(picture.offset, 2)) / np.tile(picture.scale, 2)
 
     def _proposals(self, position: int) -> Float[np.ndarray, "objects 4"] | None:
+        if (twins := self._twins(position)) is not None:
+            return self.gold(position)[twins]
         return _own_boxes(self.seen.scenes([position]))
+
+    def _twins(self, position: int) -> Int[np.ndarray, " objects"] | None:
+        """Each seen object's true index, if none has a box and each stands just where a true one does."""
+        if self._paths is not None or (at := int(self.index[position])) < 0:
+            return None
+        pair = self.seen.scenes([position]), self.file.scenes([at])
+        if _own_boxes(pair[0]) is not None or not all(each.known[0, -1] for each in pair):
+            return None
+        ours, theirs = (np.asarray(each.positions)[0, : _count(each)] for each in pair)
+        if np.array_equal(ours, theirs):
+            return np.arange(len(ours))
+        same = (ours[:, None] == theirs).all(-1)
+        return same.argmax(1) if (same.sum(1) == 1).all() else None
 
     def _numbers(self, position: int) -> Int[np.ndarray, " objects"] | None:
         """Each seen object's true index, paired off by overlap. One with no partner gets its own below 0."""
@@ -90,9 +108,14 @@ def drawn_boxes(record: Mapping[str, Any]) -> Float[np.ndarray, "objects 4"] | N
         return None
 
 
+def _count(scene: Scenes) -> int:
+    """The slots up to the last object."""
+    return int(np.flatnonzero(np.asarray(scene.mask)[0]).max(initial=-1)) + 1
+
+
 def _own_boxes(scene: Scenes) -> Float[np.ndarray, "objects 4"] | None:
     """A box for each slot up to the last object. Entities with none, such as whole images, get empty ones."""
-    count = int(np.flatnonzero(np.asarray(scene.mask)[0]).max(initial=-1)) + 1
+    count = _count(scene)
     boxes = np.full((count, 4), np.nan) if scene.boxes is None else np.asarray(scene.boxes, float)[0, :count]
     if images := scene.domain.images:
         # Each image has its own coordinates, and no box of one overlaps a box of another.

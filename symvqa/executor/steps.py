@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from symvqa.executor.programs import ProgramLike, Programs, checked, pack_lowere
 from symvqa.executor.result import Result, on_host
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import MIN_VALIDITY, Semantics, find_semantics
+from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.language.ir import PREDICATE, Node, Program, Type, node, variable, walk
 
@@ -41,6 +42,14 @@ class StepValues(NamedTuple):
 
     positions: list[int]
     result: Result
+
+
+class Batch(NamedTuple):
+    """Arguments of `execute`."""
+
+    programs: Programs
+    index: Int[np.ndarray, " lanes"]
+    weights: Float[np.ndarray, "lanes steps"] | None
 
 
 def run_steps(
@@ -148,24 +157,31 @@ def execute_all(
     key: Array | None = None,
 ) -> Result:
     """As `execute`, to NumPy arrays, in batches whose size does not depend on the number of programs."""
+    placed = jax.device_put(scenes.anonymous())
+    parts = [
+        execute(each.programs, placed, each.index, weights=each.weights, min_validity=min_validity, key=key)
+        for each in batches(programs, scenes.domain, index, semantics, weights)
+    ]
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays)[: len(programs)], *map(on_host, parts))
+
+
+def batches(
+    programs: Sequence[Program],
+    domain: Domain,
+    index: Int[np.ndarray, " programs"],
+    semantics: Semantics,
+    weights: Sequence[Sequence[float]] | None,
+) -> Iterator[Batch]:
+    """The programs in batches of a size that is compiled. Lanes that fill the last one have no scene."""
     size = _FEW if len(programs) <= _MANY // 2 else _MANY
     lowered = [_lowered(each, semantics, None) for each in programs]
-    layout, scenes = needed_layout(lowered, scenes.domain).rounded_up(), jax.device_put(scenes.anonymous())
+    layout = needed_layout(lowered, domain).rounded_up()
     lowered += lowered[-1:] * (-len(lowered) % size)
     places = np.pad(index.astype(np.int32), (0, len(lowered) - len(index)), constant_values=-1)
     table = None if weights is None else _padded(weights, len(lowered), layout.weights)
-    parts = [
-        execute(
-            pack_lowered(lowered[part], scenes.domain, semantics, layout),
-            scenes,
-            places[part],
-            weights=None if table is None else table[part],
-            min_validity=min_validity,
-            key=key,
-        )
-        for part in (slice(start, start + size) for start in range(0, len(lowered), size))
-    ]
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays)[: len(programs)], *map(on_host, parts))
+    for part in (slice(start, start + size) for start in range(0, len(lowered), size)):
+        packed = pack_lowered(lowered[part], domain, semantics, layout)
+        yield Batch(packed, places[part], None if table is None else table[part])
 
 
 def _padded(rows: Sequence[Sequence[float]], count: int, width: int) -> Float[np.ndarray, "count width"]:

@@ -11,21 +11,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
 
 from symvqa.executor.answering import describe, rounded
-from symvqa.executor.execute import execute
 from symvqa.executor.lowering.lowered import named_slot
-from symvqa.executor.programs import Programs, pack_on_host
-from symvqa.executor.result import Result, Status
-from symvqa.executor.scenes import Scenes
-from symvqa.executor.semantics import find_semantics
+from symvqa.executor.result import Result
+from symvqa.explain.support import Places, Support
 from symvqa.explain.things import FAINT
 from symvqa.language.domain import Attribute
-from symvqa.language.ir import Program, Type
+from symvqa.language.ir import Program
 
 _SHOWN = 6
 
@@ -35,7 +29,6 @@ _SOFTENINGS = ((1e-3, 0.01), (0.25, 1e-4))
 The second serves where no fact matters alone, as when several objects each make `exist` true.
 """
 
-_FIELDS = ("existence", "concepts", "relations")
 _PHRASES = {"left": "left of", "right": "right of", "front": "in front of"}
 
 
@@ -77,49 +70,23 @@ def decisive_facts(
     program: Program, scene: Any, result: Result, weights: Sequence[float] | None, min_validity: float
 ) -> list[Fact]:
     """Under the default semantics, for a scene `as_probabilities` and the program's result on it."""
-    packed = pack_on_host([program], find_semantics("probabilistic", weights is not None)).reshape(())
-    given = None
-    if weights is not None:
-        given = np.ones(packed.layout.weights, np.float32)
-        given[: len(weights)] = np.minimum(weights, 1)
-    # Each place of the distribution should be high (1), low (-1) or is of no account.
-    wanted = np.zeros(packed.layout.width(scene.objects), np.float32)
-    if result.status == Status.OK and program.type is Type.SET:
-        wanted[: scene.objects] = np.where(result.distribution[: scene.objects] > 0.5, 1, -1)
-    elif result.status == Status.OK:
-        wanted[result.outcome] = 1
-
-    def evaluate(changed: Any) -> tuple[dict[str, Any], Result]:
-        numbers = {name: np.asarray(getattr(changed, name), np.float32) for name in _FIELDS}
-        return jax.device_get(_gradient(numbers, scene.anonymous(), packed, given, wanted, min_validity))
+    support = Support(program, scene, result, weights, min_validity)
+    stored = _stored(scene, support.named)
+    places = _places(scene, support.named, stored)
 
     def fact(change: _Change) -> Fact:
         numbers = getattr(scene, change.field).copy()
         numbers[change.place] = change.numbers
-        then = describe(evaluate(replace(scene, **{change.field: numbers}))[1], scene)
+        then = describe(support.result(replace(scene, **{change.field: numbers})), scene)
         said = change.statement, change.objects, rounded(change.probability), round(change.gradient, 4)
         return Fact(*said, change.otherwise, then.answer, then.probability, then.status)
 
     for doubt, least in _SOFTENINGS:
         soft = _softened(scene, doubt)
-        changes = _changes(scene, soft, evaluate(soft)[0], np.asarray(packed.named))
+        changes = _changes(scene, soft, support.gradient(soft, places), places, stored)
         if kept := [each for each in changes if abs(each.gradient) >= least]:
             return [fact(each) for each in sorted(kept, key=lambda each: -round(each.spread, 3))[:_SHOWN]]
     return []
-
-
-def _support(
-    numbers: dict[str, Any], scene: Scenes, packed: Programs, weights: Any, wanted: Array, least: Array
-) -> tuple[Array, Result]:
-    result = execute(packed, replace(scene, **numbers), weights=weights, min_validity=least)
-    return result.validity * jnp.prod(wanted * result.distribution + jnp.where(wanted > 0, 0, 1)), result
-
-
-# It runs a handful of times, so optimising it would cost far more than it saves.
-_gradient = jax.jit(
-    jax.grad(_support, has_aux=True),
-    compiler_options={"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True},
-)
 
 
 def _there(scene: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -144,12 +111,35 @@ def _softened(scene: Any, doubt: float) -> Any:
     )
 
 
-def _changes(scene: Any, soft: Any, gradients: dict[str, Any], named: np.ndarray) -> Iterator[_Change]:
-    domain, (there, pairs) = scene.domain, _there(scene)
+def _stored(scene: Any, named: np.ndarray) -> dict[int, str]:
+    """By their places in the scene, the relations that a program names."""
+    domain = scene.domain
+    slots = range(len(domain.relations)) if scene.relation_slots is None else scene.relation_slots.tolist()
+    return {slots[each.index]: each.name for each in domain.relations if named[named_slot(domain, each)]}
 
-    def flips(field: str, where: np.ndarray, say: Callable[..., tuple[list[int], str]]) -> Iterator[_Change]:
+
+def _places(scene: Any, named: np.ndarray, stored: dict[int, str]) -> Places:
+    (there, pairs), independent = _there(scene), np.zeros(len(scene.domain.outcomes), bool)
+    attributes = [each for each in scene.domain.attributes[:-1] if named[each.index]]
+    for attribute in attributes:
+        independent[attribute.columns] = not attribute.exclusive
+    read = np.isin(np.arange(len(scene.relations)), list(stored))
+    return Places(
+        {
+            "concepts": there[:, None] & independent,
+            "relations": read[:, None, None] & pairs,
+            "existence": there,
+        },
+        [(at, each) for each in attributes if each.exclusive for at in np.flatnonzero(there).tolist()],
+    )
+
+
+def _changes(
+    scene: Any, soft: Any, gradients: dict[str, Any], readable: Places, stored: dict[int, str]
+) -> Iterator[_Change]:
+    def flips(field: str, say: Callable[..., tuple[list[int], str]]) -> Iterator[_Change]:
         """The few that matter most of some Bernoulli facts. `say` gives a place's objects and predicate."""
-        places = np.nonzero(np.broadcast_to(where, gradients[field].shape))
+        places = np.nonzero(readable.flips[field])
         chances, slopes = getattr(soft, field)[places], np.nan_to_num(gradients[field][places])
         spreads = np.abs(slopes) * np.sqrt(chances * (1 - chances))
         for at in np.argsort(-spreads, kind="stable")[:_SHOWN]:
@@ -169,24 +159,14 @@ def _changes(scene: Any, soft: Any, gradients: dict[str, Any], named: np.ndarray
             )
 
     def related(slot: int, anchor: int, index: int) -> tuple[list[int], str]:
-        return [
-            index,
-            anchor,
-        ], f"{_PHRASES.get(stored[slot], stored[slot].replace('_', ' '))} object {anchor}"
+        phrase = _PHRASES.get(stored[slot], stored[slot].replace("_", " "))
+        return [index, anchor], f"{phrase} object {anchor}"
 
-    independent = np.zeros(len(domain.outcomes), bool)
-    for attribute in (each for each in domain.attributes[:-1] if named[each.index]):
-        independent[attribute.columns] = not attribute.exclusive
-        for index in np.flatnonzero(there & attribute.exclusive).tolist():
-            yield from _other_value(attribute, index, scene, soft, gradients["concepts"])
-    yield from flips(
-        "concepts", there[:, None] & independent, lambda at, column: ([at], domain.outcomes[column])
-    )
-    slots = range(len(domain.relations)) if scene.relation_slots is None else scene.relation_slots.tolist()
-    stored = {slots[each.index]: each.name for each in domain.relations if named[named_slot(domain, each)]}
-    read = np.isin(np.arange(len(scene.relations)), list(stored))
-    yield from flips("relations", read[:, None, None] & pairs, related)
-    yield from flips("existence", there, lambda at: ([at], "really there"))
+    for index, attribute in readable.choices:
+        yield from _other_value(attribute, index, scene, soft, gradients["concepts"])
+    yield from flips("concepts", lambda at, column: ([at], scene.domain.outcomes[column]))
+    yield from flips("relations", related)
+    yield from flips("existence", lambda at: ([at], "really there"))
 
 
 def _other_value(attribute: Attribute, index: int, scene: Any, soft: Any, slopes: Any) -> Iterator[_Change]:

@@ -25,7 +25,7 @@ MOST_MISTAKES, MOST_CHARACTERS = 20, 8_000_000
 """A page lists so many mistakes, and has traces for as many of them as fit in so much HTML."""
 
 _FEW_OBJECTS = 16
-"""Larger scenes come in many sizes, and each would compile a gradient of its own for the decisive facts."""
+"""Larger scenes come in many sizes, and each would take seconds to find its decisive facts."""
 
 _LONGEST_QUESTION = 2000
 

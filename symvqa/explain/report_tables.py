@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 _NOT_SHARES = frozenset(
@@ -24,6 +24,7 @@ class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+    notes: Sequence[str] = ()
 
 
 def tables(summary: Mapping[str, Any]) -> Iterator[Table]:
@@ -51,7 +52,7 @@ def tables(summary: Mapping[str, Any]) -> Iterator[Table]:
 
 def as_text(summary: Mapping[str, Any]) -> str:
     blocks = [] if summary["count"] else ["no question has an answer to score"]
-    for title, header, rows in tables(summary):
+    for title, header, rows, notes in tables(summary):
         indent = "  " * bool(title and not header)
         lines = [[title, *header]] * bool(header) + [[indent + label, *cells] for label, *cells in rows]
         first = max(20, *(len(line[0]) for line in lines))
@@ -65,13 +66,23 @@ def as_text(summary: Mapping[str, Any]) -> str:
             + "".join(f"  {each}".rjust(n) for each, n in zip(cells, widths[1:], strict=True))
             for label, *cells in lines
         ]
-        blocks.append("\n".join([title] * bool(indent) + texts))
+        blocks.append("\n".join([title] * bool(indent) + texts + [f"  {each}" for each in notes]))
     return "\n\n".join(blocks)
 
 
 def _grid(title: str, rows: Mapping[str, Mapping[str, Any]], columns: list[str]) -> Table:
-    cells = [[name, *(_cell(each, row[each]) for each in columns)] for name, row in rows.items()]
-    return Table(title, list(map(_label, columns)), cells)
+    """A sentence would push the next cells out of their columns, so it goes below as a note."""
+    cells = [
+        [name, *("-" if isinstance(row[each], str) else _cell(each, row[each]) for each in columns)]
+        for name, row in rows.items()
+    ]
+    notes = (
+        f"{_label(each)}: {row[each]}"
+        for row in rows.values()
+        for each in columns
+        if isinstance(row[each], str)
+    )
+    return Table(title, list(map(_label, columns)), cells, list(dict.fromkeys(notes)))
 
 
 def _pairs(values: Mapping[str, Any]) -> list[list[str]]:

@@ -58,5 +58,5 @@ def _value(trace: Trace, step: Step) -> RenderableType:
         said = trace.objects.get(name, f"object {name}") if isinstance(name, int) else name
         grid.add_row(f"{probability:.3f}", printable(str(said)))
     if len(shown) < len(likely):
-        grid.add_row("", f"and {len(likely) - len(shown)} more")
+        grid.add_row("", f"and {len(likely) - len(shown)} more, down to {likely[-1][1]:.3f}")
     return Group(*([f"{step.note}:"] if step.note else []), grid if likely else "no objects")

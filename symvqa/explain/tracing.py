@@ -117,7 +117,7 @@ def trace(
         image: a path, a Pillow image or an array, on which the scene's boxes lie.
         points: `[objects, 2]`, where objects that have no box are in the image.
         answer: to show in place of the program's own, such as the `Reply` of several programs.
-        facts: whether to find those that the answer depends on most, which compiles a gradient.
+        facts: whether to find those that the answer depends on most.
     """
     if not isinstance(scene, Scenes) or np.prod(scene.shape) != 1:
         raise InputError("a trace is of one scene, such as `read_scenes(path)[0]`")

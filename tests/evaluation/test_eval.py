@@ -85,6 +85,27 @@ def test_true_scenes_give_the_diagnostics_and_the_page(call):
     assert "<circle" in page
 
 
+def test_objects_without_boxes_are_paired_by_their_places(call):
+    things = [
+        thing(*each, 0) | {"box": None, "position": [x, 0]}
+        for x, each in enumerate([("red", "cube"), ("blue", "sphere"), ("green", "cube")])
+    ]
+    write("true.json", {"objects": things})
+    line, asked = "--scenes seen.json --true-scenes true.json --json", write("cubes.json", QUESTIONS[2:3])
+    write("seen.json", {"objects": [things[2], things[1], things[0] | {"shape": "sphere"}]})
+    scores = call(line, asked)["metrics"]["faithfulness"]
+    assert (scores["precision"], scores["recall"]) == (1, 0.5)
+    write("seen.json", {"objects": [*things[:2], things[2] | {"position": [2.1, 0]}]})
+    assert "have no `box`" in call(line, asked)["metrics"]["faithfulness"]
+
+
+def test_another_system_may_give_what_the_program_cannot(call, capsys):
+    asked = write("odd.json", [{"program_text": "count(scene)", "answer": "many"}])
+    main(["eval", "--questions", asked, "--from-predictions", write("p", "many")])
+    out, err = capsys.readouterr()
+    assert ("100.00%" in out, err) == (True, "")
+
+
 def test_the_page_is_bounded(call, monkeypatch):
     monkeypatch.setattr("symvqa.explain.report.MOST_CHARACTERS", 100)
     call("--scenes seen.json --html r.html", write("many.json", QUESTIONS * 30))

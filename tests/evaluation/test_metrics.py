@@ -2,6 +2,7 @@
 
 import json
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -139,3 +140,35 @@ def test_a_damaged_gold_box_is_named(tmp_path):
     (tmp_path / "g.csv").write_text("identifier,module_identifier,module,annotation\na,q1-m2-0,find[x],3\n")
     with pytest.raises(symvqa.InputError, match=r"g\.csv: line 2: annotation: expected a list of boxes"):
         ev.read_gold_boxes(tmp_path / "g.csv")
+
+
+def test_arrays_of_any_library_and_empty_cells_are_read():
+    assert ev.are_right([jnp.array(2.0), jnp.array([0, 1]), np.nan], [2, ["1", "0"], np.nan]).tolist() == [
+        1,
+        1,
+        0,
+    ]
+    assert ev.contrast_consistency(jnp.array([1, 0, 1, 0]), jnp.array([0, 1, np.nan, np.nan])) == 0.5
+    assert ev.ood_accuracy([1, 0], ["Head", "TAIL"])["all"] == 0.5
+    assert ev.attention([[ev.ModuleOutput("find", [[1, 1]], None, np.full((1, 4, 4), 0.1))]])["recall"] == 0
+
+
+@pytest.mark.parametrize(
+    ("metric", "arguments", "message"),
+    [
+        (ev.contrast_consistency, (["no", "no"], [0, 0]), "as `are_right` gives"),
+        (ev.contrast_consistency, ([1, 0], [[0, 1], [1]]), "the name of each question's set"),
+        (ev.calibration_error, ([0.9, 0.9], [2, 5]), "as `are_right` gives"),
+        (ev.calibration_error, ([[0.9, 0.1]], [1]), "one number from 0 to 1"),
+        (ev.ood_accuracy, ([1], ["middle"]), '"head", "tail" or None'),
+        (ev.set_iou, ([[0.9, 0.1]], [[0]]), "p > 0.5"),
+        (ev.are_right, (iter([1]), [1]), "must be a list or an array"),
+        (ev.entanglement, (["cube"], ["cube"], ["red"], {"cube": ["red"]}), "`seen` is pairs"),
+        (ev.faithfulness, ([ev.ModuleOutput("find", [], None, [])],), "each a list of `ModuleOutput`s"),
+        (ev.relative_degrade, ([[1, 2], [3]],), "of one length"),
+        (ev.gqa_metrics, ({"1": {"answer": "yes"}}, {"1": "yes"}), "read_questions"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_gives_no_number(metric, arguments, message):
+    with pytest.raises(symvqa.InputError, match=message):
+        metric(*arguments)

@@ -12,10 +12,17 @@ import numpy as np
 import pytest
 
 import symvqa
+from symvqa.datasets.predictions import Prediction
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.evaluation import ModuleOutput, attention, faithfulness
+from symvqa.evaluation.accuracy import score_predictions
+from symvqa.evaluation.summary import Inputs, summarise
+from symvqa.evaluation.system import System
 from symvqa.executor.joint import Candidate, Reading, reply
 from symvqa.executor.steps import run_steps, stand_ins
 from symvqa.explain import trace
 from symvqa.explain.drawing import draw
+from symvqa.explain.report import report_page
 from symvqa.explain.things import as_probabilities, things_of
 from symvqa.language.printer import print_expression
 
@@ -91,6 +98,11 @@ def test_a_long_program_is_shown_by_its_ends(scene):
     assert "11 more steps" in traced.text()
 
 
+def test_a_long_list_says_that_it_hides_doubt(scene, monkeypatch):
+    monkeypatch.setattr("symvqa.explain.terminal._SHOWN", 1)
+    assert "and 2 more, down to 0.800" in trace("select(red)", scene, facts=False).text()
+
+
 def test_the_doubtful_fact_comes_first_with_its_gradient(scene):
     first, *others = trace(COUNTED, scene).facts
     assert (first.statement, first.otherwise, first.then_answer) == (
@@ -100,6 +112,18 @@ def test_the_doubtful_fact_comes_first_with_its_gradient(scene):
     )
     assert (first.probability, first.gradient) == pytest.approx((0.8, 1), abs=0.02)
     assert "object 0 is left of object 2" in [each.statement for each in others]
+
+
+def test_large_scenes_get_the_same_facts_from_the_derivative(scene, monkeypatch):
+    nudged = trace(COUNTED, scene).facts
+    monkeypatch.setattr("symvqa.explain.support._MOST_NUDGES", 0)
+    expected = {each.statement: pytest.approx(each.gradient, abs=5e-3) for each in nudged}
+    assert {each.statement: each.gradient for each in trace(COUNTED, scene).facts} == expected
+
+
+def test_like_facts_have_like_gradients(scene):
+    gradients = [each.gradient for each in trace("the(sphere)", scene).facts]
+    assert gradients == pytest.approx([-1] * 4, abs=0.01)
 
 
 def test_certain_facts_explain_a_failure_and_a_redundant_answer(scene):
@@ -150,12 +174,35 @@ def test_objects_are_drawn_where_the_scene_has_them():
     assert marks([]) == {}
 
 
-def test_the_page_in_a_browser(tmp_path):
+@pytest.fixture(scope="module")
+def browser():
     chromium = shutil.which("chromium")
     if not chromium and os.environ.get("CI") != "true":
         pytest.skip("Chromium is absent")
     from playwright.sync_api import sync_playwright
 
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+def opened(browser, path):
+    """On a small phone. It must fit, load nothing, log nothing and make no element of HOSTILE."""
+    page = browser.new_page(viewport={"width": 320, "height": 640})
+    complaints, requests = [], []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    assert (complaints, requests, page.locator("img").count()) == ([], [page.url], 0)
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    return page
+
+
+def visited(page, *keys):
+    focused = "document.activeElement.id || document.activeElement.textContent.trim()"
+    return [page.keyboard.press(key) or page.evaluate(focused) for key in keys]
+
+
+def test_the_page_in_a_browser(browser, tmp_path):
     objects = [
         each | {"id": HOSTILE, "box": [20 * k, 10, 20 * k + 18, 40]}
         for k, each in enumerate(RECORD["objects"])
@@ -164,32 +211,45 @@ def test_the_page_in_a_browser(tmp_path):
     traced = trace(COUNTED, symvqa.read_scenes([{"objects": objects}])[0], image=image, question=HOSTILE)
     assert "\x1b" not in traced.text() + traced.html() and "[/b]:cat:" in traced.text()
     (tmp_path / "trace.html").write_text(traced.html(), "utf-8")
-    with sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page(
-            viewport={"width": 320, "height": 640}
-        )
-        complaints, requests = [], []
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((tmp_path / "trace.html").as_uri())
-        assert (complaints, requests) == ([], [page.url])
-        assert page.inner_text("h1").startswith("<img src=x") and not page.locator("img").count()
-        assert page.evaluate("document.documentElement.scrollWidth") == 320
-        shades = page.locator("#trace-veil-4 [opacity]").evaluate_all(
-            "all => all.map(e => +e.getAttribute('opacity'))"
-        )
-        assert sorted(shades) == [0.8, 1]
+    page = opened(browser, tmp_path / "trace.html")
+    assert page.inner_text("h1").startswith("<img src=x")
+    shades = page.locator("#trace-veil-4 [opacity]").evaluate_all(
+        "all => all.map(e => +e.getAttribute('opacity'))"
+    )
+    assert sorted(shades) == [0.8, 1]
 
-        visited = []
-        for key in ("ArrowRight", "j", "End", "ArrowUp", "Tab", "Enter", "Home"):
-            page.keyboard.press(key)
-            visited.append(page.evaluate("document.activeElement.id || document.activeElement.textContent"))
-        assert visited == ["trace-1", "trace-2", "trace-5", "trace-4", "#3", "trace-3", "trace-1"]
+    stops = visited(page, "ArrowRight", "j", "End", "ArrowUp", "Tab", "Enter", "Home")
+    assert stops == ["trace-1", "trace-2", "trace-5", "trace-4", "#3", "trace-3", "trace-1"]
 
-        page.emulate_media(color_scheme="dark")
-        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 27)"
-        # As in a notebook: two views on a page that is not theirs.
-        page.goto("about:blank")
-        page.set_content(f"<p>outside</p>{traced._repr_html_()}{traced._repr_html_()}")
-        assert page.locator(".sv-step:visible").count() == 10
-        assert page.evaluate("getComputedStyle(document.querySelector('p')).marginTop") == "16px"
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 27)"
+    # As in a notebook: two views on a page that is not theirs.
+    page.goto("about:blank")
+    page.set_content(f"<p>outside</p>{traced._repr_html_()}{traced._repr_html_()}")
+    assert page.locator(".sv-step:visible").count() == 10
+    assert page.evaluate("getComputedStyle(document.querySelector('p')).marginTop") == "16px"
+
+
+def test_an_evaluations_page_in_a_browser(browser, tmp_path):
+    questions = [{"program_text": COUNTED, "question": HOSTILE, "answer": each} for each in (1, 2)]
+    (tmp_path / "q.json").write_text(json.dumps(questions))
+    files, scenes = [symvqa.read_questions(tmp_path / "q.json")], SceneFile([RECORD], "clevr")
+    report = score_predictions(files, [[Prediction("2", 0.8)] * 2])
+    report.marks.scene[:] = 0
+    summary = summarise(report, Inputs(["q.json"]), None)
+    output = ModuleOutput("difference", [[0, 0, 1, 1]], [0.1], [[0, 0, 1, 1]])
+    summary["metrics"] |= {"faithfulness": faithfulness([[output]]), "attention": attention([[output]])}
+    html = report_page(summary, report, System(scenes), {"questions": HOSTILE})
+    (tmp_path / "report.html").write_text(html, "utf-8")
+
+    page = opened(browser, tmp_path / "report.html")
+    assert "precision: unavailable, because nothing was attended to" in page.inner_text("#scores")
+    assert (page.locator("#reliability circle").count(), page.locator(".sv-step:visible").count()) == (1, 0)
+    stops = visited(page, "Tab", "Tab", "Tab", "Enter", "Tab", "Enter", "ArrowRight", "End")
+    assert stops[4].startswith("<img src=x") and stops[6:] == ["mistake-1-1", "mistake-1-5"]
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    for width in (360, 800, 1200):
+        page.set_viewport_size({"width": width, "height": 640})
+        assert not page.locator(".sv-table").evaluate_all(
+            "all => all.some(e => e.scrollWidth > e.clientWidth)"
+        )

@@ -1,7 +1,10 @@
 // Tab reaches every step without this. It adds the arrows, j and k, Home and End.
 document.addEventListener("keydown", (event) => {
   if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  const trace = event.target.closest(".sv-trace") ?? document.querySelector("main > .sv-trace");
+  const trace =
+    event.target.closest(".sv-trace") ??
+    event.target.closest("details[open]")?.querySelector(".sv-trace") ??
+    document.querySelector("main > .sv-trace");
   if (!trace) return;
   const steps = [...trace.querySelectorAll(".sv-step")];
   const at = steps.indexOf(event.target.closest(".sv-step"));
