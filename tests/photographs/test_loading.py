@@ -79,16 +79,22 @@ def test_a_missing_package_names_the_extra(tiny, package, monkeypatch):
         symvqa.load_perception(tiny if package == "tokenizers" else None, "coco")
 
 
-@pytest.mark.parametrize("offline", ["1", "0"])
-def test_with_no_network_and_no_weights_the_error_says_what_to_download(tmp_path, offline):
+def test_with_no_network_and_no_weights_the_error_says_what_to_download(tmp_path):
     command = [sys.executable, "-m", "symvqa", "run", "count(scene)", "--image", "a.jpg", "--domain", "coco"]
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        settings = dict.fromkeys(("HF_HOME", "HF_HUB_CACHE"), str(tmp_path)) | {
-            "HF_HUB_OFFLINE": offline,
-            "HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}",
-            "no_proxy": "127.0.0.1",
-        }
-        done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
+    done = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
     assert done.returncode == 2 and done.stderr.startswith("error: ")
     assert "hf download google/owlvit-base-patch32" in done.stderr and "--perception DIR" in done.stderr
+
+
+def test_a_hub_that_cannot_be_reached_is_not_retried(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: pytest.fail("this would retry"))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setattr(
+            "huggingface_hub.hf_hub_url", lambda *_: f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        )
+        with pytest.raises(symvqa.InputError, match="could not be downloaded"):
+            symvqa.load_perception(domain="coco")
