@@ -55,7 +55,7 @@ def _likely(answer: list[int] | int | None, confidence: float) -> list[int]:
 
 
 def find_faults(system: System, truth: TrueScenes, report: Report, mistakes: Marks) -> np.ndarray:
-    """For each mistake one of `FAULTS`, or None if it has no true scene or program.
+    """For each mistake one of `FAULTS`, or None if it has no program, or no true scene that can answer it.
 
     Each stage in turn is given the truth. If the true program fails on the true scene, it is reasoning.
     Otherwise it is parsing if the text fails on the true scene, or the true program does not on the seen one.
@@ -68,7 +68,12 @@ def find_faults(system: System, truth: TrueScenes, report: Report, mistakes: Mar
     pending = np.flatnonzero(programmed & (truth.index[mistakes.scene] >= 0))
     seen, true = mistakes.scene, truth.index[mistakes.scene]
     told = replace(system, read=None)
-    trials = [("reasoning", System(truth.file, system.semantics), true, False)]
+    right, statuses = System(truth.file, system.semantics).retry(
+        report, mistakes.only(pending), true[pending]
+    )
+    # A true scene that lacks what the program names says nothing of any stage.
+    faults[pending[~right & (statuses != "missing_facts")]], pending = "reasoning", pending[right]
+    trials = []
     if system.read:
         trials += [
             ("parsing", replace(system, scenes=truth.file), true, False),
@@ -77,7 +82,7 @@ def find_faults(system: System, truth: TrueScenes, report: Report, mistakes: Mar
     if system.semantics != (default := SEMANTICS["probabilistic"]):
         trials.append(("reasoning", replace(told, semantics=default), seen, True))
     for fault, trial, index, if_right in trials:
-        found = trial.is_right(report, mistakes.only(pending), index[pending]) == if_right
+        found = trial.retry(report, mistakes.only(pending), index[pending])[0] == if_right
         faults[pending[found]], pending = fault, pending[~found]
     faults[pending] = "perception"
     return faults

@@ -75,7 +75,7 @@ def summarise(report: Report, inputs: Inputs, system: System | None) -> dict[str
     metrics["calibration_error"] = (
         calibration_error(marks.confidence, marks.right)
         if has_confidences(marks)
-        else unavailable("the predictions have no `confidence`")
+        else unavailable("not every prediction has a `confidence`")
     )
     if marks.refers.any() or inputs.diagnosed:
         metrics["set_iou"] = set_iou(marks.answer[marks.refers], marks.truth[marks.refers])
@@ -186,5 +186,7 @@ def _against_truth(report: Report, inputs: Inputs, system: System, summary: dict
     counts = Counter(faults)
     metrics["faults"] = {each: counts[each] for each in FAULTS} | {"undetermined": counts[None]}
     if faults.size and counts[None] == faults.size:
-        metrics["faults"] = unavailable("no mistake has both a true scene and a true program")
+        metrics["faults"] = unavailable(
+            "no mistake has both a true program and a true scene that can answer it"
+        )
     return metrics

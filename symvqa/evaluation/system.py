@@ -81,17 +81,19 @@ class System:
             together, scenes, index = together.narrowed(scenes, index)
         return Focus(replace(self, scenes=scenes), marks._replace(scene=index), together.programs)
 
-    def is_right(self, report: Report, marks: Marks, index: np.ndarray) -> np.ndarray:
-        """Whether it answers each of some marked questions rightly, on the scene at its `index`."""
+    def retry(self, report: Report, marks: Marks, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whether it is right on each marked question, on the scene at its `index`, and each status."""
         right, spell = np.zeros(len(index), bool), answer_spelling(self.scenes.domain)
+        statuses = np.zeros(len(index), object)
         for file in np.unique(marks.file).tolist():
             rows = np.flatnonzero(marks.file == file)
             questions = report.files[file].only(marks.position[rows].tolist())
             if isinstance(questions, GqaQuestions):
                 questions = questions.over(self.scenes.domain)
-            answers = self.numbered(self._run(questions, index[rows], self.read), index[rows])
+            ran = self._run(questions, index[rows], self.read)
+            answers, statuses[rows] = self.numbered(ran, index[rows]), ran.statuses
             right[rows] = [spell(a) == spell(b) for a, b in zip(answers, marks.truth[rows], strict=True)]
-        return right
+        return right, statuses
 
     def numbered(self, ran: Ran, index: np.ndarray) -> np.ndarray:
         """The answers, with objects numbered as true answers number them."""

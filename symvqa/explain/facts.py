@@ -18,7 +18,7 @@ from symvqa.executor.lowering.lowered import named_slot
 from symvqa.executor.result import Result
 from symvqa.explain.support import Places, Support
 from symvqa.explain.things import FAINT
-from symvqa.language.domain import Attribute
+from symvqa.language.domain import Attribute, Domain
 from symvqa.language.ir import Program
 
 _SHOWN = 6
@@ -95,6 +95,11 @@ def _there(scene: Any) -> tuple[np.ndarray, np.ndarray]:
     return there, there[:, None] & there & ~np.eye(len(there), dtype=bool)
 
 
+def _doubtable(domain: Domain) -> list[Attribute]:
+    """An entity's sort, and the image that it is in, could not be otherwise."""
+    return [each for each in domain.attributes if each not in (domain.sort, domain.images)]
+
+
 def _softened(scene: Any, doubt: float) -> Any:
     def towards(numbers: np.ndarray, even: Any, where: np.ndarray) -> np.ndarray:
         return np.where(where, numbers + np.float32(doubt) * (even - numbers), numbers)
@@ -102,11 +107,11 @@ def _softened(scene: Any, doubt: float) -> Any:
     domain, (there, pairs) = scene.domain, _there(scene)
     sizes = [len(each.outcomes) for each in domain.attributes]
     even = np.repeat([1 / len(each.outcomes) if each.exclusive else 0.5 for each in domain.attributes], sizes)
-    not_sort = np.arange(len(even)) < domain.sort.column
+    doubted = np.repeat([each in _doubtable(domain) for each in domain.attributes], sizes)
     return replace(
         scene,
         existence=towards(scene.existence, 0.5, there),
-        concepts=towards(scene.concepts, even, there[:, None] & not_sort),
+        concepts=towards(scene.concepts, even, there[:, None] & doubted),
         relations=towards(scene.relations, 0.5, pairs),
     )
 
@@ -120,7 +125,7 @@ def _stored(scene: Any, named: np.ndarray) -> dict[int, str]:
 
 def _places(scene: Any, named: np.ndarray, stored: dict[int, str]) -> Places:
     (there, pairs), independent = _there(scene), np.zeros(len(scene.domain.outcomes), bool)
-    attributes = [each for each in scene.domain.attributes[:-1] if named[each.index]]
+    attributes = [each for each in _doubtable(scene.domain) if named[each.index]]
     for attribute in attributes:
         independent[attribute.columns] = not attribute.exclusive
     read = np.isin(np.arange(len(scene.relations)), list(stored))

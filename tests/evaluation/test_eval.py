@@ -106,6 +106,14 @@ def test_another_system_may_give_what_the_program_cannot(call, capsys):
     assert ("100.00%" in out, err) == (True, "")
 
 
+def test_a_true_scene_that_lacks_an_attribute_blames_no_stage(call):
+    write(
+        "true.json", {"objects": [thing("red", None, 0), thing("blue", None, 20), thing("green", None, 40)]}
+    )
+    out = call("--scenes seen.json --true-scenes true.json --json")
+    assert [each["fault"] for each in out["mistakes"]] == [None, None, "reasoning"]
+
+
 def test_the_page_is_bounded(call, monkeypatch):
     monkeypatch.setattr("symvqa.explain.report.MOST_CHARACTERS", 100)
     call("--scenes seen.json --html r.html", write("many.json", QUESTIONS * 30))

@@ -31,6 +31,11 @@ def test_names_persist_and_can_be_redefined(notepad):
     )
 
 
+def test_a_redefined_name_is_listed_last(notepad):
+    notepad.enter("let a = scene; let b = a; let a = b")
+    assert list(notepad.names) == ["b", "a"]
+
+
 def test_an_error_has_its_place_in_the_entry_and_changes_nothing(notepad):
     notepad.enter("let s = scene")
     notepad.enter("def f(x) = query(x, color)")

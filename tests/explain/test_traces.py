@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import symvqa
+from symvqa.cli.main import main
 from symvqa.datasets.predictions import Prediction
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation import ModuleOutput, attention, faithfulness
@@ -22,6 +23,7 @@ from symvqa.executor.joint import Candidate, Reading, reply
 from symvqa.executor.steps import run_steps, stand_ins
 from symvqa.explain import trace
 from symvqa.explain.drawing import draw
+from symvqa.explain.facts import _places
 from symvqa.explain.report import report_page
 from symvqa.explain.things import as_probabilities, things_of
 from symvqa.language.printer import print_expression
@@ -135,6 +137,12 @@ def test_certain_facts_explain_a_failure_and_a_redundant_answer(scene):
     witnesses = trace("exist(select(large))", scene).facts
     assert {each.objects[0] for each in witnesses[:2]} == {0, 2}
     assert {each.then_answer for each in witnesses} == {"yes"}
+
+
+def test_the_image_that_an_object_is_in_is_no_fact():
+    pair = as_probabilities(symvqa.read_scenes(Path(__file__).parents[2] / "examples/pair.json", "nlvr2")[0])
+    choices = _places(pair, np.ones(len(pair.known), bool), {}).choices
+    assert choices and pair.domain.images not in [attribute for _, attribute in choices]
 
 
 def test_traces_without_a_run(scene):
@@ -253,3 +261,13 @@ def test_an_evaluations_page_in_a_browser(browser, tmp_path):
         assert not page.locator(".sv-table").evaluate_all(
             "all => all.some(e => e.scrollWidth > e.clientWidth)"
         )
+
+
+@pytest.mark.parametrize(
+    ("more", "message"), [("--html file/why.html", "cannot write in"), ("--picture a.png", "needs --html")]
+)
+def test_a_pages_options_are_checked_first(more, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("file").touch()
+    assert main(["run", "scene", "--scenes", "absent.json", *more.split()]) == 2
+    assert message in capsys.readouterr().err
