@@ -91,11 +91,16 @@ def main(arguments: argparse.Namespace) -> int:
 def _check_report(arguments: argparse.Namespace, report: Report) -> None:
     """Warn of what was not scored, and refuse a run that did nothing."""
     skipped = ", ".join(f"{count:,} with {cause}" for cause, count in report.skipped.items())
+    advice = (
+        next(filter(None, (each.advice() for each in report.files)), None)
+        if report.skipped["no program"]
+        else None
+    )
+    skipped += f"; {advice}" if advice else ""
     if not report.scored and not (arguments.predictions and report.skipped.total() < len(report.predictions)):
         unanswered = "no question has an `answer`" + "; use --predictions" * bool(report.predictions)
         cause = unanswered if any(map(len, report.files)) else "there are no questions"
         cause = f"skipped {skipped}" if skipped else cause
-        cause += "; --from-text parses the questions" * ("no program" in report.skipped)
         raise InputError(f"{', '.join(arguments.questions)}: nothing was scored: {cause}")
     if skipped:
         hint = "; --true-scenes numbers an image's objects" * (

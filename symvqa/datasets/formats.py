@@ -23,13 +23,15 @@ def is_json(head: str) -> bool:
     return head.lstrip().startswith(("{", "["))
 
 
-def cells_of(lines: Iterable[str], sample: str, first: int = 1) -> Iterator[tuple[int, list[str]]]:
+def cells_of(
+    lines: Iterable[str], sample: str, first: int = 1, *, strict: bool = True
+) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not empty, with the line that it starts on. `sample` shows the delimiter.
 
     >>> list(cells_of(["a; b", ";", '"c;d";e'], "a; b"))
     [(1, ['a', 'b']), (3, ['c;d', 'e'])]
     """
-    reader = csv.reader(lines, delimiter=max(",;\t|", key=sample.count), skipinitialspace=True, strict=True)
+    reader = csv.reader(lines, delimiter=max(",;\t|", key=sample.count), skipinitialspace=True, strict=strict)
     line = first
     try:
         for row in reader:

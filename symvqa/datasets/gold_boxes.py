@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import re
 from collections import defaultdict
@@ -13,6 +12,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from symvqa.datasets.files import PathLike, shown
+from symvqa.datasets.formats import rows_of
 from symvqa.language.errors import InputError, located
 from symvqa.language.text import decode, fold
 
@@ -72,25 +72,15 @@ def read_gold_boxes(path: PathLike) -> dict[str, list[GoldModule]]:
 
 
 def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
-    header = re.search(r"^.*module_identifier.*$", text, re.IGNORECASE | re.MULTILINE)
-    delimiter = max(",;\t|", key=header[0].count) if header else ","
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    try:
-        names = next((cells for row in reader if set(cells := list(map(fold, row))) >= set(_COLUMNS)), None)
-        if names is None:
-            raise InputError(f"expected a table with the columns {', '.join(_COLUMNS)}")
-        for row in reader:
-            cells = [each.strip() for each in row]
-            if any(cells) and (len(cells) <= max(map(names.index, _COLUMNS)) or any(cells[len(names) :])):
-                raise InputError(
-                    f"line {reader.line_num}: it has {len(cells)} cells for {len(names)} columns"
-                )
-            if any(cells) and list(map(fold, cells)) != names:
-                yield reader.line_num, dict(zip(names, cells, strict=False))
-    except csv.Error as error:
-        raise InputError(f"line {reader.line_num}: not a valid table, or cut off: {error}") from None
+    def is_header(line: str) -> bool:
+        return set(re.findall(r"\w+", line.lower())).issuperset(_COLUMNS)
+
+    if not any(map(is_header, text.splitlines())):
+        raise InputError(f"expected a table with the columns {', '.join(_COLUMNS)}")
+    for line, row in rows_of(io.StringIO(text, newline=""), is_header):
+        if lacking := [each for each in _COLUMNS if each not in row]:
+            raise InputError(f"line {line}: its {len(row)} cells have no `{lacking[0]}`")
+        yield line, row
 
 
 def _module(row: dict[str, str]) -> GoldModule:

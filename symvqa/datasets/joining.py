@@ -20,7 +20,7 @@ def join(keys: Sequence[_Key], images: Sequence[Image], place: Callable[[int], s
     """For each file name and id, its place among the images, or -1.
 
     They are joined on the file name, without folder or suffix, where both have one. Otherwise it is on the
-    id, which for images that have none is their position.
+    id, which for images that have none is their position. An id that is text may be a file's name too.
     """
     by_name: dict[str, list[int]] = {}
     by_id: dict[str, list[int]] = {}
@@ -35,6 +35,8 @@ def join(keys: Sequence[_Key], images: Sequence[Image], place: Callable[[int], s
             found = by_name.get(_stem(filename)) or [each for each in found if images[each].filename is None]
         elif id is None and len(images) == 1:
             return 0
+        elif isinstance(id, str) and len(found) != 1:
+            found = by_name.get(fold(id), found)
         if len(found) > 1:
             names = [images[each].filename for each in found[:2]]
             rivals = (

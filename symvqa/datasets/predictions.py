@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -14,6 +13,7 @@ import msgspec
 import numpy as np
 
 from symvqa.datasets.files import PathLike, fields, probability, read_json, shown, typed
+from symvqa.datasets.formats import cells_of
 from symvqa.datasets.gqa.entries import entries
 from symvqa.datasets.question_files import Question, Questions
 from symvqa.language.errors import InputError, located
@@ -91,9 +91,7 @@ def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Pr
     known = {name for own in ids for name in own}
     with located(path):
         text = decode(Path(path).read_bytes())
-        content = (
-            read_json(path) if _JSON.match(text) else _rows(text, known) or [*map(_answer, text.splitlines())]
-        )
+        content: Any = read_json(path) if _JSON.match(text) else _rows(text, known) or _lines(text)
         if isinstance(content, list) and not any(isinstance(each, dict) for each in content[:1]):
             return _in_order(typed(content, list[_Answer]), files)
         by_id = predictions_by_id(
@@ -107,12 +105,8 @@ def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Pr
 
 def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
     """A table that names its columns, or that has only ids and answers. Any other text gives nothing."""
-    lines = [line for line in text.splitlines() if line.strip()]
-    delimiter = max(",;\t", key=_INDICES.sub("", text[:4096]).count)
-    try:
-        rows = [row for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if any(row)]
-    except csv.Error as error:
-        raise InputError(f"not a valid table: {error}") from None
+    # An answer on a line of its own may have a stray quote.
+    rows = [row for _, row in cells_of(text.splitlines(), _INDICES.sub("", text[:4096]), strict=False)]
     for at, names in enumerate([fold(each) for each in row] for row in rows[:10]):
         if "prediction" in names and not set(names).isdisjoint(_ID_KEYS):
             cells = (dict(zip(names, row, strict=False)) for row in rows[at + 1 :])
@@ -128,6 +122,10 @@ def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
             f"{shown(wide)}: a table of more than two columns needs a header with `id` and `prediction`"
         )
     return [{"id": row[0], "prediction": _answer("".join(row[1:]))} for row in rows]
+
+
+def _lines(text: str) -> list[Any]:
+    return [_answer(each) for each in text.splitlines()]
 
 
 def _answer(cell: str) -> str | list[int]:
@@ -164,7 +162,7 @@ def read_contrast_sets(path: PathLike, files: Sequence[Questions]) -> list[list[
 
 def read_choices(path: PathLike, wanted: Container[str] | None = None) -> dict[str, dict[str, Any]]:
     """GQA's choices file: by question id, the `valid` and `plausible` answers. Only `wanted` ids are kept."""
-    shared = cache(frozenset)
+    shared = cache(frozenset[str])
     found, name = {}, None
     with located(path):
         for name, given in entries(path):

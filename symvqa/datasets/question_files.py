@@ -83,6 +83,10 @@ class Questions:
     def place(self, position: int) -> str:
         return f"{self._name}: questions[{self._places[position]}]"
 
+    def advice(self) -> str | None:
+        """What to tell a user about the questions that have no program, if there are any."""
+        return None if all(each.has_program for each in self.records) else "--from-text parses the questions"
+
     def only(self, positions: Sequence[int]) -> Questions:
         records, places = (
             [self.records[each] for each in positions],
@@ -164,6 +168,11 @@ def read_questions(path: PathLike, domain: DomainLike = "clevr") -> Questions:
     if _CAPITAL_KEY.search(data[: 2**16]):
         data = _CAPITAL_KEY.sub(lambda key: key[0].lower(), data)
     with located(path):
+        if re.match(r"[^{\[\n]*\w[^{\[\n]*[,;\t]", data[:1000].decode("utf-8-sig", "replace")):
+            raise InputError(
+                "this is not JSON; a table needs GQA's column `semantic_str`, "
+                "or NLVR2's `sentence` and `annotation`"
+            )
         content = _decode(memoryview(data)[3 * data.startswith(codecs.BOM_UTF8) :], _File | list[Question])
         records = content.questions if isinstance(content, _File) else content
         check_question_domain(records[0].image_filename if records else None, load_domain(domain))

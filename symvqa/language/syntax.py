@@ -125,6 +125,8 @@ def _unexpected(error: lark.UnexpectedToken, source: Source) -> ProgramError:
         return ProgramError(message, Span(source, start, end), "to compare, write `==`")
     elif token.type == "COMPARE" and "AND" in accepted:
         hint = "comparisons do not chain; join them with `and`"
+    elif token.type == "NAME" and "_COMMA" in accepted:
+        hint = 'put a comma between arguments, or quotes round a name of several words: "school bus"'
     expected = [words for terminal, words in _EXPECTED.items() if terminal in accepted]
     wanted = "an expression" if "INTEGER" in accepted else " or ".join(expected) or "`(`"
     return ProgramError(f"expected {wanted}, found {found}", Span(source, start, end), hint)

@@ -1,8 +1,13 @@
 """Slips that a new user makes with another domain's words and files."""
 
+import json
+import re
+
 import pytest
 
 import symvqa
+from symvqa.cli.main import main
+from symvqa.datasets.joining import join, named_image
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.language.errors import InputError
 
@@ -13,9 +18,11 @@ def test_an_underscore_stands_for_a_space_in_a_bare_name():
     assert str(symvqa.parse('scene | relate("next_to")', "gqa")) == 'scene | relate("next_to")'
 
 
-def test_a_name_with_a_hyphen_is_not_a_subtraction():
+def test_a_name_with_a_hyphen_or_a_space_asks_for_quotes():
     with pytest.raises(InputError, match='needs quotes: "t-shirt"'):
         symvqa.parse("select(t-shirt)", "gqa")
+    with pytest.raises(InputError, match="quotes round a name"):
+        symvqa.parse("select(tennis ball)", "gqa")
 
 
 @pytest.mark.parametrize(
@@ -50,3 +57,25 @@ def test_a_bad_word_in_a_list_is_located():
     domain = {"attributes": {"state": {"values": ["wet"], "exclusive": False}}}
     with pytest.raises(InputError, match=r"objects\[2\]: state: unknown state `dry`"):
         symvqa.read_scenes({"objects": [{"state": ["wet"]}, {"state": []}, {"state": ["dry"]}]}, domain)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (json.dumps({"identifier": "dev-1-0-0", "sentence": "A dog."}), "table of programs too"),
+        ("identifier,sentence,annotation\ndev-1-0-0,A dog.,exsit", "line 2: .*`exsit`"),
+        ("question_id,program\n1,select: dog", "needs GQA's column `semantic_str`"),
+    ],
+)
+def test_questions_without_programs_name_the_cause(tmp_path, capsys, text, message):
+    (tmp_path / "q").write_text(text)
+    assert (
+        main(["eval", "--domain=nlvr2", f"--questions={tmp_path / 'q'}", "--scenes=examples/pair.json"]) == 2
+    )
+    assert re.search(message, capsys.readouterr().err)
+
+
+def test_an_id_may_be_an_images_name():
+    images = [named_image(each) for each in ("n57.jpg", "57.jpg", "CLEVR_val_000003.png")]
+    keys = [(None, each) for each in ("n57", "57", 3, "n3")]
+    assert join(keys, images, str).tolist() == [0, 1, 2, -1]

@@ -28,7 +28,7 @@ from symvqa.executor.lowering.lowered import named_slot
 from symvqa.executor.programs import Programs, pack_lowered, padded_rows
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import Semantics
-from symvqa.language.domain import Attribute, Concept, Domain, Relation
+from symvqa.language.domain import Attribute, Concept, Domain, Meaning, Relation
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError
 from symvqa.language.ir import CONSTANT, Node, Program, Type, node, walk
@@ -125,15 +125,13 @@ class Narrower:
         stored = np.take_along_axis(facts.relation_slots[scene], terms.stored[relations], 1)
         edges, flipped = facts.relations[scene[:, None], stored], terms.flipped[relations]
         edges[flipped] = edges[flipped].swapaxes(1, 2)
-        informed = np.take_along_axis(facts.known[scene], terms.needs[named].reshape(len(named), -1), 1).all(
-            1
-        )
+        needed = np.take_along_axis(facts.known[scene], terms.needs[named].reshape(len(named), -1), 1)
         arrays: dict[str, Any] = {
             "existence": mask.astype(np.float32),
             "mask": mask,
             "concepts": columns,
             "relations": edges.astype(np.float32),
-            "known": np.repeat(informed[:, None], packed.named.shape[1], 1),
+            "known": np.repeat(needed.all(1, keepdims=True), packed.named.shape[1], 1),
             "positions": np.zeros((*mask.shape, 3), np.float32),
             **dict.fromkeys(("boxes", "ids", "images", "relation_slots")),
         }
@@ -230,7 +228,8 @@ def _narrow_domain(slots: int, concepts: int, relations: int, attributes: int) -
 def _over(domain: Domain, template: _Template) -> Program:
     """The template, with each kind's terms in the order of the narrow domain's."""
     facts, *attributes, _ = domain.attributes
-    meanings = map(facts.concept, range(len(facts.values))), domain.relations, attributes
+    concepts = [facts.concept(each) for each in range(len(facts.values))]
+    meanings: tuple[Sequence[Meaning], ...] = concepts, domain.relations, attributes
     new: dict[Node, Node] = {}
     for terms, own in zip(template.terms, meanings, strict=True):
         new |= dict(zip(terms, map(name_node, own), strict=False))

@@ -19,6 +19,7 @@ from symvqa.executor.lowering.lower import lower
 from symvqa.executor.lowering.lowered import Lowered
 from symvqa.executor.semantics import Semantics
 from symvqa.language.domain import Domain
+from symvqa.language.errors import located
 from symvqa.language.ir import Program
 
 _REMEMBERED = 2**15
@@ -37,7 +38,8 @@ class GqaPacker(Packer):
         read: Callable[[int], Program],
         domain: Domain,
         semantics: Semantics,
-        layout: Layout | None = None,
+        layout: Layout | None,
+        place: Callable[[int], str],
     ) -> None:
         super().__init__(len(programs), domain, semantics, layout)
         firsts: dict[Steps, int] = {}
@@ -47,10 +49,16 @@ class GqaPacker(Packer):
         examples[list(firsts.values())] = [kinds.setdefault(_kind(each), at) for each, at in firsts.items()]
         self.chosen = np.unique(examples[self._first], return_inverse=True)[1]
         self.sources = [read(position) for position in kinds.values()]
-        self._code = lru_cache(_REMEMBERED)(lambda position: lower(read(position), semantics))
+        self._read, self._place, self._examples = read, place, list(kinds.values())
+        self._code = lru_cache(_REMEMBERED)(self._lower)
+
+    def _lower(self, position: int) -> Lowered:
+        program = self._read(position)
+        with located(self._place(position)):
+            return lower(program, self.semantics)
 
     def _needed(self) -> Layout:
-        return needed_layout((lower(each, self.semantics) for each in self.sources), self.domain)
+        return needed_layout(map(self._code, self._examples), self.domain)
 
     def _distinct(self, positions: np.ndarray) -> tuple[Sequence[Lowered], np.ndarray]:
         distinct, places = np.unique(self._first[positions], return_inverse=True)

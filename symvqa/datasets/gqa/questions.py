@@ -97,7 +97,9 @@ class GqaQuestions(Questions):
         weighted: bool = False,
     ) -> Packer:
         programs = [record.steps or () for record in self.gqa_records]
-        return GqaPacker(programs, self.program, self.domain, find_semantics(semantics, weighted), layout)
+        return GqaPacker(
+            programs, self.program, self.domain, find_semantics(semantics, weighted), layout, self.place
+        )
 
     def over(self, domain: Domain) -> GqaQuestions:
         """The same questions over another domain."""

@@ -86,7 +86,7 @@ class Terms:
     def overlap(self, kind: str) -> Node | None:
         """The relation between objects whose values of a type are partly the same, if the scenes have any."""
         found = self.words.relation(overlap_name(self.typed(kind).name))
-        return found and name_node(found)
+        return name_node(found) if found else None
 
     def _listed(self, found: Concept | None, attribute: str, word: str) -> Node:
         if found is None:

@@ -78,6 +78,16 @@ class Sentences(Questions):
         """By their places, why the records that cannot be run cannot."""
         return {each.place: each.problem for each in self.sentences if each.problem}
 
+    def advice(self) -> str | None:
+        if not any(each.annotation for each in self.sentences):
+            return (
+                "give NLVR2's table of programs too, as in `--questions all_annotations_round4.tsv dev.json`"
+            )
+        faults = (
+            f"{each.place}: {each.problem}" for each in self.sentences if each.annotation and each.problem
+        )
+        return next((f"the first with no translation is {each}" for each in faults), None)
+
     def translated(self) -> Questions:
         """Those that can be run."""
         return self.only([at for at, each in enumerate(self.records) if each.has_program])

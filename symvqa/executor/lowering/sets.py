@@ -180,6 +180,9 @@ class Sets:
             return members
         assert isinstance(EXISTS, Literal)
         reached, default = formulas.given(members, EXISTS), self.having(self.domain.sort, 1)
+        # A hop to what the source owns says in its own way that those exist.
+        if EXISTS not in formulas.parts(members):
+            return either(both(negate(applies), EXISTS, default), both(applies, members))
         if default == ALWAYS:
             return both(EXISTS, either(negate(applies), reached))
         return both(EXISTS, either(both(negate(applies), default), both(applies, reached)))
