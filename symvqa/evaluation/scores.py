@@ -17,7 +17,6 @@ Metric = float | str
 
 Column = Collection[Any]
 
-_SEVERAL = list | tuple | set | frozenset
 _spelt_text = lru_cache(2**16)(answer_text)
 
 
@@ -75,7 +74,7 @@ def spelt(answer: Any) -> Hashable:
     """One form for equal answers, whatever their letter case or type."""
     if isinstance(answer, str):
         return _spelt_text(answer)
-    if isinstance(answer := plain(answer), _SEVERAL):
+    if isinstance(answer := plain(answer), list | tuple | set | frozenset):
         return frozenset(map(spelt, answer))
     return None if answer is None else answer_text(answer)
 

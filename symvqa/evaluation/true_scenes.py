@@ -61,8 +61,8 @@ class TrueScenes:
         return (boxes - np.tile(picture.offset, 2)) / np.tile(picture.scale, 2)
 
     def _proposals(self, position: int) -> Float[np.ndarray, "objects 4"] | None:
-        if (twins := self._twins(position)) is not None:
-            return self.gold(position)[twins]
+        if (twins := self._twins(position)) is not None and (gold := self.gold(position)) is not None:
+            return gold[twins]
         return _own_boxes(self.seen.scenes([position]))
 
     def _twins(self, position: int) -> Int[np.ndarray, " objects"] | None:
