@@ -88,8 +88,9 @@ def check_against_differences(function, numbers, seed, step):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_every_kernels_gradient_matches_finite_differences(seed):
-    programs, scenes = random_batch(seed, FULL)[1], logit_scenes(seed)
+@pytest.mark.parametrize("sharpness", [1, 0], ids=["random", "all tied"])
+def test_every_kernels_gradient_matches_finite_differences(seed, sharpness):
+    programs, scenes = random_batch(seed, FULL)[1], logit_scenes(seed, sharpness)
     check_against_differences(
         lambda numbers: projected(numbers, programs, scenes), numbers_of(scenes), seed, 1e-3
     )

@@ -47,7 +47,9 @@ def unique(step: Step) -> Chosen:
     algebra, members = step.algebra, step.members()
     # Relative to the likeliest member's product, nothing underflows and a certain member is not a divisor.
     top = largest(-members.no)
-    factors = algebra.over(members.no.min(-1, keepdims=True), jnp.where(top, algebra.one, members.no))
+    # A minimum would share its gradient among ties, where it belongs to `top` alone.
+    least = jnp.where(top, members.no, 0).sum(-1, keepdims=True)
+    factors = algebra.over(least, jnp.where(top, algebra.one, members.no))
     log_scale = jnp.where(top, 0, algebra.log(members.no)).sum(-1)
     return _chosen(step, members, jnp.where(top, algebra.one, factors), log_scale)
 
