@@ -72,7 +72,8 @@ def named_image(filename: str) -> Image:
     (17, 'cat')
     """
     stem = posixpath.splitext(filename)[0]
-    number = re.search("[0-9]{1,18}$", stem)
+    # GQA's test images begin with `n`, and other images have their numbers too.
+    number = None if re.fullmatch("n[0-9]+", stem) else re.search("[0-9]{1,18}$", stem)
     return Image(filename, int(number[0]) if number else stem)
 
 

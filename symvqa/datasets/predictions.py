@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from symvqa.datasets.files import PathLike, fields, probability, read_json, shown, typed
-from symvqa.datasets.formats import cells_of
+from symvqa.datasets.formats import cells_of, filled
 from symvqa.datasets.gqa.entries import entries
 from symvqa.datasets.question_files import Question, Questions
 from symvqa.language.errors import InputError, located
@@ -23,6 +23,7 @@ _JSON = re.compile(r'\s*\[\s*"|[^{]*\{')
 """No answer has a brace in it."""
 _INDICES = re.compile(r"\[[-\d\s,]*\]")
 _ID_KEYS = ("questionid", "question_id", "question_index", "identifier", "id")
+_CHANCE_KEYS = ("confidence", "probability")
 _Answer = bool | int | float | str | list[int] | None
 
 
@@ -94,9 +95,10 @@ def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Pr
         content: Any = read_json(path) if _JSON.match(text) else _rows(text, known) or _lines(text)
         if isinstance(content, list) and not any(isinstance(each, dict) for each in content[:1]):
             return _in_order(typed(content, list[_Answer]), files)
-        by_id = predictions_by_id(
-            typed(content, dict[str, _Answer]) if isinstance(content, dict) else content
-        )
+        if isinstance(content, dict):
+            with located('expected answers by id, such as {"17": "red"}'):
+                content = typed(content, dict[str, _Answer])
+        by_id = predictions_by_id(content)
         if known and known.isdisjoint(by_id):
             raise InputError(f"none of its ids is a question's, such as {min(known)}")
         _check_unambiguous(by_id, files, ids)
@@ -106,14 +108,15 @@ def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Pr
 def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
     """A table that names its columns, or that has only ids and answers. Any other text gives nothing."""
     # An answer on a line of its own may have a stray quote.
-    rows = [row for _, row in cells_of(text.splitlines(), _INDICES.sub("", text[:4096]), strict=False)]
+    numbered = list(cells_of(text.splitlines(), _INDICES.sub("", text[:4096]), strict=False))
+    rows = [row for _, row in numbered]
     for at, names in enumerate([fold(each) for each in row] for row in rows[:10]):
-        if "prediction" in names and not set(names).isdisjoint(_ID_KEYS):
-            cells = (dict(zip(names, row, strict=False)) for row in rows[at + 1 :])
-            return [
-                {k: v or None for k, v in each.items()} | {"prediction": _answer(each.get("prediction", ""))}
-                for each in cells
-            ]
+        if set(names).isdisjoint(_ID_KEYS):
+            continue
+        if "prediction" in names:
+            return [_row(line, dict(zip(names, row, strict=False))) for line, row in numbered[at + 1 :]]
+        if not set(names).isdisjoint(_CHANCE_KEYS):
+            raise InputError(f"line {numbered[at][0]}: the header has no column `prediction`")
     pairs = [row for row in rows if len(row) > 1 and not row[0].startswith("[")]
     if not any(_id(row[0]) in known for row in pairs) and 2 * sum(any(row[1:]) for row in pairs) <= len(rows):
         return []
@@ -122,6 +125,15 @@ def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
             f"{shown(wide)}: a table of more than two columns needs a header with `id` and `prediction`"
         )
     return [{"id": row[0], "prediction": _answer("".join(row[1:]))} for row in rows]
+
+
+def _row(line: int, cells: dict[str, str]) -> dict[str, Any]:
+    row: dict[str, Any] = filled(cells) | {"prediction": _answer(cells.get("prediction", ""))}
+    for name in row.keys() & _CHANCE_KEYS:
+        # A probability has no thousands, so a comma in it can only be a decimal one.
+        with located(f"line {line}: {name} `{row[name][:40]}`"):
+            row[name] = probability(row[name].replace(",", "."))
+    return row
 
 
 def _lines(text: str) -> list[Any]:
@@ -152,9 +164,9 @@ def read_contrast_sets(path: PathLike, files: Sequence[Questions]) -> list[list[
     ids = [question_ids(each) for each in files]
     with located(path):
         content = read_json(path)
-        listed = typed(
-            list(content.values()) if isinstance(content, dict) else content, list[list[str | int]]
-        )
+        with located("expected lists of question ids, such as [[0, 1], [2, 3]]"):
+            given = list(content.values()) if isinstance(content, dict) else content
+            listed = typed(given, list[list[str | int]])
         sets = [[_id(name) for name in each] for each in listed if each]
         _check_unambiguous({name for each in sets for name in each}, files, ids)
     return sets

@@ -8,6 +8,7 @@ import pytest
 import symvqa
 from symvqa.cli.main import main
 from symvqa.datasets.joining import join, named_image
+from symvqa.datasets.predictions import read_predictions
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.language.errors import InputError
 
@@ -76,6 +77,19 @@ def test_questions_without_programs_name_the_cause(tmp_path, capsys, text, messa
 
 
 def test_an_id_may_be_an_images_name():
-    images = [named_image(each) for each in ("n57.jpg", "57.jpg", "CLEVR_val_000003.png")]
-    keys = [(None, each) for each in ("n57", "57", 3, "n3")]
-    assert join(keys, images, str).tolist() == [0, 1, 2, -1]
+    images = [named_image(each) for each in ("n57.jpg", "57.jpg", "CLEVR_val_000003.png", "n9.jpg")]
+    keys = [(None, each) for each in ("n57", "57", 3, "n3", "9")]
+    assert join(keys, images, str).tolist() == [0, 1, 2, -1, -1]
+
+
+def test_a_table_of_predictions_with_confidences(tmp_path):
+    def read(text):
+        (tmp_path / "p").write_text(text)
+        return read_predictions(tmp_path / "p", [symvqa.read_questions(tmp_path / "q")])
+
+    (tmp_path / "q").write_text('[{"answer": "red"}]')
+    assert read("id;prediction;confidence\n0;red;0,55\n") == [[("red", 0.55)]]
+    with pytest.raises(InputError, match="line 3: confidence `N/A`"):
+        read("id,prediction,confidence\n\n0,red,N/A\n")
+    with pytest.raises(InputError, match="no column `prediction`"):
+        read("id,confidence\n0,0.5\n")
