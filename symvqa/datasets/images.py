@@ -21,6 +21,7 @@ ImageLike = PathLike | Image.Image | np.ndarray
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm")
+_LIMIT = f"the limit is {limits.PIXELS:,}, so scale it down"
 _FLAT = 12  # Levels by which compression may disturb a plain border.
 _SAME_SHAPE = 0.03
 _LOADING = threading.Lock()
@@ -68,16 +69,19 @@ def _decoding() -> Iterator[None]:
     except InputError:
         raise
     except Image.DecompressionBombError:
-        raise InputError(f"it has too many pixels; the limit is {limits.PIXELS:,}") from None
+        raise InputError(f"it has too many pixels; {_LIMIT}") from None
     except UnidentifiedImageError:
-        raise InputError(f"it is not an image in one of the formats {', '.join(_FORMATS)}") from None
+        raise InputError(
+            f"it is not an image in one of the formats {', '.join(_FORMATS)}; "
+            "save a picture of another, such as a phone's HEIC, as JPEG"
+        ) from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise InputError(f"the image is cut off or damaged ({error})") from None
 
 
 def _upright_rgb(image: Image.Image) -> Image.Image:
     if image.width * image.height > limits.PIXELS:
-        raise InputError(f"it has {image.width:,} x {image.height:,} pixels; the limit is {limits.PIXELS:,}")
+        raise InputError(f"it has {image.width:,} x {image.height:,} pixels; {_LIMIT}")
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):
         # Pillow clips 16-bit grey where it should scale it.

@@ -14,7 +14,7 @@ from flax import nnx
 
 from symvqa.datasets.files import PathLike, drafted, read_json, typed
 from symvqa.language.domain import Domain
-from symvqa.language.domain_file import load_domain
+from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, located
 
 FORMAT = 1
@@ -64,7 +64,10 @@ def describe_model(folder: PathLike, kind: str, config: type[C]) -> Saved[C]:
     """The config and domain of a saved model of some kind."""
     path = Path(folder, DESCRIPTION)
     if not path.is_file():
-        raise InputError(f"{folder}: expected the folder of a saved model, which holds {DESCRIPTION}")
+        message = f"{folder}: expected the folder of a saved model, which holds {DESCRIPTION}"
+        if Path(folder, "config.json").exists():
+            message += "\nhelp: if this is OWL-ViT, which has no domain of its own, add --domain gqa"
+        raise InputError(message)
     with located(path):
         content = read_json(path)
         if (version := typed(content, _Version).symvqa_model) != FORMAT:
@@ -78,6 +81,17 @@ def describe_model(folder: PathLike, kind: str, config: type[C]) -> Saved[C]:
                 raise InputError(f"the domain's `{name}` are not those that `order` lists")
             tables[name] = {key: tables[name][key] for key in keys}
         return Saved(typed(description.config, config), load_domain(tables))
+
+
+def domain_for(model: str, own: Domain, given: DomainLike | None, option: str) -> Domain:
+    """The given domain, which may differ from a model's own only in its name and synonyms, or else that."""
+    wanted = own if given is None else load_domain(given)
+    if not wanted.has_the_facts_of(own):
+        raise InputError(
+            f"{model} is for the domain `{own.name}`, whose concepts differ from those of `{wanted.name}`; "
+            f"train a model for that one, and give its folder as {option}"
+        )
+    return wanted
 
 
 def load_weights(folder: PathLike, build: Callable[[], M]) -> M:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import symvqa
+from symvqa.cli.main import main
 from symvqa.models.photographs.checkpoint import Checkpoint
 from symvqa.models.photographs.texts import Texts
 
@@ -38,6 +39,8 @@ def test_a_cache_that_is_damaged_or_cannot_be_written_costs_only_time(tiny, cach
     (stored,) = cache.rglob("*.msgpack")
     stored.write_bytes(stored.read_bytes()[:-9])
     np.testing.assert_array_equal(Texts(Checkpoint(tiny))(["dog"]), first)
+    stored.write_bytes(stored.read_bytes()[:-32] + bytes(32))
+    np.testing.assert_array_equal(Texts(Checkpoint(tiny))(["dog"]), first)
     shutil.rmtree(cache)
     cache.write_text("a file where the folder would be")
     np.testing.assert_array_equal(Texts(Checkpoint(tiny))(["dog"]), first)
@@ -46,7 +49,8 @@ def test_a_cache_that_is_damaged_or_cannot_be_written_costs_only_time(tiny, cach
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("model.safetensors", lambda content: content[:-100], "damaged or cut off"),
+        ("model.safetensors", lambda content: content[:-100], "damaged or cut off.*\n.*--force-download"),
+        ("config.json", None, "lacks config.json\nhelp: run `hf download .* --local-dir .*model`"),
         ("model.safetensors", None, "lacks model.safetensors"),
         ("config.json", lambda content: content.replace(b"owlvit", b"owlv2"), "model_type is `owlv2`"),
         ("config.json", lambda content: content.replace(b": 32", b": 33"), r"should be F32 \(33, 16\)"),
@@ -61,6 +65,13 @@ def test_a_damaged_folder_names_the_cause(tiny, tmp_path, name, change, message)
         path.unlink()
     with pytest.raises(symvqa.InputError, match=message):
         symvqa.load_perception(path.parent, "coco").scene(np.zeros((9, 9, 3), np.uint8))
+
+
+def test_a_folder_that_is_empty_or_comes_without_a_domain_says_what_to_do(tiny, tmp_path, capsys):
+    command = ["run", "count(scene)", "--image", "a.jpg", "--perception"]
+    assert main([*command, str(tiny)]) == 2 and "add --domain gqa" in capsys.readouterr().err
+    with pytest.raises(symvqa.InputError, match=r"lacks config\.json, vocab\.json"):
+        symvqa.load_perception(tmp_path, "gqa")
 
 
 @pytest.mark.parametrize(

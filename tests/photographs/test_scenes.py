@@ -47,7 +47,7 @@ def embed(words):
     """Different words are nearly at right angles."""
     return np.array(
         [np.random.default_rng(zlib.crc32(w.encode())).normal(size=1024) / 32 for w in words], "f"
-    )
+    ).reshape(-1, 1024)
 
 
 @pytest.fixture
@@ -116,6 +116,16 @@ def test_the_names_of_a_closed_domain_rule_one_another_out(see):
     assert crows < 0.1 and rooks > 0.9
 
 
+def test_a_domain_may_spell_its_words_as_programmers_do(see):
+    relations = {"held_by": {}, "bigger_than": {}, "front": {}}
+    kinds = {"kind": {"values": ["man", "traffic_cone"]}}
+    own = symvqa.load_domain({"attributes": kinds, "relations": relations})
+    things = [((0.1, 0.1, 0.3, 0.7), "man"), ((0.28, 0.3, 0.34, 0.4), "traffic cone")]
+    scene = see("select(man or traffic_cone)", things, own)
+    assert members(scene, "traffic_cone")[1] > 0.9
+    assert np.argwhere(scene.relations > 0.5).tolist() == [[0, 0, 1], [1, 1, 0], [2, 1, 0]]
+
+
 def test_a_crowd_that_does_not_fit_is_refused(see):
     crowd = [((x / 8, y / 8, x / 8 + 0.1, y / 8 + 0.1), "man") for x in range(7) for y in range(7)]
     assert see("select(man)", crowd).refusal == symvqa.Status.TOO_MANY_OBJECTS
@@ -152,3 +162,5 @@ def test_an_image_is_encoded_once_for_any_number_of_programs(tiny, tmp_path, mon
     alone = folder.perception.scene(tmp_path / "n2.png", questions.program(2))
     np.testing.assert_array_equal(source.scenes([0, 1, 2]).concepts[2], alone.concepts)
     assert folder.scenes([0, 1]).shape == (2,) and len(calls) == 2
+    assert folder.perception.look(PICTURE) is folder.perception.look(PICTURE)
+    assert folder.perception.look(PICTURE[:50]).size == (200, 50)

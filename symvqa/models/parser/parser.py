@@ -18,7 +18,7 @@ from symvqa.executor.joint import Candidate, Reading, Reply, reply
 from symvqa.executor.scenes import Scenes
 from symvqa.executor.semantics import MIN_VALIDITY, Semantics
 from symvqa.language.domain import Concept, Domain
-from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.domain_file import DomainLike
 from symvqa.language.errors import InputError, ProgramError, listing, located
 from symvqa.language.ir import CONSTANT, Program, Type, walk
 from symvqa.models.parser.architecture import BEAM, CHARACTERS, KIND, WORDS, Description
@@ -29,7 +29,7 @@ from symvqa.models.parser.tables import Tables
 from symvqa.models.parser.trees import name_symbol
 from symvqa.models.parser.wordings import unsayable
 from symvqa.models.parser.words import Lexicon, Reader, Token
-from symvqa.models.saving import SHIPPED, describe_model, load_weights, save_model
+from symvqa.models.saving import SHIPPED, describe_model, domain_for, load_weights, save_model
 
 _LENGTHS, _BATCH, _SINGLY = (16, 24, 32, WORDS), 64, 8
 """The shapes that are compiled. Up to the last number of questions go one by one, at the greatest length."""
@@ -225,13 +225,7 @@ def load_parser(folder: PathLike | None = None, domain: DomainLike | None = None
     """
     place = SHIPPED / "clevr-parser" if folder is None else folder
     description, own = describe_model(place, KIND, Description)
-    wanted = own if domain is None else load_domain(domain)
-    if not wanted.has_the_facts_of(own):
-        raise InputError(
-            f"{'the shipped parser' if folder is None else folder} is for the domain `{own.name}`, whose "
-            f"concepts differ from those of `{wanted.name}`; train a parser for that one, and give its "
-            "folder as --parser"
-        )
+    wanted = domain_for(str(folder or "the shipped parser"), own, domain, "--parser")
     with located(place):
         parser = Parser(description, wanted)
     parser.network = load_weights(place, lambda: parser.build(rngs=nnx.Rngs(0)))

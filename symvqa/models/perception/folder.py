@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from operator import itemgetter
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -16,7 +14,7 @@ from symvqa.datasets.files import PathLike
 from symvqa.datasets.images import list_images
 from symvqa.datasets.joining import named_image
 from symvqa.datasets.question_files import Questions
-from symvqa.executor.scenes import Image, Scenes
+from symvqa.executor.scenes import Scenes
 from symvqa.language.domain import Concept, Domain
 from symvqa.models.perception.batches import joined
 from symvqa.models.perception.seeing import Perception
@@ -30,7 +28,7 @@ class ImageFolder:
 
     def __init__(self, folder: PathLike, perception: Perception | Photographs) -> None:
         self.perception, self.domain, self.paths = perception, perception.domain, list_images(folder)
-        self.images = [_named(each) for each in self.paths]
+        self.images = [named_image(each.name) for each in self.paths]
         self.slots = [perception.slots] * len(self.paths)
         self._seen: dict[int, Scenes] = {}
 
@@ -75,8 +73,3 @@ class Searches:
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
         keys = (self._keys[each] for each in positions)
         return joined([self._read(self._look(image), self.domain, asked) for image, asked in keys])
-
-
-def _named(path: Path) -> Image:
-    # The ids of GQA's test images begin with a letter, and their numbers are those of other images too.
-    return Image(path.name, path.stem) if re.fullmatch("n[0-9]+", path.stem) else named_image(path.name)

@@ -20,13 +20,13 @@ from symvqa.datasets.prefetch import cores, prefetched
 from symvqa.executor.programs import ProgramLike
 from symvqa.executor.result import Status
 from symvqa.executor.scenes import Scenes
+from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
-from symvqa.language.errors import InputError
 from symvqa.models.perception.batches import given_images, named_batch
 from symvqa.models.perception.network import PerceptionNetwork
-from symvqa.models.photographs.checkpoint import CONFIG
+from symvqa.models.photographs.checkpoint import FILES
 from symvqa.models.photographs.seeing import Photographs
-from symvqa.models.saving import DESCRIPTION, SHIPPED
+from symvqa.models.saving import DESCRIPTION, SHIPPED, domain_for
 
 _ACCELERATOR_BATCH = 32
 
@@ -95,16 +95,16 @@ def load_perception(
         domain: a saved model's own by default. It may differ from that only in its name and synonyms.
     """
     wanted = None if domain is None else load_domain(domain)
-    if folder is None and wanted and not wanted.has_the_facts_of(load_domain("clevr")):
+    if folder is not None and not Path(folder, DESCRIPTION).exists():
+        # A download that stopped half way may have any of the files, or none.
+        if (wanted and not _is_clevr(wanted)) or any(Path(folder, each).exists() for each in FILES):
+            return Photographs(wanted or load_domain("gqa"), folder)
+    elif folder is None and wanted and not _is_clevr(wanted):
         return Photographs(wanted)
-    if folder is not None and Path(folder, CONFIG).exists() and not Path(folder, DESCRIPTION).exists():
-        return Photographs(wanted or load_domain("gqa"), folder)
     network = PerceptionNetwork.load(SHIPPED / "clevr-perception" if folder is None else folder)
-    if wanted:
-        if not wanted.has_the_facts_of(network.domain):
-            raise InputError(
-                f"{folder} sees the domain `{network.domain.name}`, whose concepts differ from those of "
-                f"`{wanted.name}`; train a model for that one, and give its folder as --perception"
-            )
-        network.domain = wanted
+    network.domain = domain_for(str(folder), network.domain, wanted, "--perception")
     return Perception(network)
+
+
+def _is_clevr(domain: Domain) -> bool:
+    return domain.has_the_facts_of(load_domain("clevr"))

@@ -17,6 +17,8 @@ from symvqa.models.photographs.network import Config
 
 MODEL = "google/owlvit-base-patch32"
 CONFIG, VOCABULARY, MERGES, WEIGHTS = FILES = "config.json", "vocab.json", "merges.txt", "model.safetensors"
+_DOWNLOAD = f"hf download {MODEL} {' '.join(FILES)}"
+AGAIN = f"help: run `{_DOWNLOAD} --force-download`, with --local-dir if the folder is your own"
 
 
 def optional(name: str) -> ModuleType:
@@ -43,8 +45,7 @@ def download() -> Path:
         raise Unavailable(
             f"reading photographs needs the model {MODEL} (613 MB), which is not in Hugging Face's cache and "
             f"could not be downloaded ({type(error).__name__})\n"
-            f"help: with a network, run `hf download {MODEL} {' '.join(FILES)} --local-dir DIR`, "
-            "and then give --perception DIR"
+            f"help: with a network, run `{_DOWNLOAD} --local-dir DIR`, and then give --perception DIR"
         ) from None
     return Path(path).parent
 
@@ -59,7 +60,10 @@ class Checkpoint:
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
         if absent := [name for name in FILES if not (self.folder / name).is_file()]:
-            raise InputError(f"{folder}: it lacks {', '.join(absent)}; download them from {MODEL}")
+            raise InputError(
+                f"{folder}: it is not a saved model's folder, and of OWL-ViT's files it lacks "
+                f"{', '.join(absent)}\nhelp: run `{_DOWNLOAD} --local-dir {folder}`"
+            )
         with located(self.folder / CONFIG):
             described = fields(read_json(self.folder / CONFIG))
             if (kind := described.get("model_type")) != "owlvit":
@@ -71,7 +75,7 @@ class Checkpoint:
                 # The library checks the header and the file's length, but would copy what it reads.
                 safetensors.safe_open(path, "np")
             except safetensors.SafetensorError as error:
-                raise InputError(f"it is damaged or cut off ({error})") from None
+                raise InputError(f"it is damaged or cut off ({error})\n{AGAIN}") from None
             self._bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         self._start = 8 + int.from_bytes(self._bytes[:8], "little")
         self._tensors = json.loads(self._bytes[8 : self._start])

@@ -40,6 +40,11 @@ def listed(words: str) -> list[str]:
     return [" ".join(each.split()) for each in words.split(",")]
 
 
+def spoken(word: str) -> str:
+    """A domain's word as English, which has no `traffic_light`."""
+    return word.replace("_", " ")
+
+
 def stacked(*features: np.ndarray | float) -> np.ndarray:
     return np.stack(np.broadcast_arrays(*features), -1)
 

@@ -19,6 +19,7 @@ Edges = Float[np.ndarray, "objects objects"]
 """At `[i, j]`, that j is the relation of i: j is its subject."""
 
 _LAYOUT_OF = {phrase: name for name, phrases in PRIORS.layouts.items() for phrase in listed(phrases)}
+_CONVERSES = {"worn": "wearing", "held": "holding", "ridden": "riding", "smaller": "larger"}
 _DOUBT = 0.01
 """Any relation may hold however its boxes lie, since a box may be wrong."""
 
@@ -28,7 +29,7 @@ def layout_of(phrase: str) -> str:
     >>> layout_of("sitting on top of"), layout_of("parked in front of"), layout_of("licking")
     ('on', 'front', 'touching')
     """
-    words = phrase.replace("_", " ").split()
+    words = phrase.split()
     keys = [*(" ".join(words[start:]) for start in range(len(words))), *words[:1]]
     return next((_LAYOUT_OF[each] for each in keys if each in _LAYOUT_OF), "touching")
 
@@ -56,7 +57,7 @@ def layouts(boxes: Float[np.ndarray, "objects 4"], kinds: Mapping[str, np.ndarra
     # Where the subject's foot is, from the other's top (0) to its bottom (1).
     foot = (boxes[:, 3] - boxes[:, 1, None]) / sides[:, 1, None]
     larger = np.log(area / area[:, None])
-    rule = {name: sigmoid(box_logits(name, boxes)) for name in ("above", "front", "left", "near")}
+    rule = {name: sigmoid(box_logits(name, boxes)) for name in ("above", "front", "left", "near", "larger")}
 
     def step(amount: np.ndarray, even: float, blur: float) -> Edges:
         return sigmoid((amount - even) / blur)
@@ -74,7 +75,7 @@ def layouts(boxes: Float[np.ndarray, "objects 4"], kinds: Mapping[str, np.ndarra
     separate = 1 - step(np.maximum(within, within.T), 0.8, 0.08)
     over = aligned * rule["above"] * step(-gap, -2, 0.5)
     solid = (1 - 0.9 * backdrop)[:, None]
-    return {
+    found = {
         "on": np.maximum(inside * (1 - 0.7 * backdrop), standing * loose * (1 - 0.8 * backdrop)),
         "riding": standing * agent * solid * loose,
         "in": np.maximum(inside, 0.9 * inside.T * being * worn[:, None]),
@@ -93,4 +94,6 @@ def layouts(boxes: Float[np.ndarray, "objects 4"], kinds: Mapping[str, np.ndarra
         "taller": taller(sides[:, 1]),
         "shorter": taller(sides[:, 1]).T,
         "longer": taller(sides.max(1)),
+        "larger": rule["larger"],
     }
+    return found | {name: found[each].T for name, each in _CONVERSES.items()}

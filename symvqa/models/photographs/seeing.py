@@ -26,7 +26,7 @@ from symvqa.models.photographs.attributes import describe
 from symvqa.models.photographs.checkpoint import Checkpoint, download
 from symvqa.models.photographs.network import ImageEncoder, Patches
 from symvqa.models.photographs.nouns import are_nouns
-from symvqa.models.photographs.priors import PRIORS
+from symvqa.models.photographs.priors import PRIORS, spoken
 from symvqa.models.photographs.relations import relate
 from symvqa.models.photographs.sight import Sight
 from symvqa.models.photographs.texts import Texts
@@ -45,10 +45,12 @@ class Photographs:
     slots = 48
 
     def __init__(self, domain: Domain, folder: PathLike | None = None) -> None:
+        given = None if folder is None else Checkpoint(folder)
         _check_domain(domain)
-        self.domain, self.checkpoint = domain, Checkpoint(download() if folder is None else folder)
+        self.domain, self.checkpoint = domain, given or Checkpoint(download())
         self.texts, self._lock = Texts(self.checkpoint), threading.Lock()
         self._encoded: dict[bytes, Patches] = {}
+        self._last: Sight | None = None
 
     def __repr__(self) -> str:
         return f"Photographs(domain={self.domain.name!r})"
@@ -83,7 +85,10 @@ class Photographs:
             self._encoded[key] = patches
             if len(self._encoded) > _REMEMBERED:
                 del self._encoded[next(iter(self._encoded))]
-        return Sight(patches, picture.size, self.texts)
+            # What has been worked out about a picture serves the next program too.
+            if not self._last or self._last.patches is not patches or self._last.size != picture.size:
+                self._last = Sight(patches, picture.size, self.texts)
+            return self._last
 
     def read(self, sight: Sight, domain: Domain, asked: Sequence[Concept]) -> Scenes:
         """A batch of one scene, in which these concepts have been looked for."""
@@ -113,7 +118,7 @@ class Photographs:
         if not domain.open:
             return [] if first.exclusive else [first.concept(at) for at in range(len(first.values))]
         free = [each for each in asked if not each.attribute.exclusive and each.attribute.name in domain.open]
-        nouns = are_nouns([each.name for each in free], self.texts) if free else []
+        nouns = are_nouns([spoken(each.name) for each in free], self.texts) if free else []
         return [each for each, is_noun in zip(free, nouns, strict=True) if is_noun]
 
 
@@ -153,7 +158,7 @@ def _fill_in(
         each for each in domain.relations if not domain.geometry[each.index].box and each.name != UNLISTED
     ]
     if others and count:
-        edges = relate(sight, at, [each.name for each in others], kinds) * ~np.eye(count, dtype=bool)
+        edges = relate(sight, at, [spoken(each.name) for each in others], kinds) * ~np.eye(count, dtype=bool)
         relations[[each.index for each in others], :count, :count] = edges
 
 

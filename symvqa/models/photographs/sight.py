@@ -22,6 +22,7 @@ from symvqa.models.photographs.priors import (
     listed,
     sigmoid,
     softmax,
+    spoken,
     stacked,
 )
 
@@ -46,7 +47,7 @@ class Sight:
 
     def logits(self, words: Sequence[str], at: Boxes | None = None) -> Float[np.ndarray, "boxes words"]:
         patches = self.patches if at is None else Patches(*(each[at] for each in self.patches))
-        return patches.logits(self.embed(words))
+        return patches.logits(self.embed([spoken(each) for each in words]))
 
     @cached_property
     def common(self) -> Float[np.ndarray, "patches common"]:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import msgspec
@@ -17,7 +18,7 @@ from tqdm import tqdm
 
 from symvqa.datasets.files import write_bytes
 from symvqa.language.errors import InputError
-from symvqa.models.photographs.checkpoint import MERGES, VOCABULARY, Checkpoint, optional
+from symvqa.models.photographs.checkpoint import AGAIN, MERGES, VOCABULARY, Checkpoint, optional
 from symvqa.models.photographs.network import TextEncoder
 
 _PIECES = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
@@ -47,9 +48,16 @@ class Texts:
 
     def _stored(self) -> dict[str, bytes]:
         try:
-            return msgspec.msgpack.decode(self._path.read_bytes(), type=dict[str, bytes])
+            stored = msgspec.msgpack.decode(self._path.read_bytes(), type=dict[str, bytes])
         except (OSError, ValueError, msgspec.DecodeError):
             return {}
+        # Damage within a vector leaves the file readable, but not the vector's length 1.
+        size = 4 * self._checkpoint.config.text_config.hidden_size
+        whole = {text: each for text, each in stored.items() if len(each) == size}
+        rows = np.frombuffer(b"".join(whole.values()), np.float32).reshape(-1, size // 4)
+        with np.errstate(all="ignore"):
+            sound = np.abs(np.einsum("tw,tw->t", rows, rows) - 1) < 1e-4
+        return dict(compress(whole.items(), sound))
 
     def tokens(self, text: str) -> Ids:
         """CLIP's ids, between those of the start and the end. What does not fit is left off."""
@@ -87,7 +95,7 @@ class Texts:
             tokenizer.pre_tokenizer = library.pre_tokenizers.Split(library.Regex(_PIECES), "removed", True)
             return tokenizer.compile()
         except ValueError as error:
-            raise InputError(f"{folder}: {VOCABULARY} or {MERGES} is damaged ({error})") from None
+            raise InputError(f"{folder}: {VOCABULARY} or {MERGES} is damaged ({error})\n{AGAIN}") from None
 
 
 def _forests(texts: list[Ids]) -> Iterator[dict[Ids, int]]:

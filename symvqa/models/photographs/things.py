@@ -12,7 +12,7 @@ from jaxtyping import Float
 from symvqa.datasets.detections import RIVAL_IOU
 from symvqa.language.domain import Concept, Domain
 from symvqa.language.domain_file import load_domain
-from symvqa.models.photographs.priors import COMMON, FITTED, PRIORS, listed, sigmoid, softmax, stacked
+from symvqa.models.photographs.priors import COMMON, FITTED, PRIORS, listed, sigmoid, softmax, spoken, stacked
 from symvqa.models.photographs.sight import SAME_THING, Boxes, Sight
 
 _UNASKED, _CANDIDATES = 40, 64
@@ -37,8 +37,8 @@ class Names:
         self.rivalrous = domain.attributes[0].exclusive and not domain.open
         if not domain.attributes[0].exclusive:
             domain = load_domain({"attributes": {"name": {"values": COMMON}}})
-        self.words = domain.attributes[0].values
-        masks = [domain.concept(domain.attributes[0], each).mask for each in self.words]
+        self.words = [spoken(each) for each in domain.attributes[0].values]
+        masks = [domain.concept(domain.attributes[0], each).mask for each in domain.attributes[0].values]
         # A plural follows its singular and shares its mask. It would find a box round a whole group.
         firsts = {mask: at for at, mask in reversed(list(enumerate(masks)))}
         self.singular = np.array([firsts[mask] for mask in masks], int)
@@ -144,7 +144,7 @@ class Search:
             members = [each for each in members if self.names.words[each] not in unsaid] or members
             # Asked what kind of person someone is, nobody says "a person".
             kinds = [each for each in members if not self.names.broad[each]] or members
-            for box, chance in self.find(concept.name, members).items():
+            for box, chance in self.find(spoken(concept.name), members).items():
                 if members and self.names.rivalrous:
                     chance *= min(1, 2 * self.called(box)[members].sum())
                 thing = self._thing_at(box, members, things)
