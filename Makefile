@@ -11,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/symvqa ask .venv/demo-image/images/CLEVR_train_000000.png "How many shiny things are behind the frontmost object?"
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,10 +1,31 @@
+import gc
 import os
+import runpy
+import shlex
+import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+from symvqa.cli.main import main
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT.parent / "shared" / "data"
+
+# Most of the suite's time is compiling, for arrays that are too small for optimised code to pay.
+# The environment takes these settings to the processes that tests start, too.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+if version("jaxlib").startswith("0.10."):
+    os.environ.setdefault(
+        "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+    )
+# Tracing makes many objects and few cycles.
+gc.set_threshold(200_000, 20, 100)
+
+LONGEST = ("reasoner/test_training", "executor/test_gradients", "test_examples", "executor/test_properties")
+"""Files that start first, so that no worker is left alone with one at the end."""
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -22,17 +43,43 @@ def data():
     return DATA
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(tuple(f"tests/{each}" for each in LONGEST)))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
-    """The command line's cache goes to a folder of the test run, not to the user's."""
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    """The workers and their processes share caches of the test run's own, and leave the user's alone."""
+    import jax
+
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    # Downloaded models stay where they are.
+    os.environ.setdefault(
+        "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "huggingface")
+    )
+    os.environ["XDG_CACHE_HOME"] = str(folder)
+    for name, value in (
+        ("compilation_cache_dir", str(folder / "symvqa")),
+        ("persistent_cache_min_compile_time_secs", 0.1),
+    ):
+        os.environ.setdefault(f"JAX_{name.upper()}", str(value))
+        jax.config.update(f"jax_{name}", type(value)(os.environ[f"JAX_{name.upper()}"]))
 
 
 @pytest.fixture
-def unoptimised():
-    """Halves the time to compile, for tests whose arrays are too small for LLVM's work to pay."""
-    import jax
+def shell(tmp_path, monkeypatch, capsys):
+    """Runs a line of the manual in this process, beside a link to the examples, and gives its output."""
+    monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(ROOT / "examples")
 
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
+    def run(line):
+        command, *arguments = shlex.split(line)
+        if command == "python":
+            monkeypatch.setattr(sys, "argv", arguments)
+            runpy.run_path(arguments[0], run_name="__main__")
+        else:
+            assert (command, main(arguments)) == ("symvqa", 0)
+        return capsys.readouterr().out
+
+    return run

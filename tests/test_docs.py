@@ -2,7 +2,6 @@
 
 import doctest
 import re
-from pathlib import Path
 
 import pytest
 
@@ -10,24 +9,15 @@ import symvqa
 from symvqa.language import limits
 from symvqa.language.checker import prelude
 from symvqa.language.operations import OPERATIONS
+from tests.manual import PAGES, ROOT, blocks
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
-ROOT = Path(__file__).parents[1]
-LANGUAGE = (ROOT / "docs" / "language.md").read_text()
-PAGES = [
-    page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))) if ">>>" in page.read_text()
-]
-
-
-def blocks(text, kind):
-    return re.findall(rf"```{kind}\n(.*?)```", text, re.DOTALL)
+LANGUAGE = PAGES["language.md"]
 
 
 def test_each_program_in_the_language_reference_gives_its_answer():
     examples = [
         re.split(r"\s*# gives ", each)
-        for block in blocks(LANGUAGE, "svq")
+        for block in blocks("language.md", "svq")
         for each in block.strip().split("\n\n")
     ]
     assert len(examples) > 10
@@ -47,17 +37,29 @@ def test_the_reference_has_a_row_for_each_operation_and_definition():
 
 
 def test_the_domain_page_shows_a_valid_domain(tmp_path):
-    (tmp_path / "street.toml").write_text(blocks((ROOT / "docs" / "domains.md").read_text(), "toml")[0])
+    (tmp_path / "street.toml").write_text(blocks("domains.md", "toml")[0])
     program = symvqa.parse(
         "select(part, wheel) | relate(having) | filter(auto) | largest", tmp_path / "street.toml"
     )
     assert str(program) == "select(part, wheel) | relate(having) | filter(car) | most(larger)"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if ">>>" in text])
 def test_python_sessions(page, monkeypatch):
     monkeypatch.chdir(ROOT)
-    session = doctest.DocTestParser().get_doctest(
-        "\n".join(blocks(page.read_text(), "pycon")), {}, page.name, None, 0
-    )
+    session = doctest.DocTestParser().get_doctest("\n".join(blocks(page, "pycon")), {}, page, None, 0)
     assert doctest.DocTestRunner().run(session).failed == 0
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for name, text in PAGES.items():
+        folder = ROOT if name == "README.md" else ROOT / "docs"
+        for target, heading in re.findall(
+            r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", re.sub(r"`[^`]*`", "", text)
+        ):
+            path = folder / (target or name)
+            assert path.exists(), (name, target)
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if heading else [""]
+            assert heading in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in titles], (
+                name
+            )

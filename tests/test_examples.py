@@ -1,44 +1,17 @@
 import json
 import re
 import runpy
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import jax
 import numpy as np
-import pytest
 
 import symvqa
-from symvqa.cli.main import main
-
-pytestmark = pytest.mark.usefixtures("unoptimised")
+from tests.manual import blocks
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-
-
-def blocks(page, kind):
-    return re.findall(rf"```{kind}\n(.*?)```", (EXAMPLES.parent / "docs" / page).read_text(), re.DOTALL)
-
-
-@pytest.fixture
-def shell(tmp_path, monkeypatch, capsys):
-    """Runs a line of the manual in this process, beside a link to the examples, and gives its output."""
-    monkeypatch.setattr("symvqa.cli.cache.use_cache", lambda: None)
-    monkeypatch.chdir(tmp_path)
-    Path("examples").symlink_to(EXAMPLES)
-
-    def run(line):
-        command, *arguments = shlex.split(line)
-        if command == "python":
-            monkeypatch.setattr(sys, "argv", arguments)
-            runpy.run_path(arguments[0], run_name="__main__")
-        else:
-            assert (command, main(arguments)) == ("symvqa", 0)
-        return capsys.readouterr().out
-
-    return run
 
 
 def test_the_thirty_questions_and_the_program_files():

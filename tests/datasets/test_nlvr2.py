@@ -20,8 +20,6 @@ from symvqa.executor.vocabularies import check_words, scenes_over
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.reference import Reference
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 PHRASES, RELATIONS = ("dog", "is red", "tail"), ("part of", "related to", "next to")
 DOG, RED = ("find[dog]",), ("find[is,red]",)
 TESTS = {

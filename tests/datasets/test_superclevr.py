@@ -23,8 +23,6 @@ from symvqa.language.errors import InputError
 from symvqa.language.ir import Program, Type
 from symvqa.language.reference import Reference
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 DOMAIN = symvqa.load_domain("superclevr")
 LAYOUT = symvqa.Layout(steps=96, masks=16, window=69, groups=3, attributes=10, relations=8)
 LANES, SCENES, SLOTS = 600, 10, 48

@@ -16,8 +16,6 @@ from symvqa.evaluation.system import System
 from symvqa.evaluation.true_scenes import TrueScenes
 from symvqa.executor.joint import Candidate, Reading
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 HOSTILE = "<script>alert(1)</script> {{ 7 * 7 }}"
 QUESTIONS = [
     {"program_text": "the(red) | query(shape)", "answer": "cube", "question": HOSTILE},

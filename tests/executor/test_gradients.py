@@ -142,7 +142,6 @@ def test_gradients_are_finite_at_probabilities_of_0_and_1():
         assert all(np.isfinite(each).all() and np.abs(each).max() < 100 for each in gradients.values())
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_the_loss_is_the_mean_and_so_is_its_gradient():
     programs, scenes = random_batch(0, CORE)[1], logit_scenes(0, sharpness=8)
     targets, numbers = likeliest(programs, logit_scenes(100))[0], numbers_of(scenes)

@@ -11,8 +11,6 @@ import symvqa
 from symvqa.executor.instructions import Module
 from symvqa.executor.joint import Candidate, Reading, reply
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 BAGS = symvqa.load_domain(
     {
         "attributes": {

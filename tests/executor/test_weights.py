@@ -14,8 +14,6 @@ from symvqa.language.ir import Type, node, walk
 from symvqa.language.operations import OPERATIONS
 from tests import toys
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 LAYOUT = symvqa.Layout(steps=192, masks=16, counts=8, groups=3, attributes=8, weights=48)
 COUNT = 200
 

@@ -28,8 +28,6 @@ from symvqa.explain.report import report_page
 from symvqa.explain.things import as_probabilities, things_of
 from symvqa.language.printer import print_expression
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 RECORD = json.loads((Path(__file__).parents[2] / "examples" / "scene.json").read_text())["scenes"][0]
 COUNTED = "the(blue) | relate(left) | filter(red) | count"
 HOSTILE = '<img src=x onerror="document.title=1">$x$[/b]:cat:\x1b[2J'

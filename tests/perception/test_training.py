@@ -78,7 +78,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-def test_a_model_learns_its_own_domain_and_loads_by_path(folder, capsys, unoptimised):
+def test_a_model_learns_its_own_domain_and_loads_by_path(folder, capsys):
     model = ["--perception", str(folder / "labels")]
     assert (
         main(
@@ -102,7 +102,7 @@ def test_what_no_label_taught_stays_unknown(folder):
     assert scene.known.tolist() == [True, False, True, True, False]
 
 
-def test_answers_alone_reach_the_first_layers(folder, unoptimised):
+def test_answers_alone_reach_the_first_layers(folder):
     last = train(folder / "answers.toml", folder / "answers")
     before, after = (
         safetensors.numpy.load_file(folder / name / "weights.safetensors") for name in ("labels", "answers")

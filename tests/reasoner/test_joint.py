@@ -27,7 +27,7 @@ data = [{{ questions = "questions.json", programs = 4 }}]
 """
 
 
-def test_the_answers_gradient_reaches_both_models(tmp_path, unoptimised):
+def test_the_answers_gradient_reaches_both_models(tmp_path):
     generate(tmp_path, 4, question_options=QuestionOptions(per_scene=2, length="short"))
     (tmp_path / "joint.toml").write_text(JOINT)
     (tmp_path / "parser.toml").write_text(PARSER)

@@ -19,8 +19,6 @@ from symvqa.models.concepts import ConceptEmbeddings
 from symvqa.models.reasoner.counting import COUNTS
 from symvqa.models.reasoner.weights import OperationWeights, step_tokens
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 CLEVR, RNG = symvqa.load_domain(), np.random.default_rng(0)
 OBJECTS, PAIRS = RNG.normal(size=(3, 8)).astype(np.float32), RNG.normal(size=(3, 3, 4)).astype(np.float32)
 

@@ -20,8 +20,6 @@ from symvqa.training import train
 from symvqa.training.config import make_task, read_config
 from symvqa.training.loop import fit
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 RECIPES = Path(__file__).parents[2] / "recipes"
 ORACLE = """
 model = "reasoner"

@@ -17,8 +17,6 @@ from symvqa.models.reasoner.weights import step_tokens
 from symvqa.synthetic import generate
 from tests.training.toy import OLD, lines
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 
 def perception():
     network = PerceptionNetwork.load(OLD / "perception")

@@ -16,8 +16,6 @@ from symvqa.training.devices import Devices
 from symvqa.training.step import stepping
 from tests.training.toy import OLD, SETTINGS, Sums, use_cpus
 
-pytestmark = pytest.mark.usefixtures("unoptimised")
-
 FILES = f"questions = '{OLD}/data/questions.json', scenes = '{OLD}/data/scenes.json'"
 CONFIGS = {
     "perception": f"""start = '{OLD}/perception'
