@@ -68,6 +68,11 @@ def main(arguments: argparse.Namespace) -> int:
 
     use_cache()
     system, files, inputs = eval_inputs.read(arguments)
+    asked = ", ".join(arguments.questions)
+    if not any(map(len, files)):
+        raise InputError(f"{asked}: nothing was scored: there are no questions")
+    if not arguments.predictions and all(each.answer is None for file in files for each in file.records):
+        raise InputError(f"{asked}: nothing was scored: no question has an `answer`; use --predictions")
     if system is None:
         report = score_predictions(files, read_predictions(arguments.from_predictions, files))
     else:
@@ -98,10 +103,7 @@ def _check_report(arguments: argparse.Namespace, report: Report) -> None:
     )
     skipped += f"; {advice}" if advice else ""
     if not report.scored and not (arguments.predictions and report.skipped.total() < len(report.predictions)):
-        unanswered = "no question has an `answer`" + "; use --predictions" * bool(report.predictions)
-        cause = unanswered if any(map(len, report.files)) else "there are no questions"
-        cause = f"skipped {skipped}" if skipped else cause
-        raise InputError(f"{', '.join(arguments.questions)}: nothing was scored: {cause}")
+        raise InputError(f"{', '.join(arguments.questions)}: nothing was scored: skipped {skipped}")
     if skipped:
         hint = "; --true-scenes numbers an image's objects" * (
             "object indices for an answer" in report.skipped

@@ -98,7 +98,10 @@ class Objects:
         at, values, place = self.column("confidence")
         existence.reshape(-1)[at] = each_of(values, probability, place)
         at, values, _ = self.column("id")
-        ids = dict(zip(at.tolist(), map(str.encode, map(_ID.encode, values)), strict=True))
+        images = images_of(scenes, self.places.__getitem__)
+        with located("an id or a file name"):
+            ids = dict(zip(at.tolist(), map(str.encode, map(_ID.encode, values)), strict=True))
+            names = padded_texts([msgspec.json.encode(each) for each in images])
         arrays: dict[str, Any] = {
             "existence": existence,
             "mask": self.mask,
@@ -118,9 +121,7 @@ class Objects:
             )
             if ids
             else None,
-            "images": padded_texts(
-                [msgspec.json.encode(each) for each in images_of(scenes, self.places.__getitem__)]
-            ),
+            "images": names,
         }
         return Scenes(**arrays, relation_slots=None, domain=domain, logits=False)
 

@@ -28,7 +28,8 @@ def decode(data: bytes) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = decode(path.read_bytes())
     try:
-        return tomllib.loads(decode(path.read_bytes()))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"not valid TOML: {error}") from None

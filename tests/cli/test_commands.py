@@ -14,10 +14,8 @@ SCENE = ["--scenes", str(EXAMPLES / "scene.json")]
 
 
 @pytest.fixture
-def call(capsys, monkeypatch):
+def call(capsys):
     """Gives the exit status, the output (parsed if it is JSON) and the errors."""
-    # The cache is a setting of the whole process, which the other tests share.
-    monkeypatch.setattr("symvqa.cli.cache.use_cache", lambda: None)
 
     def call(*arguments):
         status = main(list(map(str, arguments)))
@@ -209,7 +207,7 @@ def test_eval_takes_scenes_of_many_sizes(call, tmp_path):
 
 def test_the_process_fills_its_cache_and_check_loads_no_jax(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR", raising=False)
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
 
     def process(*arguments):
         command = [sys.executable, "-X", "importtime", "-m", "symvqa", *arguments]

@@ -37,8 +37,7 @@ def test_the_summary_is_on_stdout_and_progress_on_stderr(run, tmp_path, capsys):
     assert "2/2" in shown.err
 
 
-def test_json_and_images(run, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("symvqa.cli.cache.use_cache", lambda: None)  # It would outlast the test.
+def test_json_and_images(run, tmp_path, capsys):
     run("--json", "--images", "--image-size", "128", "128", "--split", "val")
     summary = json.loads(capsys.readouterr().out)
     assert summary == {"out": str(tmp_path), "scenes": 2, "questions": 20, "images": 2}

@@ -295,7 +295,7 @@ def test_written_programs_on_a_soft_scene():
         # An owner's confidence counts once on the way to its parts.
         "the(not jet) | parts | exist",
         "select(bus) | parts | exist",
-        'difference(select(part), parts(the(jet))) | filter("front wheel" and not "front left wheel") | exist',
+        'difference(select(part), parts(the(jet)))|filter("front wheel" and not "front left wheel") | exist',
     )
     expected = [0.8 * 0.9, 0.8 * 0.6, 1 - (1 - 0.8 * 0.7) * (1 - 0.5 * 0.7), 0.5, 0.9, 1, 0.8 * 0.9, 0]
     np.testing.assert_allclose(np.asarray(result.distribution)[:, 1], expected, atol=1e-5)

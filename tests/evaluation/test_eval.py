@@ -37,7 +37,6 @@ def write(name, content):
 @pytest.fixture
 def call(capsys, monkeypatch, tmp_path):
     """Runs `eval` in a folder where `seen.json` takes the red cube of `true.json` for a sphere."""
-    monkeypatch.setattr("symvqa.cli.cache.use_cache", lambda: None)
     monkeypatch.setattr("symvqa.explain.report._FEW_OBJECTS", 0)
     monkeypatch.chdir(tmp_path)
     others = [thing("blue", "sphere", 20), thing("green", "cube", 40)]

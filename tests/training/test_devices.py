@@ -48,7 +48,6 @@ def test_processes_need_a_batch_that_they_can_share(monkeypatch):
     ],
 )
 def test_bad_options_are_refused_before_any_connection(options, message, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("symvqa.cli.cache.use_cache", lambda: None)
     monkeypatch.delattr(jax.distributed, "initialize")
     assert main(["train", "a.toml", "--out", str(tmp_path), *options.split()]) == 2
     assert message in capsys.readouterr().err
