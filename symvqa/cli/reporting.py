@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from symvqa.explain import Trace
     from symvqa.language.ir import Program
 
+PHOTOGRAPHS = "for a photograph, use `symvqa run` with --domain gqa, which has a detector of its own"
 _SHOWN = 10
 
 
@@ -47,7 +48,7 @@ def report(
         return content, _answer_lines(answer)
     headline = f"no answer: {no_answer(answer, program, scene)}"
     if answer.status in REFUSALS:
-        return content, headline
+        return content, headline + f"\nhelp: {PHOTOGRAPHS}" * (answer.status == "out_of_domain")
     failure = failing_step(program, scene, arguments.semantics, arguments.min_validity)
     lines = [
         headline,

@@ -42,9 +42,13 @@ def _program(arguments: argparse.Namespace, domain: Domain) -> Program:
     try:
         return options.read_program(arguments, domain)
     except ProgramError as error:
-        # The scenes may be of another domain than the default one, and their error then names it.
-        if error.message.startswith("unknown") and arguments.scenes is not None and arguments.domain is None:
+        if not error.message.startswith("unknown") or arguments.domain is not None:
+            raise
+        if arguments.scenes is not None:
             from symvqa.datasets.scene_files import SceneFile
 
+            # The scenes may be of another domain than the default one, and their error then names it.
             SceneFile(arguments.scenes, domain)
+        elif arguments.perception is None and not error.message.startswith("unknown operation"):
+            error.help = "\nhelp: ".join(filter(None, [error.help, reporting.PHOTOGRAPHS]))
         raise

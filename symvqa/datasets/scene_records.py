@@ -149,7 +149,7 @@ class Objects:
     def attribute(self, attribute: Attribute, domain: Domain) -> tuple[np.ndarray, Any]:
         """The columns, and the scenes that know them. If only some objects have it, it must be optional."""
         at, values, place = self.column(
-            attribute.name, *(w for w, found in domain.names.items() if attribute in found)
+            attribute.name, *(w for w in self.keys.values() if attribute in domain.names.get(w, ()))
         )
         weights = np.zeros((self.mask.size, len(attribute.outcomes)), np.float32)
         outcome = cache(partial(domain.outcome, attribute))

@@ -76,6 +76,8 @@ def test_photographs_get_no_answer(perception, data, capsys):
         "out_of_domain",
         {},
     )
+    assert main(["run", "count(scene)", "--image", str(photographs[0])]) == 1
+    assert "--domain gqa" in capsys.readouterr().out
 
 
 def test_eval_reads_real_images(data, capsys):

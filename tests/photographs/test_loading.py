@@ -67,11 +67,18 @@ def test_a_damaged_folder_names_the_cause(tiny, tmp_path, name, change, message)
         symvqa.load_perception(path.parent, "coco").scene(np.zeros((9, 9, 3), np.uint8))
 
 
+def test_a_word_for_photographs_without_a_domain_says_which_to_give(capsys):
+    assert main(["run", "select(dog) | count", "--image", "a.jpg"]) == 2
+    assert "--domain gqa" in capsys.readouterr().err
+
+
 def test_a_folder_that_is_empty_or_comes_without_a_domain_says_what_to_do(tiny, tmp_path, capsys):
     command = ["run", "count(scene)", "--image", "a.jpg", "--perception"]
     assert main([*command, str(tiny)]) == 2 and "add --domain gqa" in capsys.readouterr().err
     with pytest.raises(symvqa.InputError, match=r"lacks config\.json, vocab\.json"):
         symvqa.load_perception(tmp_path, "gqa")
+    with pytest.raises(symvqa.InputError, match="give the model's folder"):
+        symvqa.load_perception(tiny / "model.safetensors", "gqa")
 
 
 @pytest.mark.parametrize(

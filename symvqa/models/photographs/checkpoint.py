@@ -59,6 +59,8 @@ class Checkpoint:
 
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
+        if self.folder.is_file():
+            raise InputError(f"{folder}: this is a file; give the model's folder")
         if absent := [name for name in FILES if not (self.folder / name).is_file()]:
             raise InputError(
                 f"{folder}: it is not a saved model's folder, and of OWL-ViT's files it lacks "
