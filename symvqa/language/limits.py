@@ -35,7 +35,7 @@ BODIES = 1024
 TOLERANCE = 0.02
 """How far from 1 a distribution may sum. Within this it is normalised."""
 
-PIXELS = 64_000_000
+PIXELS = 80_000_000
 """Pixels in an image."""
 
 WEIGHT = 100

@@ -93,8 +93,8 @@ def test_a_cut_off_file_is_an_error(tmp_path, suffix):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (png(9000, 9000, 8, []), "9,000 x 9,000 pixels; the limit is 64,000,000"),
-        (png(60000, 60000, 8, []), "the limit is 64,000,000"),
+        (png(9000, 9000, 8, []), "9,000 x 9,000 pixels; the limit is 80,000,000"),
+        (png(60000, 60000, 8, []), "the limit is 80,000,000"),
         (b"", "not an image"),
         (b"%!PS-Adobe-3.0 EPSF-3.0", "not an image"),
     ],
