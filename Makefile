@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel
+.PHONY: demo test lint wheel wheel-works
 
 demo: .venv/installed
 	$(BIN)/symvqa run examples/programs/more_reds.svq --scenes examples/scene.json
@@ -22,6 +22,9 @@ lint: .venv/installed-dev
 wheel: .venv/installed-dev
 	rm -rf dist
 	$(BIN)/python -m build --no-isolation --outdir dist
+
+wheel-works: wheel
+	.ci/wheel-works
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -15,16 +15,19 @@ from symvqa import evaluation, synthetic
 def functions(folder):
     """For each row, what its sizes count, the sizes, and what prepares a call."""
 
+    def holding(count):
+        return next(each for each in SCENES if 10 * each >= count)
+
     @cache
     def questions(count):
-        return symvqa.read_questions(folder / f"s{max(10, count // 10)}/questions.json").only(range(count))
+        return symvqa.read_questions(folder / f"s{holding(count)}/questions.json").only(range(count))
 
     @cache
     def scenes(count):
         return symvqa.read_scenes(folder / f"s{count}/scenes.json")
 
     def batch(count):
-        own = noisy(scenes(max(10, count // 10)))
+        own = noisy(scenes(holding(count))[: max(1, count // 10)])
         return questions(count).pack(), own, questions(count).scene_index(own).astype(np.int32)
 
     def texts(count):

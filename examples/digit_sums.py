@@ -24,7 +24,7 @@ def adds_up_to(total):
     return f"exist(select({' or '.join(ways)}))"
 
 
-PROGRAMS = symvqa.pack([adds_up_to(total) for total in range(19)], DOMAIN)
+PROGRAMS = symvqa.pack([adds_up_to(total) for total in range(19)], DOMAIN).specialised()
 
 
 def perceive(network, pairs):

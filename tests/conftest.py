@@ -67,19 +67,30 @@ def _own_cache(tmp_path_factory):
         jax.config.update(f"jax_{name}", type(value)(os.environ[f"JAX_{name.upper()}"]))
 
 
+@pytest.fixture(scope="module")
+def optimised():
+    """For tests that run their code for longer than it takes to compile."""
+    import jax
+
+    before = jax.config.values["jax_disable_most_optimizations"]
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
 @pytest.fixture
 def shell(tmp_path, monkeypatch, capsys):
     """Runs a line of the manual in this process, beside a link to the examples, and gives its output."""
     monkeypatch.chdir(tmp_path)
     Path("examples").symlink_to(ROOT / "examples")
 
-    def run(line):
+    def run(line, statuses=(0,)):
         command, *arguments = shlex.split(line)
         if command == "python":
             monkeypatch.setattr(sys, "argv", arguments)
             runpy.run_path(arguments[0], run_name="__main__")
         else:
-            assert (command, main(arguments)) == ("symvqa", 0)
+            assert command == "symvqa" and main(arguments) in statuses
         return capsys.readouterr().out
 
     return run

@@ -1,6 +1,7 @@
 """The manual's examples run, and its tables say what the code does."""
 
 import doctest
+import json
 import re
 
 import pytest
@@ -14,16 +15,17 @@ from tests.manual import PAGES, ROOT, blocks
 LANGUAGE = PAGES["language.md"]
 
 
-def test_each_program_in_the_language_reference_gives_its_answer():
-    examples = [
-        re.split(r"\s*# gives ", each)
-        for block in blocks("language.md", "svq")
-        for each in block.strip().split("\n\n")
-    ]
-    assert len(examples) > 10
-    programs, expected = zip(*examples, strict=True)
-    scene = symvqa.read_scenes(ROOT / "examples" / "scene.json")[0]
-    assert [str(each.answer or each.status) for each in symvqa.run(programs, scene)] == list(expected)
+def test_the_programs_of_the_language_reference_and_of_the_examples_give_their_answers():
+    shown = [each for block in blocks("language.md", "svq") for each in block.strip().split("\n\n")]
+    expected = dict(re.split(r"\s*# gives ", each) for each in shown)
+    records = json.loads((ROOT / "examples/questions.json").read_text())["questions"]
+    assert len(expected) > 10 and len(records) == 30
+    expected |= {each["program_text"]: str(each["answer"]) for each in records}
+    for name, answer in (("more_reds", "yes"), ("odd_one_out", "[2, 3, 4]")):
+        expected[(ROOT / f"examples/programs/{name}.svq").read_text()] = answer
+    answers = symvqa.run(list(expected), symvqa.read_scenes(ROOT / "examples/scene.json")[0])
+    found = [str(each.status if each.answer is None else each.answer) for each in answers]
+    assert dict(zip(expected, found, strict=True)) == expected
 
 
 def test_the_reference_has_a_row_for_each_operation_and_definition():

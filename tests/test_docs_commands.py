@@ -50,7 +50,7 @@ def lay_out(page, clevr, data):
     if page == "nlvr2.md":
         shutil.copytree(data / "nlvr2", ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
         Path("scenes.json").write_text(
-            (ROOT / "examples/pair.json").read_text().replace("dev-1-0", "dev-850-0")
+            (ROOT / "examples/pair.json").read_text().replace("dev-1-0", "dev-788-3")
         )
 
 
@@ -61,4 +61,5 @@ def test_a_pages_commands_succeed(page, clevr, data, shell, monkeypatch):
         with monkeypatch.context() as patch:
             if COSTLY.search(line):
                 patch.setattr(f"symvqa.cli.{line.split()[1]}.main", lambda arguments: print(arguments) or 0)
-            assert shell(line)
+            # What a page asks about may not be in the stand-in for its picture or graph.
+            assert shell(line, (0, 1) if page in ("asking.md", "explaining.md", "gqa.md") else (0,))

@@ -44,7 +44,7 @@ def main(folder):
     embeddings = np.load(folder / "embeddings.npy")[records]
 
     questions = symvqa.read_questions(folder / "train.json", DOMAIN)
-    programs, index = questions.pack(), questions.scene_index(scenes)
+    programs, index = questions.pack().specialised(), questions.scene_index(scenes)
     targets = symvqa.encode(programs, questions.answers)
     # A photo in which nothing was detected has no scene, and its questions have the index -1.
     batches = np.random.default_rng(0).choice(np.flatnonzero(index >= 0), (STEPS, BATCH))

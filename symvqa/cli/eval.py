@@ -15,6 +15,8 @@ from symvqa.language.printable import printable
 if TYPE_CHECKING:
     from symvqa.evaluation.accuracy import Report
 
+_ANSWERLESS = "no question has an `answer`; use --predictions"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -71,8 +73,13 @@ def main(arguments: argparse.Namespace) -> int:
     asked = ", ".join(arguments.questions)
     if not any(map(len, files)):
         raise InputError(f"{asked}: nothing was scored: there are no questions")
-    if not arguments.predictions and all(each.answer is None for file in files for each in file.records):
-        raise InputError(f"{asked}: nothing was scored: no question has an `answer`; use --predictions")
+    answerless = all(each.answer is None for file in files for each in file.records)
+    if (
+        answerless
+        and not arguments.predictions
+        and any(each.has_program for file in files for each in file.records)
+    ):
+        raise InputError(f"{asked}: nothing was scored: {_ANSWERLESS}")
     if system is None:
         report = score_predictions(files, read_predictions(arguments.from_predictions, files))
     else:
@@ -103,7 +110,8 @@ def _check_report(arguments: argparse.Namespace, report: Report) -> None:
     )
     skipped += f"; {advice}" if advice else ""
     if not report.scored and not (arguments.predictions and report.skipped.total() < len(report.predictions)):
-        raise InputError(f"{', '.join(arguments.questions)}: nothing was scored: skipped {skipped}")
+        cause = f"skipped {skipped}" if skipped else _ANSWERLESS
+        raise InputError(f"{', '.join(arguments.questions)}: nothing was scored: {cause}")
     if skipped:
         hint = "; --true-scenes numbers an image's objects" * (
             "object indices for an answer" in report.skipped

@@ -99,8 +99,8 @@ class Objects:
         existence.reshape(-1)[at] = each_of(values, probability, place)
         at, values, _ = self.column("id")
         images = images_of(scenes, self.places.__getitem__)
-        with located("an id or a file name"):
-            ids = dict(zip(at.tolist(), map(str.encode, map(_ID.encode, values)), strict=True))
+        ids = dict(zip(at.tolist(), map(str.encode, map(_ID.encode, values)), strict=True))
+        with located("an image's name"):
             names = padded_texts([msgspec.json.encode(each) for each in images])
         arrays: dict[str, Any] = {
             "existence": existence,

@@ -172,6 +172,6 @@ def _over_worlds(pairing: Pairing, active: Array, worlds: int, key: Array) -> Ou
             tables = tables.weighted(DIRECT, applies.reshape(-1, *shape[1:]).astype(jnp.float32))
         return loops.by_pass(_run(DIRECT, many, tables, counted), len(numbers))
 
-    build = loops.build_for(DIRECT, pairing.programs.layout, scenes.objects)
+    build = loops.build_for(DIRECT, pairing.programs, scenes.objects)
     total = loops.mixture_of_passes(build, lanes, run, rounds)
     return total._replace(log_validity=total.log_validity - jnp.log(jnp.float32(worlds)))

@@ -54,7 +54,7 @@ def log_likelihood(
 
     >>> from symvqa import Scenes, pack
     >>> scene = Scenes.from_logits({"size": [[30.0, -30.0]]})
-    >>> float(log_likelihood(pack("exist(select(large))"), scene, True))
+    >>> float(log_likelihood(pack("exist(select(large))").specialised(), scene, True))
     -60.0
     """
     return _entry(False, *_checked(programs, scenes, answers, index), as_array(weights))

@@ -12,7 +12,6 @@ from jaxtyping import Array, Int
 
 from symvqa.executor.algebra import Algebra, Chance, Weight, at_most_certain
 from symvqa.executor.instructions import LOOPS_PER_LEVEL
-from symvqa.executor.layout import Layout
 from symvqa.executor.machine import Score, impossible, run_units, score_units
 from symvqa.executor.programs import Programs, Units
 from symvqa.executor.schedule import Lanes, make_job
@@ -28,8 +27,9 @@ _LANES = 4096
 """A small batch runs several passes of a loop at once, up to about this many lanes."""
 
 
-def build_for(algebra: Algebra, layout: Layout, objects: int) -> Build:
-    return Build(algebra, layout.kinds, objects, layout.window, layout.width(objects), layout.steps)
+def build_for(algebra: Algebra, programs: Programs, objects: int) -> Build:
+    layout = programs.layout
+    return Build(algebra, programs.kinds, objects, layout.window, layout.width(objects), layout.steps)
 
 
 def mixture(algebra: Algebra, outcomes: Outcome) -> Outcome:
@@ -77,7 +77,7 @@ class Runner:
 
     def __init__(self, algebra: Algebra, programs: Programs, tables: Tables) -> None:
         self.tables, self.levels, objects = tables, programs.layout.levels, tables.slots.shape[1]
-        self.build, self.weights = build_for(algebra, programs.layout, objects), programs.layout.weights
+        self.build, self.weights = build_for(algebra, programs, objects), programs.layout.weights
         self.loops = len(self.levels) - 1 + sum(level.picks for level in self.levels)
         if objects**self.loops > limits.PASSES:
             raise InputError(

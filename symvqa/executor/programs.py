@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from symvqa.executor.batch import Batch, static, text_rows
-from symvqa.executor.instructions import Instruction, Unit
+from symvqa.executor.instructions import Instruction, Kind, Unit
 from symvqa.executor.layout import Layout, label_text, needed_layout
 from symvqa.executor.lowering.lower import lower
 from symvqa.executor.lowering.lowered import Lowered, named_slot
@@ -53,6 +53,7 @@ class Programs(Batch):
         reading: each program's place in `RUNNABLE`, and its `Lowered.first` and `Lowered.subtracted`.
         named: by `named_slot`, what each program needs a scene to know.
         weights: as set by hand, for each of `Program.steps`.
+        unused: a bit for each kind of instruction that is left out of the compilation.
     """
 
     units: tuple[Units, ...]
@@ -63,10 +64,24 @@ class Programs(Batch):
     domain: Domain = static()
     layout: Layout = static()
     semantics: Semantics = static()
+    unused: int = dataclasses.field(default=0, metadata={"static": True})
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.reading.shape[:-1]
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        return tuple(each for each in self.layout.kinds if not self.unused >> each & 1)
+
+    def specialised(self) -> Programs:
+        """The same programs, to be compiled with only the instructions that they use. Call it outside `jit`.
+
+        That compilation is shorter and serves their slices, but not other programs.
+        """
+        used = {kind for each in self.units for kind in np.unique(np.asarray(each.code)[..., 0]).tolist()}
+        unused = sum(1 << each for each in set(self.layout.kinds) - used - {Kind.WEIGHT})
+        return dataclasses.replace(self, unused=unused)
 
     def __repr__(self) -> str:
         return f"Programs(shape={self.shape}, domain={self.domain.name!r}, semantics={self.semantics.name!r})"

@@ -97,7 +97,7 @@ def test_a_table_of_predictions_with_confidences(tmp_path):
 
 def test_half_a_character_and_an_endless_number_are_input_errors(tmp_path):
     with pytest.raises(symvqa.InputError, match="half of a character"):
-        symvqa.read_scenes({"objects": [{"id": "\ud800"}]})
+        symvqa.read_scenes({"objects": [], "image_filename": "\ud800"})
     (tmp_path / "long.toml").write_text("size = " + "9" * 5000)
     with pytest.raises(symvqa.InputError, match="not valid TOML"):
         symvqa.load_domain(tmp_path / "long.toml")

@@ -45,7 +45,7 @@ def test_the_gradient_of_the_loss_lowers_for_accelerators():
 def test_each_scenes_own_gradient_lowers_for_accelerators():
     # `additive` goes through the same custom gradients, and is quicker to trace.
     programs, gradients = (
-        symvqa.pack("count(scene)", semantics="additive"),
+        symvqa.pack("count(scene)", semantics="additive").specialised(),
         jax.vmap(jax.grad(loss), (0, None)),
     )
     exported = assert_lowers_for_accelerators(gradients, np.stack([SIZES] * 3), programs)
@@ -59,7 +59,7 @@ def round_trip(*trees):
 
 @pytest.mark.parametrize("semantics", ["probabilistic", "additive", symvqa.sampled(7)])
 def test_pytrees_keep_their_domain_layout_and_semantics(semantics):
-    programs = symvqa.pack(["select(dog) | count"], "coco", semantics=semantics)
+    programs = symvqa.pack(["select(dog) | count"], "coco", semantics=semantics).specialised()
     trees = programs, symvqa.from_detections([[0, 0, 9, 9]], [0.9], [18]), symvqa.encode(programs, [1])
     assert round_trip(*trees).out_tree == jax.tree.structure(trees)
 

@@ -142,14 +142,17 @@ def test_gradients_are_finite_at_probabilities_of_0_and_1():
         assert all(np.isfinite(each).all() and np.abs(each).max() < 100 for each in gradients.values())
 
 
-def test_the_loss_is_the_mean_and_so_is_its_gradient():
-    programs, scenes = random_batch(0, CORE)[1], logit_scenes(0, sharpness=8)
+def test_the_loss_is_the_mean_and_so_is_its_gradient_for_specialised_programs_too():
+    texts = [f"count(select({each})) + 1" for each in toys.TOYS.attributes[0].values[:2]] * (BATCH // 2)
+    programs, scenes = symvqa.pack(texts, toys.TOYS, layout=CORE), logit_scenes(0, sharpness=20)
     targets, numbers = likeliest(programs, logit_scenes(100))[0], numbers_of(scenes)
     expected, each = scored(numbers, programs, scenes, targets)
     assert ((each < -18) & (each > LEAST)).any()
     assert (each > -18).any()
     loss = quick_jit(
-        jax.value_and_grad(lambda n: symvqa.loss(programs, dataclasses.replace(scenes, **n), targets))
+        jax.value_and_grad(
+            lambda n: symvqa.loss(programs.specialised(), dataclasses.replace(scenes, **n), targets)
+        )
     )
     value, gradients = loss(numbers)
     assert float(value) == pytest.approx(-float(each.mean()), rel=1e-5)

@@ -1,10 +1,11 @@
-"""Random well-typed programs, all in one layout so that the machine compiles once."""
+"""Random well-typed programs, in two layouts so that the machine compiles twice."""
 
 import dataclasses
 from functools import cache
 
 import jax
 import numpy as np
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -13,15 +14,19 @@ from symvqa.evaluation.enumeration import distance, true_outcome, worlds
 from symvqa.executor.layout import Level
 from tests import toys
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 ROOMY = symvqa.Layout(
     steps=256, masks=32, counts=8, groups=3, attributes=8, levels=(Level(2, 3), Level(1, 2), Level(0, 0))
 )
+FLAT = dataclasses.replace(ROOMY, levels=(Level(0, 0),))
 SCENES, OBJECTS = 16, 5
 
 
 def answers(program, scenes, semantics="probabilistic"):
     try:
-        packed = symvqa.pack(program, layout=ROOMY, semantics=semantics)
+        flat = symvqa.pack(program, semantics=semantics).layout.levels == FLAT.levels
+        packed = symvqa.pack(program, layout=FLAT if flat else ROOMY, semantics=semantics)
     except symvqa.InputError as error:
         assume("layout" not in str(error))
         raise

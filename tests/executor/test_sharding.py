@@ -32,7 +32,7 @@ def on(kind, array):
 
 
 def check_each_device_runs_its_own_scenes():
-    programs = symvqa.pack(TEXTS[0])
+    programs = symvqa.pack(TEXTS[0]).specialised()
     compiled = jax.jit(lambda large: symvqa.execute(programs, scenes_of(large))).lower(
         on(AxisType.Auto, LARGE)
     )
@@ -44,7 +44,7 @@ def check_each_device_runs_its_own_scenes():
 
 
 def check_an_uneven_batch_on_explicit_axes_has_the_loss_and_gradient():
-    programs = symvqa.pack(TEXTS, semantics="minmax")
+    programs = symvqa.pack(TEXTS, semantics="minmax").specialised()
     targets = symvqa.encode(programs, [[0]] * len(TEXTS))
 
     def written_out(large):

@@ -119,7 +119,7 @@ def test_bad_arguments(parser, farm):
         (lambda: parser.parse([None]), "a question is text"),
         (lambda: parser.parse(QUESTION, beam=0), "the beam is 0"),
         (lambda: parser.ask([QUESTION] * 3, scenes, [0, 0]), "3 questions for 2 scenes"),
-        (lambda: symvqa.load_parser(domain=farm), "train a parser for that one"),
+        (lambda: symvqa.load_parser(domain=farm), "train a model for that one"),
         (lambda: symvqa.load_parser(SHIPPED / "clevr-perception"), "not a parser model"),
     ):
         with pytest.raises(symvqa.InputError, match=message):

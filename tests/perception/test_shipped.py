@@ -12,6 +12,8 @@ from symvqa.cli.main import main
 from symvqa.models.saving import SHIPPED
 from symvqa.synthetic import examples, render
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 FOLDER = SHIPPED / "clevr-perception"
 
 

@@ -13,6 +13,8 @@ from symvqa.synthetic.scenes import sample_scene, sample_scenes
 from symvqa.synthetic.shifts import SHAPES
 from symvqa.synthetic.visibility import Solid, visible_pixels
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 
 def thing(x=0.0, y=0.0, **changes):
     item = {"shape": "sphere", "color": "red", "material": "rubber", "size": "large", "rotation": 0.3}
