@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from symvqa.language.errors import InputError
+from symvqa.language.errors import InputError, located
 from symvqa.language.text import fold
 
 PathLike = str | os.PathLike[str]
@@ -85,8 +85,9 @@ def each_of(values: Sequence[Any], read: Callable[[Any], T], place: Callable[[in
     results: list[T] = []
     try:
         results.extend(map(read, values))
-    except InputError as error:
-        raise InputError(f"{place(len(results))}: {error}") from None
+    except (InputError, UnicodeEncodeError):
+        with located(place(len(results))):
+            raise
     return results
 
 
@@ -94,7 +95,7 @@ def all_typed(values: Sequence[Any], kind: Any, place: Callable[[int], str]) -> 
     """As `each_of` with `typed`, in one call to the library while all is well."""
     try:
         return typed(values, list[kind])
-    except InputError:
+    except (InputError, UnicodeEncodeError):
         return each_of(values, lambda value: typed(value, kind), place)
 
 

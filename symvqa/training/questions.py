@@ -174,7 +174,9 @@ def _runnable(
 ) -> tuple[Packer, np.ndarray]:
     """The packer of the questions whose operations the semantics has, and which those are."""
     try:
-        return questions.packer(semantics), np.ones(len(questions), bool)
+        packer = questions.packer(semantics)
+        # Finding the layout lowers the programs, which fails if one has an operation that is lacking.
+        return packer, np.full(len(questions), bool(packer.layout))
     except InputError:
         if not semantics.logits:
             raise

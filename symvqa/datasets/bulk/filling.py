@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -60,15 +61,20 @@ class TemplatePacker(Packer):
         for position in np.flatnonzero(~self.skeletons.regular).tolist():
             self.chosen[position] = templates + irregular.setdefault(read(position), len(irregular))
         self.sources += irregular
-        self._lowered = each_of(
-            self.sources,
-            self._lower,
-            lambda source: place(int(np.argmax(self.chosen == source))),
-        )
+        self._templates, self._place = templates, place
+
+    @cached_property
+    def _lowered(self) -> list[Lowered]:
+        return each_of(self.sources, self._lower, lambda at: self._place(int(np.argmax(self.chosen == at))))
+
+    @cached_property
+    def packed(self) -> Programs | None:
         # With no templates to fill in, packing a batch at a time keeps wide masks out of memory.
-        if templates:
-            self.packed = pack_lowered(self._lowered, domain, semantics, self.layout)
-            self._find_blanks(np.asarray(self.packed.units[0].code[:templates]))
+        if not self._templates:
+            return None
+        packed = pack_lowered(self._lowered, self.domain, self.semantics, self.layout)
+        self._find_blanks(np.asarray(packed.units[0].code[: self._templates]))
+        return packed
 
     def pack(self, positions: np.ndarray) -> Programs:
         if self.packed is None:

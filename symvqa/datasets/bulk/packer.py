@@ -19,7 +19,7 @@ from symvqa.language.ir import Program, Type
 
 
 class Packer(ABC):
-    """Gives what `pack` would, for any of a file's programs.
+    """Gives what `pack` would, for any of a file's programs. Nothing is lowered until it is needed.
 
     Attributes:
         sources: programs that stand for all of the file's, in their shapes and their choices of answers.
@@ -33,7 +33,10 @@ class Packer(ABC):
         self.domain, self.semantics, self._given = domain, semantics, layout
         self.sources: list[Program] = []
         self.chosen = np.zeros(count, np.intp)
-        self.packed: Programs | None = None
+
+    @cached_property
+    def packed(self) -> Programs | None:
+        return None
 
     @cached_property
     def layout(self) -> Layout:
