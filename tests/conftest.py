@@ -24,7 +24,7 @@ if version("jaxlib").startswith("0.10."):
 # Tracing makes many objects and few cycles.
 gc.set_threshold(200_000, 20, 100)
 
-LONGEST = ("reasoner/test_training", "executor/test_gradients", "test_examples", "executor/test_properties")
+LONGEST = ("executor/test_gradients", "executor/test_properties", "perception/", "reasoner/", "test_")
 """Files that start first, so that no worker is left alone with one at the end."""
 
 settings.register_profile(

@@ -45,10 +45,10 @@ class StepValues(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Arguments of `execute`."""
+    """Arguments of `execute`, whose `index` is `places`."""
 
     programs: Programs
-    index: Int[np.ndarray, " lanes"]
+    places: Int[np.ndarray, " lanes"]
     weights: Float[np.ndarray, "lanes steps"] | None
 
 
@@ -159,7 +159,7 @@ def execute_all(
     """As `execute`, to NumPy arrays, in batches whose size does not depend on the number of programs."""
     placed = jax.device_put(scenes.anonymous())
     parts = [
-        execute(each.programs, placed, each.index, weights=each.weights, min_validity=min_validity, key=key)
+        execute(each.programs, placed, each.places, weights=each.weights, min_validity=min_validity, key=key)
         for each in batches(programs, scenes.domain, index, semantics, weights)
     ]
     return jax.tree.map(lambda *arrays: np.concatenate(arrays)[: len(programs)], *map(on_host, parts))

@@ -1,6 +1,9 @@
 """Training for a domain that is not CLEVR: coloured spots, labelled with their centres alone."""
 
 import json
+import os
+import subprocess
+import sys
 
 import jax
 import numpy as np
@@ -48,6 +51,13 @@ data = [{ folder = ".", scenes = "" }]
 """
 
 
+def trained(folder, name):
+    """The last metrics of a run. Its process is spared the tests' XLA flags, which slow augmentation."""
+    command = [sys.executable, "-m", "symvqa", "train", folder / f"{name}.toml", "--out", folder / name]
+    subprocess.run(command, env=os.environ | {"XLA_FLAGS": ""}, check=True)
+    return json.loads((folder / name / "metrics.jsonl").read_text().splitlines()[-1])
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder, rng, scenes, questions = tmp_path_factory.mktemp("spots"), np.random.default_rng(0), [], []
@@ -74,7 +84,7 @@ def folder(tmp_path_factory):
     (folder / "spots.toml").write_text(DOMAIN)
     (folder / "labels.toml").write_text(CONFIG + LABELS)
     (folder / "answers.toml").write_text(CONFIG + ANSWERS)
-    assert main(["train", str(folder / "labels.toml"), "--out", str(folder / "labels")]) == 0
+    trained(folder, "labels")
     return folder
 
 
@@ -103,7 +113,7 @@ def test_what_no_label_taught_stays_unknown(folder):
 
 
 def test_answers_alone_reach_the_first_layers(folder):
-    last = train(folder / "answers.toml", folder / "answers")
+    last = trained(folder, "answers")
     before, after = (
         safetensors.numpy.load_file(folder / name / "weights.safetensors") for name in ("labels", "answers")
     )
