@@ -101,7 +101,7 @@ class Support:
 
 def _run(changed: dict[str, Any], scenes: Any, batch: Batch, least: float) -> Result:
     scenes = replace(scenes, **{name: each[None] for name, each in changed.items()})
-    return execute(batch.programs, scenes, batch.index, weights=batch.weights, min_validity=least)
+    return execute(batch.programs, scenes, batch.places, weights=batch.weights, min_validity=least)
 
 
 def _support(arrays: Any, log_validity: Any, distribution: Any, wanted: Any) -> Any:
