@@ -75,6 +75,7 @@ def read(folder):
 
     from symvqa import read_questions
     from symvqa.datasets.scene_files import SceneFile
+    from symvqa.evaluation.accuracy import evaluate
 
     print(*(f"{each.name}: {each.stat().st_size / 2**20:,.0f} MB" for each in folder.iterdir()))
     scenes = timed("read the graphs", lambda: SceneFile(folder / "graphs.json", "gqa"))
@@ -82,11 +83,12 @@ def read(folder):
     packer = timed("make the packer", questions.packer)
     batches = np.random.default_rng(0).integers(len(questions), size=(20, 250))
     timed("pack 5,000 at random", lambda: [len(packer.pack(each)) for each in batches])
+    timed("evaluate them all", lambda: evaluate([questions], scenes))
     distinct = len({each.steps for each in questions.records})
     print(f"{len(scenes.records):,} graphs, {len(questions):,} questions, {distinct:,} distinct programs")
 
 
-def evaluate(folder):
+def compare(folder):
     from symvqa import read_questions
     from symvqa.datasets.scene_files import SceneFile
     from symvqa.evaluation import accuracy
@@ -125,4 +127,4 @@ if __name__ == "__main__":
             # Written by another process, so that this one's peak memory is the reader's.
             count = rest[0] if rest else {"read": "1000000", "eval": "10000"}[task]
             subprocess.run([sys.executable, __file__, "write", scratch, count], check=True)
-            {"read": read, "eval": evaluate}[task](Path(scratch))
+            {"read": read, "eval": compare}[task](Path(scratch))
