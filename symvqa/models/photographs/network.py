@@ -108,12 +108,18 @@ class Layer(nnx.Module):
             each(normed).reshape(len(tokens), self.heads, -1).swapaxes(0, 1)
             for each in (self.query, self.key, self.value)
         )
-        scores = jnp.einsum("hqd,hkd->hqk", query * query.shape[-1] ** -0.5, key, precision=_FULL)
-        weights = jax.nn.softmax(scores if hidden is None else jnp.where(hidden[None], -1e30, scores))
-        mixed = jnp.matmul(weights, value, precision=_FULL)
+        # One head's scores fit in a CPU's cache, and all of them together do not.
+        mixed = jax.lax.map(lambda head: _attend(head[0], head[1], head[2], hidden), (query, key, value))
         tokens += self.out(mixed.swapaxes(0, 1).reshape(tokens.shape))
         wide = self.up(self.between(tokens))
         return tokens + self.down(wide * jax.nn.sigmoid(1.702 * wide))
+
+
+def _attend(query: Array, key: Array, value: Array, hidden: Array | None) -> Float[Array, "tokens channels"]:
+    scores = jnp.inner(query * query.shape[-1] ** -0.5, key, precision=_FULL)
+    scores = scores if hidden is None else jnp.where(hidden, -1e30, scores)
+    weights = jnp.exp(scores - scores.max(-1, keepdims=True))
+    return jnp.matmul(weights, value, precision=_FULL) / weights.sum(-1, keepdims=True)
 
 
 @jax.jit
