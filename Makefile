@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel wheel-works
+.PHONY: demo test test-long lint wheel wheel-works
 
 demo: .venv/installed
 	$(BIN)/symvqa run examples/programs/more_reds.svq --scenes examples/scene.json
@@ -12,6 +12,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+
+test-long: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 -m long
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -112,6 +112,7 @@ def test_what_no_label_taught_stays_unknown(folder):
     assert scene.known.tolist() == [True, False, True, True, False]
 
 
+@pytest.mark.long
 def test_answers_alone_reach_the_first_layers(folder):
     last = trained(folder, "answers")
     before, after = (

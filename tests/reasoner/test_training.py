@@ -56,6 +56,7 @@ def test_true_scenes_teach_a_reasoner_that_perceived_ones_then_start_from(tmp_pa
     assert found.answer == [at for at, each in enumerate(objects) if each["size"] == "large"]
 
 
+@pytest.mark.long
 def test_the_gqa_recipe_runs_on_a_miniature(data, tmp_path, monkeypatch):
     folder, rng = tmp_path / "build/gqa", np.random.default_rng(0)
     (folder / "objects").mkdir(parents=True)
