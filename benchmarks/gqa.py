@@ -66,7 +66,7 @@ def timed(name, work):
     start = time.process_time()
     result = work()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
-    print(f"{name:<44}{time.process_time() - start:8.2f} s of CPU, peak {peak:,.0f} MB", flush=True)
+    print(f"{name:<52}{time.process_time() - start:8.2f} s of CPU, peak {peak:,.0f} MB", flush=True)
     return result
 
 

@@ -11,12 +11,12 @@ import gc
 import json
 import random
 import re
-import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from gqa import timed
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "superclevr"
 KINDS = {
@@ -65,14 +65,6 @@ def write(folder, kind, count):
             second.write(("," if copy else '{"questions": [') + filled(rng.sample(asked, per_copy), words))
         first.write("]}")
         second.write("]}")
-
-
-def timed(name, work):
-    start = time.process_time()
-    result = work()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
-    print(f"  {name:<52}{time.process_time() - start:8.2f} s, peak {peak:,.0f} MB", flush=True)
-    return result
 
 
 def compare(scene_file, question_file, repeat):
