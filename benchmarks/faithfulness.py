@@ -20,8 +20,8 @@ from symvqa.evaluation.diagnostics import module_outputs
 from symvqa.evaluation.grounding import box_iou
 from symvqa.evaluation.system import System
 from symvqa.evaluation.true_scenes import TrueScenes, present
-from symvqa.executor.geometry import centres
 from symvqa.models.perception.folder import ImageFolder
+from symvqa.scenes.geometry import centres
 from symvqa.synthetic import render
 from symvqa.synthetic.camera import HEIGHT, WIDTH
 

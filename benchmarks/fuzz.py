@@ -25,12 +25,12 @@ from symvqa.datasets.gold_boxes import read_gold_boxes
 from symvqa.datasets.images import read_picture
 from symvqa.datasets.predictions import read_choices, read_contrast_sets, read_predictions
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.executor.programs import pack_on_host
-from symvqa.executor.semantics import SEMANTICS
 from symvqa.language.text import decode
 from symvqa.models.perception import architecture
 from symvqa.models.saving import describe_model
 from symvqa.training.config import read_config
+from symvqa.vector.programs import pack_on_host
+from symvqa.vector.semantics import SEMANTICS
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA, FIXTURES = ROOT.parent / "shared" / "data", ROOT / "tests" / "fixtures" / "format1"

@@ -20,11 +20,11 @@ from scipy.special import logsumexp
 
 import symvqa
 from symvqa.datasets.gqa.vocabulary import vocabulary
-from symvqa.executor.geometry import areas
 from symvqa.models.photographs.priors import ADJECTIVES, CALIBRATION, FITTED, PRIORS
 from symvqa.models.photographs.relations import is_action, layout_of, layouts
 from symvqa.models.photographs.sight import Sight
 from symvqa.models.photographs.things import Names, Search
+from symvqa.scenes.geometry import areas
 
 DOMAIN = symvqa.load_domain("gqa")
 WORDS, NAMES = vocabulary(DOMAIN), Names(DOMAIN)

@@ -10,10 +10,10 @@ import numpy as np
 from workload import arguments, hardware, load, noisy, seconds
 
 import symvqa
-from symvqa.executor.lowering.lower import lower
-from symvqa.executor.programs import pack_lowered
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.reference import Reference
+from symvqa.vector.lowering.lower import lower
+from symvqa.vector.programs import pack_lowered
 
 PUBLISHED_CRISP = 130_000
 """Questions a second of NS-VQA's executor on two cores. The baseline is no less."""

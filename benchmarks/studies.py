@@ -11,13 +11,13 @@ import numpy as np
 import symvqa
 from symvqa.datasets.files import write_text
 from symvqa.evaluation.running import run_questions
-from symvqa.executor.geometry import centres
-from symvqa.executor.semantics import find_semantics
 from symvqa.models.perception.folder import ImageFolder
+from symvqa.scenes.geometry import centres
 from symvqa.synthetic import QuestionOptions, SceneOptions, generate
 from symvqa.training.config import make_task
 from symvqa.training.loop import fit
 from symvqa.training.records import CHECKPOINTS, check_folder
+from symvqa.vector.semantics import find_semantics
 
 ROOT = Path(__file__).resolve().parents[1]
 SEMANTICS = ("crisp", "threshold", "probabilistic")

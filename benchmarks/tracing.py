@@ -13,7 +13,7 @@ import numpy as np
 from workload import arguments, hardware, load, noisy
 
 import symvqa
-from symvqa.executor.origins import Origin
+from symvqa.inference.origins import Origin
 
 PROGRAM = "the(large and brown) | relate(right) | filter(metal) | count"
 

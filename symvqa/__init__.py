@@ -12,17 +12,13 @@ if TYPE_CHECKING:
     from symvqa.datasets.nlvr2.joining import join_images
     from symvqa.datasets.question_files import read_questions
     from symvqa.datasets.scene_files import read_scenes, save_scenes
-    from symvqa.executor.answering import Answer, describe, run
-    from symvqa.executor.execute import execute
-    from symvqa.executor.layout import Layout
-    from symvqa.executor.likelihood import log_likelihood, loss
-    from symvqa.executor.programs import Programs, pack
-    from symvqa.executor.result import Result, Status
-    from symvqa.executor.scenes import Scenes
-    from symvqa.executor.scoring import score_scenes
-    from symvqa.executor.semantics import Semantics, sampled
-    from symvqa.executor.targets import Targets, encode
     from symvqa.explain import trace
+    from symvqa.inference.answering import Answer, describe, run
+    from symvqa.inference.execute import execute
+    from symvqa.inference.likelihood import log_likelihood, loss
+    from symvqa.inference.result import Result, Status
+    from symvqa.inference.scoring import score_scenes
+    from symvqa.inference.targets import Targets, encode
     from symvqa.language.builder import Builder
     from symvqa.language.checker import parse
     from symvqa.language.domain_file import load_domain
@@ -30,6 +26,10 @@ if TYPE_CHECKING:
     from symvqa.language.ir import Program
     from symvqa.models.parser.parser import load_parser
     from symvqa.models.perception.seeing import load_perception
+    from symvqa.scenes.scenes import Scenes
+    from symvqa.vector.layout import Layout
+    from symvqa.vector.programs import Programs, pack
+    from symvqa.vector.semantics import Semantics, sampled
 
 _HOMES = {
     "datasets.clevr_programs": "program_from_nodes program_from_tokens",
@@ -37,16 +37,16 @@ _HOMES = {
     "datasets.nlvr2.joining": "join_images",
     "datasets.question_files": "read_questions",
     "datasets.scene_files": "read_scenes save_scenes",
-    "executor.answering": "Answer describe run",
-    "executor.execute": "execute",
-    "executor.layout": "Layout",
-    "executor.likelihood": "log_likelihood loss",
-    "executor.programs": "Programs pack",
-    "executor.result": "Result Status",
-    "executor.scenes": "Scenes",
-    "executor.scoring": "score_scenes",
-    "executor.semantics": "Semantics sampled",
-    "executor.targets": "Targets encode",
+    "inference.answering": "Answer describe run",
+    "inference.execute": "execute",
+    "vector.layout": "Layout",
+    "inference.likelihood": "log_likelihood loss",
+    "vector.programs": "Programs pack",
+    "inference.result": "Result Status",
+    "scenes.scenes": "Scenes",
+    "inference.scoring": "score_scenes",
+    "vector.semantics": "Semantics sampled",
+    "inference.targets": "Targets encode",
     "explain": "trace",
     "language.builder": "Builder",
     "language.checker": "parse",

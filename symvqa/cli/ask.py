@@ -24,7 +24,7 @@ def main(arguments: argparse.Namespace) -> int:
 
     from symvqa.cli.cache import use_cache
     from symvqa.cli.subject import Subject
-    from symvqa.executor import joint
+    from symvqa.inference import joint
     from symvqa.models.parser.parser import load_parser
 
     use_cache()

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from symvqa.executor.lowering.lower import lower
+    from symvqa.vector.lowering.lower import lower
 
     program = options.read_program(arguments)
     # Some limits show only in lowering.

@@ -134,7 +134,7 @@ def _system(arguments: argparse.Namespace) -> tuple[System, dict[str, Any]]:
     from symvqa.evaluation.running import SceneSource
     from symvqa.evaluation.system import System
     from symvqa.evaluation.true_scenes import TrueScenes
-    from symvqa.executor.semantics import find_semantics
+    from symvqa.vector.semantics import find_semantics
 
     domain, paths, read, truth, training = options.chosen_domain(arguments), None, None, None, None
     scenes: SceneSource

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from symvqa.executor.semantics import MIN_VALIDITY, SEMANTICS
 from symvqa.language import limits
 from symvqa.language.errors import InputError, located
 from symvqa.language.text import decode
+from symvqa.vector.semantics import MIN_VALIDITY, SEMANTICS
 
 if TYPE_CHECKING:
     from symvqa.language.domain import Domain

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from symvqa.cli import options, reporting
 from symvqa.cli.notepad import Notepad
-from symvqa.executor.semantics import find_semantics
 from symvqa.language.errors import InputError, unknown
 from symvqa.language.ir import Program
 from symvqa.language.printable import printable
+from symvqa.vector.semantics import find_semantics
 
 if TYPE_CHECKING:
     from symvqa.cli.subject import Subject

@@ -14,10 +14,10 @@ from symvqa.language.errors import InputError, listing
 from symvqa.language.printable import printable
 
 if TYPE_CHECKING:
-    from symvqa.executor.answering import Answer, Found
-    from symvqa.executor.scenes import Scenes
     from symvqa.explain import Trace
+    from symvqa.inference.answering import Answer, Found
     from symvqa.language.ir import Program
+    from symvqa.scenes.scenes import Scenes
 
 PHOTOGRAPHS = "for a photograph, use `symvqa run` with --domain gqa, which has a detector of its own"
 _SHOWN = 10
@@ -25,7 +25,7 @@ _SHOWN = 10
 
 def fields(answer: Answer) -> dict[str, Any]:
     """What every answer has, for JSON."""
-    from symvqa.executor.answering import Answer
+    from symvqa.inference.answering import Answer
 
     plain = {each.name: getattr(answer, each.name) for each in dataclasses.fields(Answer)}
     return plain | {"objects": [each._asdict() for each in answer.objects]}
@@ -39,7 +39,7 @@ def report(
     lacks: Callable[[str], str],
 ) -> tuple[dict[str, Any], str]:
     """The answer, or why there is none, for JSON and as text. `lacks` words the error for missing facts."""
-    from symvqa.executor.causes import REFUSALS, failing_step, missing_facts, no_answer
+    from symvqa.inference.causes import REFUSALS, failing_step, missing_facts, no_answer
 
     if answer.status == "missing_facts":
         raise InputError(lacks(listing(missing_facts(program, scene))))

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from symvqa.cli import reporting
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scene_records import pixel_centres
-from symvqa.executor.answering import Answer
-from symvqa.executor.joint import run_one
-from symvqa.executor.scenes import Scenes
-from symvqa.executor.vocabularies import check_words
+from symvqa.inference.answering import Answer
+from symvqa.inference.joint import run_one
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program
+from symvqa.scenes.scenes import Scenes
+from symvqa.scenes.vocabularies import check_words
 
 if TYPE_CHECKING:
     from symvqa.explain import Trace

@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-import jax
 import numpy as np
 
 from symvqa.datasets.class_scores import as_distribution, read_scores
 from symvqa.datasets.files import PathLike, fields, probability, read_json, shown, typed
 from symvqa.datasets.scene_records import coordinates, objects_of, scenes_from_records, slots_for
-from symvqa.executor.geometry import areas
-from symvqa.executor.scenes import Scenes, check_objects
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, located, unknown
-from symvqa.language.limits import TOLERANCE
+from symvqa.language.limits import TOLERANCE, check_objects
+from symvqa.scenes.geometry import areas
+from symvqa.scenes.scenes import Scenes
 
 MIN_SCORE = 0.2
 """Detectors pad their output with low scores that are not probabilities, and that would add up to objects."""
@@ -80,7 +79,7 @@ def from_detections(
             others = {name: row[name] for name in attributes or {}}
             entry = row.get("ids", position), row["boxes"], row.get("scores"), row["classes"], others
             found += _detection(domain, *entry, box_format, min_score)
-    return jax.device_put(detected_scene(found, domain, duplicate_iou, slots).reshape(()))
+    return detected_scene(found, domain, duplicate_iou, slots).reshape(()).on_device()
 
 
 def detected_scene(found: list[Detection], domain: Domain, duplicate_iou: float, slots: int | None) -> Scenes:
@@ -104,9 +103,9 @@ def read_detections(
         if not records:
             raise InputError("it has no detections")
         slots = slots or max(slots_for(len(objects_of(each))) for each in records)
-        return jax.device_put(
-            scenes_from_records({f"image {shown(r['image_id'])}": r for r in records}, domain, slots)
-        )
+        return scenes_from_records(
+            {f"image {shown(r['image_id'])}": r for r in records}, domain, slots
+        ).on_device()
 
 
 def is_results(content: Any) -> bool:

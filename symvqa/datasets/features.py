@@ -11,8 +11,8 @@ import safetensors
 from jaxtyping import Float, Int, Shaped
 
 from symvqa.datasets.files import PathLike, read_json, typed
-from symvqa.executor.scenes import Image
 from symvqa.language.errors import InputError, located
+from symvqa.scenes.scenes import Image
 
 
 class Things(NamedTuple):

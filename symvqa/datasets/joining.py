@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from symvqa.executor.scenes import Image
 from symvqa.language.errors import InputError
 from symvqa.language.text import fold
+from symvqa.scenes.scenes import Image
 
 _Key = tuple[str | None, int | str | None]
 

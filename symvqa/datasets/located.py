@@ -14,9 +14,9 @@ from symvqa.datasets.images import ImageLike, list_images, read_picture
 from symvqa.datasets.joining import scenes_with_images
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scene_records import objects_of, pixel_centres
-from symvqa.executor.geometry import centres
-from symvqa.executor.scenes import Scenes
 from symvqa.language.errors import InputError
+from symvqa.scenes.geometry import centres
+from symvqa.scenes.scenes import Scenes
 
 PATCH = 32
 """The side of the patches that stand for an object."""

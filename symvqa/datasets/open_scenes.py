@@ -11,11 +11,10 @@ import numpy as np
 from symvqa.datasets.files import each_of, fields, typed
 from symvqa.datasets.scene_records import objects_of, scenes_from_records
 from symvqa.datasets.several_images import flattened, within_images
-from symvqa.executor.lowering.lowered import named_slot
-from symvqa.executor.scenes import Scenes
-from symvqa.language.domain import UNLISTED, Attribute, Domain, Relation
+from symvqa.language.domain import UNLISTED, Attribute, Domain, Relation, named_slot
 from symvqa.language.errors import InputError, located
 from symvqa.language.opening import with_words
+from symvqa.scenes.scenes import Scenes
 
 _NUMBERS = 2**30
 

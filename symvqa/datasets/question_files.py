@@ -21,15 +21,15 @@ from symvqa.datasets.gqa.entries import has_questions
 from symvqa.datasets.joining import join
 from symvqa.datasets.nlvr2.entries import has_sentences
 from symvqa.datasets.superclevr.dialect import check_question_domain
-from symvqa.executor.layout import Layout
-from symvqa.executor.programs import Programs, pack
-from symvqa.executor.scenes import Image, Scenes
-from symvqa.executor.semantics import Semantics, find_semantics
 from symvqa.language.checker import parse
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.ir import Program
+from symvqa.scenes.scenes import Image, Scenes
+from symvqa.vector.layout import Layout
+from symvqa.vector.programs import Programs, pack
+from symvqa.vector.semantics import Semantics, find_semantics
 
 _CAPITAL_KEY = re.compile(rb'"[a-z_]*[A-Z]\w*"(?=\s*:)')
 _ABSENT = msgspec.Raw(b"null")

@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 from symvqa.datasets.detections import is_results, records_from_results
@@ -17,13 +16,13 @@ from symvqa.datasets.open_scenes import OpenScenes
 from symvqa.datasets.scene_records import images_of, objects_of, scenes_from_records, slots_for
 from symvqa.datasets.superclevr.dialect import check_scene_domain
 from symvqa.datasets.superclevr.scenes import has_nested_parts, scenes_with_parts, slots_with_parts
-from symvqa.executor.batch import row_text
-from symvqa.executor.beliefs import Beliefs, host_beliefs
-from symvqa.executor.geometry import centres
-from symvqa.executor.scenes import Image, Scenes
 from symvqa.language.domain import UNLISTED, Attribute, Domain
 from symvqa.language.domain_file import DomainLike, load_domain, shipped_names
 from symvqa.language.errors import InputError, located
+from symvqa.scenes.batch import row_text
+from symvqa.scenes.geometry import centres
+from symvqa.scenes.numbers import are_usable, as_probabilities
+from symvqa.scenes.scenes import Image, Scenes
 
 FORMAT = 1
 """The version of the files that `save_scenes` writes."""
@@ -128,7 +127,7 @@ def read_scenes(
     Scenes(shape=(1,), objects=10, domain='clevr')
     """
     file = SceneFile(source, domain)
-    return jax.device_put(file.scenes(range(len(file.records)), slots))
+    return file.scenes(range(len(file.records)), slots).on_device()
 
 
 def save_scenes(scenes: Scenes | Iterable[Scenes], path: PathLike) -> None:
@@ -150,7 +149,7 @@ def save_scenes(scenes: Scenes | Iterable[Scenes], path: PathLike) -> None:
 
 def records_of(batch: Scenes, first: int = 0) -> list[dict[str, Any]]:
     """Scenes as a file has them. Errors number them from `first`."""
-    flat, (beliefs, usable) = jax.tree.map(np.asarray, batch).flat(), host_beliefs(batch)
+    flat, usable = as_probabilities(batch).flat(), are_usable(batch.map(np.asarray).flat())
     if not usable.all():
         raise InputError(f"scene {first + usable.argmin()} has a NaN or numbers that are not probabilities")
     if flat.refusal is not None and flat.refusal.any():
@@ -158,20 +157,19 @@ def records_of(batch: Scenes, first: int = 0) -> list[dict[str, Any]]:
             f"scene {first + np.flatnonzero(flat.refusal)[0]} is of a refused image; "
             "leave out those whose `refusal` is not 0"
         )
-    return [_record(flat, beliefs, scene, image) for scene, image in enumerate(flat.image_names())]
+    return [_record(flat, scene, image) for scene, image in enumerate(flat.image_names())]
 
 
-def _record(scenes: Any, beliefs: Beliefs, scene: int, image: Image) -> dict[str, Any]:
+def _record(scenes: Any, scene: int, image: Image) -> dict[str, Any]:
     domain, known = scenes.domain, scenes.known[scene]
     # Padding between objects is kept, with no confidence, so that indices stay the same.
     count = int(np.flatnonzero(scenes.mask[scene]).max(initial=-1)) + 1
-    rows = slice(scene * scenes.objects, scene * scenes.objects + count)
     objects: list[dict[str, Any]] = [
-        {"confidence": confidence} for confidence in _numbers(beliefs.existence.yes[rows])
+        {"confidence": confidence} for confidence in _numbers(scenes.existence[scene, :count])
     ]
-    for attribute, chances in zip(domain.attributes, beliefs.attributes, strict=True):
+    for attribute in domain.attributes:
         if known[attribute.index] and (attribute is not domain.sort or len(attribute.values) > 1):
-            for entity, weights in zip(objects, chances.yes[:, rows].T, strict=False):
+            for entity, weights in zip(objects, scenes.concepts[scene, :, attribute.columns], strict=False):
                 named = _nonzero(attribute.outcomes, weights)
                 entity[attribute.name] = next(iter(named)) if list(named.values()) == [1] else named
     boxes = np.full((count, 4), np.nan) if scenes.boxes is None else scenes.boxes[scene, :count]
@@ -192,7 +190,7 @@ def _record(scenes: Any, beliefs: Beliefs, scene: int, image: Image) -> dict[str
                 if scenes.relation_slots is None
                 else scenes.relation_slots[scene, relation.index]
             )
-            edges = beliefs.relations.yes[scene, slot].reshape(scenes.objects, -1)
+            edges = scenes.relations[scene, slot]
             lists = [_nonzero(range(count), row) for row in edges[:count]]
             relationships[relation.name] = [list(row) if set(row.values()) <= {1} else row for row in lists]
     # That no object has a required attribute already says that it is unknown.

@@ -15,13 +15,13 @@ import numpy as np
 
 from symvqa.datasets.files import all_typed, each_of, fields, probability, shown, typed
 from symvqa.datasets.scene_relations import Located, read_relations
-from symvqa.executor.batch import bucket, text_rows
-from symvqa.executor.geometry import centres
-from symvqa.executor.scenes import Image, Scenes, check_objects
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, located
-from symvqa.language.limits import TOLERANCE
+from symvqa.language.limits import TOLERANCE, check_objects
 from symvqa.language.text import fold
+from symvqa.scenes.batch import bucket, text_rows
+from symvqa.scenes.geometry import centres
+from symvqa.scenes.scenes import Image, Scenes
 
 _SLOTS = (10, 16, 24, 32, 48, 64, 100, 128, 192, 256, 384, 512, 768, 1024)
 _ID = json.JSONEncoder(default=str)

@@ -11,11 +11,10 @@ import msgspec
 import numpy as np
 
 from symvqa.datasets.files import all_typed, each_of, fields, probability, typed
-from symvqa.executor.geometry import box_logits, further_along
-from symvqa.executor.scenes import stored_relation
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.limits import TOLERANCE
+from symvqa.scenes.geometry import box_logits, further_along
 
 _Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
@@ -67,7 +66,7 @@ def _listed(
             return f"{places[scenes[at]]}: relationships.{name}"
 
         with located(place(0)):
-            relation = stored_relation(domain, name)
+            relation = domain.stored_relation(name)
         edges = _edges([tables[k][name] for k in scenes.tolist()], mask[scenes], place)
         earlier = relations[scenes, relation.index]
         earlier = earlier.swapaxes(1, 2) if relation.flipped else earlier

@@ -11,9 +11,9 @@ import numpy as np
 
 from symvqa.datasets.files import each_of, fields, typed
 from symvqa.datasets.scene_records import objects_of
-from symvqa.executor.scenes import Scenes
 from symvqa.language.domain import Attribute
 from symvqa.language.errors import InputError, listing, located
+from symvqa.scenes.scenes import Scenes
 
 _Rows = list[list[int] | dict[int, Any]]
 _Length = Annotated[float, msgspec.Meta(gt=0, lt=1e9)]

@@ -13,11 +13,11 @@ import numpy as np
 from symvqa.datasets.predictions import Prediction, line_order
 from symvqa.datasets.question_files import Questions
 from symvqa.evaluation.running import Ran, Read, SceneSource, question_type, run_questions
-from symvqa.executor.joint import NOT_UNDERSTOOD
-from symvqa.executor.semantics import Semantics, find_semantics
+from symvqa.inference.joint import NOT_UNDERSTOOD
 from symvqa.language.answers import answer_spelling
 from symvqa.language.domain import Domain
 from symvqa.language.ir import Program, Type
+from symvqa.vector.semantics import Semantics, find_semantics
 
 Renumber = Callable[[int], np.ndarray | None]
 """For a scene's position, the index that true answers give each of its objects, if that is known."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from symvqa.executor.scenes import Scenes
 from symvqa.language.crisp_scene import CrispScene
+from symvqa.scenes.scenes import Scenes
 
 
 def crisp_scenes(scenes: Scenes) -> list[CrispScene]:

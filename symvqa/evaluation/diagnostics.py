@@ -13,9 +13,9 @@ from symvqa.evaluation.grounding import LIKELY, ModuleOutput
 from symvqa.evaluation.scores import entanglement, unavailable
 from symvqa.evaluation.system import System
 from symvqa.evaluation.true_scenes import TrueScenes, present
-from symvqa.executor.scenes import Scenes
-from symvqa.executor.semantics import SEMANTICS
 from symvqa.language.ir import Program, Type
+from symvqa.scenes.scenes import Scenes
+from symvqa.vector.semantics import SEMANTICS
 
 FAULTS = ("parsing", "perception", "reasoning")
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from symvqa.executor.beliefs import host_beliefs
-from symvqa.executor.scenes import Scenes
 from symvqa.language.answers import answer_text
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program, Type
 from symvqa.language.reference import Outcome, Reference
+from symvqa.scenes.numbers import as_probabilities
+from symvqa.scenes.scenes import Scenes
 
 WORLDS = 2**20
 
@@ -24,15 +24,16 @@ WORLDS = 2**20
 def worlds(scene: Scenes) -> Iterator[tuple[CrispScene, float]]:
     """Each crisp scene that a single soft one stands for, with its probability."""
     domain, count = scene.domain, scene.objects
-    beliefs = host_beliefs(scene)[0]
+    plain = as_probabilities(scene.reshape(()))
     # A fact's outcome sets one bit in one of the rows: existence, then columns, then each relation's rows.
     facts: list[list[tuple[int, int, float]]] = []
 
     def add_bernoulli(row: int, chances: Any) -> None:
         facts.extend([(row, 1 << index, p), (row, 0, 1 - p)] for index, p in enumerate(chances.tolist()))
 
-    add_bernoulli(0, beliefs.existence.yes)
-    for attribute, (chances, _) in zip(domain.attributes, beliefs.attributes, strict=True):
+    add_bernoulli(0, plain.existence)
+    for attribute in domain.attributes:
+        chances = plain.concepts[:, attribute.columns].T
         if attribute.exclusive:
             start, rows = 1 + attribute.column, chances.T.tolist()
             present = np.flatnonzero(scene.mask).tolist()
@@ -41,13 +42,13 @@ def worlds(scene: Scenes) -> Iterator[tuple[CrispScene, float]]:
             for position, row in enumerate(chances):
                 add_bernoulli(1 + attribute.column + position, row)
     first = 1 + len(domain.outcomes)
-    for position, row in enumerate(beliefs.relations.yes.reshape(-1, count)):
+    for position, row in enumerate(plain.relations.reshape(-1, count)):
         add_bernoulli(first + position, row)
 
     facts = [[outcome for outcome in fact if outcome[2] > 0] for fact in facts]
     if math.prod(map(len, facts)) > WORLDS:
         raise InputError(f"the scene has more than {WORLDS:,} worlds")
-    certain = [0] * (first + beliefs.relations.yes.size // count)
+    certain = [0] * (first + plain.relations.size // count)
     for ((place, bit, _),) in (fact for fact in facts if len(fact) == 1):
         certain[place] |= bit
     positions = np.asarray(scene.positions).tolist()

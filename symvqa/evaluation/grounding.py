@@ -11,8 +11,8 @@ from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 
 from symvqa.evaluation.scores import are_probabilities, as_numbers, unavailable
-from symvqa.executor.geometry import areas, centres, overlaps
 from symvqa.language.errors import InputError
+from symvqa.scenes.geometry import areas, centres, overlaps
 
 LIKELY, ALIGNED = 0.5, 0.5
 """A proposal is predicted above this probability, and aligned with a gold box above this IoU."""

@@ -14,13 +14,13 @@ from symvqa.evaluation.running import SceneSource
 from symvqa.evaluation.scores import Metric, context_swap, relations_dropped
 from symvqa.evaluation.system import System
 from symvqa.evaluation.true_scenes import present
-from symvqa.executor.programs import ProgramLike, checked
-from symvqa.executor.scenes import Scenes
-from symvqa.executor.semantics import SEMANTICS
 from symvqa.language.answers import answer_spelling
 from symvqa.language.domain import Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.ir import Node, Program, Type, node, walk
+from symvqa.scenes.scenes import Scenes
+from symvqa.vector.programs import ProgramLike, checked
+from symvqa.vector.semantics import SEMANTICS
 
 SWAPS, _DONOR_SCENES = 4, 64
 

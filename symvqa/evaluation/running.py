@@ -11,15 +11,15 @@ import numpy as np
 
 from symvqa.datasets.gqa.narrowing import narrower_for
 from symvqa.datasets.question_files import Questions
-from symvqa.executor.execute import execute
-from symvqa.executor.joint import Reading, reply
-from symvqa.executor.programs import Programs
-from symvqa.executor.result import Result, Status
-from symvqa.executor.scenes import Image, Scenes
-from symvqa.executor.semantics import Semantics, find_semantics
-from symvqa.executor.sharding import on_all_devices
+from symvqa.inference.execute import execute
+from symvqa.inference.joint import Reading, reply
+from symvqa.inference.result import Result, Status
 from symvqa.language.domain import Domain
 from symvqa.language.ir import Program, Type
+from symvqa.scenes.scenes import Image, Scenes
+from symvqa.scenes.sharding import on_all_devices
+from symvqa.vector.programs import Programs
+from symvqa.vector.semantics import Semantics, find_semantics
 
 _QUESTIONS, _RELATION_FLOATS = 4096, 2**22
 _SCENES = 512
@@ -106,7 +106,7 @@ def run_questions(
     def keep(batch: np.ndarray, result: Result, given: Iterable[Any]) -> None:
         answers[batch] = np.fromiter(given, object, len(batch))
         statuses[batch] = np.asarray(result.status)[: len(batch)]
-        confidences[batch] = result.confidences()[: len(batch)]
+        confidences[batch] = np.asarray(result.probability)[: len(batch)]
         progress(len(batch))
 
     if narrower := narrower_for(questions, getattr(scenes, "records", None), semantics):

@@ -12,9 +12,9 @@ from symvqa.datasets.gqa.questions import GqaQuestions
 from symvqa.datasets.question_files import Question, Questions
 from symvqa.evaluation.accuracy import Marks, Renumber, Report, renumber_answers
 from symvqa.evaluation.running import Ran, Read, SceneSource, run_questions
-from symvqa.executor.semantics import SEMANTICS, Semantics
 from symvqa.language.answers import answer_spelling
 from symvqa.language.ir import Program
+from symvqa.vector.semantics import SEMANTICS, Semantics
 
 _NAME = "diagnostics"
 

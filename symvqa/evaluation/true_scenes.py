@@ -15,9 +15,9 @@ from symvqa.datasets.joining import join
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.grounding import ALIGNED, box_iou
 from symvqa.evaluation.running import SceneSource
-from symvqa.executor.scenes import Scenes
 from symvqa.language import limits
 from symvqa.language.errors import InputError
+from symvqa.scenes.scenes import Scenes
 from symvqa.synthetic.camera import HEIGHT, WIDTH
 
 

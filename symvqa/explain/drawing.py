@@ -13,8 +13,8 @@ import numpy as np
 from jaxtyping import Float
 
 from symvqa.datasets.images import ImageLike, read_image
-from symvqa.executor.geometry import areas
 from symvqa.explain.things import Thing
+from symvqa.scenes.geometry import areas
 
 WIDTH = 480
 """Of every drawing, in its own units, so that lines and labels have one size."""

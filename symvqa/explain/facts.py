@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symvqa.executor.answering import describe, rounded
-from symvqa.executor.lowering.lowered import named_slot
-from symvqa.executor.result import Result
 from symvqa.explain.support import Places, Support
 from symvqa.explain.things import FAINT
-from symvqa.language.domain import Attribute, Domain
+from symvqa.inference.answering import describe, rounded
+from symvqa.inference.result import Result
+from symvqa.language.domain import Attribute, Domain, named_slot
 from symvqa.language.ir import Program
 
 _SHOWN = 6

@@ -15,10 +15,10 @@ from symvqa.evaluation.accuracy import Marks, Report
 from symvqa.evaluation.calibration import reliability
 from symvqa.evaluation.summary import has_confidences
 from symvqa.evaluation.system import System
-from symvqa.executor.joint import reply
 from symvqa.explain import page
 from symvqa.explain.report_tables import tables
 from symvqa.explain.tracing import Trace, trace
+from symvqa.inference.joint import reply
 from symvqa.language.errors import InputError
 
 MOST_MISTAKES, MOST_CHARACTERS = 20, 8_000_000

@@ -6,8 +6,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from symvqa.executor.answering import Answer
 from symvqa.explain.things import FAINT
+from symvqa.inference.answering import Answer
 from symvqa.language.ir import OPTION, PREDICATE, Node, Program, Type, is_step, node, scope
 from symvqa.language.operations import OPERATIONS, presupposes
 from symvqa.language.printer import print_expression

@@ -15,12 +15,12 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from symvqa.executor.execute import execute
-from symvqa.executor.result import Result, Status, on_host
-from symvqa.executor.semantics import find_semantics
-from symvqa.executor.steps import Batch, batches
+from symvqa.inference.execute import execute
+from symvqa.inference.result import Result, Status, on_host
+from symvqa.inference.steps import Batch, batches
 from symvqa.language.domain import Attribute
 from symvqa.language.ir import Program, Type
+from symvqa.vector.semantics import find_semantics
 
 _FIELDS = ("existence", "concepts", "relations")
 

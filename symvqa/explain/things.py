@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import jax
 import numpy as np
 
-from symvqa.executor.answering import found, rounded
-from symvqa.executor.beliefs import host_beliefs
-from symvqa.executor.scenes import Scenes
+from symvqa.inference.answering import found, rounded
 from symvqa.language.domain import NONE, Attribute
 
 FAINT = 0.005
@@ -46,22 +43,6 @@ class Thing:
     def __str__(self) -> str:
         named = "" if self.id is None else f", id {json.dumps(self.id, ensure_ascii=False)}"
         return f"object {self.index}: {self.description}{named}"
-
-
-def as_probabilities(scene: Scenes) -> Any:
-    """One scene in NumPy arrays, with probabilities even if it held logits."""
-    on_host = jax.tree.map(np.asarray, scene)
-    if not scene.logits:
-        return replace(on_host, modules=None)
-    beliefs, _ = host_beliefs(scene)
-    return replace(
-        on_host,
-        existence=beliefs.existence.yes,
-        concepts=np.concatenate([each.yes for each in beliefs.attributes]).T,
-        relations=beliefs.relations.yes.reshape(scene.relations.shape),
-        logits=False,
-        modules=None,
-    )
 
 
 def things_of(scene: Any, named: Collection[int] = ()) -> list[Thing]:

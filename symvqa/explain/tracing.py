@@ -11,22 +11,23 @@ import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from symvqa.datasets.images import ImageLike
-from symvqa.executor.answering import Answer, describe
-from symvqa.executor.causes import no_answer
-from symvqa.executor.joint import NOT_UNDERSTOOD, Reply, run_one
-from symvqa.executor.lowering.lower import lower
-from symvqa.executor.programs import ProgramLike, checked
-from symvqa.executor.result import Status
-from symvqa.executor.scenes import Scenes
-from symvqa.executor.semantics import MIN_VALIDITY, Semantics, find_semantics
-from symvqa.executor.steps import run_steps
 from symvqa.explain import page, terminal
 from symvqa.explain.drawing import Drawing, draw
 from symvqa.explain.facts import Fact, decisive_facts
 from symvqa.explain.steps import Step, described_steps, with_weakest
-from symvqa.explain.things import FAINT, Thing, as_probabilities, things_of
+from symvqa.explain.things import FAINT, Thing, things_of
+from symvqa.inference.answering import Answer, describe
+from symvqa.inference.causes import no_answer
+from symvqa.inference.joint import NOT_UNDERSTOOD, Reply, run_one
+from symvqa.inference.result import Status
+from symvqa.inference.steps import run_steps
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program, Type
+from symvqa.scenes.numbers import as_probabilities
+from symvqa.scenes.scenes import Scenes
+from symvqa.vector.lowering.lower import lower
+from symvqa.vector.programs import ProgramLike, checked
+from symvqa.vector.semantics import MIN_VALIDITY, Semantics, find_semantics
 
 MOST_STEPS = 200
 """Of a longer program, a trace has the first and the last hundred steps."""

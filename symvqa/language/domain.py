@@ -168,6 +168,12 @@ class Domain:
             raise InputError(f"`{word}` has several meanings: {', '.join(map(qualified, found))}")
         return found[0]
 
+    def stored_relation(self, name: str) -> Relation:
+        relation = self.find(Relation, name)
+        if relation.order:
+            raise InputError(f"`{name}` follows from each object's {relation.order.name}; give that instead")
+        return relation
+
     def unlisted(self, kind: type[Concept | Relation], word: str) -> Concept | Relation:
         """What stands for a word that the domain lacks."""
         if not self.open:
@@ -199,3 +205,12 @@ class Domain:
 
 def qualified(meaning: Meaning) -> str:
     return f"{meaning.attribute.name}.{meaning.name}" if isinstance(meaning, Concept) else meaning.name
+
+
+def named_slot(domain: Domain, named: Attribute | Relation | None) -> int:
+    """Where programs and scenes note that they have an attribute, a relation or (None) positions."""
+    if isinstance(named, Relation) and named.order:
+        return named.order.index
+    if isinstance(named, Attribute):
+        return named.index
+    return len(domain.attributes) + (named.index if named else len(domain.relations))

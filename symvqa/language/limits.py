@@ -1,5 +1,7 @@
 """The stated limits. Input past one is refused before any real work."""
 
+from symvqa.language.errors import InputError
+
 OPERATIONS = 4096
 """Operations in a program, after `def` expansion."""
 
@@ -40,3 +42,8 @@ PIXELS = 80_000_000
 
 WEIGHT = 100
 """An operation's weight. Only `additive` takes one above 1."""
+
+
+def check_objects(count: int) -> None:
+    if count > OBJECTS:
+        raise InputError(f"a scene has {count:,} objects; the limit is {OBJECTS:,}")

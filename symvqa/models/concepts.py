@@ -10,8 +10,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from symvqa.executor.instructions import Module
 from symvqa.language.domain import Domain
+from symvqa.vector.instructions import Module
 
 Scoring = Literal["normalised", "unnormalised", "calibrated"]
 

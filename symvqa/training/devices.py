@@ -14,8 +14,8 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from symvqa.executor.sharding import by_device, devices_of, mesh_of
 from symvqa.language.errors import InputError
+from symvqa.scenes.sharding import by_device, devices_of, mesh_of
 from symvqa.training.settings import Settings
 
 T = TypeVar("T")

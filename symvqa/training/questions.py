@@ -16,15 +16,15 @@ from jaxtyping import Int
 
 from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.question_files import Question, Questions, read_questions
-from symvqa.executor.lowering.lower import is_defined
-from symvqa.executor.programs import Programs
-from symvqa.executor.scenes import Image
-from symvqa.executor.semantics import SEMANTICS, Semantics
-from symvqa.executor.targets import answer_code
+from symvqa.inference.targets import answer_code
 from symvqa.language.answers import answer_text
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program
+from symvqa.scenes.scenes import Image
+from symvqa.vector.lowering.lower import is_defined
+from symvqa.vector.programs import Programs
+from symvqa.vector.semantics import SEMANTICS, Semantics
 
 Files = Sequence[tuple[Path, range]]
 """Question files, each with the range of the images that it may ask about."""
@@ -112,7 +112,7 @@ class QuestionBank:
         files: Files,
         images: Sequence[Image],
         domain: Domain,
-        semantics: Semantics = SEMANTICS["probabilistic"],
+        semantics: Semantics = SEMANTICS["meanfield"],
     ) -> None:
         parts, owners = about_images(files, images, domain, lambda each: each.has_program, "a program")
         packers, runs = zip(

@@ -15,11 +15,11 @@ from symvqa.datasets.gqa.narrowing import narrower_for
 from symvqa.datasets.gqa.programs import program_from_gqa
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.running import run_questions
-from symvqa.executor.lowering.scopes import shared_picks
-from symvqa.executor.semantics import SEMANTICS
 from symvqa.language.answers import answer_text
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.reference import Reference
+from symvqa.vector.lowering.scopes import shared_picks
+from symvqa.vector.semantics import SEMANTICS
 
 
 def thing(name, attributes="", box=(40, 40, 20, 20), **relations):

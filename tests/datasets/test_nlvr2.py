@@ -15,10 +15,10 @@ from symvqa.datasets.nlvr2.joining import join_images, scene_images
 from symvqa.datasets.nlvr2.programs import program_from_nlvr2
 from symvqa.datasets.nlvr2.questions import with_programs
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.executor.lowering.lower import lower
-from symvqa.executor.vocabularies import check_words, scenes_over
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.reference import Reference
+from symvqa.scenes.vocabularies import check_words, scenes_over
+from symvqa.vector.lowering.lower import lower
 
 PHRASES, RELATIONS = ("dog", "is red", "tail"), ("part of", "related to", "next to")
 DOG, RED = ("find[dog]",), ("find[is,red]",)

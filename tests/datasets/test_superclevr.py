@@ -16,7 +16,7 @@ from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.superclevr.dialect import FUNCTIONS
 from symvqa.datasets.superclevr.poses import pose_of
 from symvqa.evaluation.crisp_scenes import crisp_scenes
-from symvqa.executor.result import Status
+from symvqa.inference.result import Status
 from symvqa.language.answers import answer_text
 from symvqa.language.domain import Concept, Relation
 from symvqa.language.errors import InputError

@@ -14,7 +14,7 @@ from symvqa.evaluation.accuracy import evaluate
 from symvqa.evaluation.diagnostics import find_faults
 from symvqa.evaluation.system import System
 from symvqa.evaluation.true_scenes import TrueScenes
-from symvqa.executor.joint import Candidate, Reading
+from symvqa.inference.joint import Candidate, Reading
 
 HOSTILE = "<script>alert(1)</script> {{ 7 * 7 }}"
 QUESTIONS = [

@@ -10,7 +10,7 @@ import pytest
 
 import symvqa
 from symvqa import InputError, Scenes, Status
-from symvqa.executor.execute import _execute_on_one_thread as _execute
+from symvqa.inference.execute import _execute_on_one_thread as _execute
 
 TEXTS = [
     "select(red) | count",

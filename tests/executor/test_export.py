@@ -9,7 +9,7 @@ import pytest
 
 import symvqa
 from symvqa import InputError, Scenes
-from symvqa.executor.instructions import GROUPS
+from symvqa.vector.instructions import GROUPS
 
 SIZES = np.zeros((2, 2), np.float32)
 

@@ -7,8 +7,8 @@ import pytest
 import symvqa
 from symvqa import InputError
 from symvqa.evaluation.enumeration import true_outcome, worlds
-from symvqa.executor.algebra import Chance
-from symvqa.executor.fuzzy import Fuzzy
+from symvqa.vector.algebra import Chance
+from symvqa.vector.fuzzy import Fuzzy
 
 ATTRIBUTES = {"state": {"values": ["clean", "rusty"]}}
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import symvqa
-from symvqa.executor.layout import Level
-from symvqa.executor.likelihood import LEAST
+from symvqa.inference.likelihood import LEAST
+from symvqa.vector.layout import Level
 from tests import toys
 
 BATCH, OBJECTS = 48, 4

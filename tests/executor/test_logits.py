@@ -8,8 +8,8 @@ import pytest
 from jax.nn import sigmoid, softmax
 
 import symvqa
-from symvqa.executor.instructions import Module
-from symvqa.executor.joint import Candidate, Reading, reply
+from symvqa.inference.joint import Candidate, Reading, reply
+from symvqa.vector.instructions import Module
 
 BAGS = symvqa.load_domain(
     {

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import symvqa
 from symvqa.evaluation.enumeration import distance, true_outcome, worlds
-from symvqa.executor.layout import Level
+from symvqa.vector.layout import Level
 from tests import toys
 
 pytestmark = pytest.mark.usefixtures("optimised")

@@ -9,9 +9,9 @@ import pytest
 
 import symvqa
 from symvqa.evaluation.enumeration import true_outcome, worlds
-from symvqa.executor.lowering.lower import lower
 from symvqa.language.ir import Type, node, walk
 from symvqa.language.operations import OPERATIONS
+from symvqa.vector.lowering.lower import lower
 from tests import toys
 
 LAYOUT = symvqa.Layout(steps=192, masks=16, counts=8, groups=3, attributes=8, weights=48)

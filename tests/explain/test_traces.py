@@ -19,14 +19,15 @@ from symvqa.evaluation import ModuleOutput, attention, faithfulness
 from symvqa.evaluation.accuracy import score_predictions
 from symvqa.evaluation.summary import Inputs, summarise
 from symvqa.evaluation.system import System
-from symvqa.executor.joint import Candidate, Reading, reply
-from symvqa.executor.steps import run_steps, stand_ins
 from symvqa.explain import trace
 from symvqa.explain.drawing import draw
 from symvqa.explain.facts import _places
 from symvqa.explain.report import report_page
-from symvqa.explain.things import as_probabilities, things_of
+from symvqa.explain.things import things_of
+from symvqa.inference.joint import Candidate, Reading, reply
+from symvqa.inference.steps import run_steps, stand_ins
 from symvqa.language.printer import print_expression
+from symvqa.scenes.numbers import as_probabilities
 
 RECORD = json.loads((Path(__file__).parents[2] / "examples" / "scene.json").read_text())["scenes"][0]
 COUNTED = "the(blue) | relate(left) | filter(red) | count"

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import symvqa
-from symvqa.executor.lowering.lower import lower
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.operations import OPERATIONS
 from symvqa.language.reference import Reference
@@ -24,6 +23,7 @@ from symvqa.training.parser.config import Source
 from symvqa.training.parser.examples import aligned
 from symvqa.training.parser.recombination import Recombiner
 from symvqa.training.parser.sources import records
+from symvqa.vector.lowering.lower import lower
 
 CLEVR = symvqa.load_domain()
 GRAMMAR, LEXICON = Grammar(CLEVR), Lexicon(CLEVR, {})

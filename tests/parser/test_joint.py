@@ -3,7 +3,7 @@
 import pytest
 
 import symvqa
-from symvqa.executor.joint import Candidate, Reading, reply
+from symvqa.inference.joint import Candidate, Reading, reply
 
 SCENES = symvqa.read_scenes(
     [

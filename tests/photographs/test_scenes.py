@@ -9,7 +9,6 @@ from PIL import Image
 
 import symvqa
 from symvqa.datasets.question_files import read_questions
-from symvqa.executor.scenes import stored_relation
 from symvqa.language.domain import Attribute, Concept
 from symvqa.models.perception.folder import ImageFolder
 from symvqa.models.photographs import network
@@ -100,7 +99,7 @@ def test_attributes_places_and_relations(see):
     assert members(scene, "pink").argmax() == hat and members(scene, "rusty").argmax() == bike
     assert members(scene, "left")[man] > 0.9 and members(scene, "outdoors")[man] > 0.9
     wearing, on, above = (
-        scene.relations[stored_relation(DOMAIN, each).index] for each in ("wearing", "sitting on", "above")
+        scene.relations[DOMAIN.stored_relation(each).index] for each in ("wearing", "sitting on", "above")
     )
     assert np.argwhere(wearing > 0.5).tolist() == [[hat, man]]
     assert on[bike, man] > 0.5 > on[man, bike] and above[bike, hat] > 0.9
@@ -140,8 +139,8 @@ def test_an_open_domain_scores_the_words_of_a_program(tiny, monkeypatch):
     scene = detector.scene(PICTURE, "select(wombat, sleepy) | relate(nudging)")
     domain, known = scene.domain, scene.known
     assert members(scene, "wombat").max() > 0 and members(scene, "sleepy").max() > 0
-    assert known[len(domain.attributes) + stored_relation(domain, "nudging").index]
-    assert not known[len(domain.attributes) + stored_relation(domain, "unlisted").index]
+    assert known[len(domain.attributes) + domain.stored_relation("nudging").index]
+    assert not known[len(domain.attributes) + domain.stored_relation("unlisted").index]
     assert not known[domain.find(Attribute, "unlisted").index]
 
 

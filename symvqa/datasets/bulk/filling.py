@@ -14,16 +14,17 @@ from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.bulk.skeletons import read_skeletons
 from symvqa.datasets.bulk.templates import group_rows, is_faithful, make_templates
 from symvqa.datasets.files import each_of
-from symvqa.executor.instructions import FIELDS, FIRST_CONCEPT_ROW, NEGATED, OPERAND_FIELDS, REGISTER, Kind
-from symvqa.executor.layout import Layout, needed_layout
-from symvqa.executor.lowering.lower import lower
-from symvqa.executor.lowering.lowered import Lowered, named_slot
-from symvqa.executor.lowering.sets import orphan_row
-from symvqa.executor.programs import Programs, pack_lowered, places_in
-from symvqa.executor.semantics import Semantics
-from symvqa.language.domain import Domain
+from symvqa.language.domain import Domain, named_slot
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program
+from symvqa.scenes.batch import places_in
+from symvqa.vector.instructions import FIELDS, FIRST_CONCEPT_ROW, NEGATED, OPERAND_FIELDS, REGISTER, Kind
+from symvqa.vector.layout import Layout, needed_layout
+from symvqa.vector.lowering.lower import lower
+from symvqa.vector.lowering.lowered import Lowered
+from symvqa.vector.lowering.sets import orphan_row
+from symvqa.vector.programs import Programs, pack_lowered
+from symvqa.vector.semantics import Semantics
 
 
 class TemplatePacker(Packer):

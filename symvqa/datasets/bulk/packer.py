@@ -9,13 +9,13 @@ from functools import cached_property
 import jax
 import numpy as np
 
-from symvqa.executor.layout import Layout
-from symvqa.executor.lowering.lowered import Lowered
-from symvqa.executor.programs import Programs, pack_lowered
-from symvqa.executor.semantics import Semantics
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program, Type
+from symvqa.vector.layout import Layout
+from symvqa.vector.lowering.lowered import Lowered
+from symvqa.vector.programs import Programs, pack_lowered
+from symvqa.vector.semantics import Semantics
 
 
 class Packer(ABC):

@@ -12,10 +12,10 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from symvqa.datasets.clevr_programs import ClevrNode, Function, read_calls
-from symvqa.executor.lowering.sets import owned_sorts, relation_slot
-from symvqa.executor.programs import places_in
 from symvqa.language.domain import Concept, Domain
 from symvqa.language.errors import InputError
+from symvqa.scenes.batch import places_in
+from symvqa.vector.lowering.sets import owned_sorts, relation_slot
 
 T = TypeVar("T")
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import sys
 from functools import lru_cache
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
-from jaxtyping import Float, Int
 
 from symvqa.datasets.files import fields, typed
 from symvqa.datasets.gqa.steps import plain
-from symvqa.executor.scenes import check_objects
 from symvqa.language.errors import InputError, located
+from symvqa.language.limits import check_objects
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
 
 _Place = Annotated[float, msgspec.Meta(gt=-1e9, lt=1e9)]
 _Length = Annotated[float, msgspec.Meta(ge=0, lt=1e9)]

@@ -6,22 +6,23 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import msgspec
 import numpy as np
-from jaxtyping import Bool, Int
 
 from symvqa.datasets.gqa.graph_records import Graph, read_graph
 from symvqa.datasets.gqa.overlaps import with_overlaps
 from symvqa.datasets.gqa.vocabulary import NAME, QUALITY, SCENE_WEATHER, Additions, mixture_name, vocabulary
 from symvqa.datasets.scene_records import padded_texts
-from symvqa.executor.batch import bucket
-from symvqa.executor.geometry import centres
-from symvqa.executor.programs import padded_rows, places_in
-from symvqa.executor.scenes import Image, Scenes
 from symvqa.language.domain import Domain, Relation
 from symvqa.language.errors import InputError, located
+from symvqa.scenes.batch import bucket, padded_rows, places_in
+from symvqa.scenes.geometry import centres
+from symvqa.scenes.scenes import Image, Scenes
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Int
 
 _PLACES = ("hposition", "vposition")
 _GENDERS = {"he": "male", "she": "female"}

@@ -22,17 +22,17 @@ from symvqa.datasets.gqa.questions import GqaQuestions
 from symvqa.datasets.gqa.steps import Steps
 from symvqa.datasets.gqa.terms import Terms
 from symvqa.datasets.question_files import Questions
-from symvqa.executor.layout import needed_layout
-from symvqa.executor.lowering.lower import lower
-from symvqa.executor.lowering.lowered import named_slot
-from symvqa.executor.programs import Programs, pack_lowered, padded_rows
-from symvqa.executor.scenes import Scenes
-from symvqa.executor.semantics import Semantics
-from symvqa.language.domain import Attribute, Concept, Domain, Meaning, Relation
+from symvqa.language.domain import Attribute, Concept, Domain, Meaning, Relation, named_slot
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError
 from symvqa.language.ir import CONSTANT, Node, Program, Type, node, walk
 from symvqa.language.signatures import name_node
+from symvqa.scenes.batch import padded_rows
+from symvqa.scenes.scenes import Scenes
+from symvqa.vector.layout import needed_layout
+from symvqa.vector.lowering.lower import lower
+from symvqa.vector.programs import Programs, pack_lowered
+from symvqa.vector.semantics import Semantics
 
 _KINDS = (Type.CONCEPT, Type.RELATION, Type.ATTRIBUTE)
 _LEAST, _MOST = (8, 3, 1), 32

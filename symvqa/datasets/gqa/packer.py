@@ -14,13 +14,13 @@ import numpy as np
 from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.gqa.steps import Steps
 from symvqa.datasets.gqa.terms import SCENE
-from symvqa.executor.layout import Layout, needed_layout
-from symvqa.executor.lowering.lower import lower
-from symvqa.executor.lowering.lowered import Lowered
-from symvqa.executor.semantics import Semantics
 from symvqa.language.domain import Domain
 from symvqa.language.errors import located
 from symvqa.language.ir import Program
+from symvqa.vector.layout import Layout, needed_layout
+from symvqa.vector.lowering.lower import lower
+from symvqa.vector.lowering.lowered import Lowered
+from symvqa.vector.semantics import Semantics
 
 _REMEMBERED = 2**15
 

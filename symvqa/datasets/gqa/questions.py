@@ -20,11 +20,11 @@ from symvqa.datasets.gqa.steps import Steps, plain, read_steps
 from symvqa.datasets.gqa.terms import Terms
 from symvqa.datasets.gqa.vocabulary import UNLISTED
 from symvqa.datasets.question_files import Question, Questions
-from symvqa.executor.layout import Layout
-from symvqa.executor.semantics import Semantics, find_semantics
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.ir import Program
+from symvqa.vector.layout import Layout
+from symvqa.vector.semantics import Semantics, find_semantics
 
 
 class GqaQuestion(Question, gc=False):

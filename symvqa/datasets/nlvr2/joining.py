@@ -11,10 +11,10 @@ from jaxtyping import Int
 
 from symvqa.datasets.nlvr2.programs import images_of
 from symvqa.datasets.scene_files import read_scenes, records_of
-from symvqa.executor.scenes import Scenes
 from symvqa.language.domain import UNLISTED, Attribute, Concept, Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, listing
+from symvqa.scenes.scenes import Scenes
 
 
 def join_images(

@@ -14,13 +14,13 @@ from symvqa.datasets.nlvr2.programs import build
 from symvqa.datasets.nlvr2.terms import PHRASE, RELATION, Term
 from symvqa.datasets.open_scenes import OpenScenes
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.executor.batch import bucket
-from symvqa.executor.scenes import Scenes
 from symvqa.language.domain import Domain, Relation
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program
 from symvqa.language.opening import with_words
 from symvqa.language.text import fold
+from symvqa.scenes.batch import bucket
+from symvqa.scenes.scenes import Scenes
 
 Slots = dict[str, dict[str, str]]
 """For phrases and for relations, what each word of the file that a program names is called instead."""

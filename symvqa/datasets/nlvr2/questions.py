@@ -16,11 +16,11 @@ from symvqa.datasets.nlvr2.narrowing import Narrowed
 from symvqa.datasets.nlvr2.programs import Annotation, ModuleSteps, images_of
 from symvqa.datasets.question_files import Question, Questions
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.executor.scenes import Image, Scenes
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.ir import Program
 from symvqa.language.text import fold
+from symvqa.scenes.scenes import Image, Scenes
 
 
 class Sentence(Question, gc=False):

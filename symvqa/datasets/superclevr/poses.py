@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jaxtyping import Float
 
 from symvqa.datasets.files import probability, shown, typed
 from symvqa.language.domain import NONE
 from symvqa.language.errors import InputError
 from symvqa.language.limits import TOLERANCE
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
 
 RELATIONS = ("same_pose", "perpendicular_pose", "opposite_pose")
 

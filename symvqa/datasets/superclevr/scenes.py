@@ -13,9 +13,9 @@ from symvqa.datasets.files import each_of, fields, probability
 from symvqa.datasets.scene_records import Objects, objects_of, slots_for
 from symvqa.datasets.superclevr import occlusion, poses
 from symvqa.datasets.superclevr.dialect import is_superclevr, spelling
-from symvqa.executor.scenes import Scenes
 from symvqa.language.domain import Attribute, Domain, Relation
 from symvqa.language.errors import InputError, located
+from symvqa.scenes.scenes import Scenes
 
 _SHARED_SLOTS, _FEWER_SLOTS, _MANY_SCENES = 48, 32, 10_000
 _OF_PARTS = ("name", "spelling", "annotation")

@@ -14,9 +14,7 @@ from flax import nnx
 from jaxtyping import Array
 
 from symvqa.datasets.files import PathLike
-from symvqa.executor.joint import Candidate, Reading, Reply, reply
-from symvqa.executor.scenes import Scenes
-from symvqa.executor.semantics import MIN_VALIDITY, Semantics
+from symvqa.inference.joint import Candidate, Reading, Reply, reply
 from symvqa.language.domain import Concept, Domain
 from symvqa.language.domain_file import DomainLike
 from symvqa.language.errors import InputError, ProgramError, listing, located
@@ -30,6 +28,8 @@ from symvqa.models.parser.trees import name_symbol
 from symvqa.models.parser.wordings import unsayable
 from symvqa.models.parser.words import Lexicon, Reader, Token
 from symvqa.models.saving import SHIPPED, describe_model, domain_for, load_weights, save_model
+from symvqa.scenes.scenes import Scenes
+from symvqa.vector.semantics import MIN_VALIDITY, Semantics
 
 _LENGTHS, _BATCH, _SINGLY = (16, 24, 32, WORDS), 64, 8
 """The shapes that are compiled. Up to the last number of questions go one by one, at the greatest length."""

@@ -14,8 +14,8 @@ import PIL.Image
 from symvqa.datasets.images import ImageLike
 from symvqa.datasets.joining import named_image
 from symvqa.datasets.scene_records import padded_texts
-from symvqa.executor.scenes import Image, Scenes
 from symvqa.language.errors import InputError
+from symvqa.scenes.scenes import Image, Scenes
 
 
 def given_images(images: Iterable[ImageLike]) -> list[ImageLike]:

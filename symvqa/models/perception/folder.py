@@ -14,11 +14,11 @@ from symvqa.datasets.files import PathLike
 from symvqa.datasets.images import list_images
 from symvqa.datasets.joining import named_image
 from symvqa.datasets.question_files import Questions
-from symvqa.executor.scenes import Scenes
 from symvqa.language.domain import Concept, Domain
 from symvqa.models.perception.batches import joined
 from symvqa.models.perception.seeing import Perception
 from symvqa.models.photographs.seeing import Photographs, concepts_of
+from symvqa.scenes.scenes import Scenes
 
 
 class ImageFolder:

@@ -10,7 +10,6 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from symvqa.datasets.files import PathLike
-from symvqa.executor.scenes import Scenes
 from symvqa.language.domain import Domain
 from symvqa.models.concepts import ConceptEmbeddings, LinearConcepts
 from symvqa.models.perception.architecture import KIND, Architecture
@@ -19,6 +18,7 @@ from symvqa.models.perception.describer import PAIR_FEATURES, Describer, Objects
 from symvqa.models.perception.detector import Detection, Detector
 from symvqa.models.perception.layers import Maps
 from symvqa.models.saving import Fitted, describe_model, load_weights, save_model
+from symvqa.scenes.scenes import Scenes
 
 
 class Logits(NamedTuple):

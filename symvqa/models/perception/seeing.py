@@ -17,9 +17,7 @@ from jaxtyping import Array, Float
 from symvqa.datasets.files import PathLike
 from symvqa.datasets.images import ImageLike, read_picture
 from symvqa.datasets.prefetch import cores, prefetched
-from symvqa.executor.programs import ProgramLike
-from symvqa.executor.result import Status
-from symvqa.executor.scenes import Scenes
+from symvqa.inference.result import Status
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.models.perception.batches import given_images, named_batch
@@ -27,6 +25,8 @@ from symvqa.models.perception.network import PerceptionNetwork
 from symvqa.models.photographs.checkpoint import FILES
 from symvqa.models.photographs.seeing import Photographs
 from symvqa.models.saving import DESCRIPTION, SHIPPED, domain_for
+from symvqa.scenes.scenes import Scenes
+from symvqa.vector.programs import ProgramLike
 
 _ACCELERATOR_BATCH = 32
 

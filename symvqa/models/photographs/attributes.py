@@ -8,10 +8,10 @@ import numpy as np
 from jaxtyping import Float
 
 from symvqa.datasets.gqa.vocabulary import SCENE_WEATHER
-from symvqa.executor.geometry import centres
 from symvqa.language.domain import Attribute, Concept
 from symvqa.models.photographs.priors import FITTED, PRIORS, listed, sigmoid, softmax
 from symvqa.models.photographs.sight import Boxes, Sight
+from symvqa.scenes.geometry import centres
 
 _ASKED = 0.5
 """A value's prior once a program has named it: people ask about what may well be so."""

@@ -11,9 +11,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from jaxtyping import Float
 
-from symvqa.executor.geometry import box_logits, overlaps
 from symvqa.models.photographs.priors import FITTED, PRIORS, listed, sigmoid
 from symvqa.models.photographs.sight import Boxes, Sight
+from symvqa.scenes.geometry import box_logits, overlaps
 
 Edges = Float[np.ndarray, "objects objects"]
 """At `[i, j]`, that j is the relation of i: j is its subject."""

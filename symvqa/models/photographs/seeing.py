@@ -15,9 +15,7 @@ import PIL.Image
 from symvqa.datasets.detections import Detection, detected_scene
 from symvqa.datasets.files import PathLike
 from symvqa.datasets.images import ImageLike, read_image
-from symvqa.executor.programs import ProgramLike, checked
-from symvqa.executor.result import Status
-from symvqa.executor.scenes import Scenes
+from symvqa.inference.result import Status
 from symvqa.language.domain import UNLISTED, Attribute, Concept, Domain
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program, walk
@@ -31,6 +29,8 @@ from symvqa.models.photographs.relations import relate
 from symvqa.models.photographs.sight import Sight
 from symvqa.models.photographs.texts import Texts
 from symvqa.models.photographs.things import Names, Search, Thing
+from symvqa.scenes.scenes import Scenes
+from symvqa.vector.programs import ProgramLike, checked
 
 _REMEMBERED = 512
 """Encoded images, of 1.2 MB each."""

@@ -12,7 +12,6 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float, Int
 
-from symvqa.executor.geometry import areas, overlaps
 from symvqa.models.photographs.network import Patches
 from symvqa.models.photographs.priors import (
     ADJECTIVES,
@@ -25,6 +24,7 @@ from symvqa.models.photographs.priors import (
     spoken,
     stacked,
 )
+from symvqa.scenes.geometry import areas, overlaps
 
 Embed = Callable[[Sequence[str]], Float[np.ndarray, "texts width"]]
 Boxes = Int[np.ndarray, " boxes"]

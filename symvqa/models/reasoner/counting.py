@@ -8,7 +8,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from symvqa.executor.geometry import areas, overlaps
+from symvqa.scenes.geometry import areas, overlaps
 
 Members = Float[Array, "sets objects"]
 Boxes = Float[Array, "sets objects 4"]

@@ -14,11 +14,7 @@ from jaxtyping import Array, Bool, Float, Int, Shaped
 from symvqa.datasets.features import Things
 from symvqa.datasets.files import PathLike
 from symvqa.datasets.located import PATCH
-from symvqa.executor.algebra import IMPOSSIBLE
-from symvqa.executor.geometry import centres
-from symvqa.executor.scenes import Scenes, without_padding
-from symvqa.executor.scoring import named_places
-from symvqa.executor.semantics import Semantics, find_semantics
+from symvqa.inference.scoring import named_places
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.models.concepts import ConceptEmbeddings
@@ -27,6 +23,10 @@ from symvqa.models.reasoner.architecture import KIND, Description
 from symvqa.models.reasoner.counting import COUNTS
 from symvqa.models.reasoner.weights import OperationWeights
 from symvqa.models.saving import Fitted, describe_model, load_weights, save_model
+from symvqa.scenes.geometry import centres
+from symvqa.scenes.numbers import IMPOSSIBLE
+from symvqa.scenes.scenes import Scenes
+from symvqa.vector.semantics import Semantics, find_semantics
 
 _PAIR, _PLACE = 24, 8
 
@@ -156,7 +156,7 @@ class Reasoner(nnx.Module):
             logits=True,
             modules=jnp.broadcast_to(modules, (len(mask), *modules.shape)) if self.semantics.logits else None,
         )
-        return without_padding(scenes)
+        return scenes.without_padding()
 
     def save(self, folder: PathLike) -> None:
         save_model(folder, self, KIND, self.description, self.domain)

@@ -15,13 +15,13 @@ from flax import nnx
 from jaxtyping import Float, Int
 
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.executor.joint import run_all
-from symvqa.executor.scenes import Scenes
+from symvqa.inference.joint import run_all
 from symvqa.language.answers import answer_spelling
 from symvqa.language.domain import Domain
 from symvqa.models.parser.network import Tokens
 from symvqa.models.parser.parser import Parser
 from symvqa.models.parser.search import search
+from symvqa.scenes.scenes import Scenes
 from symvqa.training.devices import Devices, own, summed, whole
 from symvqa.training.parser.config import Answers
 from symvqa.training.parser.data import Answered

@@ -14,7 +14,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from symvqa.executor.joint import reply
+from symvqa.inference.joint import reply
 from symvqa.language.answers import answer_spelling
 from symvqa.language.errors import unknown
 from symvqa.models.parser.architecture import SYMBOLS, WORDS, Architecture, Description

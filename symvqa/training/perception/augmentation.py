@@ -12,8 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, UInt8
 
-from symvqa.executor.lowering.lowered import named_slot
-from symvqa.language.domain import Attribute, Domain, Relation
+from symvqa.language.domain import Attribute, Domain, Relation, named_slot
 from symvqa.language.errors import InputError, unknown
 from symvqa.language.text import fold
 from symvqa.training.perception.config import Augmentation

@@ -11,11 +11,12 @@ from jaxtyping import Array, Bool, Float, Int
 from optax import sigmoid_binary_cross_entropy as binary_loss
 from optax import softmax_cross_entropy
 
-from symvqa.executor.likelihood import LEAST, log_likelihood
-from symvqa.executor.scenes import Scenes
+from symvqa.inference.likelihood import log_likelihood
 from symvqa.language.domain import Domain
 from symvqa.models.perception.detector import CELL, cell_centres
 from symvqa.models.perception.network import Logits, PerceptionNetwork, Seen
+from symvqa.scenes.numbers import LEAST
+from symvqa.scenes.scenes import Scenes
 from symvqa.training.perception.data import Batch
 from symvqa.training.perception.labels import Labels
 from symvqa.training.questions import Asked

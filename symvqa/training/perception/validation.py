@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from symvqa.executor.execute import execute
+from symvqa.inference.execute import execute
 from symvqa.models.perception.network import Logits, PerceptionNetwork
 from symvqa.training.perception.data import Batch
 from symvqa.training.perception.objectives import fact_losses, known_edges, match

@@ -14,10 +14,10 @@ from symvqa.datasets.joining import join
 from symvqa.datasets.located import PATCH, Facts, Patches
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scene_records import objects_of
-from symvqa.executor.scenes import Image, Scenes
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.models.reasoner.network import Described, Inputs, Reasoner, gathered
+from symvqa.scenes.scenes import Image, Scenes
 from symvqa.training.devices import Devices, own
 from symvqa.training.reasoner.config import ReasonerConfig, Source
 

@@ -14,11 +14,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from symvqa.executor.layout import Layout, needed_layout
-from symvqa.executor.likelihood import LEAST, log_likelihood
-from symvqa.executor.lowering.lower import lower
-from symvqa.executor.programs import pack_lowered
-from symvqa.executor.targets import answer_code
+from symvqa.inference.likelihood import log_likelihood
+from symvqa.inference.targets import answer_code
 from symvqa.language.checker import parse
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program, Type
@@ -27,6 +24,7 @@ from symvqa.models.parser.network import Network
 from symvqa.models.parser.search import search
 from symvqa.models.reasoner.answering import Posed, setting
 from symvqa.models.reasoner.network import Described, Inputs, Reasoner
+from symvqa.scenes.numbers import LEAST
 from symvqa.training.config import read_config
 from symvqa.training.devices import Devices, own, whole
 from symvqa.training.parser.config import ParserConfig
@@ -37,6 +35,9 @@ from symvqa.training.reasoner.objectives import in_parts
 from symvqa.training.reasoner.task import new_reasoner
 from symvqa.training.reasoner.validation import answer_codes, marked
 from symvqa.training.task import Metrics, Task
+from symvqa.vector.layout import Layout, needed_layout
+from symvqa.vector.lowering.lower import lower
+from symvqa.vector.programs import pack_lowered
 
 _WORDS, _SYMBOLS, _FLOOR = 48, 48, 1e-3
 """The longest question and program that are tried, and the probability at which a beam gives one up."""

@@ -10,15 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from symvqa.executor.execute import execute
-from symvqa.executor.likelihood import LEAST, log_likelihood
-from symvqa.executor.programs import Programs
-from symvqa.executor.scenes import Scenes
-from symvqa.executor.steps import pack_steps
+from symvqa.inference.execute import execute
+from symvqa.inference.likelihood import log_likelihood
+from symvqa.inference.steps import pack_steps
 from symvqa.language.ir import Program, Type, scope
 from symvqa.models.reasoner.answering import Posed, in_chunks, learned_counts, setting
 from symvqa.models.reasoner.network import Described, Reasoner
+from symvqa.scenes.numbers import LEAST
+from symvqa.scenes.scenes import Scenes
 from symvqa.training.devices import row_by_row
+from symvqa.vector.programs import Programs
 
 _COUNT_SPREAD = 0.5
 """The deviation of the normal distribution round a learned count."""

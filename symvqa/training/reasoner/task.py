@@ -15,11 +15,11 @@ from jaxtyping import Array, Float
 
 from symvqa.datasets.files import typed
 from symvqa.datasets.word_vectors import phrase_vectors
-from symvqa.executor.scenes import Scenes
 from symvqa.language.errors import InputError, located
 from symvqa.models.reasoner.answering import Posed, posed
 from symvqa.models.reasoner.architecture import Architecture, Description
 from symvqa.models.reasoner.network import Described, Inputs, Reasoner
+from symvqa.scenes.scenes import Scenes
 from symvqa.training.questions import QuestionBank
 from symvqa.training.reasoner.config import ReasonerConfig
 from symvqa.training.reasoner.data import Data

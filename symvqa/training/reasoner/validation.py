@@ -10,11 +10,11 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
-from symvqa.executor.instructions import Module
 from symvqa.models.reasoner.answering import Posed, results
 from symvqa.models.reasoner.network import Described, Reasoner
 from symvqa.training.questions import ByImage
 from symvqa.training.reasoner.data import Data
+from symvqa.vector.instructions import Module
 
 Judge = Callable[[Described, np.ndarray, np.ndarray], np.ndarray]
 """Whether each answer is right, from images' objects and what `ByImage.listed` gives."""

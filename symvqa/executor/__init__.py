@@ -1,1 +1,0 @@
-"""Lowering, packing, scenes and the one interpreter, in JAX."""

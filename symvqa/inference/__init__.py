@@ -1,0 +1,1 @@
+"""From programs and scenes to results: the choice of engine, batching, the loss and answers."""

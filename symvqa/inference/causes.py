@@ -1,0 +1,76 @@
+"""Why a question has no answer."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from symvqa.inference.answering import Answer, Found, found
+from symvqa.inference.joint import NOT_UNDERSTOOD, Reply, run_one
+from symvqa.language.errors import listing
+from symvqa.language.ir import Node, Program, Type, scope
+from symvqa.language.operations import OPERATIONS, presupposes
+from symvqa.scenes.scenes import Scenes
+from symvqa.vector.lowering.lower import lower
+from symvqa.vector.semantics import Semantics
+
+_STEPS_TRIED, _CANDIDATES = 64, 3
+
+REFUSALS = {
+    "out_of_domain": "the picture is not like those that the perception model was trained on",
+    "too_many_objects": "the picture has more objects than the perception model has room for",
+}
+
+
+class Failure(NamedTuple):
+    """The step whose presupposition fails, and the objects that it likeliest has to choose from."""
+
+    step: str
+    needs: str
+    candidates: list[Found]
+
+
+def no_answer(answer: Answer, program: Program | None, scene: Scenes) -> str | None:
+    """Why there is no answer, in a few words. It is None if there is one."""
+    if answer.status == "ok":
+        return None
+    if answer.status == NOT_UNDERSTOOD or program is None:
+        doubt = answer.doubt if isinstance(answer, Reply) else None
+        return f"not understood: {doubt or 'there is no program'}"
+    if answer.status == "missing_facts":
+        return f"the program needs {listing(missing_facts(program, scene))}, which the scene lacks"
+    if answer.status == "invalid_input":
+        return "the scene has numbers that are not probabilities, or a weight is out of range"
+    return REFUSALS.get(answer.status, f"{answer.status.replace('_', ' ')} (validity {answer.validity:.3g})")
+
+
+def missing_facts(program: Program, scene: Scenes) -> list[str]:
+    """What a program names and a single scene does not know."""
+    domain = program.domain
+    names = [
+        *(f"`{each.name}`" for each in domain.attributes),
+        *(f"`{each.name}`" for each in domain.relations),
+    ]
+    return [[*names, "positions"][slot] for slot in sorted(lower(program).named) if not scene.known[slot]]
+
+
+def failing_step(program: Program, scene: Scenes, semantics: Semantics | str, min_validity: float) -> Failure:
+    """The first step that is too unlikely to have a value by itself, or else the least likely one."""
+
+    def alone(step: Node) -> Answer:
+        return run_one(Program(step, program.domain), scene, semantics, min_validity)
+
+    steps = [each for each in scope(program.root) if presupposes(each)] or [program.root]
+    validities = {}
+    for step in steps[:_STEPS_TRIED] + steps[_STEPS_TRIED:][-1:]:
+        answer = alone(step)
+        validities[step] = answer.validity if answer.status == "ok" else -1
+        if answer.status != "ok":
+            break
+    step = min(validities, key=validities.__getitem__)
+    source = step.arguments[0]
+    members = alone(source).distribution if source.type in (Type.SET, Type.OBJECT) else {}
+    candidates = [
+        found(scene, 0, int(index), weight) for index, weight in list(members.items())[:_CANDIDATES]
+    ]
+    needs = OPERATIONS[step.operation].presupposes or "its presuppositions to hold"
+    return Failure(str(Program(step, program.domain)).replace("\n", "; "), needs, candidates)

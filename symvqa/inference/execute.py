@@ -1,0 +1,52 @@
+"""The executor's entry point, which chooses the engine."""
+
+from __future__ import annotations
+
+from jaxtyping import Array, ArrayLike
+
+from symvqa.inference import exporting  # noqa: F401 (it registers the pytrees)
+from symvqa.inference.result import Result
+from symvqa.inference.vector_execute import execute_packed
+from symvqa.language.errors import InputError
+from symvqa.scenes.lanes import as_array
+from symvqa.scenes.scenes import Scenes
+from symvqa.vector.pairing import check_pair
+from symvqa.vector.programs import Programs
+from symvqa.vector.semantics import MIN_VALIDITY, Semantics, find_semantics
+
+
+def execute(
+    programs: Programs,
+    scenes: Scenes,
+    index: ArrayLike | None = None,
+    *,
+    weights: ArrayLike | None = None,
+    semantics: Semantics | str | None = None,
+    min_validity: ArrayLike = MIN_VALIDITY,
+    key: Array | None = None,
+) -> Result:
+    """Run packed programs on scenes. It is compiled, and works under `jit`, `vmap`, `grad` and `scan`.
+
+    If the arrays lie on a mesh, or `jax.set_mesh` names one, its devices share the questions.
+
+    Args:
+        index: the scene of each program. Without it, programs and scenes broadcast against each other.
+        weights: `[*batch, steps]`, how far each of `Program.steps` applies. Any not given are 1.
+        semantics: by default, the one that the programs were packed for.
+        min_validity: below this probability that the presuppositions hold, there is no answer.
+        key: the random key of the `sampled` semantics. By default it is always the same.
+
+    >>> from symvqa import Scenes, pack
+    >>> scene = Scenes.from_probabilities({"size": [[0.9, 0.1], [0.2, 0.8]]})
+    >>> result = execute(pack("select(small) | count"), scene)
+    >>> result.answers(), [round(p, 2) for p in result.distribution[:3].tolist()]
+    ('1', [0.08, 0.74, 0.18])
+    """
+    check_pair(programs, scenes)
+    chosen = programs.semantics if semantics is None else find_semantics(semantics)
+    if not chosen.shares_code_with(programs.semantics):
+        raise InputError(
+            f"these programs were packed for the `{programs.semantics.name}` semantics; "
+            f'pack them with semantics="{chosen.name}"'
+        )
+    return execute_packed(chosen, programs, scenes, as_array(index), as_array(weights), min_validity, key)

@@ -1,0 +1,165 @@
+"""What the executor gives: arrays that work under `jit`, and the answers that they stand for."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symvqa.language.domain import Domain
+from symvqa.language.ir import RUNNABLE, Type
+from symvqa.scenes.batch import Batch, pytree, row_text, static
+from symvqa.scenes.numbers import IMPOSSIBLE, namespace
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float, Int, UInt8
+
+
+class Method(enum.IntEnum):
+    """How probabilities were got."""
+
+    EXACT = 0
+    SAMPLED = enum.auto()
+    """From sampled worlds, with a standard error."""
+    APPROXIMATE = enum.auto()
+    """By a semantics that does not promise the true distribution."""
+
+
+class Status(enum.IntEnum):
+    """Whether there is an answer, and if not why."""
+
+    OK = 0
+    NO_REFERENT = enum.auto()
+    """A presupposition fails, most likely because nothing fits."""
+    AMBIGUOUS = enum.auto()
+    """A presupposition fails, most likely because several things fit."""
+    UNDETERMINED = enum.auto()
+    """The presuppositions held in none of the sampled worlds."""
+    MISSING_FACTS = enum.auto()
+    """The program names an attribute, a relation or positions that the scene was not given."""
+    INVALID_INPUT = enum.auto()
+    """The scene has a NaN or numbers that are not probabilities, or its index is out of range."""
+    OUT_OF_DOMAIN = enum.auto()
+    """The image is not of the kind that the perception model knows."""
+    TOO_MANY_OBJECTS = enum.auto()
+    """The image has an object for every one of the perception model's slots, and perhaps more."""
+
+
+@pytree
+@dataclass(frozen=True, eq=False)
+class Result(Batch):
+    """The answers' probabilities, given that the presuppositions hold.
+
+    Attributes:
+        distribution: over no and yes for a Bool, numbers from `first` up, a Value's outcomes, or objects.
+            For a Set it holds each object's membership. The rest is zero.
+        log_validity: the log-probability that the presuppositions hold.
+        status: a `Status`.
+        outcome: the likeliest place in `distribution`, or -1 if there is no answer.
+        probability: of the likeliest answer, or 0 if there is none. For a Set, of exactly those members.
+        method: a `Method`.
+        error: the largest standard error of any of its probabilities: 0 if exact, and NaN if approximate.
+        type: the program's place in `RUNNABLE`.
+        first: what place 0 stands for: a number, or a column of the domain.
+        scene: the scene's place in its flattened batch.
+    """
+
+    distribution: Float[Array, "*batch outcomes"]
+    log_validity: Float[Array, "*batch"]
+    status: Int[Array, "*batch"]
+    outcome: Int[Array, "*batch"]
+    probability: Float[Array, "*batch"]
+    method: Int[Array, "*batch"]
+    error: Float[Array, "*batch"]
+    type: Int[Array, "*batch"]
+    first: Int[Array, "*batch"]
+    scene: Int[Array, "*batch"]
+    labels: UInt8[Array, "*batch bytes"]
+    domain: Domain = static()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.status.shape
+
+    @property
+    def validity(self) -> Float[Array, "*batch"]:
+        return namespace(self.log_validity).exp(self.log_validity)
+
+    @property
+    def codes(self) -> Int[Array, "*batch"]:
+        """The likeliest answers as `Targets.code`s. Where there is none, it is one that no answer has."""
+        xp = namespace(self.outcome)
+        codes = self.outcome + xp.where(self.type == RUNNABLE.index(Type.NUMBER), self.first, 0)
+        return xp.where(self.outcome >= 0, codes, -(2**31))
+
+    def answers(self) -> Any:
+        """The likeliest answers, nested as the batch is.
+
+        Each is text (`"yes"`, `"3"`, `"red"`), an Object's index, a Set's indices, or None.
+        """
+        host = on_host(self)
+        answers = np.full(len(host), None, object)
+        answered, is_set = host.outcome >= 0, host.type == RUNNABLE.index(Type.SET)
+        for lane in np.flatnonzero(answered & is_set):
+            answers[lane] = np.flatnonzero(host.distribution[lane] > 0.5).tolist()
+        # Lanes without labels of their own have few answers between them, so each is named once.
+        lanes = np.flatnonzero(answered & ~is_set)
+        first: Any = np.where(host.labels[lanes, 0] != 0, -1 - lanes, host.first[lanes].astype(np.int64))
+        keys = (first << 23) + (np.asarray(host.outcome)[lanes] << 3) + host.type[lanes]
+        _, examples, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        names = [outcome_name(host, lane, int(host.outcome[lane])) for lane in lanes[examples]]
+        answers[lanes] = np.array(names, object)[kinds]
+        return answers.reshape(self.shape).tolist()
+
+
+def status_of(
+    log_validity: Any,
+    ambiguous: Any,
+    method: Any,
+    *,
+    min_validity: Any,
+    informed: Any,
+    usable: Any,
+    refusal: Any,
+) -> Any:
+    """Each lane's `Status`, in NumPy or JAX arrays.
+
+    Args:
+        ambiguous: whether the presupposition that is likeliest to fail does so because several things fit.
+        informed: whether the scene has everything that the program names.
+        usable: whether the scene's numbers, its index and the weights are in range.
+        refusal: as in `Scenes`.
+    """
+    xp, possible = namespace(log_validity), log_validity > IMPOSSIBLE / 2
+    status = xp.where(ambiguous, int(Status.AMBIGUOUS), int(Status.NO_REFERENT))
+    for holds, instead in (
+        (~possible & (method == int(Method.SAMPLED)), Status.UNDETERMINED),
+        (possible & (xp.exp(log_validity) >= min_validity), Status.OK),
+        (~informed, Status.MISSING_FACTS),
+        (~usable, Status.INVALID_INPUT),
+    ):
+        status = xp.where(holds, int(instead), status)
+    return (status if refusal is None else xp.where(refusal > 0, refusal, status)).astype(xp.int32)
+
+
+def on_host(result: Result) -> Result:
+    """A flat batch of NumPy arrays."""
+    return result.map(np.asarray).flat()
+
+
+def outcome_name(result: Result, lane: int, outcome: int) -> str | int:
+    """What a place in one lane's distribution stands for."""
+    type, first = RUNNABLE[result.type[lane]], int(result.first[lane])
+    if type is Type.BOOL:
+        return "yes" if outcome else "no"
+    if type is Type.NUMBER:
+        return str(first + outcome)
+    if type is not Type.VALUE:
+        return outcome
+    return result.domain.outcomes[first + outcome] if first >= 0 else labels_of(result.labels[lane])[outcome]
+
+
+def labels_of(row: Any) -> list[str]:
+    return row_text(row).split('"')

@@ -1,0 +1,84 @@
+"""Scenes from a callable that scores only what each question names."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple, Unpack
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from symvqa.language.errors import InputError
+from symvqa.scenes.scenes import Objects, Scenes
+from symvqa.vector.programs import Programs
+
+
+class Request(NamedTuple):
+    """What each question needs, in shapes that the programs' layout fixes. Spare places repeat a valid id.
+
+    Attributes:
+        attributes: places in `domain.attributes`.
+        concepts: each attribute's values, as places in `domain.outcomes`.
+        relations: places in `domain.relations`.
+    """
+
+    attributes: Int[Array, "*batch attributes"]
+    concepts: Int[Array, "*batch attributes values"]
+    relations: Int[Array, "*batch relations"]
+
+
+Scorer = Callable[
+    [Request],
+    tuple[Float[Array, "*batch objects attributes values"], Float[Array, "*batch relations objects objects"]],
+]
+"""Gives the logit of each concept for each object, and at `[r, i, j]` that j is relation r of i."""
+
+
+def score_scenes(programs: Programs, scorer: Scorer, **objects: Unpack[Objects]) -> Scenes:
+    """A scene for each program, holding only the attributes and relations that the program names.
+
+    The other keywords are those of `Scenes.from_logits`.
+    """
+    domain, layout, count = programs.domain, programs.layout, len(programs.domain.attributes)
+    scored = domain.attributes if len(domain.sort.values) > 1 else domain.attributes[:-1]
+    attributes, attribute_slots = named_places(programs.named[..., : len(scored)], layout.attributes)
+    relations, relation_slots = named_places(programs.named[..., count:-1], layout.relations)
+    values = np.arange(max(len(each.outcomes) for each in scored))
+    table = np.array([each.column + np.minimum(values, len(each.outcomes) - 1) for each in scored], np.int32)
+    scores = scorer(Request(attributes, jnp.asarray(table)[attributes], relations))
+    if not isinstance(scores, tuple | list) or len(scores) != 2:
+        raise InputError("a scorer gives a pair: the logits of the concepts, and those of the relations")
+    concept_logits, relation_logits = scores
+
+    slots = concept_logits.shape[-3] if concept_logits.ndim >= 3 else 0
+    wanted = (*programs.shape, slots, attributes.shape[-1], len(values)), (*relations.shape, slots, slots)
+    if (concept_logits.shape, relation_logits.shape) != wanted:
+        raise InputError(
+            f"the scorer gave the shapes {concept_logits.shape} and {relation_logits.shape}, "
+            f"but the request needs {wanted[0]} and {wanted[1]}"
+        )
+
+    def logits_of(index: int) -> Array:
+        found = jnp.take_along_axis(concept_logits, attribute_slots[..., None, index, None, None], -2)
+        return found[..., 0, : len(scored[index].outcomes)]
+
+    logits = {each.name: logits_of(each.index) for each in scored}
+    scenes = Scenes.from_logits(logits, domain=domain, **objects)
+    scenes = dataclasses.replace(scenes, known=scenes.known.at[..., :-1].set(programs.named[..., :-1]))
+    if not domain.relations:
+        return scenes
+    named = dataclasses.replace(
+        scenes, relations=relation_logits.astype(jnp.float32), relation_slots=relation_slots
+    )
+    return named.without_padding()
+
+
+def named_places(
+    named: Bool[Array, "*batch all"], most: int
+) -> tuple[Int[Array, "*batch most"], Int[Array, "*batch all"]]:
+    """The places that are true, and where in that list each place is."""
+    listed = jnp.argsort(~named, -1)[..., :most].astype(jnp.int32)
+    slots = jnp.where(named, named.cumsum(-1, dtype=jnp.int32) - 1, 0)
+    return jnp.where(jnp.take_along_axis(named, listed, -1), listed, listed[..., :1]), slots

@@ -1,0 +1,1 @@
+"""Soft scenes as arrays. Scenes that are made from NumPy arrays or files need no JAX."""

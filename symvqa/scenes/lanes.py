@@ -1,0 +1,46 @@
+"""Which program meets which scene. Each question of a batch is a lane."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symvqa.language.errors import InputError
+from symvqa.scenes.numbers import namespace
+
+
+class Lanes(NamedTuple):
+    """Places in the flattened programs and scenes. A scene's may be out of range."""
+
+    shape: tuple[int, ...]
+    program: Any
+    scene: Any
+
+
+def as_array(given: Any) -> Any:
+    """A list would enter `jit` as one argument for each of its numbers."""
+    if isinstance(given, list | tuple | range) and (given := np.asarray(given)).dtype.kind not in "biuf":
+        raise InputError("`index` and `weights` hold numbers")
+    return given
+
+
+def lanes_of(programs: tuple[int, ...], scenes: tuple[int, ...], index: Any) -> Lanes:
+    """Programs of some shape broadcast against the scenes or, given an `index` into those, against that."""
+    index = np.asarray(index) if isinstance(index, int | float) else index
+    if index is None:
+        index = np.arange(math.prod(scenes)).reshape(scenes)
+    elif len(scenes) != 1 or not np.issubdtype(index.dtype, np.integer):
+        raise InputError("`index` holds whole numbers, and needs scenes with exactly one batch axis")
+    try:
+        shape = np.broadcast_shapes(programs, index.shape)
+    except ValueError:
+        raise InputError(
+            f"programs of shape {programs} do not pair with scenes of shape {index.shape}; "
+            "give `index`, the scene of each program"
+        ) from None
+    if not math.prod(scenes) or not math.prod(shape):
+        raise InputError("the batch is empty")
+    program = np.broadcast_to(np.arange(math.prod(programs), dtype=np.int32).reshape(programs), shape)
+    return Lanes(shape, program.ravel(), namespace(index).broadcast_to(index, shape).ravel().astype(np.int32))

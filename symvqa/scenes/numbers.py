@@ -1,0 +1,117 @@
+"""What the numbers of a scene stand for. These functions take NumPy or JAX arrays alike."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symvqa.language.limits import TOLERANCE
+from symvqa.scenes.geometry import sigmoid
+
+if TYPE_CHECKING:
+    from symvqa.scenes.scenes import Scenes
+
+IMPOSSIBLE = -1e9
+"""Stands for log 0. It is finite so that no sum of logarithms or gradient becomes NaN."""
+
+LEAST = -1e6
+"""The log-likelihood of an answer that cannot be right. It has no gradient."""
+
+
+def namespace(*arrays: Any) -> Any:
+    """`jax.numpy` if any of the arrays is JAX's, and otherwise NumPy."""
+    others = (
+        array for array in arrays if array is not None and not isinstance(array, np.ndarray | np.generic)
+    )
+    return next((array.__array_namespace__() for array in others), np)
+
+
+def without_padding(
+    mask: Any, logits: bool, *, existence: Any, concepts: Any, relations: Any, positions: Any
+) -> dict[str, Any]:
+    """Whatever stood in the padding, and in an object's relation to itself, becomes impossible."""
+    xp, never = namespace(mask, existence, concepts, relations, positions), IMPOSSIBLE if logits else 0.0
+    distinct = xp.broadcast_to(~xp.eye(mask.shape[-1], dtype=bool), (*mask.shape, mask.shape[-1]))
+    pairs = mask[..., :, None] & mask[..., None, :] & distinct
+    return {
+        "existence": xp.where(mask, existence, never),
+        "concepts": xp.where(mask[..., None], concepts, never),
+        "relations": xp.where(pairs[..., None, :, :], relations, never),
+        "positions": xp.where(mask[..., None], positions, 0),
+    }
+
+
+def log_bernoulli(numbers: Any, logits: bool) -> Any:
+    """The log-probabilities that facts do not hold and that they do, along a new last axis."""
+    xp, numbers = namespace(numbers), _in_range(numbers, logits)
+    if logits:
+        return -xp.logaddexp(0, xp.stack([numbers, -numbers], -1))
+    return _log(xp.stack([1 - numbers, numbers], -1))
+
+
+def log_categorical(numbers: Any, logits: bool) -> Any:
+    """The normalised log-probabilities of the outcomes along the last axis."""
+    numbers = _in_range(numbers, logits)
+    scores = numbers if logits else _log(numbers)
+    # In two steps, since a logarithm added to a large score would be rounded away.
+    scores = scores - scores.max(-1, keepdims=True)
+    return scores - namespace(scores).log(namespace(scores).exp(scores).sum(-1, keepdims=True))
+
+
+def are_usable(scenes: Scenes) -> Any:
+    """For each of a flat batch of scenes, whether it has no NaN and its probabilities are probabilities."""
+    xp = namespace(scenes.existence, scenes.concepts, scenes.relations, scenes.positions)
+    fine = [
+        _is_fine(numbers, scenes.logits) for numbers in (scenes.existence, scenes.concepts, scenes.relations)
+    ]
+    fine.append(xp.isfinite(scenes.positions))
+    for attribute in scenes.domain.attributes:
+        if attribute.exclusive and not scenes.logits:
+            total = scenes.concepts[..., attribute.columns].sum(-1)
+            fine.append(~scenes.mask | (xp.abs(total - 1) <= TOLERANCE + 1e-6))
+    return xp.stack([holds.all(tuple(range(1, holds.ndim))) for holds in fine]).all(0)
+
+
+def as_probabilities(given: Scenes) -> Any:
+    """Scenes in NumPy arrays, with normalised probabilities even if they held logits."""
+    scenes: Any = given.map(np.asarray)
+
+    def bernoulli(numbers: Any) -> Any:
+        numbers = _in_range(numbers, scenes.logits)
+        return sigmoid(numbers) if scenes.logits else numbers
+
+    def categorical(numbers: Any) -> Any:
+        weights = np.exp(log_categorical(numbers, True)) if scenes.logits else bernoulli(numbers)
+        return weights / np.maximum(weights.sum(-1, keepdims=True), 0.5)
+
+    concepts = [
+        (categorical if attribute.exclusive else bernoulli)(scenes.concepts[..., attribute.columns])
+        for attribute in scenes.domain.attributes
+    ]
+    return replace(
+        scenes,
+        existence=bernoulli(scenes.existence),
+        concepts=np.concatenate(concepts, -1),
+        relations=bernoulli(scenes.relations),
+        logits=False,
+        modules=None,
+    )
+
+
+def _is_fine(numbers: Any, logits: bool) -> Any:
+    xp = namespace(numbers)
+    return ~xp.isnan(numbers) if logits else xp.abs(numbers - 0.5) <= 0.5 + TOLERANCE
+
+
+def _in_range(numbers: Any, logits: bool) -> Any:
+    """Numbers that do no harm. Unlike `clip`, this leaves the whole gradient at the ends of the range."""
+    xp, (least, most) = namespace(numbers), (IMPOSSIBLE, -IMPOSSIBLE) if logits else (0, 1)
+    numbers = xp.where(xp.isnan(numbers), 0, numbers)
+    return xp.where(numbers < least, least, xp.where(numbers > most, most, numbers))
+
+
+def _log(probabilities: Any) -> Any:
+    xp, possible = namespace(probabilities), probabilities > 0
+    return xp.where(possible, xp.log(xp.where(possible, probabilities, 1)), IMPOSSIBLE)

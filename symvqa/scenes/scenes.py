@@ -1,0 +1,176 @@
+"""Soft scenes as arrays, and how a caller's own arrays become them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
+
+import numpy as np
+
+from symvqa.language.domain import Domain
+from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.scenes.batch import Batch, pytree, row_text, static
+from symvqa.scenes.numbers import without_padding
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt8
+
+
+class Image(NamedTuple):
+    """What a file calls the image of a scene or a question."""
+
+    filename: str | None
+    id: int | str | None
+
+
+class Objects(TypedDict, total=False):
+    """What else may be said of the objects.
+
+    Attributes:
+        existence: `[*batch, objects]`, that each is there at all. By default it is.
+        mask: `[*batch, objects]`, false for padding, whose other numbers are ignored.
+        positions: `[*batch, objects, 1 to 3]`, for `nearest`. By default the boxes' centres.
+        boxes: `[*batch, objects, 4]` as (x0, y0, x1, y1). Relations that are not given follow from them.
+    """
+
+    existence: ArrayLike | None
+    mask: ArrayLike | None
+    positions: ArrayLike | None
+    boxes: ArrayLike | None
+
+
+@pytree
+@dataclass(frozen=True, eq=False, repr=False)
+class Scenes(Batch):
+    """Soft scenes, padded to one number of objects. Padding does not exist, and nothing is related to itself.
+
+    Attributes:
+        concepts: a column for each of `domain.outcomes`.
+        relations: at `[r, i, j]`, that object j is stored relation r of object i.
+        known: by `named_slot`, what was given. A program that needs anything else gets no answer.
+        ids: each object's id as JSON text.
+        images: each scene's `Image` as JSON text.
+        relation_slots: if `relations` holds only some of the domain's, where each one is.
+        logits: whether the numbers are logits rather than probabilities.
+        refusal: 0, or the `Status` that every question gets because perception could not read the image.
+        modules: for `additive` and `minmax`, the scale and shift that each `Module` gives each concept's
+            logit, and then each stored relation's.
+    """
+
+    existence: Float[Array, "*batch objects"]
+    mask: Bool[Array, "*batch objects"]
+    concepts: Float[Array, "*batch objects columns"]
+    relations: Float[Array, "*batch relations objects objects"]
+    known: Bool[Array, "*batch slots"]
+    positions: Float[Array, "*batch objects 3"]
+    boxes: Float[Array, "*batch objects 4"] | None
+    ids: UInt8[Array, "*batch objects bytes"] | None
+    images: UInt8[Array, "*batch bytes"] | None
+    relation_slots: Int[Array, "*batch stored"] | None
+    domain: Domain = static()
+    logits: bool = static()
+    refusal: Int[Array, "*batch"] | None = None
+    modules: Float[Array, "*batch modules facts 2"] | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.mask.shape[:-1]
+
+    @property
+    def objects(self) -> int:
+        return self.mask.shape[-1]
+
+    def __repr__(self) -> str:
+        return f"Scenes(shape={self.shape}, objects={self.objects}, domain={self.domain.name!r})"
+
+    def image_names(self) -> list[Image]:
+        """For each scene, its file name and its `image_id` or `image_index`, as far as a file gave them."""
+        if self.images is None:
+            return [Image(None, None)] * len(self.flat())
+        return [Image(*json.loads(row_text(row))) for row in np.asarray(self.flat().images)]
+
+    def object_ids(self) -> np.ndarray:
+        """`[*batch, objects]`, each object's id as a Python value. It is None where there is none."""
+        ids = np.full(self.mask.shape, None)
+        if self.ids is not None:
+            rows = np.asarray(self.ids)
+            for place in np.ndindex(ids.shape):
+                ids[place] = json.loads(row_text(rows[place]) or "null")
+        return ids
+
+    def concrete(self) -> Scenes:
+        """In NumPy arrays, with NaN for each number that `jit` or `grad` hides."""
+        from symvqa.scenes.indexing import is_traced
+
+        return self.map(
+            lambda array: np.full(array.shape, np.nan, np.float32) if is_traced(array) else np.asarray(array)
+        )
+
+    def without_padding(self) -> Scenes:
+        numbers = {name: getattr(self, name) for name in ("existence", "concepts", "relations", "positions")}
+        return replace(self, **without_padding(self.mask, self.logits, **numbers))
+
+    def anonymous(self) -> Scenes:
+        """Without what only describes results, whose shapes would be one more cause to recompile."""
+        if self.boxes is None and self.ids is None and self.images is None:
+            return self
+        return replace(self, boxes=None, ids=None, images=None)
+
+    @staticmethod
+    def from_probabilities(
+        attributes: Mapping[str, ArrayLike],
+        relations: Mapping[str, ArrayLike] | None = None,
+        *,
+        domain: DomainLike = "clevr",
+        **objects: Unpack[Objects],
+    ) -> Scenes:
+        """Scenes from probabilities of any float type. A bool array is certain, and needs no batch axes.
+
+        Args:
+            attributes: by name, `[*batch, objects, values]` in the domain's order.
+            relations: by name, `[*batch, objects, objects]`, where `[i, j]` is that j is the relation of i.
+                A relation and its converse are one fact, so if both are given they are averaged.
+
+        >>> Scenes.from_probabilities({"size": [[0.9, 0.1], [0.2, 0.8]]})
+        Scenes(shape=(), objects=2, domain='clevr')
+        """
+        return _from_arrays(load_domain(domain), False, attributes, relations or {}, objects)
+
+    @staticmethod
+    def from_logits(
+        attributes: Mapping[str, ArrayLike],
+        relations: Mapping[str, ArrayLike] | None = None,
+        *,
+        domain: DomainLike = "clevr",
+        **objects: Unpack[Objects],
+    ) -> Scenes:
+        """As `from_probabilities`, with a softmax over each exclusive attribute and a sigmoid on all else."""
+        return _from_arrays(load_domain(domain), True, attributes, relations or {}, objects)
+
+
+def _from_arrays(
+    domain: Domain,
+    logits: bool,
+    attributes: Mapping[str, Any],
+    relations: Mapping[str, Any],
+    objects: Objects,
+) -> Scenes:
+    from symvqa.scenes import assembly
+    from symvqa.scenes.indexing import is_traced
+
+    if strays := objects.keys() - Objects.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(strays)!r}")
+    given = [assembly.as_arrays(arrays) for arrays in (attributes, relations, objects)]
+
+    def made_by(assemble: Callable[..., dict[str, Any]]) -> Scenes:
+        fields = assemble(domain, logits, *given)
+        return Scenes(**fields, ids=None, images=None, relation_slots=None, domain=domain, logits=logits)
+
+    scenes = made_by(assembly.assemble)
+    if is_traced(given):
+        # It is no field, so that scenes which are derived from these cannot inherit it wrongly.
+        object.__setattr__(scenes, "concrete", partial(made_by, assembly.assemble_concrete))
+    return scenes

@@ -1,0 +1,1 @@
+"""The vector machine: lowering, packing and one interpreter over soft sets, in JAX."""

@@ -1,0 +1,197 @@
+"""Formulas to instructions that give their exact probability, object by object."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable, Sequence
+
+from symvqa.language import limits
+from symvqa.language.domain import Attribute, Concept, Domain
+from symvqa.language.errors import ProgramError
+from symvqa.vector.instructions import (
+    DISTRIBUTION,
+    EXISTENCE_ROW,
+    FACT_OPERANDS,
+    FALSE,
+    FIRST_CONCEPT_ROW,
+    NEGATED,
+    REGISTER,
+    REGISTER_OPERANDS,
+    TRUE,
+    Instruction,
+    Kind,
+    Unit,
+)
+from symvqa.vector.lowering import formulas
+from symvqa.vector.lowering.formulas import ALWAYS, NEVER, Formula, Junction, Literal, literal, negate
+
+EXISTS = literal(EXISTENCE_ROW)
+
+REPEATED_FACTS = 8
+"""Facts that are conditioned on, one inside another. Any further repeats count as independent."""
+
+LARGEST_FORMULA = 200
+"""A formula with more literals and connectives than this becomes one new fact, to bound lowering's work."""
+
+FIRST_WEIGHT = 1 << 23
+"""That a step applies to an object is a fact too, numbered from here by the step."""
+
+FIRST_DERIVED = 1 << 24
+"""A scene's fact is numbered by its first row, and facts that instructions give are numbered from here."""
+
+
+class Circuit:
+    """Writes one unit's instructions, each distinct one once."""
+
+    def __init__(self, domain: Domain) -> None:
+        self.unit = Unit()
+        self.meanings: dict[int, Hashable] = {}
+        self._written: dict[Instruction, int] = {}
+        self._masks: dict[tuple[int, int], int] = {}
+        self._rows: dict[Formula, int] = {ALWAYS: TRUE, NEVER: FALSE}
+        self._derived: dict[Hashable, int] = {}
+        self._emitters: dict[int, Callable[[Literal], int]] = {}
+        self._fresh = itertools.count()
+        self._categorical = {FIRST_CONCEPT_ROW + each.column for each in domain.attributes if each.exclusive}
+
+    def emit(self, kind: Kind, members: Formula = ALWAYS, /, **fields: int) -> int:
+        """Write an instruction and give the operand of its result."""
+        return self._write(kind, self._conjuncts(members, REPEATED_FACTS), **fields)
+
+    def finish(self, result: int, form: int) -> None:
+        """Make the last instruction one that gives the result as a distribution."""
+        if form != DISTRIBUTION or result >> 2 != len(self.unit.instructions) or not result:
+            self.emit(Kind.ANSWER, x=result, a=form)
+
+    def row(self, formula: Formula, budget: int = REPEATED_FACTS) -> int:
+        """The operand that holds a formula's probability."""
+        if formula not in self._rows:
+            if isinstance(formula, Literal):
+                operand = self._literal(formula)
+            elif not formula.conjunctive:
+                operand = self.row(negate(formula), budget) ^ NEGATED
+            else:
+                operands = self._conjuncts(formula, budget)
+                operand = operands[0] if len(operands) == 1 else self._write(Kind.TERM, operands)
+            self._rows[formula] = operand
+        return self._rows[formula]
+
+    def concept(self, concept: Concept) -> Formula:
+        attribute = concept.attribute
+        first = FIRST_CONCEPT_ROW + attribute.column
+        if not attribute.exclusive:
+            return formulas.either(*(literal(first + position) for position in concept.positions))
+        return literal(first, concept.mask, (1 << len(attribute.outcomes)) - 1)
+
+    def derived(self, meaning: Hashable, emit: Callable[[], int]) -> Formula:
+        """A yes-or-no fact, whose instruction is written when it is first needed."""
+        return literal(self.derived_outcome(meaning, lambda of: emit() ^ (of.mask != 1)))
+
+    def derived_outcome(self, meaning: Hashable, emit: Callable[[Literal], int]) -> int:
+        """The number of a fact with any outcomes, for which `emit` gives the operand of a literal."""
+        if meaning not in self._derived:
+            fact = self._derived[meaning] = FIRST_DERIVED + len(self._derived)
+            self.meanings[fact], self._emitters[fact] = meaning, emit
+        return self._derived[meaning]
+
+    def knows(self, meaning: Hashable) -> bool:
+        return meaning in self._derived
+
+    def result(self, kind: Kind, members: Formula = ALWAYS, /, **fields: int) -> Formula:
+        """An instruction's row as a fact."""
+        operand = self.emit(kind, members, **fields)
+        return self.derived(operand, lambda: operand)
+
+    def opaque(self, formula: Formula) -> Formula:
+        """A new fact with the formula's probability, independent of everything else."""
+        operand = self.row(formula)
+        return self.derived(("opaque", next(self._fresh)), lambda: operand)
+
+    def window(self, attribute: Attribute, mask: int = -1) -> dict[str, int]:
+        """The fields by which an instruction reads an attribute."""
+        return self._window(FIRST_CONCEPT_ROW + attribute.column, len(attribute.outcomes), mask)
+
+    def mixture(self, cases: Sequence[tuple[int, Formula]], budget: int = REPEATED_FACTS) -> int:
+        """The sum over disjoint cases, given as operands, of each case times a formula."""
+        prepared = [(case, self._conjuncts(formula, budget)) for case, formula in cases]
+        total = TRUE
+        for case, operands in prepared:
+            total = self._write(Kind.TERM, operands, x=case, y=total)
+        return total
+
+    def _window(self, row: int, size: int, mask: int) -> dict[str, int]:
+        if mask != -1 and (row, mask) not in self._masks:
+            self._masks[row, mask] = len(self.unit.masks)
+            self.unit.masks.append(mask)
+        self.unit.values = max(self.unit.values, size)
+        return {"row": row, "size": size, "mask": self._masks.get((row, mask), 0)}
+
+    def _write(self, kind: Kind, operands: list[int], **fields: int) -> int:
+        facts = sorted(each for each in operands if not each & REGISTER and each != TRUE)
+        registers = sorted(each for each in operands if each & REGISTER)
+        while len(facts) > FACT_OPERANDS or len(registers) > REGISTER_OPERANDS:
+            spilled = self._write(Kind.TERM, facts[:FACT_OPERANDS] + registers[:REGISTER_OPERANDS])
+            facts, registers = facts[FACT_OPERANDS:], [*registers[REGISTER_OPERANDS:], spilled]
+        facts = [fields.pop("z")] if "z" in fields else facts
+        facts += [TRUE] * (FACT_OPERANDS - len(facts))
+        instruction = Instruction(int(kind), *facts, *registers, **fields)
+        if instruction not in self._written:
+            instructions = self.unit.instructions
+            if len(instructions) >= limits.INSTRUCTIONS:
+                raise ProgramError(f"the program needs more than {limits.INSTRUCTIONS:,} instructions")
+            instructions.append(instruction)
+            self._written[instruction] = len(instructions) << 2 | REGISTER
+        return self._written[instruction]
+
+    def _literal(self, of: Literal) -> int:
+        fact, mask, full = of
+        if fact >= FIRST_DERIVED:
+            return self._emitters[fact](of)
+        if fact >= FIRST_WEIGHT:
+            return self._write(Kind.WEIGHT, [], a=fact - FIRST_WEIGHT) ^ (mask != 1)
+        if fact not in self._categorical:
+            return fact << 2 | (mask != 1)
+        for side, negated in ((mask, 0), (full ^ mask, NEGATED)):
+            if side.bit_count() == 1:
+                return (fact + side.bit_length() - 1) << 2 | negated
+        return self._write(Kind.MASK, [], **self._window(fact, full.bit_length(), mask))
+
+    def _conjuncts(self, formula: Formula, budget: int) -> list[int]:
+        """Operands that are independent of one another and whose conjunction is the formula."""
+        if not isinstance(formula, Junction) or not formula.conjunctive:
+            return [self.row(formula, budget)]
+        if formula.size <= len(formula.facts) + 1:
+            return [self.row(part, budget) for part in formula.parts]
+        operands = []
+        for group, shared in formulas.independent_groups(formula):
+            if shared and budget:
+                operands += self._expand(formulas.join(True, group), shared, budget)
+            else:
+                operands += [self.row(part, budget) for part in group]
+        return operands
+
+    def _expand(self, formula: Formula, shared: set[int], budget: int) -> list[int]:
+        """Condition on the repeated fact that leaves the least to do."""
+        if formula in self._rows:
+            return [self._rows[formula]]
+        best: list[tuple[Literal, Formula]] = []
+        for fact in sorted(shared)[: 2 * REPEATED_FACTS]:
+            cases = formulas.split(formula, fact)
+            if len(cases) == 1:
+                return self._conjuncts(cases[0][1], budget)
+            if len(cases) == 2:
+                # A fact that every branch has in common factors out, with no sum.
+                for (case, rest), (_, otherwise) in itertools.permutations(cases):
+                    if otherwise == NEVER:
+                        return [self.row(case), *self._conjuncts(rest, budget)]
+                    if otherwise == ALWAYS:
+                        return [self.row(formulas.either(negate(case), rest), budget)]
+            if not best or _work(cases) < _work(best):
+                best = cases
+        self._rows[formula] = self.mixture([(self.row(case), rest) for case, rest in best], budget - 1)
+        return [self._rows[formula]]
+
+
+def _work(cases: list[tuple[Literal, Formula]]) -> int:
+    """An estimate of what is left: each case costs an instruction, and each repeat in it costs more."""
+    return sum(1 + 2 * max(0, rest.size - len(rest.facts) - 1) for _, rest in cases)

@@ -1,0 +1,228 @@
+"""Lowering for `additive` (CCO) and `minmax` (NS-CL): each source operation, as written, on logits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from typing import Any, NamedTuple, NoReturn
+
+from symvqa.language.domain import Attribute, Concept, Domain, Relation, named_slot
+from symvqa.language.errors import ProgramError
+from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, Node, scope
+from symvqa.language.operations import OPERATIONS, named_sorts
+from symvqa.vector.instructions import (
+    EXISTENCE_ROW,
+    FALSE,
+    FIRST_CONCEPT_ROW,
+    NEGATED,
+    TRUE,
+    Kind,
+    Merge,
+    Module,
+    Reading,
+)
+from symvqa.vector.lowering import numbers
+from symvqa.vector.lowering.circuit import Circuit
+from symvqa.vector.lowering.formulas import Literal
+from symvqa.vector.lowering.numbers import Number, Term
+from symvqa.vector.lowering.sets import relation_slot
+from symvqa.vector.semantics import Semantics
+
+_EXISTS = EXISTENCE_ROW << 2
+
+Scored = Callable[[Module], int]
+"""A formula over concepts. Its row waits for the step that reads it, whose module calibrates it."""
+
+
+class Attention(NamedTuple):
+    """An Object: the register of its distribution over objects."""
+
+    register: int
+
+
+class Scores(NamedTuple):
+    """A Value: the register of a logit for each outcome."""
+
+    register: int
+    names: tuple[str, ...]
+    referent: Attention | None = None
+
+
+class LogitScope:
+    """Its public methods from `everything` on are the language's `Primitives`. A row is an operand."""
+
+    def __init__(self, domain: Domain, semantics: Semantics, weights: Mapping[Node, int]) -> None:
+        self.domain, self.semantics, self.weights = domain, semantics, weights
+        self.circuit, self.additive = Circuit(domain), semantics.name == "additive"
+        self.named = {domain.sort.index, *(named_slot(domain, each) for _, each in domain.owners)}
+
+    def lower(self, root: Node) -> Any:
+        values: dict[Node, Any] = {}
+        for self.node in scope(root):
+            given = [values.get(each) for each in self.node.arguments]
+            if self.node.operation == CONSTANT:
+                values[self.node] = self.constant(self.node.detail)
+            elif self.node.operation in (OPTION, PREDICATE):
+                values[self.node] = given[0]
+            else:
+                values[self.node] = OPERATIONS[self.node.operation].reduce(self, *given)
+        result, reading = values[root], Reading[root.type.name]
+        if isinstance(result, Number):
+            self.circuit.emit(Kind.READ, x=self.total(result), a=reading, size=result.subtracted)
+        else:
+            self.circuit.emit(Kind.READ, x=getattr(result, "register", result), a=reading)
+        return result
+
+    def constant(self, value: Any) -> Any:
+        if isinstance(value, Attribute | Relation):
+            self.named.add(named_slot(self.domain, value))
+        return (
+            self.concept(value)
+            if isinstance(value, Concept)
+            else Number(value)
+            if isinstance(value, int)
+            else value
+        )
+
+    def concept(self, concept: Concept) -> Scored:
+        self.named.add(concept.attribute.index)
+        if concept.mask.bit_count() != 1:
+            window = self.circuit.window(concept.attribute, concept.mask)
+            return lambda module: self.circuit.emit(Kind.BEST, **window, b=module)
+        row = FIRST_CONCEPT_ROW + concept.attribute.column + concept.mask.bit_length() - 1
+        return lambda module: self.circuit.emit(Kind.SCORE, x=row << 2, b=module)
+
+    def row(self, value: Any, module: Module = Module.FILTER) -> int:
+        if isinstance(value, Attention):
+            return self.circuit.emit(Kind.ATTEND, x=value.register, a=2)
+        return value(module) if callable(value) else value
+
+    def merge(self, members: int, scores: int, *, first: bool) -> int:
+        """A step's scores, as far as its weight says, into the set that it was given."""
+        how = (Merge.SCALED if first else Merge.ADDED) if self.additive else Merge.LESSER
+        return self.circuit.emit(Kind.MERGE, x=members, y=scores, a=how, b=self.weights.get(self.node, -1))
+
+    def total(self, number: Number) -> int:
+        """The register of a number's counts, without its constant."""
+        self.circuit.unit.counts, total = max(self.circuit.unit.counts, number.counts), TRUE
+        for term, times in number.terms:
+            assert isinstance(term.formula, Literal)
+            total = self.circuit.emit(Kind.SUM, x=term.formula.fact, y=total, a=times)
+        return total
+
+    def beyond(self, source: Any, attribute: Attribute, backward: bool) -> int:
+        """The objects whose value comes after that of the source, or of some member."""
+        values = [self.concept(attribute.concept(each)) for each in range(len(attribute.values))]
+        values, cases = values[::-1] if backward else values, [FALSE]
+        for at in range(1, len(values)):
+            earlier = self.either(*values[:at])
+            passed = (
+                self.holds(source, earlier)
+                if isinstance(source, Attention)
+                else self.exist(self.both(source, earlier))
+            )
+            cases.append(self.both(values[at], passed))
+        return self.either(*cases)
+
+    def undefined(self, *_: Any, **__: Any) -> NoReturn:
+        raise ProgramError(
+            f"`{self.semantics.name}` does not define `{self.node.operation}` as it is used here",
+            help="the default semantics does",
+        )
+
+    def everything(self) -> int:
+        sort = self.domain.sort
+        return self.both(_EXISTS, self.concept(named_sorts(self.node, sort))) if sort.values[1:] else _EXISTS
+
+    def restrict(self, members: Any, concepts: Sequence[Scored]) -> int:
+        first = self.node.operation == "select" or self.node.arguments[0].operation == "scene"
+        members = self.row(members)
+        for concept in concepts:
+            members = self.merge(members, concept(Module.SELECT if first else Module.FILTER), first=first)
+            first = False
+        return members
+
+    def both(self, *given: Any) -> Any:
+        if all(map(callable, given)):
+            return lambda module: self.both(*(each(module) for each in given))
+        return reduce(lambda a, b: self.circuit.emit(Kind.MERGE, x=a, y=b, b=-1), map(self.row, given))
+
+    def either(self, *given: Any) -> Any:
+        return self.negate(self.both(*map(self.negate, given)))
+
+    def negate(self, value: Any) -> Any:
+        return (lambda module: value(module) ^ NEGATED) if callable(value) else self.row(value) ^ NEGATED
+
+    def unique(self, members: Any) -> Attention:
+        return Attention(self.circuit.emit(Kind.ATTEND, x=self.row(members), a=int(not self.additive)))
+
+    pick = unique
+
+    def most(self, members: Any, relation: Relation) -> Attention:
+        return self.unique(self.both(members, self.negate(self.relate(self.row(members), relation.inverse))))
+
+    def relate(self, source: Any, relation: Relation) -> int:
+        if relation.order:
+            return self.merge(_EXISTS, self.beyond(source, relation.order, relation.flipped), first=True)
+        module = Module.VERIFY if self.node.operation == "related" else Module.FILTER
+        one = isinstance(source, Attention)
+        fields = {"x": source.register if one else source, "size": int(one)}
+        reached = self.circuit.emit(Kind.SHIFT, **fields, a=relation_slot(relation), b=module)
+        return self.merge(_EXISTS, reached, first=True)
+
+    def same(self, source: Any, attribute: Attribute) -> int:
+        source = source if isinstance(source, Attention) else self.unique(source)
+        window = self.circuit.window(attribute)
+        alike = self.circuit.emit(
+            Kind.MATCH, x=source.register, **window, a=len(attribute.values), b=Module.QUERY
+        )
+        return self.merge(_EXISTS, alike, first=True)
+
+    def exist(self, members: Any) -> int:
+        return self.circuit.emit(Kind.POOL, y=self.row(members))
+
+    def holds(self, referent: Attention, formula: Any) -> int:
+        module = Module.QUERY if self.node.operation == "choose" else Module.VERIFY
+        return self.circuit.emit(Kind.POOL, x=referent.register, y=self.row(formula, module))
+
+    def count(self, members: Any) -> Number:
+        return Number(0, ((Term(Literal(self.row(members), 1, 3)), 1),))
+
+    def add(self, left: Number, right: Number, sign: int) -> Number:
+        return numbers.add(left, right, sign)
+
+    def less(self, left: Number, right: Number, *, equal: bool = False) -> int:
+        difference = numbers.add(right, left, -1)
+        return self.circuit.emit(Kind.COMPARE, x=self.total(difference), a=difference.constant, b=int(equal))
+
+    def equal(self, left: Any, right: Any) -> int:
+        if isinstance(left, Number):
+            return self.less(left, right, equal=True)
+        if isinstance(left, Attention):
+            return self.holds(left, right)
+        if not isinstance(left, Scores):
+            left, right = right, left
+        if not isinstance(left, Scores):
+            return self.either(self.both(left, right), self.both(self.negate(left), self.negate(right)))
+        if callable(right) and left.referent:
+            return self.holds(left.referent, right)
+        if isinstance(right, str):
+            return self.circuit.emit(
+                Kind.AGREE, onto=left.register, b=left.names.index(right), size=len(left.names)
+            )
+        if not isinstance(right, Scores) or left.names != right.names:
+            self.undefined()
+        return self.circuit.emit(Kind.AGREE, onto=left.register, a=right.register, size=len(left.names))
+
+    def query(self, referent: Attention, attribute: Attribute) -> Scores:
+        window = self.circuit.window(attribute)
+        register = self.circuit.emit(Kind.CLASSIFY, x=referent.register, **window, b=Module.QUERY)
+        return Scores(register, attribute.values, referent)
+
+    def which(self, options: Sequence[int]) -> Scores:
+        self.circuit.unit.values, total = max(self.circuit.unit.values, len(options)), TRUE
+        for position, option in enumerate(options):
+            total = self.circuit.emit(Kind.OFFER, x=option, onto=total, a=position)
+        return Scores(total, self.node.detail)
+
+    nearest = where = distinct = repeated = by_frequency = undefined

@@ -1,0 +1,144 @@
+"""Which program runs on which scene."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from symvqa.language.errors import InputError
+from symvqa.scenes.lanes import lanes_of
+from symvqa.scenes.scenes import Scenes
+from symvqa.scenes.sharding import by_device, devices_of, mesh_of
+from symvqa.scenes.vocabularies import scenes_over
+from symvqa.vector.programs import Programs
+
+T = TypeVar("T")
+
+
+class Pairing(NamedTuple):
+    """Flat batches, and a lane for each question.
+
+    Attributes:
+        given: the scene as the caller numbers it, where `scene` is its place in `scenes` here.
+        in_range: whether there is such a scene, and its weights are within their range.
+        informed: whether the scene has everything that the program names.
+        weights: each lane's, if its programs have any.
+        aligned: whether each lane's scene is the one at its own position.
+    """
+
+    shape: tuple[int, ...]
+    programs: Programs
+    scenes: Scenes
+    program: Int[Array, " lanes"]
+    scene: Int[Array, " lanes"]
+    given: Int[Array, " lanes"]
+    in_range: Bool[Array, " lanes"]
+    informed: Bool[Array, " lanes"]
+    weights: Float[Array, "lanes steps #objects"] | None
+    aligned: bool
+
+    def by_lane(self, of_programs: Array) -> Array:
+        return _by_lane(of_programs, self.program)
+
+    def reading(self) -> tuple[Int[Array, " lanes"], Int[Array, " lanes"]]:
+        """Each lane's type, and what its first outcome stands for."""
+        type, first, subtracted = self.by_lane(self.programs.reading).T
+        return type, first - subtracted * self.scenes.objects
+
+    def on_each_device(self, work: Callable[..., T], by_lane: Any = None, shared: Any = None) -> T:
+        """`work(pairing, by_lane, shared)`, with the lanes divided if there is a mesh.
+
+        Its results lie end to end. Any lanes that fill up the last shares are out of range.
+        """
+        mesh = mesh_of(self.programs, self.scenes, self.scene)
+        if devices_of(mesh) == 1:
+            return work(self, by_lane, shared)
+        fields = {name: value for name, value in self._asdict().items() if name not in ("shape", "aligned")}
+        whole = {"programs": len(self.programs) != len(self.program), "scenes": not self.aligned}
+        common = {name: fields.pop(name) for name in whole if whole[name]}
+
+        def share(divided: Any, shared: Any) -> T:
+            own = self._replace(**divided[0], **shared[0])
+            lanes = jnp.arange(len(own.scene), dtype=jnp.int32)
+            own = own._replace(
+                programs=own.programs[own.program] if whole["programs"] else own.programs,
+                program=lanes,
+                scene=own.scene if whole["scenes"] else lanes,
+            )
+            return work(own._with_used_scenes(), divided[1], shared[1])
+
+        return by_device(mesh, share, (fields, by_lane), (common, shared))
+
+    def _with_used_scenes(self) -> Pairing:
+        if len(self.scene) >= len(self.scenes):
+            return self
+        lanes = jnp.arange(len(self.scene), dtype=jnp.int32)
+        return self._replace(scenes=self.scenes[self.scene], scene=lanes, aligned=True)
+
+
+def _by_lane(of_programs: Array, program: Int[Array, " lanes"]) -> Array:
+    # Programs that were not broadcast are already in the order of the lanes.
+    return of_programs if len(of_programs) == len(program) else of_programs[program]
+
+
+def check_pair(programs: Programs, scenes: Scenes) -> None:
+    if not isinstance(programs, Programs) or not isinstance(scenes, Scenes):
+        raise InputError("expected packed programs and then `Scenes`; call `pack` first, or use `run`")
+
+
+def pair(
+    programs: Programs, scenes: Scenes, index: Int[Array, "..."] | None, weights: Array | None = None
+) -> Pairing:
+    """Programs broadcast against the scenes or, given an `index` into a batch of scenes, against that."""
+    scenes = scenes_over(scenes, programs.domain)
+    if programs.domain != scenes.domain:
+        raise InputError(
+            f"the programs are over the domain `{programs.domain.name}` and the scenes over another, "
+            f"`{scenes.domain.name}`"
+        )
+    count, in_order = math.prod(scenes.shape), index is None
+    shape, program, index = lanes_of(programs.shape, scenes.shape, index)
+    program, index = jnp.asarray(program), jnp.asarray(index)
+    programs, scenes, scene = programs.flat(), _with_a_slot(scenes.flat()), jnp.clip(index, 0, count - 1)
+    informed = (scenes.known[scene] | ~_by_lane(programs.named, program)).all(-1)
+    if scenes.refusal is not None:
+        informed &= scenes.refusal[scene] == 0
+    in_range = scene == index
+    if (weights := _weights(programs, program, shape, weights)) is not None:
+        fine = (weights >= 0) & (weights <= programs.semantics.heaviest)
+        in_range, weights = in_range & fine.all(1), jnp.where(fine, weights, 1)[..., None]
+    aligned = in_order and len(scene) == count
+    lanes = program, scene, index, in_range, informed, weights
+    return Pairing(shape, programs, scenes, *lanes, aligned)._with_used_scenes()
+
+
+def _weights(programs: Programs, program: Array, shape: tuple[int, ...], given: Array | None) -> Array | None:
+    """Those that were set by hand, times those that are given."""
+    if given is not None and not programs.semantics.weighted:
+        raise InputError("`weights` need programs that were packed with weighted=True")
+    if programs.weights is None:
+        return None
+    own = _by_lane(programs.weights, program)
+    if given is None:
+        return own
+    room = own.shape[1]
+    if not given.ndim or given.shape[-1] > room or given.shape[:-1] not in ((), shape):
+        raise InputError(f"`weights` have the shape {given.shape}, but need {(*shape, room)} or fewer steps")
+    given = jnp.broadcast_to(given.astype(jnp.float32), (*shape, given.shape[-1])).reshape(len(own), -1)
+    return own * jnp.pad(given, ((0, 0), (0, room - given.shape[1])), constant_values=1)
+
+
+def _with_a_slot(scenes: Scenes) -> Scenes:
+    """Scenes of no objects get one slot of padding, which is where a Bool is held."""
+    if scenes.objects:
+        return scenes
+    padded = jax.tree.map(lambda each: jnp.zeros([max(1, size) for size in each.shape], each.dtype), scenes)
+    return dataclasses.replace(
+        padded, known=scenes.known, relation_slots=scenes.relation_slots
+    ).without_padding()
