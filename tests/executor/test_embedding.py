@@ -10,7 +10,8 @@ import pytest
 
 import symvqa
 from symvqa import InputError, Scenes, Status
-from symvqa.inference.execute import _execute_on_one_thread as _execute
+from symvqa.inference.vector_execute import _execute_on_one_thread as _execute
+from tests import meanfield
 
 TEXTS = [
     "select(red) | count",
@@ -31,7 +32,7 @@ def logits(seed=0, batch=4, objects=3):
 
 @pytest.fixture(scope="module")
 def batch():
-    programs, scenes = symvqa.pack(TEXTS), Scenes.from_logits(*logits())
+    programs, scenes = meanfield.pack(TEXTS), Scenes.from_logits(*logits())
     return programs, scenes, symvqa.execute(programs, scenes)
 
 
@@ -57,7 +58,7 @@ def test_scan_with_a_traced_index_under_strict_promotion(batch):
 def test_new_programs_and_slices_do_not_recompile(batch):
     programs, scenes, expected = batch
     before = _execute._cache_size()
-    others = symvqa.pack(
+    others = meanfield.pack(
         ["count(select(red)) > count(select(blue, cube))", "the(red) | same(size) | count"] * 2
     )
     assert symvqa.execute(others, scenes).shape == (4,)
@@ -66,10 +67,10 @@ def test_new_programs_and_slices_do_not_recompile(batch):
 
 
 def test_a_pinned_layout_holds_or_refuses():
-    layout = symvqa.pack([*TEXTS, "distinct(scene, color)"]).layout
-    assert symvqa.pack(TEXTS[:1], layout=layout).layout == layout
+    layout = meanfield.pack([*TEXTS, "distinct(scene, color)"]).layout
+    assert meanfield.pack(TEXTS[:1], layout=layout).layout == layout
     with pytest.raises(InputError, match="groups=3"):
-        symvqa.pack("distinct(scene, color)", layout=symvqa.Layout())
+        meanfield.pack("distinct(scene, color)", layout=symvqa.Layout())
 
 
 def test_slices_are_checked(batch):
@@ -102,7 +103,7 @@ def test_nan_and_missing_facts_give_a_status(batch):
 def test_numbers_that_are_not_probabilities_and_stray_indices_give_a_status():
     sizes = [[[0.5, 0.5]], [[0.9, 0.9]], [[-0.5, 1.5]], [[0.505, 0.505]]]
     result = symvqa.execute(
-        symvqa.pack("exist(select(small))"), Scenes.from_probabilities({"size": sizes}), range(-1, 5)
+        meanfield.pack("exist(select(small))"), Scenes.from_probabilities({"size": sizes}), range(-1, 5)
     )
     assert (result.status == Status.OK).tolist() == [False, True, False, False, True, False]
     assert result.distribution[4, 1] == pytest.approx(0.5)
@@ -111,7 +112,7 @@ def test_numbers_that_are_not_probabilities_and_stray_indices_give_a_status():
 @pytest.mark.parametrize("build", [Scenes.from_probabilities, Scenes.from_logits])
 def test_a_scene_of_no_objects(build):
     scene = build({"size": np.zeros((0, 2))})
-    found = symvqa.run(["count(scene)", "all(scene, small)", "the(small)"], scene)
+    found = meanfield.run(["count(scene)", "all(scene, small)", "the(small)"], scene)
     assert found[0].probability == 1
     assert [(each.answer, each.status) for each in found] == [
         ("0", "ok"),
@@ -124,7 +125,7 @@ def test_a_scorer_is_asked_only_for_what_each_question_names(batch):
     attributes, relations = logits()
     concepts = np.concatenate(list(attributes.values()), -1)
     edges = np.stack(list(relations.values()), 1)
-    programs = symvqa.pack(TEXTS, layout=symvqa.Layout(attributes=2, relations=1))
+    programs = meanfield.pack(TEXTS, layout=symvqa.Layout(attributes=2, relations=1))
 
     def scorer(request):
         assert (request.concepts.shape, request.relations.shape) == ((4, 2, 8), (4, 1))
@@ -134,7 +135,7 @@ def test_a_scorer_is_asked_only_for_what_each_question_names(batch):
 
 
 def test_answers_of_mixed_types_encode_in_one_call():
-    programs = symvqa.pack([*TEXTS, "the(cube)", "which(a: exist(scene), b: no(scene))"])
+    programs = meanfield.pack([*TEXTS, "the(cube)", "which(a: exist(scene), b: no(scene))"])
     targets = symvqa.encode(programs, ["3", "Grey", True, {0, 33}, 2, "b"])
     assert targets.code.tolist() == [3, 0, 1, 0, 2, 1]
     assert targets[3].members[:2].tolist() == [1, 2]
@@ -148,7 +149,7 @@ def test_answers_of_mixed_types_encode_in_one_call():
         (lambda p, s: symvqa.execute(p[:3], s), "give `index`"),
         (lambda p, s: symvqa.execute(TEXTS, s), "call `pack` first"),
         (lambda p, s: symvqa.execute(p, s, semantics="threshold"), 'pack them with semantics="threshold"'),
-        (lambda p, s: symvqa.execute(symvqa.pack("scene", "coco"), s), "domain `coco`"),
+        (lambda p, s: symvqa.execute(meanfield.pack("scene", "coco"), s), "domain `coco`"),
         (lambda p, s: symvqa.loss(p, s, ["1", "red", "yes", "1"]), "need `encode"),
         (lambda p, s: Scenes.from_logits({"color": np.zeros((3, 7))}), r"needs \(3, 8\)"),
         (lambda p, s: Scenes.from_logits({"colr": np.zeros((3, 8))}), "did you mean `color`"),

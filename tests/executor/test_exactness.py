@@ -7,6 +7,7 @@ from problog.program import PrologString
 
 import symvqa
 from symvqa.evaluation.enumeration import distance, true_outcome, worlds
+from tests import meanfield
 
 DOMAIN = symvqa.load_domain(
     {
@@ -73,7 +74,7 @@ def soft_scene(seed, objects=3):
 def answered(request):
     attributes, existence = soft_scene(request.param)
     scene = symvqa.Scenes.from_probabilities(attributes, existence=existence, domain=DOMAIN)
-    return dict(zip(EXACT, symvqa.run(EXACT, scene), strict=True)), list(worlds(scene))
+    return dict(zip(EXACT, meanfield.run(EXACT, scene), strict=True)), list(worlds(scene))
 
 
 @pytest.mark.parametrize("text", EXACT)
@@ -117,7 +118,7 @@ def test_a_sample_agrees_with_problog(text, answer, goal, evidence):
     model = PrologString("\n".join([*lines, RULES, f"goal :- {goal}.", evidence, "query(goal)."]))
     (expected,) = get_evaluatable().create_from(model).evaluate().values()
     scene = symvqa.Scenes.from_probabilities(attributes, existence=existence, domain=DOMAIN)
-    found = symvqa.run([text, *EXACT[1:]], scene)[0]
+    found = meanfield.run([text, *EXACT[1:]], scene)[0]
     assert found.distribution[answer] == pytest.approx(expected, abs=1e-5)
 
 
@@ -130,7 +131,7 @@ def test_sampling_converges_on_the_truth_across_hops():
         "the(ball) | same(color) | unique | query(color)",
     ]
     every = list(worlds(scene))
-    for text, found in zip(texts, symvqa.run(texts, scene, semantics=symvqa.sampled(40_000)), strict=True):
+    for text, found in zip(texts, meanfield.run(texts, scene, semantics=symvqa.sampled(40_000)), strict=True):
         truth = true_outcome(symvqa.parse(text, DOMAIN), every)
         assert found.validity == pytest.approx(truth.validity, abs=0.01)
         assert distance(found.distribution, truth.distribution) < 0.03
@@ -139,13 +140,13 @@ def test_sampling_converges_on_the_truth_across_hops():
 def test_values_beyond_the_eight_likeliest_count_too():
     classes = [np.eye(80)[[*range(12), *more]] for more in ([12], [11])]
     scenes = symvqa.Scenes.from_probabilities({"category": np.stack(classes)}, domain="coco")
-    programs = symvqa.pack(["distinct(scene, category)", "all_different(scene, category)"], "coco")
+    programs = meanfield.pack(["distinct(scene, category)", "all_different(scene, category)"], "coco")
     assert symvqa.execute(programs[:, None], scenes).answers() == [["13", "12"], ["yes", "no"]]
 
 
 def test_unique_holds_up_with_1024_objects_at_one_half():
     scene = symvqa.Scenes.from_probabilities({"shape": np.full((1024, 2), 0.5)}, domain=DOMAIN)
-    result = symvqa.execute(symvqa.pack("the(cube)", DOMAIN), scene, min_validity=0)
+    result = symvqa.execute(meanfield.pack("the(cube)", DOMAIN), scene, min_validity=0)
     np.testing.assert_allclose(result.distribution[:1024], 1 / 1024, rtol=1e-4)
     assert result.log_validity == pytest.approx(np.log(1024) + 1024 * np.log(0.5), rel=1e-4)
     assert result.status == symvqa.Status.OK

@@ -10,6 +10,7 @@ import pytest
 import symvqa
 from symvqa import InputError, Scenes
 from symvqa.vector.instructions import GROUPS
+from tests import meanfield
 
 SIZES = np.zeros((2, 2), np.float32)
 
@@ -24,7 +25,7 @@ def assert_lowers_for_accelerators(function, *arguments):
 
 
 def test_every_operation_lowers_for_accelerators():
-    programs = symvqa.pack(
+    programs = meanfield.pack(
         [
             "scene | where(x => exist(same(x, size, weight=0.5))) | distinct(size)",
             "nearest(scene, pick(scene))",
@@ -39,13 +40,13 @@ def loss(logits, programs):
 
 
 def test_the_gradient_of_the_loss_lowers_for_accelerators():
-    assert_lowers_for_accelerators(jax.grad(loss), SIZES, symvqa.pack("count(scene)"))
+    assert_lowers_for_accelerators(jax.grad(loss), SIZES, meanfield.pack("count(scene)"))
 
 
 def test_each_scenes_own_gradient_lowers_for_accelerators():
     # `additive` goes through the same custom gradients, and is quicker to trace.
     programs, gradients = (
-        symvqa.pack("count(scene)", semantics="additive").specialised(),
+        meanfield.pack("count(scene)", semantics="additive").specialised(),
         jax.vmap(jax.grad(loss), (0, None)),
     )
     exported = assert_lowers_for_accelerators(gradients, np.stack([SIZES] * 3), programs)
@@ -57,14 +58,14 @@ def round_trip(*trees):
     return jax.export.deserialize(exported.serialize())
 
 
-@pytest.mark.parametrize("semantics", ["probabilistic", "additive", symvqa.sampled(7)])
+@pytest.mark.parametrize("semantics", ["meanfield", "additive", symvqa.sampled(7)])
 def test_pytrees_keep_their_domain_layout_and_semantics(semantics):
-    programs = symvqa.pack(["select(dog) | count"], "coco", semantics=semantics).specialised()
+    programs = meanfield.pack(["select(dog) | count"], "coco", semantics=semantics).specialised()
     trees = programs, symvqa.from_detections([[0, 0, 9, 9]], [0.9], [18]), symvqa.encode(programs, [1])
     assert round_trip(*trees).out_tree == jax.tree.structure(trees)
 
 
 def test_a_semantics_with_a_function_is_refused():
-    programs = symvqa.pack("scene", semantics=symvqa.Semantics("godel", conjunction=jnp.minimum))
+    programs = meanfield.pack("scene", semantics=symvqa.Semantics("godel", conjunction=jnp.minimum))
     with pytest.raises(InputError, match="hold the programs"):
         round_trip(programs)

@@ -11,7 +11,7 @@ import pytest
 import symvqa
 from symvqa.inference.likelihood import LEAST
 from symvqa.vector.layout import Level
-from tests import toys
+from tests import meanfield, toys
 
 BATCH, OBJECTS = 48, 4
 CORE = symvqa.Layout(steps=128, masks=16, counts=4, attributes=8)
@@ -50,9 +50,9 @@ def random_batch(seed, layout):
     choose, texts = random.Random(seed).choice, []
     while len(texts) < BATCH:
         text = toys.random_program(choose, extended=layout is FULL, depth=3)
-        if symvqa.pack(text, toys.TOYS).layout | layout == layout:
+        if meanfield.pack(text, toys.TOYS).layout | layout == layout:
             texts.append(text)
-    return texts, symvqa.pack(texts, toys.TOYS, layout=layout)
+    return texts, meanfield.pack(texts, toys.TOYS, layout=layout)
 
 
 def logit_scenes(seed, sharpness=1.0):
@@ -144,7 +144,7 @@ def test_gradients_are_finite_at_probabilities_of_0_and_1():
 
 def test_the_loss_is_the_mean_and_so_is_its_gradient_for_specialised_programs_too():
     texts = [f"count(select({each})) + 1" for each in toys.TOYS.attributes[0].values[:2]] * (BATCH // 2)
-    programs, scenes = symvqa.pack(texts, toys.TOYS, layout=CORE), logit_scenes(0, sharpness=20)
+    programs, scenes = meanfield.pack(texts, toys.TOYS, layout=CORE), logit_scenes(0, sharpness=20)
     targets, numbers = likeliest(programs, logit_scenes(100))[0], numbers_of(scenes)
     expected, each = scored(numbers, programs, scenes, targets)
     assert ((each < -18) & (each > LEAST)).any()

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import symvqa
 from symvqa.evaluation.enumeration import distance, true_outcome, worlds
 from symvqa.vector.layout import Level
-from tests import toys
+from tests import meanfield, toys
 
 pytestmark = pytest.mark.usefixtures("optimised")
 
@@ -23,15 +23,15 @@ FLAT = dataclasses.replace(ROOMY, levels=(Level(0, 0),))
 SCENES, OBJECTS = 16, 5
 
 
-def answers(program, scenes, semantics="probabilistic"):
+def answers(program, scenes, semantics="meanfield"):
     try:
-        flat = symvqa.pack(program, semantics=semantics).layout.levels == FLAT.levels
-        packed = symvqa.pack(program, layout=FLAT if flat else ROOMY, semantics=semantics)
+        flat = meanfield.pack(program, semantics=semantics).layout.levels == FLAT.levels
+        packed = meanfield.pack(program, layout=FLAT if flat else ROOMY, semantics=semantics)
     except symvqa.InputError as error:
         assume("layout" not in str(error))
         raise
     # `threshold` differs in its lowering alone, so it can share the compilation.
-    packed = dataclasses.replace(packed, semantics=symvqa.pack("scene").semantics)
+    packed = dataclasses.replace(packed, semantics=meanfield.pack("scene").semantics)
     return symvqa.describe(symvqa.execute(packed, scenes), scenes)
 
 
@@ -42,7 +42,7 @@ def crisp(seed):
 
 
 @settings(max_examples=500)
-@given(toys.programs(), st.integers(0, 3), st.sampled_from(["probabilistic", "threshold"]))
+@given(toys.programs(), st.integers(0, 3), st.sampled_from(["meanfield", "threshold"]))
 def test_the_machine_equals_the_reference_on_crisp_scenes(program, seed, semantics):
     scenes, each_world = crisp(seed)
     for found, world in zip(answers(program, scenes, semantics), each_world, strict=True):

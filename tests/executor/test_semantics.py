@@ -1,6 +1,7 @@
 import pytest
 
 import symvqa
+from tests import meanfield
 
 TEXTS = [
     "select(red) | count",
@@ -19,11 +20,11 @@ SCENE = {
 
 
 def run(semantics):
-    return symvqa.run(TEXTS, symvqa.read_scenes(SCENE)[0], semantics=semantics)
+    return meanfield.run(TEXTS, symvqa.read_scenes(SCENE)[0], semantics=semantics)
 
 
-def test_probabilistic_gives_distributions_and_tells_failures_apart():
-    counted, _, queried, nothing, several = run("probabilistic")
+def test_meanfield_gives_distributions_and_tells_failures_apart():
+    counted, _, queried, nothing, several = run("meanfield")
     assert counted.distribution == pytest.approx({"2": 0.48, "1": 0.44, "0": 0.08})
     assert (queried.answer, queried.probability, queried.validity) == pytest.approx(("red", 0.8, 0.8))
     assert (nothing.answer, nothing.status, several.answer, several.status) == (
@@ -58,4 +59,4 @@ def test_sampled_is_undetermined_when_no_world_is_accepted():
     ],
 )
 def test_presuppositions_are_strict(text, status):
-    assert symvqa.run([text] * len(TEXTS), symvqa.read_scenes(SCENE)[0])[0].status == status
+    assert meanfield.run([text] * len(TEXTS), symvqa.read_scenes(SCENE)[0])[0].status == status

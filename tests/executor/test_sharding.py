@@ -16,6 +16,7 @@ from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation import running
 from symvqa.evaluation.accuracy import evaluate
 from symvqa.synthetic import generate
+from tests import meanfield
 
 SCENES = 8
 LARGE = np.random.default_rng(0).normal(size=(SCENES, 3)).astype(np.float32)
@@ -32,7 +33,7 @@ def on(kind, array):
 
 
 def check_each_device_runs_its_own_scenes():
-    programs = symvqa.pack(TEXTS[0]).specialised()
+    programs = meanfield.pack(TEXTS[0]).specialised()
     compiled = jax.jit(lambda large: symvqa.execute(programs, scenes_of(large))).lower(
         on(AxisType.Auto, LARGE)
     )
@@ -44,7 +45,7 @@ def check_each_device_runs_its_own_scenes():
 
 
 def check_an_uneven_batch_on_explicit_axes_has_the_loss_and_gradient():
-    programs = symvqa.pack(TEXTS, semantics="minmax").specialised()
+    programs = meanfield.pack(TEXTS, semantics="minmax").specialised()
     targets = symvqa.encode(programs, [[0]] * len(TEXTS))
 
     def written_out(large):
@@ -76,7 +77,12 @@ def check_evaluation_uses_every_device(folder):
 
 def test_four_devices_share_the_questions():
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
-    done = subprocess.run([sys.executable, __file__], env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.executor.test_sharding"],
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 0, done.stderr
 
 

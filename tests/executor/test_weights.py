@@ -1,4 +1,4 @@
-"""Operation weights in the default semantics."""
+"""Operation weights under `meanfield`."""
 
 import dataclasses
 import random
@@ -12,7 +12,7 @@ from symvqa.evaluation.enumeration import true_outcome, worlds
 from symvqa.language.ir import Type, node, walk
 from symvqa.language.operations import OPERATIONS
 from symvqa.vector.lowering.lower import lower
-from tests import toys
+from tests import meanfield, toys
 
 LAYOUT = symvqa.Layout(steps=192, masks=16, counts=8, groups=3, attributes=8, weights=48)
 COUNT = 200
@@ -36,9 +36,9 @@ def programs():
 
 
 def answers(programs, scenes, weights=None, weighted=True):
-    packed = symvqa.pack(programs, layout=LAYOUT, weighted=weighted)
+    packed = meanfield.pack(programs, layout=LAYOUT, weighted=weighted)
     # Every call has the same arguments, so that there is one compilation.
-    packed = dataclasses.replace(packed, semantics=symvqa.pack("scene", weighted=True).semantics)
+    packed = dataclasses.replace(packed, semantics=meanfield.pack("scene", weighted=True).semantics)
     weights = np.ones((COUNT, LAYOUT.weights), np.float32) if weights is None else weights
     return symvqa.describe(symvqa.execute(packed, scenes, weights=weights), scenes)
 
@@ -86,18 +86,18 @@ def test_a_weight_is_the_chance_that_a_step_applies_to_each_object():
         "select(red, weight=0.5) | filter(blue, weight=0.25)",
         "select(red, weight=0)",
     ]
-    found = [list(dict(sorted(each.distribution.items())).values()) for each in symvqa.run(texts, scene)]
+    found = [list(dict(sorted(each.distribution.items())).values()) for each in meanfield.run(texts, scene)]
     both = 0.2 * 0.5 * 0.75
     np.testing.assert_allclose(found, [[0.9, 0.5], [0.8 * 0.75 + both, 0.8 * 0.5 + both], [1, 1]], atol=1e-6)
-    crisp = symvqa.run(texts, scene, semantics="crisp")
+    crisp = meanfield.run(texts, scene, semantics="crisp")
     assert [each.answer for each in crisp] == [[0, 1]] * 3
-    sampled = symvqa.run(texts, scene, semantics="sampled")
+    sampled = meanfield.run(texts, scene, semantics="sampled")
     assert sampled[1].distribution == pytest.approx(dict(enumerate(found[1])), abs=0.03)
 
 
 def test_weights_have_gradients_and_a_range():
     scene = symvqa.Scenes.from_probabilities({"size": [[0.9, 0.1], [0.2, 0.8]]})
-    programs = symvqa.pack("select(small) | count", weighted=True)
+    programs = meanfield.pack("select(small) | count", weighted=True)
 
     def both_count(weights):
         return symvqa.execute(programs, scene, weights=weights).distribution[2]
@@ -105,7 +105,7 @@ def test_weights_have_gradients_and_a_range():
     assert jax.grad(both_count)(np.float32([0.5]))[0] == pytest.approx(-0.1 * 0.6 - 0.8 * 0.95)
     assert symvqa.execute(programs, scene, weights=np.float32([1.5])).status == symvqa.Status.INVALID_INPUT
     with pytest.raises(symvqa.InputError, match="weighted=True"):
-        symvqa.execute(symvqa.pack("scene"), scene, weights=[1.0])
+        symvqa.execute(meanfield.pack("scene"), scene, weights=[1.0])
 
 
 def test_a_weight_prints_and_builds():
@@ -126,10 +126,10 @@ def test_a_weight_prints_and_builds():
         ("select(red, wieght=0.5)", "only `weight` is set"),
         ("select(red, weight=-1)", "expected a weight from 0 up"),
         ("select(color=red)", "to compare, write `==`"),
-        ("select(red, weight=2)", "under `probabilistic` a weight is at most 1"),
+        ("select(red, weight=2)", "under `meanfield` a weight is at most 1"),
         ("count(scene) > 1.5", "numbers are whole"),
     ],
 )
 def test_bad_weights(text, message):
     with pytest.raises(symvqa.InputError, match=message):
-        symvqa.pack(text)
+        meanfield.pack(text)
