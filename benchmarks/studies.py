@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import symvqa
-from symvqa.datasets.files import write_text
+from symvqa.datasets.writing import write_text
 from symvqa.evaluation.running import run_questions
 from symvqa.models.perception.folder import ImageFolder
 from symvqa.scenes.geometry import centres

@@ -62,8 +62,8 @@ def main(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from symvqa.cli.cache import use_cache
-    from symvqa.datasets.files import write_text
     from symvqa.datasets.predictions import read_predictions
+    from symvqa.datasets.writing import write_text
     from symvqa.evaluation.accuracy import evaluate, score_predictions
     from symvqa.evaluation.summary import summarise
     from symvqa.explain.report_tables import as_text

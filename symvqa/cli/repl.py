@@ -166,7 +166,7 @@ class Session:
         return self.program
 
     def _write(self, command: str, out: str, text: str) -> str:
-        from symvqa.datasets.files import write_text
+        from symvqa.datasets.writing import write_text
 
         path = Path(os.path.expanduser(out.strip("\"'")))  # noqa: PTH111 (`Path`'s fails on an unknown user)
         options.check_output(command, path, options.inputs(self.subject.arguments))

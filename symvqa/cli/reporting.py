@@ -70,7 +70,7 @@ def conclude(
     if arguments.trace or arguments.html is not None:
         trace = traced(arguments.html is not None)
         if arguments.html is not None:
-            from symvqa.datasets.files import write_text
+            from symvqa.datasets.writing import write_text
 
             write_text(arguments.html, trace.html())
         if arguments.trace:

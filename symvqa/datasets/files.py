@@ -1,12 +1,10 @@
-"""Reading and writing whole files."""
+"""Reading JSON files, and typing their values."""
 
 from __future__ import annotations
 
 import json
 import os
-import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,50 +24,6 @@ def read_json(path: PathLike) -> Any:
         return json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
         raise InputError(f"not valid JSON, or cut off: {error}") from None
-
-
-def write_text(path: PathLike, text: str) -> None:
-    write_bytes(path, text.encode())
-
-
-def write_bytes(path: PathLike, content: bytes) -> None:
-    """The file is either replaced whole or left as it was."""
-    with drafted(path, content):
-        pass
-
-
-@contextmanager
-def drafted(path: PathLike, content: bytes) -> Iterator[None]:
-    """Write beside a file, and replace it once the block is done. Nested, all are written before any is."""
-    target = Path(path)
-    if target.exists() and not target.is_file():
-        yield
-        target.write_bytes(content)
-        return
-    target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            # Some file systems report a full disk only now, and after a power cut keep a name without data.
-            os.fsync(file.fileno())
-        yield
-        draft.replace(target)
-    except OSError as error:
-        if error.filename in (None, str(draft)):
-            error.filename = str(path)
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def remove_drafts(folder: Path) -> None:
-    """Those that a killed process left in a folder, or one level below it."""
-    name = ".*." + "[0-9a-f]" * 32
-    for each in (*folder.glob(name), *folder.glob(f"[!.]*/{name}")):
-        each.unlink()
 
 
 def typed(value: Any, kind: Any) -> Any:

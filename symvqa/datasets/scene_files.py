@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from symvqa.datasets.detections import is_results, records_from_results
-from symvqa.datasets.files import PathLike, each_of, fields, read_json, write_text
+from symvqa.datasets.files import PathLike, each_of, fields, read_json
 from symvqa.datasets.gqa.entries import entries, has_graphs
 from symvqa.datasets.gqa.graphs import Graphs
 from symvqa.datasets.open_scenes import OpenScenes
 from symvqa.datasets.scene_records import images_of, objects_of, scenes_from_records, slots_for
 from symvqa.datasets.superclevr.dialect import check_scene_domain
 from symvqa.datasets.superclevr.scenes import has_nested_parts, scenes_with_parts, slots_with_parts
+from symvqa.datasets.writing import write_text
 from symvqa.language.domain import UNLISTED, Attribute, Domain
 from symvqa.language.domain_file import DomainLike, load_domain, shipped_names
 from symvqa.language.errors import InputError, located

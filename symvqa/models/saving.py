@@ -12,7 +12,8 @@ import numpy as np
 import safetensors.numpy
 from flax import nnx
 
-from symvqa.datasets.files import PathLike, drafted, read_json, typed
+from symvqa.datasets.files import PathLike, read_json, typed
+from symvqa.datasets.writing import drafted
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, located

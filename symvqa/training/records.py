@@ -10,7 +10,8 @@ from typing import Any
 
 import msgspec
 
-from symvqa.datasets.files import read_json, remove_drafts, typed, write_bytes, write_text
+from symvqa.datasets.files import read_json, typed
+from symvqa.datasets.writing import remove_drafts, write_bytes, write_text
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError, listing, located
 from symvqa.training.settings import Settings

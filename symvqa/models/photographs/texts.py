@@ -16,7 +16,7 @@ import platformdirs
 from jaxtyping import Float
 from tqdm import tqdm
 
-from symvqa.datasets.files import write_bytes
+from symvqa.datasets.writing import write_bytes
 from symvqa.language.errors import InputError
 from symvqa.models.photographs.checkpoint import AGAIN, MERGES, VOCABULARY, Checkpoint, optional
 from symvqa.models.photographs.network import TextEncoder
