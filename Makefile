@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-long lint wheel wheel-works
+.PHONY: demo test test-long lint wheel wheel-works joint-install
 
 demo: .venv/installed
 	$(BIN)/symvqa run examples/programs/more_reds.svq --scenes examples/scene.json
@@ -28,6 +28,9 @@ wheel: .venv/installed-dev
 
 wheel-works: wheel
 	.ci/wheel-works
+
+joint-install: wheel
+	.ci/joint-install
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -17,6 +17,8 @@ from symvqa.language.text import fold
 
 Range = tuple[int, int]
 
+_GRAMMAR = "grammar/symvqa.lark"
+
 
 class Name(NamedTuple):
     at: Range
@@ -228,5 +230,8 @@ class _Tree(lark.Transformer[lark.Token, Any]):
 
 @cache
 def _parser() -> lark.Lark:
-    grammar = Path(__file__).with_name("symvqa.lark").read_text("utf-8")
+    # `grammar/` is inside the package in a wheel, and beside it in a checkout.
+    package = Path(__file__).parents[1]
+    home = package if (package / _GRAMMAR).exists() else package.parent
+    grammar = (home / _GRAMMAR).read_text("utf-8")
     return lark.Lark(grammar, parser="lalr", lexer="basic", postlex=_Breaks(), transformer=_Tree())

@@ -19,7 +19,7 @@ def tiny(tmp_path_factory):
     config = {
         "model_type": "owlvit",
         "vision_config": TOWER | {"image_size": 64, "patch_size": 8},
-        "text_config": TOWER | {"vocab_size": len(tokens)},
+        "text_config": TOWER | {"vocab_size": len(tokens), "max_position_embeddings": 48},
     }
 
     def take(name, shape):

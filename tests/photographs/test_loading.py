@@ -9,7 +9,7 @@ import pytest
 
 import symvqa
 from symvqa.cli.main import main
-from symvqa.models.photographs.checkpoint import Checkpoint
+from symvqa.models.photographs.checkpoint import FILES, MODEL, REVISION, Checkpoint, download
 from symvqa.models.photographs.texts import Texts
 
 
@@ -20,12 +20,32 @@ def cache(tmp_path, monkeypatch):
 
 
 def test_texts_that_share_a_run_do_not_affect_one_another(tiny):
-    texts = ["dog", "dogs", "dot", "", "a very long text that is cut off", *(f"word {n}" for n in range(200))]
+    texts = ["dog", "dogs", "dot", "", "a text of many more tokens", *(f"word {n}" for n in range(200))]
     encode = Texts(Checkpoint(tiny)).encode
     together = encode(texts)
     for at in (0, 1, 2, 3, 4, 150):
         np.testing.assert_allclose(together[at], encode([texts[at]])[0], atol=1e-5)
     assert np.abs(together[0] - together[1]).max() > 0.01
+
+
+def test_a_text_is_read_whole_or_refused(tiny):
+    texts = Texts(Checkpoint(tiny))
+    assert len(texts.tokens("x" * 46)) == 48
+    with pytest.raises(symvqa.InputError, match=r"has 47 tokens.* at most 46"):
+        texts(["x" * 47])
+
+
+def test_the_weights_are_those_of_the_calibration_though_the_hub_has_newer_ones(tmp_path, monkeypatch):
+    home, newer = tmp_path / f"models--{MODEL.replace('/', '--')}", "0" * 40
+    for commit in (REVISION, newer):
+        (home / "snapshots" / commit).mkdir(parents=True)
+        for name in FILES:
+            (home / "snapshots" / commit / name).touch()
+    (home / "refs").mkdir()
+    (home / "refs/main").write_text(newer)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert download() == home / "snapshots" / REVISION
 
 
 def test_a_text_is_embedded_once_for_all_processes(tiny, cache, monkeypatch):
@@ -107,12 +127,12 @@ def test_with_no_network_and_no_weights_the_error_says_what_to_download(tmp_path
 
 def test_a_hub_that_cannot_be_reached_is_not_retried(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: pytest.fail("this would retry"))
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("this would retry"))
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setattr(
-            "huggingface_hub.hf_hub_url", lambda *_: f"http://127.0.0.1:{deaf.getsockname()[1]}"
+            "huggingface_hub.hf_hub_url", lambda *_, **__: f"http://127.0.0.1:{deaf.getsockname()[1]}"
         )
         with pytest.raises(symvqa.InputError, match="could not be downloaded"):
             symvqa.load_perception(domain="coco")

@@ -16,8 +16,11 @@ from symvqa.language.errors import InputError, located
 from symvqa.models.photographs.network import Config
 
 MODEL = "google/owlvit-base-patch32"
+REVISION = "cbc355fb364588351c5d51c7f74465e8e7ec6f72"
+"""The commit whose weights `calibration.json` is fitted to."""
+
 CONFIG, VOCABULARY, MERGES, WEIGHTS = FILES = "config.json", "vocab.json", "merges.txt", "model.safetensors"
-_DOWNLOAD = f"hf download {MODEL} {' '.join(FILES)}"
+_DOWNLOAD = f"hf download {MODEL} {' '.join(FILES)} --revision {REVISION}"
 AGAIN = f"help: run `{_DOWNLOAD} --force-download`, with --local-dir if the folder is your own"
 
 
@@ -37,10 +40,10 @@ def download() -> Path:
     hub = optional("huggingface_hub")
     try:
         for name in FILES:
-            if not isinstance(path := hub.try_to_load_from_cache(MODEL, name), str):
+            if not isinstance(path := hub.try_to_load_from_cache(MODEL, name, revision=REVISION), str):
                 # With no network this fails at once, where a download would retry for half a minute.
-                hub.get_hf_file_metadata(hub.hf_hub_url(MODEL, name))
-                path = hub.hf_hub_download(MODEL, name)
+                hub.get_hf_file_metadata(hub.hf_hub_url(MODEL, name, revision=REVISION))
+                path = hub.hf_hub_download(MODEL, name, revision=REVISION)
     except (OSError, hub.errors.HTTPError) as error:
         raise Unavailable(
             f"reading photographs needs the model {MODEL} (613 MB), which is not in Hugging Face's cache and "

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import compress
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,10 +17,10 @@ from tqdm import tqdm
 
 from symvqa.datasets.writing import write_bytes
 from symvqa.language.errors import InputError
-from symvqa.models.photographs.checkpoint import AGAIN, MERGES, VOCABULARY, Checkpoint, optional
+from symvqa.models.photographs.checkpoint import Checkpoint, optional
 from symvqa.models.photographs.network import TextEncoder
+from symvqa.models.photographs.tokens import load_tokenizer
 
-_PIECES = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
 _TOKENS = 192
 """Tokens in one run of the encoder. More would waste attention on pairs from different texts."""
 
@@ -30,7 +29,8 @@ Ids = tuple[int, ...]
 
 class Texts:
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self._checkpoint, self._tokenizers, self._lock = checkpoint, optional("tokenizers"), threading.Lock()
+        optional("tokenizers")
+        self._checkpoint, self._lock = checkpoint, threading.Lock()
         name = hashlib.sha256(checkpoint.identity.encode()).hexdigest()[:16]
         self._path = platformdirs.user_cache_path("symvqa") / "texts" / f"{name}.msgpack"
         self._known = self._stored()
@@ -60,15 +60,20 @@ class Texts:
         return dict(compress(whole.items(), sound))
 
     def tokens(self, text: str) -> Ids:
-        """CLIP's ids, between those of the start and the end. What does not fit is left off."""
+        """CLIP's ids, between those of the start and the end."""
         tower = self._checkpoint.config.text_config
-        ids = self._tokenizer.encode(text).ids[: tower.max_position_embeddings - 2]
+        ids, most = self._tokenizer(text), tower.max_position_embeddings - 2
+        if len(ids) > most:
+            raise InputError(
+                f"`{text[:200]}` has {len(ids)} tokens, and the detector reads at most {most}; "
+                "use a shorter name, or split it into several"
+            )
         return tower.vocab_size - 2, *ids, tower.vocab_size - 1
 
     def encode(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
         """With no cache. A token sees only earlier ones, so texts share beginnings and need no padding."""
         wholes, found = [self.tokens(each) for each in texts], dict[Ids, np.ndarray]()
-        for nodes in tqdm(list(_forests(wholes)), "embedding words", leave=False, delay=2):
+        for nodes in tqdm(list(_forests(wholes)), "embedding words", leave=False, delay=2, disable=None):
             ids, places = np.zeros((2, _TOKENS), int)
             seen = np.eye(_TOKENS, dtype=bool)
             for prefix, at in nodes.items():
@@ -82,20 +87,8 @@ class Texts:
         return TextEncoder(self._checkpoint.take, self._checkpoint.config)
 
     @cached_property
-    def _tokenizer(self) -> Any:
-        library, folder = self._tokenizers, self._checkpoint.folder
-        try:
-            tokenizer = library.Tokenizer(
-                library.models.BPE(
-                    folder / VOCABULARY, folder / MERGES, end_of_word_suffix="</w>", byte_level=True
-                )
-            )
-            steps = library.normalizers
-            tokenizer.normalizer = steps.Sequence([steps.NFC(), steps.Lowercase()])
-            tokenizer.pre_tokenizer = library.pre_tokenizers.Split(library.Regex(_PIECES), "removed", True)
-            return tokenizer.compile()
-        except ValueError as error:
-            raise InputError(f"{folder}: {VOCABULARY} or {MERGES} is damaged ({error})\n{AGAIN}") from None
+    def _tokenizer(self) -> Callable[[str], list[int]]:
+        return load_tokenizer(self._checkpoint.folder)
 
 
 def _forests(texts: list[Ids]) -> Iterator[dict[Ids, int]]:
