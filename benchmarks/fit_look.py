@@ -110,7 +110,7 @@ def fit(examples: list[Example], count: int, rate: float) -> tuple[Look, list[np
     steps, offsets = jax.tree.map(jnp.zeros_like, LOOK), jnp.zeros_like(LOOK.lamp_position)
     shared, lamps = (steps, adam.init(steps)), [(offsets, lamp_adam.init(offsets))] * len(examples)
     recent = np.zeros(len(examples))
-    for step in (progress := trange(count, mininterval=10)):
+    for step in (progress := trange(count, disable=None)):
         index = step % len(examples)
         scene, image, stage, *groups = examples[index]
         pixels = np.stack([rng.choice(group, PIXELS) for group in groups])

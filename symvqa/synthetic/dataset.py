@@ -100,7 +100,7 @@ def generate(
     Args:
         out: Gets `scenes.json` and `questions.json`, and with `images` also `images/` and `masks/`.
         overwrite: Replace a data set that was generated there. No other file is ever replaced or deleted.
-        progress: Show a progress bar on standard error.
+        progress: Show a progress bar on standard error, if that is a terminal.
     """
     if scenes is None:
         raise InputError("scenes is None, but a folder cannot hold an endless stream; give a number")
@@ -126,7 +126,7 @@ def generate(
     out = Path(os.path.realpath(Path(out).expanduser()))
     with (
         staged(out, info, overwrite=overwrite) as folder,
-        tqdm(stream, total=scenes, unit="scene", disable=not progress) as shown,
+        tqdm(stream, total=scenes, unit="scene", disable=None if progress else True) as shown,
     ):
         questions = _write(folder, info, shown)
     return Summary(out, scenes, questions, scenes if images else 0)

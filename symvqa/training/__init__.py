@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +24,15 @@ def train(
 
     Args:
         resume: go on from the last checkpoint in `out`, to the result of an unbroken run.
-        progress: show a progress bar on standard error.
+        progress: show a progress bar on standard error, if that is a terminal.
     """
     settings, folder = read_config(Path(config)), Path(out).expanduser()
 
     from symvqa.training.devices import Devices, leads
-    from symvqa.training.records import check_folder
+    from symvqa.training.records import check_folder, check_unclaimed, claimed
 
     if leads():
+        check_unclaimed(folder)
         check_folder(folder, settings, resume=resume)
     (devices := Devices(settings)).connect()
     task = make_task(settings)
@@ -40,4 +42,8 @@ def train(
 
     from symvqa.training.loop import fit  # Bad input is refused before Orbax is loaded.
 
-    return fit(task, settings, folder, progress=progress)
+    with claimed(folder) if leads() else nullcontext():
+        if leads():
+            # Another run may have come and gone while the data was read.
+            check_folder(folder, settings, resume=resume)
+        return fit(task, settings, folder, progress=progress)

@@ -5,6 +5,9 @@ from __future__ import annotations
 import errno
 import logging
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -55,10 +58,8 @@ def latest(out: Path, first: Arrays) -> tuple[int, Arrays]:
 
 def save(out: Path, step: int, arrays: Arrays) -> None:
     """The checkpoint gets its name only once it is whole, and an older one goes only after that."""
-    # Each of Orbax's threads would log a traceback of the error that is raised here anyway.
-    (logger := logging.getLogger("absl")).addFilter(_has_no_traceback)
     try:
-        with _opened(out) as checkpoints:
+        with _one_error(out), _opened(out) as checkpoints:
             checkpoints.save(step, arrays, force=True)
     except (OSError, ValueError) as error:
         # TensorStore reports the system's errors as text.
@@ -66,12 +67,36 @@ def save(out: Path, step: int, arrays: Arrays) -> None:
             if os.strerror(code) in str(error):
                 raise OSError(code, os.strerror(code), str(out / CHECKPOINTS)) from error
         raise
+
+
+@contextmanager
+def _one_error(out: Path) -> Iterator[None]:
+    """Hides the echoes of a failed save, whose first error is raised.
+
+    Orbax's threads log that error. Then it closes its event loop on the writes of the other arrays, and each
+    reports its own failure, or the closed loop, at some later time. So after a failure those two stay hidden.
+    """
+    folder, report = str((out / CHECKPOINTS).resolve()), sys.unraisablehook
+
+    def has_no_traceback(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    def is_of_other_work(record: logging.LogRecord) -> bool:
+        return not record.exc_info or folder not in str(record.exc_info[1])
+
+    def report_others(error: sys.UnraisableHookArgs) -> None:
+        if (error.exc_type, str(error.exc_value)) != (RuntimeError, "Event loop is closed"):
+            report(error)
+
+    logging.getLogger("absl").addFilter(has_no_traceback)
+    logging.getLogger("asyncio").addFilter(is_of_other_work)
+    sys.unraisablehook = report_others
+    try:
+        yield
     finally:
-        logger.removeFilter(_has_no_traceback)
-
-
-def _has_no_traceback(record: logging.LogRecord) -> bool:
-    return not record.exc_info
+        logging.getLogger("absl").removeFilter(has_no_traceback)
+    logging.getLogger("asyncio").removeFilter(is_of_other_work)
+    sys.unraisablehook = report
 
 
 def _opened(out: Path) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 import time
 import zlib
 from collections.abc import Iterator
@@ -48,10 +47,10 @@ def fit(task: Task[Any], settings: Settings, out: Path, *, progress: bool = Fals
         range(first, settings.steps),
         settings.workers or cores(),
     )
-    pause, hidden = 0.1 if sys.stderr.isatty() else 10, not (progress and log)
+    hidden = None if progress and log else True  # With None, tqdm draws only on a terminal.
     with (
         closing(batches),
-        tqdm(total=settings.steps, initial=first, unit="step", disable=hidden, mininterval=pause) as bar,
+        tqdm(total=settings.steps, initial=first, unit="step", disable=hidden) as bar,
     ):
         for step, drawn in enumerate(batches, first + 1):
             # Devices have to get their work in one order, so no other thread gives them any.

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import io
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import filelock
 import msgspec
 
 from symvqa.datasets.files import read_json, typed
@@ -17,9 +19,31 @@ from symvqa.language.errors import InputError, listing, located
 from symvqa.training.settings import Settings
 
 CONFIG, METRICS, CURVES, CHECKPOINTS = "run.json", "metrics.jsonl", "curves.png", "checkpoints"
+LOCK = ".lock"
 
 _FREE = {"workers", "cache_gb", "devices", "precision"}
 """Settings that suit a run to a machine, and change its result only by rounding."""
+
+
+@contextmanager
+def claimed(out: Path) -> Iterator[None]:
+    """Keeps other runs out of a folder. The system ends the claim with the process, even after a kill."""
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(out / LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(
+            f"another training run is using {out}; wait until it ends, or choose another folder"
+        ) from None
+    with held:
+        yield
+
+
+def check_unclaimed(out: Path) -> None:
+    """Makes no folder, so that bad input leaves nothing behind."""
+    if (out / LOCK).exists():
+        with claimed(out):
+            pass
 
 
 def check_folder(out: Path, settings: Settings, *, resume: bool) -> None:

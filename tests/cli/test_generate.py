@@ -30,11 +30,14 @@ def run(parser, tmp_path):
     return run
 
 
-def test_the_summary_is_on_stdout_and_progress_on_stderr(run, tmp_path, capsys):
+def test_the_summary_is_on_stdout_and_progress_only_on_a_terminal(run, tmp_path, capsys, monkeypatch):
     run()
     shown = capsys.readouterr()
     assert shown.out == f"Wrote 2 scenes, 20 questions to {tmp_path}\n"
-    assert "2/2" in shown.err
+    assert not shown.err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    run("--overwrite")
+    assert "2/2" in capsys.readouterr().err
 
 
 def test_json_and_images(run, tmp_path, capsys):

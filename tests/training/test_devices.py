@@ -2,6 +2,7 @@
 
 import socket
 from functools import partial
+from unittest.mock import Mock
 
 import jax
 import msgspec
@@ -51,3 +52,38 @@ def test_bad_options_are_refused_before_any_connection(options, message, tmp_pat
     monkeypatch.delattr(jax.distributed, "initialize")
     assert main(["train", "a.toml", "--out", str(tmp_path), *options.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+SLURM = {
+    "SLURM_JOB_ID": "1",
+    "SLURM_STEP_NODELIST": "localhost",
+    "SLURM_NTASKS": "2",
+    "SLURM_PROCID": "0",
+    "SLURM_LOCALID": "0",
+    "JAX_COORDINATOR_PORT": "29500",
+}
+
+
+@pytest.mark.parametrize(
+    ("options", "variables", "address"),
+    [
+        ("--distributed", SLURM, "localhost:29500"),
+        ("--distributed", SLURM | {"JAX_COORDINATOR_ADDRESS": "127.0.0.1:7"}, "127.0.0.1:7"),
+        ("--distributed", SLURM | {"JAX_COORDINATOR_BIND_ADDRESS": "localhost:8"}, "localhost:8"),
+        ("--coordinator 127.0.0.1:9 --processes 2 --process 0", {}, "127.0.0.1:9"),
+    ],
+)
+def test_processes_listen_only_at_the_coordinator_and_keep_no_cache(options, variables, address, monkeypatch):
+    from jax._src.lib import _jax
+
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(jax.distributed, "initialize", initialize := Mock())
+    monkeypatch.setattr(_jax, "make_gloo_tcp_collectives", collectives := Mock())
+    monkeypatch.setattr("symvqa.cli.cache.use_cache", use_cache := Mock())
+    monkeypatch.setattr("symvqa.training.train", Mock(return_value={}))
+    assert main(["train", "a.toml", "--out", "run", *options.split()]) == 0
+    assert initialize.call_args.kwargs["coordinator_bind_address"] == address
+    _jax.make_gloo_tcp_collectives()
+    collectives.assert_called_once_with(hostname=address.split(":")[0])
+    use_cache.assert_not_called()

@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from symvqa import InputError, load_domain
+from symvqa import InputError, load_domain, training
 from symvqa.models.saving import describe_model, load_weights, save_model
 from symvqa.training.loop import fit
-from tests.training.toy import SETTINGS, Sums, fill_disk_at, kill_at, lines, network
+from symvqa.training.records import LOCK, claimed, prepare_folder
+from tests.training.toy import SETTINGS, ManyArrays, Sums, fill_disk_at, kill_at, lines, network
 
 
 def files(folder):
-    return {each.name: each.read_bytes() for each in folder.iterdir() if each.is_file()}
+    return {each.name: each.read_bytes() for each in folder.iterdir() if each.is_file() and each.name != LOCK}
 
 
 def steps(folder):
@@ -67,6 +68,34 @@ def test_a_run_goes_on_after_the_disk_was_full(tmp_path, train, unbroken):
         assert steps(run) == [40] and files(run).keys() == files(unbroken).keys()
         check_whole(run)
     check_finished(run, unbroken)
+
+
+def test_a_checkpoint_that_fails_in_the_middle_of_its_arrays_gives_one_message(tmp_path, train):
+    assert train(tmp_path / "run", task=ManyArrays, before=partial(fill_disk_at, "20.orbax"))() == 2
+    [line] = (tmp_path / "run.log").read_text().splitlines()
+    assert line.startswith(f"error: cannot write {tmp_path / 'run/checkpoints'}: File too large")
+
+
+def test_a_folder_has_one_run_at_a_time(tmp_path, train):
+    with claimed(run := tmp_path / "run"):
+        assert train(run)() == 2
+    assert f"another training run is using {run}" in (tmp_path / "run.log").read_text()
+    assert not files(run)
+
+
+def test_a_run_holds_its_folder_and_yields_to_one_that_came_first(tmp_path, monkeypatch):
+    def fit_beside_a_second_run(task, settings, out, progress):
+        with pytest.raises(InputError, match="another training run is using"):
+            training.train("a.toml", out, resume=True)
+        return {"step": 1}
+
+    monkeypatch.setattr(training, "read_config", lambda _: SETTINGS)
+    monkeypatch.setattr(training, "make_task", lambda _: Sums())
+    monkeypatch.setattr("symvqa.training.loop.fit", fit_beside_a_second_run)
+    assert training.train("a.toml", tmp_path) == {"step": 1}
+    monkeypatch.setattr(training, "make_task", lambda settings: prepare_folder(tmp_path, settings) or Sums())
+    with pytest.raises(InputError, match="already holds a run"):
+        training.train("a.toml", tmp_path)
 
 
 def test_weights_never_stand_under_another_models_description(tmp_path, monkeypatch):

@@ -57,6 +57,16 @@ class Sums(Task):
         save_model(folder, model, "sums", None, load_domain())
 
 
+class ManyArrays(Sums):
+    """With arrays enough that some are still being written when the first one fails."""
+
+    def __init__(self):
+        super().__init__()
+        self.model.spare = nnx.List(
+            map(nnx.BatchStat, np.random.default_rng(0).random((100, 999), np.float32))
+        )
+
+
 def lines(folder):
     return [json.loads(line) | {"seconds": 0} for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
@@ -71,7 +81,7 @@ def command(folder, *options, devices=1, task=Sums, before=None):
     """`symvqa train --resume` on the toy, as a whole process. What it prints goes to `folder.log`."""
     from jax._src.lib import _jax
 
-    # JAX has no setting for this, and would listen at the address of the machine's name.
+    # The command does this too, but a test must stay on loopback even if that breaks.
     _jax.make_gloo_tcp_collectives = partial(_jax.make_gloo_tcp_collectives, hostname="127.0.0.1")
     use_cpus(devices)
     tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a kill would leak.
