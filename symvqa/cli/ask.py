@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from functools import partial
 
-from symvqa.cli import options, reporting
+from symvqa.cli import options, outputs, reporting
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     domain = options.chosen_domain(arguments)
     options.check_min_validity(arguments)
-    options.check_output("--html", arguments.html, options.inputs(arguments))
+    outputs.check_page(arguments)
 
     from symvqa.cli.cache import use_cache
     from symvqa.cli.subject import Subject

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from symvqa.cli import eval_inputs, options
+from symvqa.cli import eval_inputs, options, outputs
 from symvqa.language.errors import InputError, listing
 from symvqa.language.printable import printable
 
@@ -52,12 +52,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OUT",
         help="write a page with the tables, a reliability plot and the worst mistakes' traces",
     )
+    options.add_overwrite(parser)
     eval_inputs.add_metrics(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     eval_inputs.check_options(arguments)
     eval_inputs.check_outputs(arguments)
+    outputs.check_page(arguments)
 
     from tqdm import tqdm
 
@@ -70,6 +72,7 @@ def main(arguments: argparse.Namespace) -> int:
 
     use_cache()
     system, files, inputs = eval_inputs.read(arguments)
+    outputs.check_predictions(arguments, files)
     asked = ", ".join(arguments.questions)
     if not any(map(len, files)):
         raise InputError(f"{asked}: nothing was scored: there are no questions")
@@ -83,7 +86,7 @@ def main(arguments: argparse.Namespace) -> int:
     if system is None:
         report = score_predictions(files, read_predictions(arguments.from_predictions, files))
     else:
-        with tqdm(total=sum(map(len, files)), unit=" questions", leave=False, delay=1) as bar:
+        with tqdm(total=sum(map(len, files)), unit=" questions", leave=False, delay=1, disable=None) as bar:
             report = evaluate(
                 files, system.scenes, system.semantics, bar.update, system.read, system.renumber
             )

@@ -64,6 +64,13 @@ def add_execution(parser: argparse.ArgumentParser, *, json: bool = True) -> None
 def add_explanation(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trace", action="store_true", help="print each operation's weight and value")
     parser.add_argument("--html", metavar="OUT", help="write a page that shows each step on the scene")
+    add_overwrite(parser)
+
+
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="let OUT replace a file that is not an earlier output"
+    )
 
 
 def add_parser(parser: argparse.ArgumentParser) -> None:

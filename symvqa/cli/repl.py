@@ -6,11 +6,11 @@ import argparse
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from symvqa.cli import options, reporting
+from symvqa.cli import options, outputs, reporting
 from symvqa.cli.notepad import Notepad
 from symvqa.language.errors import InputError, unknown
 from symvqa.language.ir import Program
@@ -120,7 +120,9 @@ class Session:
 
     def html(self, out: str) -> str:
         program = self._last()
-        return self._write(":html", out, self.subject.trace(program, page=True).html())
+        return self._write(
+            ":html", out, self.subject.trace(program, page=True).html(), "a page", outputs.is_page
+        )
 
     def scene(self, name: str) -> str:
         subject, name = self.subject, name.strip("\"'")
@@ -144,7 +146,7 @@ class Session:
     def save(self, out: str) -> str:
         if not (text := self.notepad.text()):
             raise InputError("there is nothing to save yet")
-        return self._write(":save", out, text)
+        return self._write(":save", out, text, "a program", self._is_program)
 
     def help(self) -> str:
         rows = (f"  {f'{name} {usage}':18} {meaning}" for name, (usage, meaning) in COMMANDS.items())
@@ -165,10 +167,18 @@ class Session:
             raise InputError("there is no program yet; run one first")
         return self.program
 
-    def _write(self, command: str, out: str, text: str) -> str:
+    def _is_program(self, text: str) -> bool:
+        try:
+            (notepad := Notepad(self.subject.domain)).enter(text)
+        except InputError:
+            return False
+        return bool(notepad.text())
+
+    def _write(self, command: str, out: str, text: str, kind: str, is_of_kind: Callable[[str], bool]) -> str:
         from symvqa.datasets.writing import write_text
 
         path = Path(os.path.expanduser(out.strip("\"'")))  # noqa: PTH111 (`Path`'s fails on an unknown user)
         options.check_output(command, path, options.inputs(self.subject.arguments))
+        outputs.check_kind(command, path, kind, is_of_kind, "remove the file")
         write_text(path, text)
         return f"wrote {path}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from functools import partial
 
-from symvqa.cli import options, reporting
+from symvqa.cli import options, outputs, reporting
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, ProgramError
 from symvqa.language.ir import Program
@@ -24,7 +24,7 @@ def main(arguments: argparse.Namespace) -> int:
     # In an open domain a scene file brings words of its own, which the program may use.
     program = None if domain.open and arguments.scenes is not None else _program(arguments, domain)
     options.check_min_validity(arguments)
-    options.check_output("--html", arguments.html, options.inputs(arguments))
+    outputs.check_page(arguments)
     if arguments.picture is not None and arguments.html is None:
         raise InputError("--picture is shown on the page, so it needs --html")
 
