@@ -252,5 +252,5 @@ def test_an_interruption_leaves_the_old_page(call, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("symvqa.explain.report.trace", interrupt)
-    assert call(f"--scenes seen.json --html {write('r.html', 'old')}")[0] == 130
+    assert call(f"--scenes seen.json --html {write('r.html', 'old')} --overwrite")[0] == 130
     assert [each.read_text() for each in Path().glob("*r.html*")] == ["old"]
