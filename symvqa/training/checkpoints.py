@@ -22,6 +22,9 @@ from symvqa.training.step import State
 
 Arrays = dict[str, Any]
 
+_OPTIONAL = ":inspector:"
+"""The part of a perception model that checkpoints of version 0.1 lack. It starts from its first values."""
+
 
 def arrays_of(state: State) -> Arrays:
     """By path, so that a checkpoint does not depend on the classes of Flax or Optax."""
@@ -48,7 +51,9 @@ def latest(out: Path, first: Arrays) -> tuple[int, Arrays]:
             return 0, first
         step = checkpoints.latest.step
         try:
-            return step, checkpoints.load(step, first)
+            saved = checkpoints.metadata(step).metadata
+            wanted = {name: array for name, array in first.items() if name in saved or _OPTIONAL not in name}
+            return step, first | checkpoints.load(step, wanted)
         except Exception as error:
             raise InputError(
                 f"{out / CHECKPOINTS / str(step)} is damaged, or does not fit this model "

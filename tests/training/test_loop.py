@@ -9,6 +9,7 @@ from PIL import Image
 
 from symvqa import InputError
 from symvqa.models.saving import load_weights
+from symvqa.training import checkpoints
 from symvqa.training.loop import fit
 from symvqa.training.records import check_folder
 from tests.training.toy import SETTINGS, Sums, lines, network
@@ -55,3 +56,12 @@ def test_other_files_are_never_overwritten(tmp_path):
     (tmp_path / "model.json").write_text("mine")
     with pytest.raises(InputError, match="holds other files"):
         check_folder(tmp_path, SETTINGS, resume=True)
+
+
+def test_only_the_inspector_may_be_absent_from_a_checkpoint(tmp_path):
+    checkpoints.save(tmp_path, 3, {"weights:detector:bias": np.ones(2)})
+    first = {"weights:detector:bias": np.zeros(2), "weights:inspector:bias": np.full(2, 7.0)}
+    step, arrays = checkpoints.latest(tmp_path, first)
+    assert (step, [array[0] for array in arrays.values()]) == (3, [1, 7])
+    with pytest.raises(InputError, match="does not fit this model"):
+        checkpoints.latest(tmp_path, first | {"weights:describer:bias": np.zeros(2)})
