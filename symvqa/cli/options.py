@@ -38,6 +38,17 @@ def add_scenes(parser: argparse.ArgumentParser, pictures: str, **described: Any)
         "--scenes", metavar="FILE", help="scenes in CLEVR's or GQA's format, or COCO detections"
     )
     source.add_argument(pictures, **described)
+    add_numbering(parser)
+
+
+def add_numbering(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--numbering",
+        type=str.lower,
+        choices=("ids", "from0", "from1"),
+        help="the class numbers of detections in --scenes: the domain's category ids (the default), or its "
+        "classes in order from 0 (YOLO, Detectron2) or from 1 (Ultralytics' results files)",
+    )
 
 
 def add_subject(parser: argparse.ArgumentParser) -> None:
