@@ -38,16 +38,15 @@ def step(weights, state, programs, scenes, embeddings, targets):
 
 
 def main(folder):
-    scenes = symvqa.read_detections(folder / "detections.json", DOMAIN)
-    # Weak and repeated boxes are gone. An object's id is the position of its record in the file.
+    questions = symvqa.read_questions(folder / "train.json", DOMAIN)
+    scenes = symvqa.read_detections(folder / "detections.json", DOMAIN, images=questions.images)
+    # Repeated boxes are gone. An object's id is the position of its record in the file.
     records = np.where(scenes.mask, scenes.object_ids(), 0).astype(int)
     embeddings = np.load(folder / "embeddings.npy")[records]
 
-    questions = symvqa.read_questions(folder / "train.json", DOMAIN)
     programs, index = questions.pack().specialised(), questions.scene_index(scenes)
     targets = symvqa.encode(programs, questions.answers)
-    # A photo in which nothing was detected has no scene, and its questions have the index -1.
-    batches = np.random.default_rng(0).choice(np.flatnonzero(index >= 0), (STEPS, BATCH))
+    batches = np.random.default_rng(0).choice(len(index), (STEPS, BATCH))
 
     weights = jnp.zeros((embeddings.shape[-1], len(PRODUCT.values)))
     state = OPTIMIZER.init(weights)

@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--from-text", action="store_true", help="parse the questions, and ignore their programs"
     )
+    options.add_numbering(parser)
     options.add_parser(parser)
     options.add_execution(parser)
     parser.add_argument(
@@ -80,7 +81,7 @@ def main(arguments: argparse.Namespace) -> int:
     if (
         answerless
         and not arguments.predictions
-        and any(each.has_program for file in files for each in file.records)
+        and (arguments.from_text or any(each.has_program for file in files for each in file.records))
     ):
         raise InputError(f"{asked}: nothing was scored: {_ANSWERLESS}")
     if system is None:
@@ -112,6 +113,7 @@ def _check_report(arguments: argparse.Namespace, report: Report) -> None:
         else None
     )
     skipped += f"; {advice}" if advice else ""
+    skipped += f"; {report.unjoined}" if report.unjoined else ""
     if not report.scored and not (arguments.predictions and report.skipped.total() < len(report.predictions)):
         cause = f"skipped {skipped}" if skipped else _ANSWERLESS
         raise InputError(f"{', '.join(arguments.questions)}: nothing was scored: {cause}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from symvqa.language.errors import InputError
 
 if TYPE_CHECKING:
     from symvqa.datasets.question_files import Questions
+    from symvqa.evaluation.running import SceneSource
     from symvqa.evaluation.summary import Inputs
     from symvqa.evaluation.system import System
 
@@ -25,6 +27,7 @@ _FILES = (
     "gold_boxes",
 )
 _RUNNING = (
+    "numbering",
     "from_text",
     "parser",
     "perception",
@@ -93,15 +96,18 @@ def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions],
     from symvqa.datasets.question_files import read_questions
     from symvqa.evaluation.summary import Inputs
 
-    system, given = None, dict[str, Any]()
+    scenes, system, given = None, None, dict[str, Any]()
     if arguments.from_predictions is None:
-        system, given = _system(arguments)
+        scenes = _scenes(arguments)
     elif arguments.domain is None:
         # Scoring reads no scenes, so the questions' format is all that could tell the domain.
         first = arguments.questions[0]
         arguments.domain = "nlvr2" if has_sentences(first) else "gqa" if has_questions(first) else None
-    domain = system.scenes.domain if system else options.chosen_domain(arguments)
+    domain = scenes.domain if scenes else options.chosen_domain(arguments)
     files = with_programs([read_questions(path, domain) for path in arguments.questions])
+    if scenes:
+        _add_undetected(scenes, files)
+        system, given = _system(arguments, scenes)
     names = [each._name for each in files]
     if arguments.gold_boxes is not None:
         given["gold_boxes"] = read_gold_boxes(arguments.gold_boxes)
@@ -129,24 +135,48 @@ def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions],
     return system, files, Inputs(names, diagnosed=diagnosed, **given)
 
 
-def _system(arguments: argparse.Namespace) -> tuple[System, dict[str, Any]]:
+def _scenes(arguments: argparse.Namespace) -> SceneSource:
     from symvqa.datasets.scene_files import SceneFile
-    from symvqa.evaluation.running import SceneSource
+
+    domain = options.chosen_domain(arguments)
+    if arguments.scenes is not None:
+        return SceneFile(arguments.scenes, domain, arguments.numbering)
+    from symvqa.models.perception.folder import ImageFolder
+    from symvqa.models.perception.seeing import load_perception
+
+    return ImageFolder(arguments.images, load_perception(arguments.perception, domain))
+
+
+def _add_undetected(scenes: SceneSource, files: list[Questions]) -> None:
+    """An image that a results file lacks is empty. If it lacks them all, it is of other images."""
+    from symvqa.datasets.scene_files import SceneFile
+
+    if not isinstance(scenes, SceneFile) or not scenes.of_detections:
+        return
+    joins = any((questions.scene_index(scenes.images) >= 0).any() for questions in files)
+    if joins and (
+        added := scenes.add_undetected([image for questions in files for image in questions.images])
+    ):
+        print(
+            f"note: {scenes.name} has no box in {added:,} of the images, so they are empty", file=sys.stderr
+        )
+
+
+def _system(arguments: argparse.Namespace, scenes: SceneSource) -> tuple[System, dict[str, Any]]:
+    from symvqa.datasets.scene_files import SceneFile
     from symvqa.evaluation.system import System
     from symvqa.evaluation.true_scenes import TrueScenes
     from symvqa.vector.semantics import find_semantics
 
     domain, paths, read, truth, training = options.chosen_domain(arguments), None, None, None, None
-    scenes: SceneSource
-    if arguments.scenes is not None:
-        scenes, fixed = SceneFile(arguments.scenes, domain), True
-    else:
+    fixed = True
+    if arguments.scenes is None:
         from symvqa.models.perception.folder import ImageFolder
-        from symvqa.models.perception.seeing import Perception, load_perception
+        from symvqa.models.perception.seeing import Perception
 
-        scenes = folder = ImageFolder(arguments.images, load_perception(arguments.perception, domain))
+        assert isinstance(scenes, ImageFolder)
         # The objects that a detector of photographs finds differ from one question to the next.
-        paths, fixed = folder.paths, isinstance(folder.perception, Perception)
+        paths, fixed = scenes.paths, isinstance(scenes.perception, Perception)
     if arguments.from_text:
         from symvqa.models.parser.parser import load_parser
 

@@ -130,7 +130,7 @@ class Session:
             raise InputError("`:scene` chooses among --scenes, and this is an image")
         # A number past the file's end may be an image's id.
         is_position = name in map(str, range(len(subject.file.records)))
-        is_image = any(name in (each.filename, str(each.id)) for each in subject.file.images)
+        is_image = subject.find(name) >= 0
         numbered = is_position or (name.isdecimal() and len(name) < 20 and not is_image)
         subject.move_to(int(name) if numbered else subject.position_of(name))
         subject.picture = None

@@ -48,7 +48,7 @@ def _program(arguments: argparse.Namespace, domain: Domain) -> Program:
             from symvqa.datasets.scene_files import SceneFile
 
             # The scenes may be of another domain than the default one, and their error then names it.
-            SceneFile(arguments.scenes, domain)
+            SceneFile(arguments.scenes, domain, arguments.numbering)
         elif arguments.perception is None and not error.message.startswith("unknown operation"):
             error.help = "\nhelp: ".join(filter(None, [error.help, reporting.PHOTOGRAPHS]))
         raise

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import sys
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from symvqa.cli import reporting
+from symvqa.datasets import joining
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scene_records import pixel_centres
 from symvqa.inference.answering import Answer
@@ -15,7 +18,7 @@ from symvqa.inference.joint import run_one
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program
-from symvqa.scenes.scenes import Scenes
+from symvqa.scenes.scenes import Image, Scenes
 from symvqa.scenes.vocabularies import check_words
 
 if TYPE_CHECKING:
@@ -35,9 +38,12 @@ class Subject:
         index, name, picture = (getattr(arguments, each, None) for each in ("index", "image_id", "picture"))
         self.picture = arguments.image or picture
         if arguments.image is None:
-            self.file = SceneFile(arguments.scenes, domain)
+            self.file = SceneFile(arguments.scenes, domain, arguments.numbering)
             self.domain = self.file.domain
-            self.move_to((index or 0) if name is None else self.position_of(name))
+            position = index if name is None else self.position_of(name)
+            self.move_to(position or 0)
+            if picture is not None:
+                self.move_to(self._shown_in(picture, position))
         elif (index, name, picture) != (None, None, None):
             raise InputError(
                 "--index, --image-id and --picture go with --scenes, so they have no use with --image"
@@ -52,12 +58,55 @@ class Subject:
     def scene(self) -> Scenes:
         return self.perception.scene(self.arguments.image)
 
+    def find(self, name: str) -> int:
+        """The position of the scene that has this id, index or file name, or -1."""
+        assert self.file
+        number, images = joining.same_id(name), self.file.images
+        keys = [Image(None, name), *([Image(None, number, None, number)] if isinstance(number, int) else [])]
+        place = f"{self.file.name}: the image `{name}`"
+        found = [at for at in joining.join(keys, images, lambda _: place).tolist() if at >= 0]
+        # One scene's file may be named by the number that is another's index.
+        return max(found, key=lambda at: images[at].id == number, default=-1)
+
     def position_of(self, name: str) -> int:
         assert self.file
-        found = [at for at, image in enumerate(self.file.images) if name in (image.filename, str(image.id))]
-        if len(found) != 1:
-            raise InputError(f"{self.file.name}: {len(found) or 'no'} scenes are of the image `{name}`")
-        return found[0]
+        file, wanted = self.file, Image(None, name)
+        if (position := self.find(name)) >= 0:
+            return position
+        if any(joining.are_of_a_series(wanted, image) for image in file.images) and file.add_undetected(
+            [wanted]
+        ):
+            print(f"note: {file.name} has no box in the image `{name}`, so it is empty", file=sys.stderr)
+            return len(file.images) - 1
+        raise InputError(
+            f"{file.name}: no scenes are of the image `{name}`; "
+            f"the first has {joining.described(file.images[0])}"
+        )
+
+    def _shown_in(self, picture: str, chosen: int | None) -> int:
+        """The position of a picture's scene. One whose name says nothing is of the chosen scene."""
+        assert self.file
+        images, wanted = self.file.images, joining.named_image(Path(picture))
+        chosen = 0 if len(images) == 1 else chosen
+        if chosen is not None and (
+            joining.is_anonymous(images[chosen]) or joining.join([wanted], [images[chosen]], str)[0] == 0
+        ):
+            return chosen
+        found = int(joining.join([wanted], images, lambda _: f"--picture {picture}")[0])
+        if chosen is None and found >= 0:
+            return found
+        wanted = Image(picture, None)
+        if chosen is not None and found < 0 and not joining.are_of_a_series(wanted, images[chosen]):
+            return chosen
+        if chosen is None:
+            raise InputError(
+                f"--picture {picture}: no scene of {self.file.name} is of it; the first has "
+                f"{joining.described(images[0])}. Choose its scene with --index or --image-id"
+            )
+        raise InputError(
+            f"--picture {picture}: it is another image than that of the scene, which has "
+            f"{joining.described(images[chosen])}"
+        )
 
     def move_to(self, position: int) -> None:
         assert self.file

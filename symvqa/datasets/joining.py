@@ -1,11 +1,17 @@
-"""Which scene or image a record is about."""
+"""Which scene or image a record is about: the one rule by which everything is joined.
+
+Two records are of one image if their splits do not differ, and they agree in the first of these that both
+have: a file name, an `image_id`, an `image_index`. Failing those, whatever each has stands for an id.
+"""
 
 from __future__ import annotations
 
-import posixpath
+import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,69 +19,243 @@ from symvqa.language.errors import InputError
 from symvqa.language.text import fold
 from symvqa.scenes.scenes import Image
 
-_Key = tuple[str | None, int | str | None]
+Key = tuple[Any, ...]
+"""An `Image`, or its first fields as a plain tuple, which is quicker to make."""
+
+_SUFFIX = re.compile(
+    r"\.(png|jpe?g|jfif|bmp|gif|webp|tiff?|p[bgnp]m|avif|hei[cf]|jp2|exr|npy)$", re.IGNORECASE
+)
+_WHOLE_NUMBER = re.compile(r"\s*([0-9]{1,30})(\.0)?\s*")
+# The end of a time or a date is no id. Nor is that of GQA's `n57`, since other images have such numbers too.
+_LAST_NUMBER = re.compile(r"(?<![0-9])(?<![0-9][.:-])(?<!^n)[0-9]{1,18}$")
+_SPLIT_IN_NAME = re.compile(r"(?:super)?clevr_([a-z]+)_[0-9]+")
+_SPLITS = {"training": "train", "validation": "val", "valid": "val", "dev": "val", "testing": "test"}
 
 
-def join(keys: Sequence[_Key], images: Sequence[Image], place: Callable[[int], str]) -> np.ndarray:
-    """For each file name and id, its place among the images, or -1.
+class _Identity(NamedTuple):
+    """What an `Image` is compared by.
 
-    They are joined on the file name, without folder or suffix, where both have one. Otherwise it is on the
-    id, which for images that have none is their position. An id that is text may be a file's name too.
+    Attributes:
+        path: the folded folders and name of its file, without a suffix.
+        id: its own, as opposed to an index.
+        labels: what may stand for its id, the best evidence first.
     """
-    by_name: dict[str, list[int]] = {}
-    by_id: dict[str, list[int]] = {}
-    for position, image in enumerate(images):
-        by_id.setdefault(str(position if image.id is None else image.id), []).append(position)
-        if image.filename is not None:
-            by_name.setdefault(_stem(image.filename), []).append(position)
 
-    def find(filename: str | None, id: int | str | None) -> int:
-        found = by_id.get(str(id), [])
-        if filename is not None:
-            found = by_name.get(_stem(filename)) or [each for each in found if images[each].filename is None]
-        elif id is None and len(images) == 1:
-            return 0
-        elif isinstance(id, str) and len(found) != 1:
-            found = by_name.get(fold(id), found)
-        if len(found) > 1:
-            names = [images[each].filename for each in found[:2]]
-            rivals = (
-                f"`{names[0]}` and `{names[1]}` could both be"
-                if all(names) and names[0] != names[1]
-                else f"scenes {found[0]} and {found[1]} are both of"
-            )
-            raise InputError(
-                f"{place(keys.index((filename, id)))}: {rivals} its image; "
-                "give each an `image_filename` that tells them apart, suffix aside"
-            )
-        return found[0] if found else -1
+    path: tuple[str, ...]
+    id: int | str | None
+    image_index: int | None
+    labels: tuple[int | str, ...]
+    splits: frozenset[str]
 
-    places = {key: find(*key) for key in dict.fromkeys(keys)}
+
+def join(keys: Sequence[Key], images: Sequence[Image], place: Callable[[int], str]) -> np.ndarray:
+    """For each key, its place among the images, or -1. `place` says where the key at a position is.
+
+    >>> images = [Image("day1/7.png", None), Image(None, "008")]
+    >>> join([("7.jpg", None), ("day2/7.png", None), (None, 8), (None, 0)], images, str).tolist()
+    [0, -1, 1, -1]
+    """
+    # Files that were made together spell their keys alike, and then need no more than a look-up.
+    identical = {image: position for position, image in enumerate(images) if not is_anonymous(image)}
+    if len({(image.filename or image.id, image.split) for image in images}) < len(images):
+        identical = {}
+    places = {key: identical.get(key, -1) for key in dict.fromkeys(keys)}  # type: ignore[call-overload]
+    if others := [key for key, position in places.items() if position < 0]:
+        index = _Index(images)
+        for key in others:
+            try:
+                places[key] = index.find(Image(*key))
+            except InputError as error:
+                raise InputError(f"{place(keys.index(key))}: {error}") from None
     return np.fromiter(map(places.__getitem__, keys), np.int32, len(keys))
+
+
+class _Index:
+    def __init__(self, images: Sequence[Image]) -> None:
+        self._images = images
+        # A position is no evidence in a file that says what any of its images is.
+        if all(map(is_anonymous, images)):
+            images = [image._replace(image_index=position) for position, image in enumerate(images)]
+        self._identities = list(map(_identity, images))
+        self._by_label: dict[int | str, list[int]] = defaultdict(list)
+        for position, identity in enumerate(self._identities):
+            for label in _mentions(identity):
+                self._by_label[label].append(position)
+        self._taken: dict[int, tuple[Image, _Identity]] = {}
+
+    def find(self, key: Image) -> int:
+        wanted = _identity(key)
+        if is_anonymous(key):
+            return 0 if len(self._images) == 1 and _share_a_split(wanted, self._identities[0]) else -1
+        near = {position for label in _mentions(wanted) for position in self._by_label.get(label, ())}
+        found = sorted(position for position in near if _agree(wanted, self._identities[position]))
+        if len(found) > 1:
+            found = self._closest(key, wanted, found)
+        if not found:
+            self._check_base(wanted)
+            return -1
+        if wanted.path:
+            self._take(found[0], key, wanted)
+        return found[0]
+
+    def _closest(self, key: Image, wanted: _Identity, found: list[int]) -> list[int]:
+        def closeness(position: int) -> tuple[bool, ...]:
+            image, identity = self._images[position], self._identities[position]
+            return (
+                key == image,
+                bool(wanted.path) and wanted.path == identity.path,
+                bool(wanted.path and identity.path),
+                bool(identity.path) and same_id(identity.path[-1]) == wanted.id,
+                isinstance(wanted.labels[0], str) and wanted.labels[0] in identity.labels,
+                key.filename is not None and key.filename == image.filename,
+                isinstance(key.id, str) and key.id in (image.id, image.filename),
+            )
+
+        best = max(map(closeness, found))
+        found = [position for position in found if closeness(position) == best]
+        if len(found) == 1:
+            return found
+        first, second = (self._images[position] for position in found[:2])
+        rivals = (
+            f"`{first.filename}` and `{second.filename}` could both be"
+            if first.filename and second.filename and first.filename != second.filename
+            else f"scenes {found[0]} and {found[1]} are both of"
+        )
+        raise InputError(
+            f"{rivals} its image; give both sides an `image_filename` or a `split` that tells them apart"
+        )
+
+    def _take(self, position: int, key: Image, wanted: _Identity) -> None:
+        """Two files cannot both be one scene's image."""
+        other, identity = self._taken.setdefault(position, (key, wanted))
+        if not _same_file(wanted.path, identity.path):
+            raise InputError(
+                f"`{other.filename or other.id}` and `{key.filename or key.id}` could both be the image with "
+                f"{described(self._images[position])}; give it an `image_filename` that tells which"
+            )
+        if len(wanted.path) > len(identity.path):
+            self._taken[position] = key, wanted
+
+    def _check_base(self, unmatched: _Identity) -> None:
+        if unmatched.image_index != 0 or unmatched.id is not None or 0 in self._by_label:
+            return
+        if all(not scene.path and scene.image_index is None for scene in self._identities) and all(
+            number in self._by_label for number in range(1, len(self._images) + 1)
+        ):
+            raise InputError(
+                "its `image_index` counts from 0, but the scenes' ids count from 1; "
+                "give both sides an `image_id`, or both an `image_index`"
+            )
+
+
+def _identity(image: Image) -> _Identity:
+    filename, id = image.filename, None if image.id == image.image_index else image.id
+    if isinstance(id, str) and (_SUFFIX.search(id) or "/" in id or "\\" in id):
+        filename, id = filename or id, None
+    path = _path(filename) if filename else ()
+    name, id = same_id(path[-1]) if path else None, same_id(fold(id)) if isinstance(id, str) else id
+    numbers = (id, name if isinstance(name, int) else None, image.image_index)
+    label = next((number for number in numbers if number is not None), None)
+    if label is None and path and (last := _LAST_NUMBER.search(path[-1])):
+        label = int(last[0])
+    labels = tuple(text for text in (name if isinstance(name, str) else None, label) if text is not None)
+    splits = [fold(image.split)] if image.split else []
+    if path and (named := _SPLIT_IN_NAME.fullmatch(path[-1])):
+        splits.append(named[1])
+    return _Identity(path, id, image.image_index, labels, frozenset(_SPLITS.get(s, s) for s in splits))
+
+
+def _path(filename: str) -> tuple[str, ...]:
+    *folders, name = _SUFFIX.sub("", fold(filename)).replace("\\", "/").split("/")
+    return (*(folder for folder in folders if folder not in ("", ".", "..")), name)
+
+
+def _mentions(identity: _Identity) -> set[Any]:
+    """Two identities that agree share one of these."""
+    return {*identity.path[-1:], identity.image_index, *identity.labels} - {None}
+
+
+def _agree(one: _Identity, other: _Identity) -> bool:
+    if not _share_a_split(one, other):
+        return False
+    if one.path and other.path:
+        return _same_file(one.path, other.path)
+    if (one.id is None or other.id is None) and None not in (one.image_index, other.image_index):
+        return one.image_index == other.image_index
+    return any(label in other.labels for label in one.labels)
+
+
+def _share_a_split(one: _Identity, other: _Identity) -> bool:
+    return not (one.splits and other.splits and one.splits.isdisjoint(other.splits))
+
+
+def _same_file(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    """As far up as both name folders."""
+    return one[-len(other) :] == other[-len(one) :]
+
+
+def same_id(id: int | str) -> int | str:
+    """The one form of an id, whichever JSON type or padding spells it.
+
+    >>> same_id(7), same_id("007"), same_id("n7")
+    (7, 7, 'n7')
+    """
+    return int(number[1]) if isinstance(id, str) and (number := _WHOLE_NUMBER.fullmatch(id)) else id
+
+
+def is_anonymous(image: Image) -> bool:
+    return not image.filename and image.id is None
+
+
+def are_of_a_series(one: Image, other: Image) -> bool:
+    """Whether two images are called alike but for their digits, as those of one data set are."""
+
+    def patterns(image: Image) -> set[str]:
+        names = (_path(str(name))[-1] for name in (image.filename, image.id) if name is not None)
+        return {re.sub("[0-9]+", "0", _SPLIT_IN_NAME.sub("clevr", name)) for name in names}
+
+    return not patterns(one).isdisjoint(patterns(other))
+
+
+def described(image: Image) -> str:
+    """An image's keys, for a message.
+
+    >>> described(Image(None, "007", "val"))
+    'image_id `007`, split `val`'
+    """
+    id = None if image.id == image.image_index else image.id
+    keys = {"image_filename": image.filename, "image_id": id, "image_index": image.image_index}
+    named = [f"{name} `{value}`" for name, value in keys.items() if value is not None] or ["no name or id"]
+    return ", ".join(named + [f"split `{image.split}`"] * bool(image.split))
+
+
+def example_keys(side: str, key: Key, other_side: str, other_key: Key) -> str:
+    """What to show when nothing joins."""
+    return f"{side} has {described(Image(*key))}, and {other_side} has {described(Image(*other_key))}"
 
 
 def scenes_with_images(
     name: str, scenes: Sequence[Image], paths: Sequence[Path]
 ) -> tuple[list[int], list[Path]]:
     """The places of the scenes, in the file `name`, that are of one of the images, and those images."""
-    found = join(scenes, [named_image(each.name) for each in paths], lambda at: f"{name}: scenes[{at}]")
+    images = list(map(named_image, paths))
+    found = join(scenes, images, lambda at: f"{name}: scenes[{at}]")
     places = np.flatnonzero(found >= 0).tolist()
     if not places:
-        raise InputError(f"{name}: no scene's `image_filename` names an image in {paths[0].parent}")
-    return places, [paths[each] for each in found[places]]
+        raise InputError(
+            f"{name}: no scene's `image_filename` names an image in {paths[0].parent}: "
+            + example_keys("a scene", scenes[0], "an image", images[0])
+        )
+    return places, [paths[position] for position in found[places]]
 
 
-def named_image(filename: str) -> Image:
-    """An image file, whose id is the number that ends its name.
+def named_image(file: str | Path) -> Image:
+    """An image file, whose id is the number that ends its name. A `Path` brings the folders that it is in.
 
     >>> named_image("CLEVR_val_000017.png").id, named_image("cat.jpg").id
     (17, 'cat')
     """
-    stem = posixpath.splitext(filename)[0]
-    # GQA's test images begin with `n`, and other images have their numbers too.
-    number = None if re.fullmatch("n[0-9]+", stem) else re.search("[0-9]{1,18}$", stem)
+    stem = _SUFFIX.sub("", Path(file).name)
+    number = _LAST_NUMBER.search(stem)
+    filename = os.path.abspath(file) if isinstance(file, Path) else file  # noqa: PTH100
     return Image(filename, int(number[0]) if number else stem)
-
-
-def _stem(filename: str) -> str:
-    return fold(posixpath.splitext(posixpath.basename(filename.replace("\\", "/")))[0])

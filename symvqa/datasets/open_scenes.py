@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from symvqa.datasets.files import each_of, fields, typed
+from symvqa.datasets.object_fields import with_attributes
 from symvqa.datasets.scene_records import objects_of, scenes_from_records
-from symvqa.datasets.several_images import flattened, within_images
+from symvqa.datasets.several_images import check_edges, flattened, within_images
 from symvqa.language.domain import UNLISTED, Attribute, Domain, Relation, named_slot
 from symvqa.language.errors import InputError, located
 from symvqa.language.opening import with_words
@@ -84,6 +86,11 @@ class OpenScenes:
             record["objects"] = each_of(objects_of(record), fields, "objects[{}]".format)
             with located("relationships"):
                 record["relationships"] = fields(record.get("relationships", {}))
+            if images:
+                check_edges(record, images, self.declared)
+        if any("attributes" in entity for entity in record["objects"]):
+            spread = partial(with_attributes, domain=self.declared)
+            record["objects"] = each_of(record["objects"], spread, "objects[{}]".format)
         with located("complete"):
             record["complete"] = typed(record.get("complete", self._complete), bool)
         self._relations |= dict.fromkeys(record["relationships"])

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import jax
 import msgspec
@@ -18,9 +19,10 @@ from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.clevr_programs import program_from_nodes, program_from_tokens
 from symvqa.datasets.files import PathLike, shown
 from symvqa.datasets.gqa.entries import has_questions
-from symvqa.datasets.joining import join
+from symvqa.datasets.joining import Key, join
 from symvqa.datasets.nlvr2.entries import has_sentences
 from symvqa.datasets.superclevr.dialect import check_question_domain
+from symvqa.datasets.versions import checked_info
 from symvqa.language.checker import parse
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
@@ -33,6 +35,7 @@ from symvqa.vector.semantics import Semantics, find_semantics
 
 _CAPITAL_KEY = re.compile(rb'"[a-z_]*[A-Z]\w*"(?=\s*:)')
 _ABSENT = msgspec.Raw(b"null")
+Q = TypeVar("Q")
 
 
 class Question(msgspec.Struct, gc=False):
@@ -46,6 +49,7 @@ class Question(msgspec.Struct, gc=False):
     image_index: int | None = None
     image_id: int | str | None = None
     question_index: int | None = None
+    split: str | int | None = None
 
     @property
     def has_program(self) -> bool:
@@ -56,8 +60,22 @@ class Question(msgspec.Struct, gc=False):
         return self.program_text is not None
 
 
-class _File(msgspec.Struct):
-    questions: list[Question]
+class _OtherwiseNamed(Question, gc=False):
+    """With the other keys under which files name a question's image."""
+
+    file_name: str | None = None
+    filename: str | None = None
+    scene_id: int | str | None = None
+    image: Any = None
+
+
+class _File(msgspec.Struct, Generic[Q]):
+    questions: list[Q]
+    info: Any = None
+
+
+class _Header(msgspec.Struct):
+    info: Any = None
 
 
 class Questions:
@@ -136,16 +154,30 @@ class Questions:
         return jax.device_put(self.packer(semantics, layout, weighted=weighted).pack(np.arange(len(self))))
 
     def scene_index(self, scenes: Scenes | Sequence[Image]) -> np.ndarray:
-        """Each question's scene, or -1. They are joined on the file name where both have one.
-
-        Otherwise it is on the image's index or id, which for scenes that have none is their position.
-        """
+        """Each question's scene, or -1. They are joined on the file name, or else the id or the index."""
         images = scenes.image_names() if isinstance(scenes, Scenes) else scenes
-        keys = [
-            (each.image_filename, each.image_index if each.image_id is None else each.image_id)
-            for each in self.records
+        return join(self.image_keys(), images, self.place)
+
+    def image_keys(self) -> list[Key]:
+        """What each question says of its image."""
+        return [
+            (
+                record.image_filename,
+                record.image_index if record.image_id is None else record.image_id,
+                None if record.split is None else str(record.split),
+                record.image_index,
+            )
+            for record in self.records
         ]
-        return join(keys, images, self.place)
+
+    @property
+    def images(self) -> list[Image]:
+        """The images that the questions are about, each once."""
+        return [Image(*key) for key in dict.fromkeys(self.image_keys())]
+
+    def as_submitted(self, answers: np.ndarray) -> np.ndarray:
+        """The executor's answers, as the data set takes them."""
+        return answers
 
     def narrowed(self, scenes: Any, index: np.ndarray) -> tuple[Questions, Any, np.ndarray]:
         """Questions, a source of scenes and each question's place in it, that give these answers sooner."""
@@ -173,10 +205,38 @@ def read_questions(path: PathLike, domain: DomainLike = "clevr") -> Questions:
                 "this is not JSON; a table needs GQA's column `semantic_str`, "
                 "or NLVR2's `sentence` and `annotation`"
             )
-        content = _decode(memoryview(data)[3 * data.startswith(codecs.BOM_UTF8) :], _File | list[Question])
-        records = content.questions if isinstance(content, _File) else content
+        records = _records(memoryview(data)[3 * data.startswith(codecs.BOM_UTF8) :])
         check_question_domain(records[0].image_filename if records else None, load_domain(domain))
     return Questions(records, load_domain(domain), range(len(records)), str(path))
+
+
+def _records(data: memoryview) -> list[Question]:
+    records = _listed(data, Question)
+    if any(record.image_filename is record.image_id is record.image_index is None for record in records):
+        for record, other in zip(records, _listed(data, _OtherwiseNamed), strict=True):
+            name, number = (other.image if type(other.image) is kind else None for kind in (str, int))
+            record.image_filename = record.image_filename or other.file_name or other.filename or name
+            if record.image_id is None:
+                record.image_id = number if other.scene_id is None else other.scene_id
+    return records
+
+
+def _listed(data: memoryview, kind: Any) -> list[Any]:
+    """A file's records. Those that give no `split` have the file's."""
+    try:
+        content = _decode(data, _File[kind] | list[kind])
+    except InputError:
+        # A later format may be laid out otherwise, and its version is then the cause.
+        with contextlib.suppress(msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+            checked_info(msgspec.json.decode(data, type=_Header).info)
+        raise
+    if isinstance(content, list):
+        return content
+    if isinstance(split := checked_info(content.info).get("split"), str):
+        for record in content.questions:
+            if record.split is None:
+                record.split = split
+    return content.questions
 
 
 def _decode(data: Any, kind: Any) -> Any:

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from symvqa.datasets.files import all_typed, each_of, fields, probability, shown, typed
+from symvqa.datasets.object_fields import check_unread, confidence_keys, with_attributes
 from symvqa.datasets.scene_relations import Located, read_relations
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, located
@@ -21,6 +22,7 @@ from symvqa.language.limits import TOLERANCE, check_objects
 from symvqa.language.text import fold
 from symvqa.scenes.batch import bucket, text_rows
 from symvqa.scenes.geometry import centres
+from symvqa.scenes.origins import far_origins
 from symvqa.scenes.scenes import Image, Scenes
 
 _SLOTS = (10, 16, 24, 32, 48, 64, 100, 128, 192, 256, 384, 512, 768, 1024)
@@ -43,13 +45,38 @@ def objects_of(record: Mapping[str, Any]) -> list[Any]:
 
 
 def images_of(records: Sequence[Mapping[str, Any]], place: Callable[[int], str]) -> list[Image]:
-    def column(name: str, kind: Any) -> list[Any]:
-        return all_typed([each.get(name) for each in records], kind | None, lambda at: f"{place(at)}: {name}")
+    """What each record, with folded keys, says of its image."""
+    keys = set().union(*records)
 
-    names = zip(
-        column("image_filename", str), column("image_index", int), column("image_id", int | str), strict=True
+    def column(kind: Any, name: str, *synonyms: str) -> list[Any]:
+        values = all_typed(
+            [record.get(name) for record in records], kind | None, lambda at: f"{place(at)}: {name}"
+        )
+        for key in filter(keys.__contains__, synonyms):
+            others = (other if isinstance(other := record.get(key), kind) else None for record in records)
+            values = [other if value is None else value for value, other in zip(values, others, strict=True)]
+        return values
+
+    columns = (
+        column(str, "image_filename", "file_name", "filename", "image"),
+        column(int | str, "image_id", "imageid", "scene_id", "id", "image"),
+        column(int | str, "split"),
+        column(int, "image_index"),
+        column(str, "image_name", "name"),
     )
-    return [Image(filename, index if id is None else id) for filename, index, id in names]
+    images = []
+    for filename, id, split, index, name in zip(*columns, strict=True):
+        if id is None or id == filename:
+            id = name if index is None and filename is None else index
+        images.append(Image(filename, id, None if split is None else str(split), index))
+    return images
+
+
+def image_fields(image: Image) -> dict[str, Any]:
+    """The fields of a record from which `images_of` gives this image."""
+    id = None if image.id == image.image_index else image.id
+    given = {"image_filename": image.filename, "image_id": id, "image_index": image.image_index}
+    return {name: value for name, value in (given | {"split": image.split}).items() if value is not None}
 
 
 def scenes_from_records(records: Mapping[str, Mapping[str, Any]], domain: Domain, slots: int) -> Scenes:
@@ -88,14 +115,19 @@ class Objects:
 
     def scenes(self, scenes: Sequence[Mapping[str, Any]], domain: Domain) -> Scenes:
         """With the other fields of the scenes that the objects are from."""
+        self._read_other_fields(scenes, domain)
         concepts, known = zip(*(self.attribute(each, domain) for each in domain.attributes), strict=True)
         world, position, box = (self.geometry(name) for name in ("3d_coords", "position", "box"))
         relations, related = read_relations(scenes, self.places, domain, self.located, world, position, box)
         points = np.pad(centres(box[0]), ((0, 0), (0, 0), (0, 1)))
         for numbers, whole in (position, world):
             points[whole] = numbers[whole]
+        with located(self.places[0] if len(self.places) == 1 else f"{self.places[0]}, or a later scene"):
+            origin = far_origins(points, self.located & (world[1] | position[1] | box[1])[:, None])
+        if origin is not None:
+            points = np.where(self.mask[..., None], points - origin[:, None], 0)
         existence = self.mask.astype(np.float32)
-        at, values, place = self.column("confidence")
+        at, values, place = self.column(*confidence_keys(domain))
         existence.reshape(-1)[at] = each_of(values, probability, place)
         at, values, _ = self.column("id")
         images = images_of(scenes, self.places.__getitem__)
@@ -115,6 +147,7 @@ class Objects:
                 ]
             ),
             "positions": np.nan_to_num(points).astype(np.float32),
+            "origin": origin,
             "boxes": None if np.isnan(box[0]).all() else box[0].astype(np.float32),
             "ids": padded_texts([ids.get(k, b"") for k in range(existence.size)]).reshape(
                 len(scenes), self.slots, -1
@@ -124,6 +157,18 @@ class Objects:
             "images": names,
         }
         return Scenes(**arrays, relation_slots=None, domain=domain, logits=False)
+
+    def _read_other_fields(self, scenes: Sequence[Mapping[str, Any]], domain: Domain) -> None:
+        def place(position: int) -> str:
+            return self.place(self.at[position])
+
+        if "attributes" in self.keys.values():
+            self.records = each_of(self.records, partial(with_attributes, domain=domain), place)
+            self.keys = {key: key for key in set().union(*self.records)}
+        check_unread(self.records, self.keys, domain, place)
+        for scene, where in zip(scenes, self.places, strict=True):
+            if scene.get("relations") and not scene.get("relationships"):
+                raise InputError(f"{where}: `relations` is not read; give them as `relationships`")
 
     def place(self, slot: int | np.integer) -> str:
         return f"{self.places[slot // self.slots]}: objects[{slot % self.slots}]"
@@ -138,8 +183,12 @@ class Objects:
             slots.append(self.at[np.array(given, bool)])
             values += compress(found, given)
         at = np.concatenate(slots)
-        if (times := np.bincount(at, minlength=1)).max() > 1:
-            raise InputError(f"{self.place(int(times.argmax()))}: it gives `{name}` twice")
+        if np.bincount(at, minlength=1).max() > 1:
+            first: dict[int, Any] = {}
+            for slot, value in zip(at.tolist(), values, strict=True):
+                if first.setdefault(slot, value) != value:
+                    both = f"{shown(first[slot])} and {shown(value)}"
+                    raise InputError(f"{self.place(slot)}: it gives `{name}` twice, as {both}; keep one")
         return at, values, lambda position: f"{self.place(at[position])}: {name}"
 
     def needing(self, attribute: Attribute, domain: Domain) -> np.ndarray:

@@ -11,12 +11,15 @@ import numpy as np
 
 from symvqa.datasets.files import each_of, fields, typed
 from symvqa.datasets.scene_records import objects_of
-from symvqa.language.domain import Attribute
+from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, listing, located
 from symvqa.scenes.scenes import Scenes
 
 _Rows = list[list[int] | dict[int, Any]]
 _Length = Annotated[float, msgspec.Meta(gt=0, lt=1e9)]
+
+_APART = 2.0**30
+"""How far apart flat images lie along a third axis, so that `nearest` stays within an image."""
 
 
 def flattened(record: Mapping[str, Any], images: Attribute) -> dict[str, Any]:
@@ -46,8 +49,36 @@ def flattened(record: Mapping[str, Any], images: Attribute) -> dict[str, Any]:
 
 def within_images(scenes: Scenes, images: Attribute) -> Scenes:
     """Without the relations between objects of different images, such as follow from their boxes."""
-    where = np.asarray(scenes.concepts[..., images.columns])
-    return replace(scenes, relations=scenes.relations * (where @ where.swapaxes(-1, -2))[..., None, :, :])
+    where, positions = np.asarray(scenes.concepts[..., images.columns]), np.array(scenes.positions)
+    positions[..., 2] += _depths(scenes, images) * ~positions[..., 2].any(-1, keepdims=True)
+    relations = scenes.relations * (where @ where.swapaxes(-1, -2))[..., None, :, :]
+    return replace(scenes, relations=relations, positions=positions)  # type: ignore[arg-type]
+
+
+def given_positions(scenes: Scenes) -> np.ndarray:
+    """The positions as they were before `within_images` parted the images."""
+    positions = np.array(scenes.positions)
+    if images := scenes.domain.images:
+        positions[..., 2] *= ~(positions[..., 2] == _depths(scenes, images)).all(-1, keepdims=True)
+    return positions
+
+
+def _depths(scenes: Scenes, images: Attribute) -> np.ndarray:
+    return np.asarray(scenes.concepts[..., images.columns]).argmax(-1) * np.asarray(scenes.mask) * _APART
+
+
+def check_edges(record: Mapping[str, Any], images: Attribute, domain: Domain) -> None:
+    """Refuses an edge that a record with one list of objects gives between two images."""
+    names = [entity.get(images.name) for entity in record["objects"]]
+    where = {at: domain.outcome(images, name) for at, name in enumerate(names) if isinstance(name, str)}
+    for relation, rows in record["relationships"].items():
+        with located(f"relationships.{relation}"):
+            for at, row in enumerate(typed(rows, _Rows)):
+                for other in row:
+                    if at in where and where.get(other, where[at]) != where[at]:
+                        raise InputError(
+                            f"row {at}: object {other} is in another image, and no relation crosses images"
+                        )
 
 
 def _moved(given: Any, count: int, first: int) -> dict[int, Any]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symvqa.datasets.joining import example_keys
 from symvqa.datasets.predictions import Prediction, line_order
 from symvqa.datasets.question_files import Questions
 from symvqa.evaluation.running import Ran, Read, SceneSource, question_type, run_questions
@@ -62,6 +63,7 @@ class Report:
         failures: of those that were run and got no answer, how many had each status.
         skipped: how many could not be run, by cause.
         misfits: the places of the true answers that their programs could never give.
+        unjoined: if some file's questions all lack a scene, an example of the keys on each side.
     """
 
     files: Sequence[Questions] = ()
@@ -72,6 +74,7 @@ class Report:
     failures: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
     misfits: list[str] = field(default_factory=list)
+    unjoined: str | None = None
 
     @property
     def accuracy(self) -> float | None:
@@ -104,12 +107,16 @@ def evaluate(
         )
         lacking, absent = "no text" if read else "no program", "no scene" if scenes.numbered else "no image"
         report.skipped += Counter({lacking: int((~given).sum()), absent: int((given & (index < 0)).sum())})
+        if given.any() and (index < 0).all():
+            other = "a scene" if scenes.numbered else "an image"
+            report.unjoined = example_keys("a question", questions.image_keys()[0], other, scenes.images[0])
         runnable = np.flatnonzero(given & (index >= 0))
         progress(len(questions) - len(runnable))
         predictions = np.full(len(questions), None, object)
         if runnable.size:
             chosen = questions if len(runnable) == len(questions) else questions.only(runnable.tolist())
             ran = run_questions(chosen, scenes, index[runnable], chosen_semantics, progress, read)
+            ran = ran._replace(answers=questions.as_submitted(ran.answers))
             unusable = None if scenes.numbered else renumber_answers(ran, index[runnable], renumber)
             _mark(report, file, runnable, index[runnable], ran, unusable, parsed=bool(read))
             predictions[runnable] = ran.answers

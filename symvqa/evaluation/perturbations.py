@@ -74,7 +74,8 @@ def measure_relations_dropped(system: System, report: Report, marks: Marks) -> d
         system, marks, programs = system.focus(report, marks)
         rows = np.flatnonzero([any(step.operation == "relate" for step in each.steps) for each in programs])
         ran = system.run([without_relations(programs[at]) for at in rows], marks.scene[rows])
-    columns = marks.answer[rows], system.numbered(ran, marks.scene[rows]), marks.truth[rows]
+    answers = report.files[0].as_submitted(system.numbered(ran, marks.scene[rows]))
+    columns = marks.answer[rows], answers, marks.truth[rows]
     return relations_dropped(*(list(map(answer_spelling(domain), each)) for each in columns))
 
 

@@ -91,7 +91,7 @@ class System:
             if isinstance(questions, GqaQuestions):
                 questions = questions.over(self.scenes.domain)
             ran = self._run(questions, index[rows], self.read)
-            answers, statuses[rows] = self.numbered(ran, index[rows]), ran.statuses
+            answers, statuses[rows] = questions.as_submitted(self.numbered(ran, index[rows])), ran.statuses
             right[rows] = [spell(a) == spell(b) for a, b in zip(answers, marks.truth[rows], strict=True)]
         return right, statuses
 

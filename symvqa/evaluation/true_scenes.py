@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from symvqa.datasets.images import read_picture
-from symvqa.datasets.joining import join
+from symvqa.datasets.joining import example_keys, is_anonymous, join
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.grounding import ALIGNED, box_iou
 from symvqa.evaluation.running import SceneSource
@@ -33,17 +33,17 @@ class TrueScenes:
 
     def __init__(self, file: SceneFile, seen: SceneSource, paths: Sequence[Path] | None = None) -> None:
         self.file, self.seen, self._paths = file, seen, paths
-        keys = [
-            (name, at if name is None and id is None else id) for at, (name, id) in enumerate(seen.images)
-        ]
-        # GQA's graphs have no file names, and their ids are the images' whole names, such as n578564.
-        stems = [(name, Path(name).stem if name else id) for name, id in keys]
-        by_stem, by_id = (join(each, file.images, lambda _: file.name) for each in (stems, keys))
-        self.index = np.where(by_stem < 0, by_id, by_stem)
+        keys = seen.images
+        if all(map(is_anonymous, keys)):
+            keys = [image._replace(id=at, image_index=at) for at, image in enumerate(keys)]
+        self.index = join(keys, file.images, lambda _: file.name)
         if (self.index < 0).all():
             raise InputError(
-                f"{file.name}: no scene has the `image_filename` or the id of one that is scored"
+                f"{file.name}: no scene has the `image_filename` or the id of one that is scored: "
+                + example_keys("a true scene", file.images[0], "one that is scored", keys[0])
             )
+        if file.add_undetected(keys):
+            self.index = join(keys, file.images, lambda _: file.name)
         self.gold, self.proposals, self.numbers = map(cache, (self._gold, self._proposals, self._numbers))
 
     def _gold(self, position: int) -> Float[np.ndarray, "objects 4"] | None:
@@ -72,7 +72,7 @@ class TrueScenes:
         pair = self.seen.scenes([position]), self.file.scenes([at])
         if _own_boxes(pair[0]) is not None or not all(each.known[0, -1] for each in pair):
             return None
-        ours, theirs = (np.asarray(each.positions)[0, : _count(each)] for each in pair)
+        ours, theirs = (_positions(scene) for scene in pair)
         if np.array_equal(ours, theirs):
             return np.arange(len(ours))
         same = (ours[:, None] == theirs).all(-1)
@@ -111,6 +111,11 @@ def drawn_boxes(record: Mapping[str, Any]) -> Float[np.ndarray, "objects 4"] | N
 def _count(scene: Scenes) -> int:
     """The slots up to the last object."""
     return int(np.flatnonzero(np.asarray(scene.mask)[0]).max(initial=-1)) + 1
+
+
+def _positions(scene: Scenes) -> Float[np.ndarray, "objects 3"]:
+    positions = np.asarray(scene.positions, float)[0, : _count(scene)]
+    return positions if scene.origin is None else positions + np.asarray(scene.origin)[0]
 
 
 def _own_boxes(scene: Scenes) -> Float[np.ndarray, "objects 4"] | None:

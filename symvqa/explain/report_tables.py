@@ -30,7 +30,7 @@ class Table(NamedTuple):
 def tables(summary: Mapping[str, Any]) -> Iterator[Table]:
     """Accuracy by type and by file, the metrics that are one number, and then a table for each other."""
     if summary["count"]:
-        yield _grid("type", {**summary["by_type"], "all": summary}, ["count", "accuracy"])
+        yield _grid("type", _with_total(summary["by_type"], summary), ["count", "accuracy"])
     if summary["count"] and len(summary["by_file"]) > 1:
         yield _grid("file", summary["by_file"], ["count", "accuracy"])
     if summary["failures"]:
@@ -43,7 +43,7 @@ def tables(summary: Mapping[str, Any]) -> Iterator[Table]:
             continue
         if "by_module" in metric:
             columns = [each for each in metric if each != "by_module"]
-            yield _grid(_label(name), {**metric["by_module"], "all": metric}, columns)
+            yield _grid(_label(name), _with_total(metric["by_module"], metric), columns)
         elif isinstance(first := next(iter(metric.values())), Mapping):
             yield _grid(_label(name), metric, list(first))
         else:
@@ -68,6 +68,11 @@ def as_text(summary: Mapping[str, Any]) -> str:
         ]
         blocks.append("\n".join([title] * bool(indent) + texts + [f"  {each}" for each in notes]))
     return "\n\n".join(blocks)
+
+
+def _with_total(rows: Mapping[str, Any], total: Mapping[str, Any]) -> dict[str, Any]:
+    """The last row is `all`, unless an operation of that name has a row."""
+    return {**rows, next(name for name in ("all", "total", "all types") if name not in rows): total}
 
 
 def _grid(title: str, rows: Mapping[str, Mapping[str, Any]], columns: list[str]) -> Table:

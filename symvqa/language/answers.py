@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -10,6 +11,7 @@ from symvqa.language.domain import Concept, Domain
 from symvqa.language.text import fold
 
 _TRUTH = {"true": "yes", "false": "no"}
+_FLOAT = re.compile(r"-?[0-9]{1,15}\.[0-9]+(e[-+][0-9]{1,2})?")
 
 
 def answer_text(answer: bool | int | float | str) -> str:
@@ -18,6 +20,8 @@ def answer_text(answer: bool | int | float | str) -> str:
     >>> [answer_text(each) for each in (True, "False", 3, 3.0, " Red")]
     ['yes', 'no', '3', '3', 'red']
     """
+    if isinstance(answer, str) and _FLOAT.fullmatch(answer.strip()) and float(answer).is_integer():
+        answer = float(answer)
     text = fold(str(int(answer) if isinstance(answer, float) and answer.is_integer() else answer))
     return _TRUTH.get(text, text)
 

@@ -16,6 +16,7 @@ from symvqa.language.limits import check_objects
 from symvqa.scenes.geometry import box_logits, centres, sigmoid
 from symvqa.scenes.indexing import is_on_host, is_traced, placed
 from symvqa.scenes.numbers import IMPOSSIBLE, without_padding
+from symvqa.scenes.origins import far_origins
 from symvqa.scenes.promotion import usual_promotion
 from symvqa.scenes.sharding import with_automatic_axes
 
@@ -32,16 +33,36 @@ def as_arrays(given: Mapping[str, Any]) -> Arrays:
 
 def assemble(domain: Domain, logits: bool, *given: Arrays) -> Arrays:
     """From attributes, relations and what else is said of the objects."""
+    given = *given[:2], _near_zero(given[2])
     if is_on_host(given):
         return placed(_assembled(np, domain, logits, *jax.tree.map(np.asarray, given)))
     return _assemble(domain, logits, *given)
+
+
+def _near_zero(more: Arrays) -> Arrays:
+    """With positions and boxes that are measured from an `origin`, if float32 would lose their distances."""
+    name = "positions" if "positions" in more else "boxes"
+    points, mask = more.get(name), more.get("mask")
+    if not isinstance(points, np.ndarray) or points.ndim < 2 or points.dtype.kind not in "iuf":
+        return more
+    if not (points.shape[-1] == 4 if name == "boxes" else 1 <= points.shape[-1] <= 3):
+        return more
+    if mask is None or is_traced(mask) or mask.shape not in (points.shape[:-1], points.shape[-2:-1]):
+        mask = np.ones(points.shape[:-1], bool)
+    mask = np.broadcast_to(np.asarray(mask, bool), points.shape[:-1])
+    if (origin := far_origins(centres(points) if name == "boxes" else points, mask)) is None:
+        return more
+    shift = np.tile(origin, 2) if name == "boxes" else origin
+    moved = {name: points - shift[..., None, :].astype(float)}
+    origin = np.pad(origin, [*[(0, 0)] * (origin.ndim - 1), (0, 3 - origin.shape[-1])])
+    return more | moved | {"origin": origin}
 
 
 def assemble_concrete(domain: Domain, logits: bool, *given: Arrays) -> Arrays:
     """As `assemble`, in NumPy, with NaN for whatever depends on a traced array."""
     attributes, relations, more = jax.tree.map(
         lambda array: np.full(array.shape, np.nan, np.float32) if is_traced(array) else np.asarray(array),
-        given,
+        (*given[:2], _near_zero(given[2])),
     )
     if is_traced(given[2].get("mask")):
         more["existence"] = more.pop("mask")
@@ -58,6 +79,7 @@ def _assemble(domain: Domain, logits: bool, *given: Arrays) -> Arrays:
 def _assembled(
     xp: Any, domain: Domain, logits: bool, attributes: Arrays, relations: Arrays, more: Arrays
 ) -> Arrays:
+    origin, more = more.get("origin"), {name: array for name, array in more.items() if name != "origin"}
     shapes = [array.shape[:-1] for array in (*attributes.values(), *relations.values())]
     shapes += [array.shape[: -1 if name in ("positions", "boxes") else None] for name, array in more.items()]
     if not any(shapes):
@@ -98,6 +120,8 @@ def _assembled(
             if geometry.box and index not in edges:
                 found = box_logits(geometry.box, boxes)
                 edges[index] = [found if logits else sigmoid(found)]
+        if origin is not None and "positions" not in more:
+            boxes = xp.where(mask[..., None], boxes + xp.tile(origin[..., None, :2], 2), 0)
     known = [attribute in columns for attribute in domain.attributes]
     known += [relation.index in edges for relation in domain.relations]
     known.append(positions is not None)
@@ -122,4 +146,4 @@ def _assembled(
         positions=points,
     )
     knows = xp.broadcast_to(xp.asarray(known), (*batch, len(known)))
-    return numbers | {"mask": mask, "known": knows, "boxes": boxes}
+    return numbers | {"mask": mask, "known": knows, "boxes": boxes, "origin": origin}

@@ -20,10 +20,12 @@ if TYPE_CHECKING:
 
 
 class Image(NamedTuple):
-    """What a file calls the image of a scene or a question."""
+    """What a file calls the image of a scene or a question. `id` is its own, or else its `image_index`."""
 
     filename: str | None
     id: int | str | None
+    split: str | None = None
+    image_index: int | None = None
 
 
 class Objects(TypedDict, total=False):
@@ -58,6 +60,7 @@ class Scenes(Batch):
         refusal: 0, or the `Status` that every question gets because perception could not read the image.
         modules: for `additive` and `minmax`, the scale and shift that each `Module` gives each concept's
             logit, and then each stored relation's.
+        origin: if some scenes lie too far from zero for float32, what their `positions` are measured from.
     """
 
     existence: Float[Array, "*batch objects"]
@@ -74,6 +77,7 @@ class Scenes(Batch):
     logits: bool = static()
     refusal: Int[Array, "*batch"] | None = None
     modules: Float[Array, "*batch modules facts 2"] | None = None
+    origin: Float[Array, "*batch 3"] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -115,9 +119,9 @@ class Scenes(Batch):
 
     def anonymous(self) -> Scenes:
         """Without what only describes results, whose shapes would be one more cause to recompile."""
-        if self.boxes is None and self.ids is None and self.images is None:
+        if self.boxes is None and self.ids is None and self.images is None and self.origin is None:
             return self
-        return replace(self, boxes=None, ids=None, images=None)
+        return replace(self, boxes=None, ids=None, images=None, origin=None)
 
     @staticmethod
     def from_probabilities(

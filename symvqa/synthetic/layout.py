@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
+from symvqa.datasets import versions
 from symvqa.synthetic.scenes import image_filename
 
-GENERATOR = "symvqa"
-FORMAT_VERSION = 1
+GENERATOR, FORMAT_VERSION = versions.GENERATOR, versions.GENERATED_DATA
 
 SCENES, QUESTIONS, IMAGES, MASKS = "scenes.json", "questions.json", "images", "masks"
 RECORD_FILES, PICTURE_FOLDERS = (SCENES, QUESTIONS), (IMAGES, MASKS)

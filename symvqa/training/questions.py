@@ -15,6 +15,7 @@ import numpy as np
 from jaxtyping import Int
 
 from symvqa.datasets.bulk.packer import Packer
+from symvqa.datasets.joining import example_keys
 from symvqa.datasets.question_files import Question, Questions, read_questions
 from symvqa.inference.targets import answer_code
 from symvqa.language.answers import answer_text
@@ -54,7 +55,11 @@ def about_images(
         index = questions.scene_index(images[span.start : span.stop])
         whole = np.array([has(each) and each.answer is not None for each in questions.records], bool)
         if not (kept := np.flatnonzero(whole & (index >= 0))).size:
-            raise InputError(f"{path}: no question has {what}, an answer and one of the images")
+            sides = zip(questions.image_keys()[:1], images[span.start : span.stop], strict=False)
+            keys = [example_keys("a question", key, "an image", image) for key, image in sides if whole.any()]
+            raise InputError(
+                ": ".join([f"{path}: no question has {what}, an answer and one of the images", *keys])
+            )
         if strays := np.count_nonzero(whole & (index < 0)):
             print(f"warning: {path}: {strays:,} questions are about none of the images", file=sys.stderr)
         parts.append(questions.only(kept.tolist()))

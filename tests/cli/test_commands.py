@@ -113,7 +113,8 @@ def test_programs_come_from_files_and_standard_input(call, tmp_path, monkeypatch
 
 def test_a_users_own_domain_and_detections(call, tmp_path):
     (tmp_path / "pets.toml").write_text(
-        "[attributes.kind]\nvalues = ['dog', 'other']\n[categories]\n18 = 'dog'\n1 = 'other'\n34 = 'other'\n"
+        "[attributes.kind]\nvalues = ['dog', 'other']\n"
+        "[categories]\n18 = 'dog'\n1 = 'other'\n16 = 'other'\n34 = 'other'\n"
     )
     arguments = "--scenes", EXAMPLES / "detections.json", "--domain", tmp_path / "pets.toml", "--image-id", 7
     assert call("run", "count(select(dog))", *arguments, "--json")[1]["answer"] == "2"

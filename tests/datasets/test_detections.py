@@ -15,7 +15,9 @@ def chance(scene, name, index=0):
 
 
 def test_answers_give_the_users_ids_and_boxes():
-    scene = from_detections([CAT, BALL, DOG], [0.9, 0.1, 0.95], ["Cat", "ball", 18], ids=["c", "b", "d"])
+    scene = from_detections(
+        [CAT, BALL, DOG], [0.9, 0.1, 0.95], ["Cat", "ball", 18], numbering="ids", ids=["c", "b", "d"]
+    )
     answer = run("the(cat) | relate(left) | unique", scene)
     assert [(each.id, each.box) for each in answer.objects] == [("d", tuple(DOG))]
 
@@ -125,3 +127,126 @@ def test_a_missing_score_is_not_taken_for_certainty():
 def test_bad_detections(arguments, message):
     with pytest.raises(InputError, match=message):
         from_detections(*arguments)
+
+
+SHELF = {
+    "attributes": {
+        "product": {"values": ["milk", "juice", "cola"]},
+        "state": {"values": ["open"], "exclusive": False},
+    },
+    "categories": {"1": "milk", "2": "juice", "3": "cola"},
+}
+ROW = {"image_id": 1, "category_id": 18, "bbox": [0, 0, 50, 50], "score": 0.9}
+
+
+def seen(scene):
+    """Each object's likeliest class, with the probability that it is there."""
+    attribute, count = scene.domain.attributes[0], int(scene.mask.sum())
+    tops = np.asarray(scene.concepts)[:count, attribute.columns].argmax(1)
+    return [
+        (attribute.values[top], round(float(p), 3)) for top, p in zip(tops, scene.existence, strict=False)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("label", "numbering"),
+    [
+        (18, "ids"),
+        (16.0, "from0"),
+        (17, "from1"),
+        (1, ["cat", "dog"]),
+        (5, {0: "N/A", 5: "dog"}),
+        ({16: 0.9}, "from0"),
+    ],
+)
+def test_a_stated_numbering(label, numbering):
+    assert seen(from_detections([DOG], [0.9], [label], numbering=numbering)) == [("dog", 0.9)]
+
+
+@pytest.mark.parametrize("label", [16, "16", {16: 0.9}, np.eye(81)[16]])
+def test_bare_numbers_need_a_numbering(label):
+    with pytest.raises(InputError, match="`numbering`"):
+        from_detections([DOG], [0.01], [label])
+
+
+def test_numbers_are_positions_in_a_domain_without_ids():
+    domain = {"attributes": SHELF["attributes"]}
+    assert seen(from_detections([DOG], [0.9], [1], domain=domain)) == [("juice", 0.9)]
+
+
+@pytest.mark.parametrize(
+    ("numbering", "product"), [("from0", "juice"), ("from1", "milk"), (["cola", "cola", "milk"], "cola")]
+)
+def test_a_row_with_a_background(numbering, product):
+    arguments = [DOG], None, [[0, 0.9, 0, 0]]
+    assert seen(from_detections(*arguments, domain=SHELF, numbering=numbering)) == [(product, 0.9)]
+    with pytest.raises(InputError, match="`from0` if the background is last"):
+        from_detections(*arguments, domain=SHELF)
+
+
+@pytest.mark.parametrize(
+    ("shift", "scores", "classes", "objects"),
+    [
+        (1, [0.98, 0.95], ["pizza", "dining table"], 2),
+        (20, [0.99, 0.98], ["person"] * 2, 2),
+        (20, [0.6, 0.5], ["person"] * 2, 2),
+        (14, [0.99, 0.98], ["person"] * 2, 2),
+        (14, [0.99, 0.4], ["person"] * 2, 1),
+        (3, [0.99, 0.98], ["person"] * 2, 1),
+        (0, None, ["person"] * 2, 2),
+    ],
+)
+def test_merging_keeps_real_objects(shift, scores, classes, objects):
+    boxes = [[0, 0, 100, 100], [shift, 0, shift + 100, 100]]
+    assert len(seen(from_detections(boxes, scores, classes))) == objects
+
+
+def test_a_low_score_is_doubt():
+    assert seen(from_detections([DOG, CAT], [0.19, 0.004], ["dog", "cat"])) == [("dog", 0.19)]
+    assert seen(from_detections([CAT], [0.004], ["cat"])) == [("cat", 0.004)]
+    assert seen(from_detections([DOG], [0.19], ["dog"], min_score=0.2)) == []
+
+
+def test_weak_boxes_are_bounded_but_each_class_keeps_its_best():
+    boxes = [[10 * at, 0, 10 * at + 5, 5] for at in range(301)]
+    scores = [*np.linspace(0.199, 0.1, 300), 0.06]
+    found = seen(from_detections(boxes, scores, ["cat"] * 300 + ["dog"]))
+    assert len(found) == 21 and found[-1] == ("dog", 0.06)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([ROW, ROW | {"category_id": 12, "score": 0.001}], r"\[1\]: class: .* no category 12; .*--numbering"),
+        ([ROW | {"category_id": 16, "category": "dog"}], "`category_id` says `bird`, but its `category`"),
+        ([ROW | {"class_scores": {"cat": 0.9}}], "`class_scores` says `cat`, but its `category_id`"),
+        ([ROW | {"image_id": "a", "file_name": "a.jpg"}], "18 may be `horse` or `dog`"),
+        ([ROW | {"confidence": 0.1}], "its `confidence` and its `score` differ"),
+        ([ROW | {"iscrowd": 1}], "a crowd is an unknown number"),
+        ([ROW | {"bbox_mode": 4}], "unknown box format"),
+    ],
+)
+def test_results_that_are_refused(rows, message):
+    with pytest.raises(InputError, match=message):
+        symvqa.read_scenes(rows, "coco")
+
+
+def test_other_spellings_of_results():
+    rows = [
+        {"image_id": 7, "category_id": 16, "name": "Dog", "bbox": DOG, "bbox_mode": 0, "confidence": 0.01},
+        {"image_id": "007", "category_id": 15, "bbox": CAT, "bbox_mode": 0, "confidence": 0.5, "iscrowd": 0},
+    ]
+    scenes = symvqa.read_scenes(rows, "coco", numbering="from0")
+    assert scenes.shape == (1,) and seen(scenes[0]) == [("dog", 0.01), ("cat", 0.5)]
+    assert scenes.boxes[0, 0].tolist() == DOG
+
+
+def test_a_detections_attributes_are_read():
+    scenes = symvqa.read_scenes([ROW | {"category_id": 2, "attributes": ["open"]}], SHELF)
+    assert scenes.concepts[0, 0, scenes.domain.outcomes.index("open")] == 1
+
+
+def test_images_without_boxes_are_added_on_request(tmp_path):
+    (tmp_path / "results.json").write_text(json.dumps([ROW]))
+    scenes = symvqa.read_detections(tmp_path / "results.json", images=["1", 2, "2"])
+    assert [image.id for image in scenes.image_names()] == [1, 2] and scenes.mask.sum(1).tolist() == [1, 0]

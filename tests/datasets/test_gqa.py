@@ -100,7 +100,11 @@ def test_each_operation_means_what_gqa_does():
 
 def test_eval_answers_and_writes_a_submission(tmp_path, capsys):
     questions = {
-        f"0{at}": {"imageId": "7", "semanticStr": program, "answer": answer}
+        f"0{at}": {
+            "imageId": "7",
+            "semanticStr": program,
+            "answer": "black" if answer == "black/white" else answer,
+        }
         for at, (program, answer) in enumerate(CASES.items())
     }
     asked, graphs = written(tmp_path / "q.json", questions), written(tmp_path / "g.json", GRAPHS)

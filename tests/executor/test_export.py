@@ -61,7 +61,7 @@ def round_trip(*trees):
 @pytest.mark.parametrize("semantics", ["meanfield", "additive", symvqa.sampled(7)])
 def test_pytrees_keep_their_domain_layout_and_semantics(semantics):
     programs = meanfield.pack(["select(dog) | count"], "coco", semantics=semantics).specialised()
-    trees = programs, symvqa.from_detections([[0, 0, 9, 9]], [0.9], [18]), symvqa.encode(programs, [1])
+    trees = programs, symvqa.from_detections([[0, 0, 9, 9]], [0.9], ["dog"]), symvqa.encode(programs, [1])
     assert round_trip(*trees).out_tree == jax.tree.structure(trees)
 
 

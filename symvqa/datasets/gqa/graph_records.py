@@ -24,6 +24,8 @@ _Length = Annotated[float, msgspec.Meta(ge=0, lt=1e9)]
 class _Edge(msgspec.Struct, gc=False):
     name: str
     object: str | int
+    confidence: float | None = None
+    score: float | None = None
 
 
 class _Object(msgspec.Struct, gc=False):
@@ -34,6 +36,8 @@ class _Object(msgspec.Struct, gc=False):
     y: _Place | None = None
     w: _Length | None = None
     h: _Length | None = None
+    confidence: float | None = None
+    score: float | None = None
 
 
 class _Graph(msgspec.Struct, gc=False):
@@ -82,7 +86,11 @@ def read_graph(given: Any, relations: dict[str, int]) -> Graph:
     objects, places = graph.objects.values(), {id: at for at, id in enumerate(graph.objects)}
     edges = []
     for subject, (id, entity) in enumerate(graph.objects.items()):
+        if entity.confidence is not None or entity.score is not None:
+            _check_certain(entity, f"object {id}")
         for edge in entity.relations or ():
+            if edge.confidence is not None or edge.score is not None:
+                _check_certain(edge, f"object {id}: relations")
             if (other := places.get(str(edge.object))) is None:
                 raise InputError(f"object {id}: relations: the graph has no object {edge.object}")
             if other != subject:
@@ -99,6 +107,14 @@ def read_graph(given: Any, relations: dict[str, int]) -> Graph:
         np.array(edges, np.int32).reshape(-1, 3),
         *(_word(each) if each else None for each in (graph.location, graph.weather)),
     )
+
+
+def _check_certain(fact: _Object | _Edge, place: str) -> None:
+    if {fact.confidence, fact.score} - {None, 1}:
+        raise InputError(
+            f"{place}: it has a confidence below 1, but GQA's scene graphs are certain; "
+            "give uncertain scenes as a scene file, with `scenes` and `relationships`"
+        )
 
 
 def _typed(given: Any) -> _Graph:

@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from typing import Any, cast
 
 import msgspec
+import numpy as np
 
 from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.files import PathLike, fields, typed
@@ -18,7 +19,7 @@ from symvqa.datasets.gqa.packer import GqaPacker
 from symvqa.datasets.gqa.programs import translate
 from symvqa.datasets.gqa.steps import Steps, plain, read_steps
 from symvqa.datasets.gqa.terms import Terms
-from symvqa.datasets.gqa.vocabulary import UNLISTED
+from symvqa.datasets.gqa.vocabulary import UNLISTED, mixture_parts
 from symvqa.datasets.question_files import Question, Questions
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, located
@@ -100,6 +101,15 @@ class GqaQuestions(Questions):
         return GqaPacker(
             programs, self.program, self.domain, find_semantics(semantics, weighted), layout, self.place
         )
+
+    def as_submitted(self, answers: np.ndarray) -> np.ndarray:
+        """GQA's answer is one value, so the first of a mixture such as `black/white` stands for it."""
+
+        def single(answer: Any) -> Any:
+            parts = mixture_parts(answer) if isinstance(answer, str) else []
+            return parts[0] if len(parts) > 1 and all(map(self.domain.meanings, parts)) else answer
+
+        return np.fromiter(map(single, answers.tolist()), object, len(answers))
 
     def over(self, domain: Domain) -> GqaQuestions:
         """The same questions over another domain."""

@@ -53,6 +53,10 @@ def mixture_name(values: Iterable[str]) -> str:
     return "/".join(sorted(values))
 
 
+def mixture_parts(name: str) -> list[str]:
+    return name.split("/")
+
+
 def overlap_name(attribute: str) -> str:
     """The relation that scene graphs gain between objects whose values are partly the same."""
     return f"overlapping in {attribute}"

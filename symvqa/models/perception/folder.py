@@ -28,7 +28,7 @@ class ImageFolder:
 
     def __init__(self, folder: PathLike, perception: Perception | Photographs) -> None:
         self.perception, self.domain, self.paths = perception, perception.domain, list_images(folder)
-        self.images = [named_image(each.name) for each in self.paths]
+        self.images = [named_image(each) for each in self.paths]
         self.slots = [perception.slots] * len(self.paths)
         self._seen: dict[int, Scenes] = {}
 

@@ -78,7 +78,7 @@ class Data:
             raise InputError("the `answers` objective needs a [[data]] table with `questions`")
         self.labels, self.trained, self.held_out = joined(labels), *map(np.concatenate, (trained, held_out))
         self.questions = (
-            QuestionBank(files, [named_image(each.name) for each in self.paths], domain) if files else None
+            QuestionBank(files, [named_image(each) for each in self.paths], domain) if files else None
         )
         shares = [
             len(part) if each.share is None else each.share

@@ -1,0 +1,92 @@
+"""One image's detections, as a detector returns them in Python."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from symvqa.datasets.detections.boxes import Boxes, BoxFormat, Thresholds, corners_of
+from symvqa.datasets.detections.classes import Classes, Numbering
+from symvqa.datasets.detections.merging import Detection, merged
+from symvqa.datasets.files import shown
+from symvqa.datasets.scene_records import scenes_from_records, slots_for
+from symvqa.language.domain import Attribute, Domain
+from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.errors import InputError
+from symvqa.scenes.scenes import Scenes
+
+
+def from_detections(
+    boxes: Any,
+    scores: Any,
+    classes: Any,
+    *,
+    numbering: Numbering | None = None,
+    ids: Any = None,
+    attributes: Mapping[str, Any] | None = None,
+    domain: DomainLike = "coco",
+    box_format: BoxFormat = "xyxy",
+    min_score: float | None = None,
+    duplicate_iou: float | None = None,
+    slots: int | None = None,
+) -> Scenes:
+    """One image's scene. Each argument is a list or an array with an entry for each box.
+
+    Args:
+        scores: that each box is an object. If None, its class scores say so.
+        classes: values of the domain's first attribute. Each is a name, a number, a mapping of
+            either to scores (such as the top k), or a score for every class.
+        numbering: what the numbers are: `"ids"`, `"from0"`, `"from1"`, or the detector's names for them.
+        ids: what results call the boxes. By default, their positions here.
+        attributes: the domain's other attributes by name, each in the forms of `classes`.
+        min_score: drops every box that scores less. By default only a detector's padding is dropped.
+        duplicate_iou: the overlap above which boxes of one class are one object.
+
+    >>> from symvqa import run
+    >>> scene = from_detections([[0, 0, 9, 9], [20, 0, 29, 9]], [0.9, 0.8], ["dog", {"cat": 0.7, "dog": 0.2}])
+    >>> run("select(animal) | leftmost | query(category)", scene).answer
+    'dog'
+    """
+    domain, boxes = load_domain(domain), _plain(boxes)
+
+    def column(name: str, given: Any) -> list[Any]:
+        if not isinstance(given := _plain(given), list) or len(given) != len(boxes):
+            raise InputError(f"`{name}` needs one entry for each box, but is {shown(given)}")
+        return given
+
+    place = "detection {}".format
+    corners = corners_of(column("boxes", boxes), box_format, "detection {}: box".format)
+    scores = [None] * len(boxes) if scores is None else column("scores", scores)
+    ids = range(len(boxes)) if ids is None else column("ids", ids)
+    others = {
+        domain.find(Attribute, name).name: column(name, given) for name, given in (attributes or {}).items()
+    }
+    if (name := domain.attributes[0].name) in others:
+        raise InputError(f"`attributes` has `{name}`, which is what `classes` gives")
+    reader = Classes(domain, domain.attributes[0], _plain(numbering))
+    objects = Boxes(corners, scores, column("classes", classes), reader, place).objects(
+        range(len(boxes)),
+        lambda row: (ids[row], {name: values[row] for name, values in others.items()}),
+        Thresholds(min_score, duplicate_iou),
+    )
+    return _scene(objects, domain, slots).reshape(()).on_device()
+
+
+def detected_scene(
+    found: Sequence[Detection], domain: Domain, duplicate_iou: float, slots: int | None
+) -> Scenes:
+    """A batch of one scene, as NumPy arrays."""
+    return _scene(merged(found, domain.attributes[0], duplicate_iou), domain, slots)
+
+
+def _scene(objects: list[dict[str, Any]], domain: Domain, slots: int | None) -> Scenes:
+    return scenes_from_records({"detections": {"objects": objects}}, domain, slots or slots_for(len(objects)))
+
+
+def _plain(value: Any) -> Any:
+    """Arrays and tensors of any library as lists."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(entry) for key, entry in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple | range) else value

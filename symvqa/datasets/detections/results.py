@@ -1,0 +1,199 @@
+"""COCO's results format: a list of boxes, each with its image, its class and its score."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from symvqa.datasets.detections.boxes import Boxes, Thresholds, corners_of
+from symvqa.datasets.detections.classes import Classes, Numbering
+from symvqa.datasets.files import PathLike, all_typed, each_of, fields, read_json, shown
+from symvqa.datasets.joining import Key, is_anonymous, join, same_id
+from symvqa.datasets.object_fields import confidence_keys, is_attribute
+from symvqa.datasets.scene_records import image_fields, images_of, objects_of, scenes_from_records, slots_for
+from symvqa.language.domain import Domain
+from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.errors import InputError, located
+from symvqa.scenes.scenes import Image, Scenes
+
+_CLASSES = ("category_id", "class_id", "category", "category_name", "class_name", "class", "label", "name")
+_FILENAMES = ("image_filename", "file_name", "filename")
+_BOX_MODES = {0: "xyxy", 1: "xywh"}
+"""Detectron2's `bbox_mode`."""
+
+_Rows = list[dict[str, Any]]
+_place = "[{}]".format
+
+
+def read_detections(
+    path: PathLike,
+    domain: DomainLike = "coco",
+    *,
+    numbering: Numbering | None = None,
+    images: Iterable[Image | int | str] = (),
+    min_score: float | None = None,
+    duplicate_iou: float | None = None,
+    slots: int | None = None,
+) -> Scenes:
+    """A scene for each image of a COCO-style results file, in the order in which they first appear.
+
+    Args:
+        numbering: what its class numbers are, if not the domain's category ids.
+        images: ids, or `questions.images`. Those of which the file has no box follow, as empty scenes.
+    """
+    domain = load_domain(domain)
+    with located(path):
+        records = records_from_results(
+            read_json(path), domain, numbering, Thresholds(min_score, duplicate_iou)
+        )
+        wanted = [image if isinstance(image, Image) else Image(None, image) for image in images]
+        records += empty_records(wanted, images_of(records, _place))
+        if not records:
+            raise InputError("it has no detections")
+        slots = slots or max(slots_for(len(objects_of(record))) for record in records)
+        places = {f"scenes[{position}]": record for position, record in enumerate(records)}
+        return scenes_from_records(places, domain, slots).on_device()
+
+
+def is_results(content: Any) -> bool:
+    return isinstance(content, list) and any(
+        isinstance(row, dict) and "bbox" in fields(row) for row in content[:1]
+    )
+
+
+def empty_records(wanted: Sequence[Key], images: Sequence[Image]) -> list[dict[str, Any]]:
+    """A scene for each wanted image that a results file has no row for: nothing was detected in it."""
+    distinct = list(dict.fromkeys(wanted))
+    absent: dict[Any, Image] = {}
+    for key, position in zip(distinct, join(distinct, images, lambda _: "a question"), strict=True):
+        if position < 0 and not is_anonymous(image := Image(*key)):
+            absent.setdefault((image.filename or same_id(image.id or 0), image.split), image)
+    return [{**image_fields(image), "objects": []} for image in absent.values()]
+
+
+def records_from_results(
+    content: Any, domain: Domain, numbering: Numbering | None = None, thresholds: Thresholds | None = None
+) -> list[dict[str, Any]]:
+    """Scene records from a list of `{"image_id", "category_id", "bbox", "score"}`."""
+    if not isinstance(content, list):
+        raise InputError(
+            "expected a list of detections, each with `image_id`, `category_id`, `bbox` and `score`"
+        )
+    rows: _Rows = each_of(content, fields, _place)
+    keys, classes = set().union(*rows), Classes(domain, domain.attributes[0], numbering, are_ids=True)
+    spellings = [word for word, meanings in domain.names.items() if classes.attribute in meanings]
+    class_keys = [
+        "class_scores",
+        *(key for key in _CLASSES if not is_attribute(domain, key) or key in spellings),
+    ]
+    class_keys = [key for key in dict.fromkeys(class_keys + spellings) if key in keys]
+    score_keys = [key for key in confidence_keys(domain) if key in keys]
+
+    labels = _required(_first(rows, class_keys), "category_id")
+    boxes = Boxes(_corners(rows, keys), _scores(rows, score_keys), labels, classes, _place)
+    if len(class_keys) > 1:
+        _check_agreement(rows, class_keys, classes, boxes)
+    images = _by_image(rows, keys)
+    if "file_name" in keys and any(isinstance(same_id(image.id or 0), str) for image in images):
+        classes.check_counted_from_one(labels if len(class_keys) == 1 else [])
+    read = {"image_id", "bbox", "id", "split", *_FILENAMES, *class_keys, *score_keys}
+
+    def describe(position: int) -> tuple[Any, dict[str, Any]]:
+        row = rows[position]
+        return row.get("id", position), {key: row[key] for key in row.keys() - read}
+
+    return [
+        {**image_fields(image), "objects": boxes.objects(positions, describe, thresholds or Thresholds())}
+        for image, positions in images.items()
+    ]
+
+
+def _first(rows: _Rows, keys: Sequence[str]) -> list[Any]:
+    """Each row's value under the first of the keys that it has, or None."""
+    values: list[Any] = [None] * len(rows)
+    for key in reversed(keys):
+        values = [row.get(key, value) for row, value in zip(rows, values, strict=True)]
+    return values
+
+
+def _required(values: list[Any], name: str) -> list[Any]:
+    if None in values:
+        raise InputError(f"{_place(values.index(None))}: it has no `{name}`")
+    return values
+
+
+def _corners(rows: _Rows, keys: set[str]) -> np.ndarray:
+    formats = _first(rows, [key for key in ("bbox_mode", "bbox_format", "box_format") if key in keys])
+    if any(given != formats[0] for given in formats):
+        raise InputError("its boxes are not all in one format")
+    given = formats[0] if formats else None
+    box_format = "xywh" if given is None else _BOX_MODES.get(given, "") if type(given) is int else ""
+    return corners_of(
+        _required(_first(rows, ["bbox"]), "bbox"), box_format or str(given).lower(), "[{}]: box".format
+    )
+
+
+def _scores(rows: _Rows, keys: list[str]) -> list[Any]:
+    scores = _first(rows, keys)
+    for position, row in enumerate(rows if len(keys) > 1 else ()):
+        if len(given := [key for key in keys if key in row]) > 1 and any(
+            row[k] != scores[position] for k in given
+        ):
+            raise InputError(f"{_place(position)}: its `{given[0]}` and its `{given[-1]}` differ; keep one")
+    if 0 < scores.count(None) < len(scores):
+        position = [score is None for score in scores].index(scores[0] is not None)
+        raise InputError(f"{_place(position)}: some detections have a `score` and some have none")
+    return scores
+
+
+def _check_agreement(rows: _Rows, keys: list[str], classes: Classes, boxes: Boxes) -> None:
+    """A box may give its class in several fields, which show whether its number was read rightly."""
+    domain, attribute = classes.domain, classes.attribute
+
+    @cache
+    def outcomes(label: Any) -> Sequence[int]:
+        if isinstance(label, str) and not label.isdecimal():
+            return domain.concept(attribute, label).positions
+        return [classes.position(label)]
+
+    def check(position: int) -> None:
+        row, top = rows[position], int(boxes.likeliest[position])
+        first, *others = (key for key in keys if key in row)
+        for key in others:
+            with located(key):
+                named = outcomes(row[key]) if isinstance(row[key], int | float | str) else ()
+            if top not in named and all(boxes.chance(position, outcome) < 1 - 1e-6 for outcome in named):
+                raise InputError(
+                    f"its `{first}` says `{attribute.outcomes[top]}`, but its `{key}` is {shown(row[key])}; "
+                    "give `numbering` (--numbering) as `ids`, `from0` or `from1`, or keep one of the two"
+                )
+
+    each_of(range(len(rows)), check, _place)
+
+
+def _by_image(rows: _Rows, keys: set[str]) -> dict[Image, list[int]]:
+    """The rows of each image. `7` and `"7"` are one id, but two file names or two splits are two images."""
+
+    def column(names: Sequence[str], kind: Any) -> list[Any]:
+        values = _first(rows, [name for name in names if name in keys])
+        return all_typed(values, kind | None, lambda at: f"{_place(at)}: {names[0]}")
+
+    ids = _required(column(["image_id"], int | str), "image_id")
+    spelt: dict[Key, list[int]] = {}
+    for position, key in enumerate(zip(column(_FILENAMES, str), ids, column(["split"], str), strict=True)):
+        spelt.setdefault(key, []).append(position)
+    images: dict[Key, tuple[Image, list[int]]] = {}
+    for (filename, id, split), positions in spelt.items():
+        images.setdefault((filename, same_id(id), split), (Image(filename, id, split), []))[1].extend(
+            positions
+        )
+    shapes: dict[int | str, tuple[bool, bool]] = {}
+    for (filename, id, split), (_, positions) in images.items():
+        if shapes.setdefault(id, shape := (filename is None, split is None)) != shape:
+            raise InputError(
+                f"{_place(positions[0])}: only some boxes of image {id} have a file name or a `split`"
+            )
+    return {image: sorted(positions) for image, positions in images.values()}
