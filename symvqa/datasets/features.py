@@ -59,8 +59,10 @@ class _Safetensors:
         self.counts = self._whole("counts") if "counts" in shapes else np.full(shape[0], shape[1])
         if not 0 <= self.counts.min() <= self.counts.max() <= shape[1]:
             raise InputError(f"`counts` go from 0 to the {shape[1]} objects that `features` has room for")
-        ids = self._whole("image_ids").tolist() if "image_ids" in shapes else range(shape[0])
-        self.images = [Image(None, each) for each in ids]
+        if "image_ids" in shapes:
+            self.images = [Image(None, id) for id in self._whole("image_ids").tolist()]
+        else:
+            self.images = [Image(None, row, image_index=row) for row in range(shape[0])]
 
     def _whole(self, name: str) -> np.ndarray:
         return self._file.get_tensor(name).astype(np.int64)

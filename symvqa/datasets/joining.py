@@ -234,6 +234,13 @@ def example_keys(side: str, key: Key, other_side: str, other_key: Key) -> str:
     return f"{side} has {described(Image(*key))}, and {other_side} has {described(Image(*other_key))}"
 
 
+def check_joined(index: np.ndarray, keys: Sequence[Key], images: Sequence[Image], name: str) -> None:
+    """Refuses a result of `join` in which nothing found its scene in the file `name`."""
+    if len(index) and (index < 0).all():
+        sides = example_keys("its first scene", images[0], "the first record", keys[0])
+        raise InputError(f"{name}: nothing is joined to any of its scenes: {sides}")
+
+
 def scenes_with_images(
     name: str, scenes: Sequence[Image], paths: Sequence[Path]
 ) -> tuple[list[int], list[Path]]:

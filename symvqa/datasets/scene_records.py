@@ -53,7 +53,9 @@ def images_of(records: Sequence[Mapping[str, Any]], place: Callable[[int], str])
             [record.get(name) for record in records], kind | None, lambda at: f"{place(at)}: {name}"
         )
         for key in filter(keys.__contains__, synonyms):
-            others = (other if isinstance(other := record.get(key), kind) else None for record in records)
+            given = (record.get(key) for record in records)
+            whole = (int(other) if type(other) is float and other.is_integer() else other for other in given)
+            others = (other if isinstance(other, kind) else None for other in whole)
             values = [other if value is None else value for value, other in zip(values, others, strict=True)]
         return values
 
@@ -123,7 +125,8 @@ class Objects:
         for numbers, whole in (position, world):
             points[whole] = numbers[whole]
         with located(self.places[0] if len(self.places) == 1 else f"{self.places[0]}, or a later scene"):
-            origin = far_origins(points, self.located & (world[1] | position[1] | box[1])[:, None])
+            placed = world[1] | position[1]
+            origin = far_origins(points, self.located & (placed | box[1])[:, None], ~placed)
         if origin is not None:
             points = np.where(self.mask[..., None], points - origin[:, None], 0)
         existence = self.mask.astype(np.float32)

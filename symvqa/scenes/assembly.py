@@ -50,7 +50,7 @@ def _near_zero(more: Arrays) -> Arrays:
     if mask is None or is_traced(mask) or mask.shape not in (points.shape[:-1], points.shape[-2:-1]):
         mask = np.ones(points.shape[:-1], bool)
     mask = np.broadcast_to(np.asarray(mask, bool), points.shape[:-1])
-    if (origin := far_origins(centres(points) if name == "boxes" else points, mask)) is None:
+    if (origin := far_origins(centres(points) if name == "boxes" else points, mask, name == "boxes")) is None:
         return more
     shift = np.tile(origin, 2) if name == "boxes" else origin
     moved = {name: points - shift[..., None, :].astype(float)}

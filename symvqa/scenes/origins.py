@@ -9,12 +9,20 @@ from symvqa.language.errors import InputError
 _FAR = 256
 """A scene is moved if it lies this many times further from zero than its objects do from one another."""
 
+_PIXELS = 2**14
+"""Boxes within this are an image's, where float32 is far finer than a pixel."""
+
 _BLUR = 1e-2
 """The most that rounding may shift an object, as a share of the distance to its neighbour."""
 
 
-def far_origins(points: np.ndarray, mask: np.ndarray) -> np.ndarray | None:
+def far_origins(
+    points: np.ndarray, mask: np.ndarray, of_boxes: np.ndarray | bool = False
+) -> np.ndarray | None:
     """For `[*batch, objects, axes]` points, each scene's origin in float32, or None if all may keep zero.
+
+    Args:
+        of_boxes: the scenes whose points are the centres of boxes.
 
     >>> far_origins(np.array([[5400000.24], [5400000.3], [5400000.0]]), np.ones(3, bool)).tolist()
     [5400000.0]
@@ -28,14 +36,15 @@ def far_origins(points: np.ndarray, mask: np.ndarray) -> np.ndarray | None:
     offsets = np.abs(points - middles[..., None, :]).max(-1)
     apart = mask & (offsets > 0)
     far = (counts > 2) & apart.any(-1) & (np.abs(middles).max(-1) > _FAR * _median(offsets, apart, -1))
+    far &= ~np.asarray(of_boxes) | (np.abs(middles).max(-1) > _PIXELS)
     origins = np.where(far[..., None], middles, 0).astype(np.float32)
     _check_resolution(points - origins[..., None, :], mask)
     return origins if far.any() else None
 
 
 def _median(values: np.ndarray, mask: np.ndarray, axis: int) -> np.ndarray:
-    """The lower one, of the values that the mask keeps."""
-    middle = np.maximum(mask.sum(axis, keepdims=True) - 1, 0) // 2
+    """The upper one, of the values that the mask keeps."""
+    middle = mask.sum(axis, keepdims=True) // 2
     return np.take_along_axis(np.sort(np.where(mask, values, np.inf), axis), middle, axis).squeeze(axis)
 
 

@@ -120,6 +120,11 @@ def test_far_positions_from_arrays(where):
         )
 
 
+def test_an_images_boxes_keep_their_origin():
+    objects = [{"box": [500.1 - k, 300.1 - k, 600 + k * 1.01, 400 + k]} for k in range(3)]
+    assert read_scenes({"objects": objects}).origin is None
+
+
 def test_positions_that_no_origin_serves_are_refused():
     with pytest.raises(InputError, match="more than single precision"):
         read_scenes({"objects": [{"position": point} for point in np.vstack([FAR, -FAR]).tolist()]})

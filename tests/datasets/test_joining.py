@@ -7,7 +7,7 @@ import symvqa
 from symvqa import InputError
 from symvqa.cli.main import main
 from symvqa.cli.subject import Subject
-from symvqa.datasets.joining import join, named_image
+from symvqa.datasets.joining import check_joined, join, named_image
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.true_scenes import TrueScenes
 
@@ -34,7 +34,7 @@ def index_of(folder, questions, scenes):
     ("questions", "scenes", "index"),
     [
         ([{"image_index": 1}], [{}, {}], [1]),
-        ([{"image_id": 1}, {"image_id": 0}], [{"id": 1}, {"id": 2}], [0, -1]),
+        ([{"image_id": 1}, {"image_id": 0}], [{"id": 1.0}, {"id": 2.0}], [0, -1]),
         ([{"image_index": 0}], named("CLEVR_val_000002.png", "CLEVR_val_000000.png"), [1]),
         ([{"image_index": 0}], named("kitchen.png", "hall.png"), [-1]),
         ([{"image_id": 7}, {"image_id": "1"}], [{"image_id": "001"}, {"image_id": "007"}], [1, 0]),
@@ -81,6 +81,12 @@ def test_ambiguous_joins_are_refused(tmp_path, questions, scenes, message):
 def test_an_image_file_has_its_folders(tmp_path):
     keys = [(name, None) for name in ("day1/1.png", "day2/1.png", "1.png")]
     assert join(keys, [named_image(tmp_path / "day1" / "1.png")], str).tolist() == [0, -1, 0]
+
+
+def test_training_is_told_when_nothing_joins():
+    keys, images = [(None, "x")], [named_image("7.png")]
+    with pytest.raises(InputError, match=r"image_filename `7\.png`.* the first record has image_id `x`"):
+        check_joined(join(keys, images, str), keys, images, "scenes.json")
 
 
 def test_saved_scenes_keep_their_keys(tmp_path):

@@ -11,6 +11,7 @@ import numpy as np
 
 from symvqa.datasets.clevr_programs import program_from_nodes
 from symvqa.datasets.files import read_json, typed
+from symvqa.datasets.joining import check_joined
 from symvqa.datasets.question_files import read_questions
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.language.checker import parse
@@ -87,6 +88,8 @@ def _from_file(path: Path, scenes: Path | None, domain: Domain) -> Iterator[Reco
     questions = read_questions(path, domain)
     file = SceneFile(scenes, domain) if scenes else None
     index = questions.scene_index(file.images) if file else np.full(len(questions), -1)
+    if file:
+        check_joined(index, questions.image_keys(), file.images, file.name)
     for position, record in enumerate(questions.records):
         if record.question is None:
             raise InputError(f"{questions.place(position)}: it has no `question`")

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from symvqa.datasets.features import Things, ThingSource, open_features
-from symvqa.datasets.joining import join
+from symvqa.datasets.joining import check_joined, join
 from symvqa.datasets.located import PATCH, Facts, Patches
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scene_records import objects_of
@@ -155,6 +155,7 @@ def _aligned(things: ThingSource, file: SceneFile) -> list[tuple[SceneFile, int]
     if things.images is file.images:
         return [(file, each) for each in range(len(file.images))]
     found = join(things.images, file.images, f"image {{}} of the features, in {file.name}".format).tolist()
+    check_joined(np.array(found), things.images, file.images, file.name)
     for position, count in zip(found, things.counts.tolist(), strict=True):
         if position >= 0 and (listed := len(objects_of(file.records[position]))) != count:
             raise InputError(
