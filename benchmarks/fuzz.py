@@ -226,7 +226,7 @@ def targets():
         "configs": ("a.toml", read_config, [each.read_text() for each in (ROOT / "recipes").glob("*.toml")]),
         "models": (
             "model.json",
-            lambda path: describe_model(path.parent, architecture.KIND, architecture.Architecture),
+            lambda path: describe_model(path.parent, architecture.KIND, architecture.SavedArchitecture),
             [loaded(FIXTURES / "perception/model.json")],
         ),
         "scenes": (

@@ -22,12 +22,12 @@ HELD_OUT = {"val": 33, "train": 40, "extra": 200}
 SEMANTICS = ("probabilistic", "crisp", "threshold")
 
 
-def workload(split, per_image=100):
+def workload(split, per_image=100, count=None):
     """The split's images, and generated questions about their true scenes."""
     folder = DATA / "clevr" / split
     scenes = json.loads((folder / "scenes.json").read_text())["scenes"]
     scenes = [each for each in scenes if (folder / "images" / each["image_filename"]).exists()]
-    scenes = scenes[-HELD_OUT[split] :]
+    scenes = scenes[-HELD_OUT[split] :][:count]
     ask = QuestionGenerator(QuestionOptions(per_scene=per_image), seed=0)
     records = [each | {"image_index": at} for at, scene in enumerate(scenes) for each in ask(scene)]
     with tempfile.TemporaryDirectory() as scratch:

@@ -152,7 +152,7 @@ def chosen_domain(arguments: argparse.Namespace) -> Domain:
     from symvqa.models.saving import describe_model
 
     if perception is not None:
-        return describe_model(perception, seeing.KIND, seeing.Architecture).domain
+        return describe_model(perception, seeing.KIND, seeing.SavedArchitecture).domain
     return describe_model(arguments.parser, reading.KIND, reading.Description).domain
 
 

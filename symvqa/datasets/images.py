@@ -7,17 +7,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, UInt8
-from PIL import Image, ImageChops, ImageOps, UnidentifiedImageError
+from jaxtyping import Float, Int, UInt8
+from PIL import ExifTags, Image, ImageChops, TiffImagePlugin, UnidentifiedImageError
 
 from symvqa.datasets.files import PathLike
+from symvqa.datasets.pixels import from_array
 from symvqa.language import limits
 from symvqa.language.errors import InputError, located
 
 ImageLike = PathLike | Image.Image | np.ndarray
+Box = tuple[int, int, int, int]
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM")
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm")
@@ -25,6 +27,15 @@ _LIMIT = f"the limit is {limits.PIXELS:,}, so scale it down"
 _FLAT = 12  # Levels by which compression may disturb a plain border.
 _SAME_SHAPE = 0.03
 _LOADING = threading.Lock()
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class Picture(NamedTuple):
@@ -41,25 +52,51 @@ def read_picture(source: ImageLike, size: tuple[int, int]) -> Picture:
 
     Nothing is stretched: what an image of another shape leaves of the frame is black.
     """
-    return _fitted(read_image(source), size)
+    return fitted(read_image(source), size)
 
 
 def read_image(source: ImageLike) -> Image.Image:
-    """A file, a Pillow image or an array of bytes, upright and in RGB."""
+    """A file, a Pillow image or an array, upright and in RGB."""
     if isinstance(source, str | os.PathLike):
         with located(source), Path(source).open("rb") as file, _decoding():
-            return _upright_rgb(Image.open(file, formats=_FORMATS))
+            return _upright_rgb(_opened(file))
     if not isinstance(source, Image.Image):
-        array = np.asarray(source)
-        if array.dtype != np.uint8 or array.shape[2:] not in ((3,), (4,)) or not array.size:
-            raise InputError(
-                f"an image is a path, a Pillow image or a uint8 array of shape (height, width, 3 or 4), "
-                f"not {array.dtype} of shape {array.shape}"
-            )
-        source = Image.fromarray(array)
+        source = from_array(np.asarray(source))
     # An image that Pillow has opened decodes on first use, which two threads must not do at once.
     with _LOADING, _decoding():
         return _upright_rgb(source)
+
+
+def _opened(file: BinaryIO) -> Image.Image:
+    try:
+        return Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        file.seek(0)
+        if file.read(4) not in TiffImagePlugin.PREFIXES:
+            raise
+    file.seek(0)
+    return _float_tiff(file)
+
+
+def _float_tiff(file: BinaryIO) -> Image.Image:
+    """Pillow has no mode for floats in colour, or of other than 32 bits."""
+    import tifffile
+
+    try:
+        page = tifffile.TiffFile(file).pages.first
+        _check_size(page.imagewidth, page.imagelength * page.imagedepth)
+        if page.photometric.name not in ("RGB", "MINISBLACK") or page.samplesperpixel > 4:  # type: ignore[attr-defined]
+            raise ValueError("its channels are neither gray nor RGB")
+        levels = page.asarray()
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"the TIFF is damaged, or of a kind that is not read ({error}); save it as PNG"
+        ) from None
+    image = from_array(levels)
+    image.getexif()[ExifTags.Base.Orientation] = page.tags.valueof("Orientation", 1)
+    return image
 
 
 @contextmanager
@@ -79,49 +116,72 @@ def _decoding() -> Iterator[None]:
         raise InputError(f"the image is cut off or damaged ({error})") from None
 
 
+def _check_size(width: int, height: int) -> None:
+    if width * height > limits.PIXELS:
+        raise InputError(f"it has {width:,} x {height:,} pixels; {_LIMIT}")
+
+
 def _upright_rgb(image: Image.Image) -> Image.Image:
-    if image.width * image.height > limits.PIXELS:
-        raise InputError(f"it has {image.width:,} x {image.height:,} pixels; {_LIMIT}")
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):
-        # Pillow clips 16-bit grey where it should scale it.
-        levels = np.asarray(image)
-        deep = image.mode != "I" or levels.max() > 255
-        image = Image.fromarray((levels.clip(0, 65535) >> 8 * deep).astype(np.uint8))
+    _check_size(*image.size)
+    # Loading turns a TIFF upright. `ImageOps.exif_transpose` would do the rest, but it writes the EXIF data
+    # out again, which fails on any tag of the wrong type.
+    image.load()
+    if (turn := _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+        image = image.transpose(turn)
+    # Pillow clips deep gray where it should scale it.
+    if image.mode.startswith("I;16"):
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    elif image.mode in ("I", "F"):
+        image = from_array(np.asarray(image))
     if image.has_transparency_data:
         image = image.convert("RGBA")
         if image.getchannel("A").getextrema() != (255, 255):
             image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image)
-    return image.convert("RGB")
+    image = image.convert("RGB")
+    # With its orientation left in, the image would be turned again by whatever reads it next.
+    image.info = {}
+    return image
 
 
-def _fitted(image: Image.Image, size: tuple[int, int]) -> Picture:
-    left, top, right, bottom = content = _within_borders(image, size)
-    shown = np.array([right - left, bottom - top])
-    inner = np.maximum(np.rint(shown * min(size / shown)), 1).astype(int)
-    corner = (size - inner) // 2
-    whole = np.array(image.size, float)
-    if image.size != size:
-        frame = Image.new("RGB", size)
-        scaled = image.crop(content).resize(tuple(inner.tolist()), Image.Resampling.LANCZOS, reducing_gap=3)
-        frame.paste(scaled, tuple(corner.tolist()))
-        image = frame
-    return Picture(np.asarray(image), inner / shown, corner - np.array([left, top]) * inner / shown, whole)
-
-
-def _within_borders(image: Image.Image, size: tuple[int, int]) -> tuple[int, int, int, int]:
-    """Where the picture is, if plain borders are all that keeps an image from having the frame's shape."""
-
-    def has_shape(width: int, height: int) -> bool:
-        return abs(width * size[1] / (height * size[0]) - 1) <= _SAME_SHAPE
-
-    if not has_shape(*image.size):
-        border = Image.new("RGB", image.size, image.getpixel((image.width - 1, image.height - 1)))
-        box = ImageChops.difference(image, border).point(lambda level: level > _FLAT).getbbox()
+def fitted(image: Image.Image, size: tuple[int, int]) -> Picture:
+    """In its own proportions. Plain bars go, if they are all that keeps it from having the frame's shape."""
+    box = (0, 0, *image.size)
+    if not has_shape(image.size, size):
+        inner = inside_border(image)
         # Bars leave one side whole. Without that, the plain part may be the scene's own background.
-        if box and (sides := (box[2] - box[0], box[3] - box[1])) and has_shape(*sides):
-            return box if sides[0] == image.width or sides[1] == image.height else (0, 0, *image.size)
-    return 0, 0, *image.size
+        if has_shape(_sides(inner), size) and (_sides(inner) == image.size).any():
+            box = inner
+    shown = _sides(box)
+    return _placed(image, size, box, np.maximum(np.rint(shown * min(size / shown)), 1).astype(int))
+
+
+def stretched(image: Image.Image, size: tuple[int, int], box: Box) -> Picture:
+    """A part of an image, over the whole frame."""
+    return _placed(image, size, box, np.array(size))
+
+
+def _placed(image: Image.Image, size: tuple[int, int], box: Box, sides: Int[np.ndarray, " 2"]) -> Picture:
+    corner, scale, frame = (size - sides) // 2, sides / _sides(box), image
+    if image.size != size or box != (0, 0, *size):
+        frame = Image.new("RGB", size)
+        scaled = image.crop(box).resize(tuple(sides.tolist()), Image.Resampling.LANCZOS, reducing_gap=3)
+        frame.paste(scaled, tuple(corner.tolist()))
+    return Picture(np.asarray(frame), scale, corner - np.array(box[:2]) * scale, np.array(image.size, float))
+
+
+def _sides(box: Box) -> Int[np.ndarray, " 2"]:
+    return np.subtract(box[2:], box[:2])
+
+
+def has_shape(sides: tuple[int, int] | np.ndarray, size: tuple[int, int]) -> bool:
+    return bool(abs(sides[0] * size[1] / (sides[1] * size[0]) - 1) <= _SAME_SHAPE)
+
+
+def inside_border(image: Image.Image) -> Box:
+    """The box round all that differs from the last pixel's colour, or the whole of a blank image."""
+    border = Image.new("RGB", image.size, image.getpixel((image.width - 1, image.height - 1)))
+    box = ImageChops.difference(image, border).point(lambda level: level > _FLAT).getbbox()
+    return box or (0, 0, *image.size)
 
 
 def list_images(folder: PathLike) -> list[Path]:

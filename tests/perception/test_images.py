@@ -3,10 +3,11 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
 from symvqa import InputError
-from symvqa.datasets.images import list_images, read_picture
+from symvqa.datasets.images import list_images, read_image, read_picture
 
 SIZE = (96, 64)
 ROWS, COLUMNS = np.mgrid[:64, :96]
@@ -63,6 +64,29 @@ def test_exif_rotation_is_undone(tmp_path, orientation, angle):
     assert gap(tmp_path / "a.jpg") < 2
 
 
+@pytest.mark.parametrize("suffix", ["png", "tiff"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_applied_once(tmp_path, orientation, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    IMAGE.save(tmp_path / "plain.png", exif=exif)
+    IMAGE.save(tmp_path / f"a.{suffix}", exif=exif)
+    with Image.open(tmp_path / "plain.png") as plain:
+        assert np.array_equal(
+            read_image(read_image(tmp_path / f"a.{suffix}")), ImageOps.exif_transpose(plain)
+        )
+
+
+def test_an_exif_tag_of_the_wrong_type_does_not_stop_the_rotation(tmp_path):
+    orientation, resolution = (
+        struct.pack("<HHII", 0x0112, 3, 1, 6),
+        struct.pack("<HHI4s", 0x011A, 2, 3, b"72"),
+    )
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + orientation + resolution + bytes(4)
+    IMAGE.rotate(90, expand=True).save(tmp_path / "a.jpg", exif=exif)
+    assert gap(tmp_path / "a.jpg") < 2
+
+
 def test_another_shape_is_not_stretched():
     picture = read_picture(IMAGE.resize((128, 128)), SIZE)
     assert (picture.scale.tolist(), picture.offset.tolist()) == ([0.5, 0.5], [16, 0])
@@ -105,10 +129,67 @@ def test_bad_files_name_the_cause(tmp_path, content, message):
         read_picture(tmp_path / "a.png", SIZE)
 
 
-def test_an_array_has_to_be_bytes():
-    assert gap(PIXELS) == 0
-    with pytest.raises(InputError, match="not float64"):
-        read_picture(PIXELS / 255, SIZE)
+@pytest.mark.parametrize(
+    "array",
+    [
+        PIXELS,
+        PIXELS / 255,
+        PIXELS.astype(np.float32),
+        (PIXELS / 255).astype(np.float16),
+        PIXELS.astype(np.int64),
+        PIXELS.astype(np.uint16) * 257,
+        np.float32(PIXELS / 255).transpose(2, 0, 1),
+        np.dstack([PIXELS / 255, np.ones((64, 96))]),
+    ],
+)
+def test_arrays_of_any_usual_type_and_layout_are_read(array):
+    assert gap(array) == 0
+
+
+def test_a_filters_overshoot_is_clipped():
+    assert np.asarray(read_image(np.array([[-0.05, 0.2, 1.08]])))[0, :, 0].tolist() == [0, 51, 255]
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        ((PIXELS / 255 - 0.45) / 0.225, "undo any normalisation"),
+        (PIXELS / 127.5 - 1, "undo any normalisation"),
+        (PIXELS / 100, "from 0.3 to 2.3, so black and white are unknown"),
+        (PIXELS - 128.0, "undo any normalisation"),
+        (PIXELS.astype(int) - 128, "undo any normalisation"),
+        (PIXELS * np.nan, "from nan to nan"),
+        (PIXELS[None], r"not uint8 of shape \(1, 64, 96, 3\)"),
+        (PIXELS > 99, "not bool"),
+    ],
+)
+def test_an_array_whose_colours_are_unknown_is_an_error(array, message):
+    with pytest.raises(InputError, match=message):
+        read_image(array)
+
+
+@pytest.mark.parametrize("white", [1, 255])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_float_tiffs_are_read(tmp_path, dtype, white):
+    levels = (PIXELS / 255 * white).astype(dtype)
+    tifffile.imwrite(tmp_path / "gray.tif", levels[..., 0])
+    tifffile.imwrite(tmp_path / "color.tif", levels, photometric="rgb", compression="zlib")
+    tifffile.imwrite(
+        tmp_path / "planes.tif", levels.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"
+    )
+    tifffile.imwrite(
+        tmp_path / "turned.tif", np.rot90(levels), photometric="rgb", extratags=[(0x0112, "H", 1, 6)]
+    )
+    assert gap(tmp_path / "gray.tif", PIXELS[..., :1]) == 0
+    assert [gap(tmp_path / f"{name}.tif") for name in ("color", "planes", "turned")] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("kept", [6, 5000])
+def test_a_cut_off_float_tiff_is_an_error(tmp_path, kept):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.float32(PIXELS), photometric="rgb")
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(InputError, match=r"a\.tif: .*damaged"):
+        read_image(path)
 
 
 def test_a_folder_lists_only_its_images(tmp_path):

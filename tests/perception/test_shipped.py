@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import symvqa
 from symvqa.cli.main import main
@@ -46,6 +46,48 @@ def test_objects_come_from_left_to_right_with_boxes_in_the_images_pixels(percept
         [each.box for each in found], [2 * np.array(e["box"]) for e in objects], atol=8
     )
     np.testing.assert_allclose(scene.positions[: len(found)], [e["3d_coords"] for e in objects], atol=0.5)
+
+
+@pytest.mark.parametrize(
+    ("size", "resampling", "margin"),
+    [
+        ((224, 224), "BILINEAR", 0),
+        ((128, 128), "NEAREST", 0),
+        ((200, 400), "BICUBIC", 0),
+        ((640, 200), "LANCZOS", 0),
+        ((224, 224), "BOX", 30),
+    ],
+)
+def test_a_squeezed_image_gives_the_same_objects_in_its_own_pixels(
+    perception, example, size, resampling, margin
+):
+    image = Image.fromarray(example.rendering.image)
+    squeezed = ImageOps.expand(image.resize(size, Image.Resampling[resampling]), margin, "white")
+    plain, scene, count = perception.scene(image), perception.scene(squeezed), len(example.scene["objects"])
+    assert scene.refusal == 0 and (scene.existence > 0).sum() == count
+    for attribute in perception.domain.attributes:
+        found, wanted = (seen.concepts[:count, attribute.columns].argmax(-1) for seen in (scene, plain))
+        np.testing.assert_array_equal(found, wanted)
+    restored = (scene.boxes[:count] - margin) * np.tile(np.divide(image.size, size), 2)
+    np.testing.assert_allclose(restored, plain.boxes[:count], atol=6)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ImageOps.grayscale,
+        lambda image: np.asarray(image)[..., ::-1],
+        lambda image: np.asarray(image.resize((224, 224)))[..., ::-1],
+        lambda image: image.crop((150, 90, 342, 218)),
+        lambda image: ImageOps.fit(image, (224, 224)),
+        lambda image: image.rotate(8),
+        lambda image: image.resize((60, 40), Image.Resampling.NEAREST),
+    ],
+    ids=["gray", "BGR", "squeezed BGR", "close-up", "central square", "rotated", "tiny"],
+)
+def test_forms_that_would_be_misread_get_no_answer(perception, example, change):
+    scene = perception.scene(change(Image.fromarray(example.rendering.image)))
+    assert scene.refusal == symvqa.Status.OUT_OF_DOMAIN
 
 
 def test_scenes_are_saved_and_read_again(perception, example, tmp_path):

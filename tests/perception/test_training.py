@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from flax import nnx
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 import symvqa
 from symvqa.cli.main import main
@@ -105,6 +105,28 @@ def test_a_model_learns_its_own_domain_and_loads_by_path(folder, capsys):
         == 0
     )
     assert json.loads(capsys.readouterr().out.splitlines()[-1])["accuracy"] > 0.9
+
+
+def test_a_new_model_restores_a_squeeze_and_refuses_gray(folder):
+    perception = symvqa.load_perception(folder / "labels")
+    images = [Image.open(folder / f"images/{index}.png") for index in range(280, 300)]
+    plain, squeezed, gray = (
+        perception.scenes(map(change, images))
+        for change in (Image.Image.copy, lambda image: image.resize((128, 64)), ImageOps.grayscale)
+    )
+    assert not plain.refusal.any() and not squeezed.refusal.any() and gray.refusal.all()
+    np.testing.assert_array_equal((squeezed.existence > 0).sum(1), (plain.existence > 0).sum(1))
+
+
+def test_an_inspector_is_trained_alone_on_bare_images(folder):
+    alone = 'steps = 1\nstart = "labels"\nobjectives = { labels = 0 }\ndata = [{ folder = ".", scenes = "" }]'
+    (folder / "alone.toml").write_text(CONFIG + alone)
+    task = make_task(read_config(folder / "alone.toml"))
+    _, metrics = nnx.eval_shape(lambda model, batch: task.loss(model, batch, None), task.model, task.batch(0))
+    assert list(metrics) == ["inspector"]
+    (folder / "alone.toml").write_text(CONFIG + alone.replace('start = "labels"', ""))
+    with pytest.raises(symvqa.InputError, match="to train only an inspector, give a `start`"):
+        read_config(folder / "alone.toml")
 
 
 def test_what_no_label_taught_stays_unknown(folder):

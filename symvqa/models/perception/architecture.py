@@ -42,3 +42,9 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     @property
     def size(self) -> tuple[int, int]:
         return self.width, self.height
+
+
+class SavedArchitecture(Architecture, frozen=True, kw_only=True):
+    """What `model.json` says of a model: its sizes, and whether training gave it an inspector."""
+
+    inspector: bool = False

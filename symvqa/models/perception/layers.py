@@ -45,3 +45,10 @@ def patches(images: Maps, side: int) -> Maps:
 
 def doubled(maps: Maps) -> Maps:
     return maps.repeat(2, 1).repeat(2, 2)
+
+
+def pooled(images: Maps, side: int) -> Maps:
+    """The mean of each square of pixels."""
+    # Sums of slices, one axis at a time, are several times quicker on a CPU than one reduction.
+    rows = sum((images[:, start::side].astype(jnp.float32) for start in range(side)), jnp.float32(0))
+    return sum((rows[:, :, start::side] for start in range(side)), jnp.float32(0)) / side**2

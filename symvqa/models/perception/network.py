@@ -6,16 +6,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import msgspec
 from flax import nnx
 from jaxtyping import Array, Float
 
 from symvqa.datasets.files import PathLike
 from symvqa.language.domain import Domain
 from symvqa.models.concepts import ConceptEmbeddings, LinearConcepts
-from symvqa.models.perception.architecture import KIND, Architecture
+from symvqa.models.perception.architecture import KIND, Architecture, SavedArchitecture
 from symvqa.models.perception.colorimeter import Colorimeter
 from symvqa.models.perception.describer import PAIR_FEATURES, Describer, Objects
 from symvqa.models.perception.detector import Detection, Detector
+from symvqa.models.perception.inspector import Inspector
 from symvqa.models.perception.layers import Maps
 from symvqa.models.saving import Fitted, describe_model, load_weights, save_model
 from symvqa.scenes.scenes import Scenes
@@ -41,12 +43,15 @@ class PerceptionNetwork(nnx.Module):
     Attributes:
         scorer: any module that is called as `LinearConcepts` is.
         colorimeter: scores the `shapeblind` attributes in the scorer's place, if there are any.
+        inspector: judges whether a frame is fit to be read. Calling the network does not run it.
         temperatures: what divides each field of `Logits`, outside training.
         origin, spread: turn `Objects.positions` into the units of the training scenes.
         taught: by `named_slot`, 1 for what the training data had. The rest stays unknown in scenes.
     """
 
-    def __init__(self, architecture: Architecture, domain: Domain, *, rngs: nnx.Rngs) -> None:
+    def __init__(
+        self, architecture: Architecture, domain: Domain, *, inspector: bool = False, rngs: nnx.Rngs
+    ) -> None:
         self.architecture, self.domain = architecture, domain
         self.detector = Detector(architecture, rngs=rngs)
         self.describer = Describer(architecture, rngs=rngs)
@@ -57,6 +62,7 @@ class PerceptionNetwork(nnx.Module):
             else ConceptEmbeddings(*sizes, scoring=scoring, rngs=rngs)
         )
         self.colorimeter = Colorimeter(architecture, domain, rngs=rngs) if architecture.shapeblind else None
+        self.inspector: Inspector | None = nnx.data(Inspector(architecture, rngs=rngs) if inspector else None)
         self.temperatures = Fitted(jnp.ones(len(Logits._fields), jnp.float32))
         self.origin, self.spread = Fitted(jnp.zeros(3, jnp.float32)), Fitted(jnp.ones((), jnp.float32))
         self.taught = Fitted(jnp.zeros(len(domain.attributes) + len(domain.relations) + 1, jnp.float32))
@@ -86,9 +92,13 @@ class PerceptionNetwork(nnx.Module):
         return replace(scenes, known=scenes.known & (self.taught[...] > 0)[None])
 
     def save(self, folder: PathLike) -> None:
-        save_model(folder, self, KIND, self.architecture, self.domain)
+        fields = msgspec.structs.asdict(self.architecture)
+        fields["inspector"] = self.inspector is not None
+        save_model(folder, self, KIND, SavedArchitecture(**fields), self.domain)
 
     @staticmethod
     def load(folder: PathLike) -> PerceptionNetwork:
-        architecture, domain = describe_model(folder, KIND, Architecture)
-        return load_weights(folder, lambda: PerceptionNetwork(architecture, domain, rngs=nnx.Rngs(0)))
+        saved, domain = describe_model(folder, KIND, SavedArchitecture)
+        return load_weights(
+            folder, lambda: PerceptionNetwork(saved, domain, inspector=saved.inspector, rngs=nnx.Rngs(0))
+        )

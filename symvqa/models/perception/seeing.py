@@ -12,15 +12,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from symvqa.datasets.files import PathLike
-from symvqa.datasets.images import ImageLike, read_picture
+from symvqa.datasets.images import ImageLike
 from symvqa.datasets.prefetch import cores, prefetched
 from symvqa.inference.result import Status
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.models.perception.batches import given_images, named_batch
+from symvqa.models.perception.framing import Framer
 from symvqa.models.perception.network import PerceptionNetwork
 from symvqa.models.photographs.checkpoint import FILES
 from symvqa.models.photographs.seeing import Photographs
@@ -37,6 +38,7 @@ class Perception:
     def __init__(self, network: PerceptionNetwork) -> None:
         self.network, self.domain = network, network.domain
         self.slots = network.architecture.slots
+        self._frame = Framer(network.architecture.size, network.inspector)
         graph, self._state = nnx.split(network)
         self._look = jax.jit(partial(_look, graph))
 
@@ -44,7 +46,7 @@ class Perception:
         return f"Perception(domain={self.domain.name!r})"
 
     def scene(self, image: ImageLike, program: ProgramLike | None = None) -> Scenes:
-        """The scene in a file, a Pillow image or a uint8 array. It is the same for every `program`."""
+        """The scene in a file, a Pillow image or an array. It is the same for every `program`."""
         return self.scenes([image]).reshape(())
 
     def scenes(self, images: Iterable[ImageLike]) -> Scenes:
@@ -57,12 +59,12 @@ class Perception:
         return replace(scenes, boxes=None if scenes.boxes is None else scenes.boxes.round(1))
 
     def _group(self, size: int, images: list[ImageLike]) -> Scenes:
-        pictures = [read_picture(each, self.network.architecture.size) for each in images]
-        pictures += pictures[-1:] * (size - len(pictures))
-        return jax.device_get(self._look(self._state, jax.tree.map(lambda *each: np.stack(each), *pictures)))
+        frames = [self._frame(image) for image in images]
+        frames += frames[-1:] * (size - len(frames))
+        return jax.device_get(self._look(self._state, *jax.tree.map(lambda *rows: np.stack(rows), *frames)))
 
 
-def _look(graph: Any, state: Any, pictures: Any) -> Scenes:
+def _look(graph: Any, state: Any, pictures: Any, readable: Bool[Array, " batch"]) -> Scenes:
     network = nnx.merge(graph, state)
     pixels, *placement = pictures
     seen = network(pixels)
@@ -72,9 +74,8 @@ def _look(graph: Any, state: Any, pictures: Any) -> Scenes:
     boxes = jnp.clip((corners - offset) / scale, 0, size).reshape(peaks.boxes.shape)
     # With no slot left empty, there may be objects that got none.
     full = (peaks.heat > 0).all(1) | (scenes.existence > 0).all(1)
-    refusal = jnp.where(
-        seen.detection.foreign > 0, int(Status.OUT_OF_DOMAIN), full * int(Status.TOO_MANY_OBJECTS)
-    )
+    foreign = (seen.detection.foreign > 0) | ~readable
+    refusal = jnp.where(foreign, int(Status.OUT_OF_DOMAIN), full * int(Status.TOO_MANY_OBJECTS))
     keys = peaks.centres[..., 0] + 1e5 * (scenes.existence <= 0)
     return jax.vmap(_ordered)(replace(scenes, boxes=boxes.astype(jnp.float32), refusal=refusal), keys)
 

@@ -17,12 +17,10 @@ from symvqa.language.errors import InputError, unknown
 from symvqa.language.text import fold
 from symvqa.training.perception.config import Augmentation
 from symvqa.training.perception.data import Batch
+from symvqa.training.perception.distortions import BLUR, NOISE
 from symvqa.training.perception.foreign import foreign_image
 
 Image = Float[Array, "height width 3"]
-
-_BLUR, _NOISE = (0.5, 22.0), (0.02, 1.5)
-"""Standard deviations, in pixels of a frame 480 wide and in shares of white."""
 
 
 class _Dice:
@@ -151,7 +149,7 @@ def _changed(
     offset = size / 2 - scale * (size / 2 + slack * dice.between(-1, 1, 2))
     shown: Any = (size[None] + scale * window[None] * np.array([[-1], [1]], np.float32)) / 2
 
-    blur = dice.ratio(*_BLUR) * size[0] / 480 * jnp.where(dice.chance(0.15), dice.ratio(0.2, 1, 2), 1)
+    blur = dice.ratio(*BLUR) * size[0] / 480 * jnp.where(dice.chance(0.15), dice.ratio(0.2, 1, 2), 1)
     blur = jnp.hypot(blur * (corrupt & (kind < 0.55)), jnp.where(jitter | reframe, 0.36 / scale, 0.1))
     ticks = [np.arange(length, dtype=np.float32) + 0.5 for length in image.shape[1::-1]]
     sources = [(ticks[axis] - offset[axis]) / scale for axis in range(2)]
@@ -190,7 +188,7 @@ def _relit(dice: _Dice, image: Image) -> Image:
 
 def _noisy(dice: _Dice, key: Array, image: Image) -> Image:
     """Gaussian noise, in colour or in grey, or else salt and pepper."""
-    noise, level = jax.random.normal(key, image.shape, jnp.float32), dice.ratio(*_NOISE)
+    noise, level = jax.random.normal(key, image.shape, jnp.float32), dice.ratio(*NOISE)
     noise = jnp.where(dice.chance(0.15), noise[..., :1], noise)
     specks = jnp.where(jnp.abs(noise) > 3 - 2.2 * jnp.sqrt(level), noise > 0, image)
     return jnp.where(dice.chance(0.1), specks, image + level * noise)

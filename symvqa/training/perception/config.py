@@ -38,10 +38,6 @@ class Objectives(Table, frozen=True):
     answers: Weight = 0.0
     questions: Count = 16
 
-    def __post_init__(self) -> None:
-        if not self.labels and not self.answers:
-            raise ValueError("`labels` or `answers` has to be above 0")
-
 
 class Augmentation(Table, frozen=True):
     """The share of images that get each change.
@@ -52,6 +48,7 @@ class Augmentation(Table, frozen=True):
         compress: JPEG or a palette.
         corrupt: blur or noise, from slight to ruinous. This is what calibrates a model on bad images.
         foreign: replacement by something that is not of the domain, which the model learns to refuse.
+            Above 0, the model also gets an inspector, which learns from distorted thumbnails.
         recolor: other hues, or none. Such an image teaches nothing that is `colored`, and no answers.
         colored: the attributes and relations that another colour would make untrue.
         colorblind: those that only recoloured images teach, so that colour never predicts them.
@@ -85,6 +82,11 @@ class PerceptionConfig(Settings, frozen=True, kw_only=True, tag=KIND):
     def __post_init__(self) -> None:
         if self.start and self.network:
             raise ValueError("`start` brings its own network; remove the [network] table")
+        if self.inspector_only and not (self.start and self.augmentation.foreign):
+            raise ValueError(
+                "`labels` or `answers` has to be above 0; "
+                "to train only an inspector, give a `start` and keep `foreign` above 0"
+            )
         if self.augmentation.recolor and not self.objectives.labels:
             raise ValueError("recoloured images teach no answers; remove `recolor`, or set `labels` above 0")
         shares = [each.share for each in self.data]
@@ -92,3 +94,7 @@ class PerceptionConfig(Settings, frozen=True, kw_only=True, tag=KIND):
             raise ValueError("give every [[data]] table a `share`, or none")
         if set(shares) == {0}:
             raise ValueError("some `share` has to be above 0")
+
+    @property
+    def inspector_only(self) -> bool:
+        return not (self.objectives.labels or self.objectives.answers)

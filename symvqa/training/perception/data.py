@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import glob
 import io
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,8 +22,13 @@ from symvqa.language.errors import InputError
 from symvqa.models.perception.architecture import Architecture
 from symvqa.training.devices import own
 from symvqa.training.perception.config import PerceptionConfig
+from symvqa.training.perception.distortions import Thumbnails, blank_thumbnails, thumbnails
 from symvqa.training.perception.labels import Labels, joined, no_labels, read_labels
 from symvqa.training.questions import Asked, QuestionBank
+
+_SAMPLES = 256
+_THUMBNAILS, _COPIES = 64, 8
+"""How many thumbnails a step wants, and the most that one image gives."""
 
 
 class Batch(NamedTuple):
@@ -30,6 +36,7 @@ class Batch(NamedTuple):
     labels: in pixels of the frame.
     counted: false for padding, and for an image that was replaced.
     whole: whether an image has questions, whose answers would change if it lost an object.
+    thumbnails: what the inspector learns from.
     """
 
     images: UInt8[Any, "batch height width 3"]
@@ -37,6 +44,7 @@ class Batch(NamedTuple):
     asked: Asked | None
     counted: Bool[Any, " batch"]
     whole: Bool[Any, " batch"]
+    thumbnails: Thumbnails | None = None
 
 
 class Data:
@@ -52,7 +60,7 @@ class Data:
         labels, files, trained, held_out = [], [], [], []
         for source in config.data:
             first, asks = len(self.paths), bool(config.objectives.answers and source.questions)
-            if not asks and not (config.objectives.labels and source.scenes):
+            if not (asks or (config.objectives.labels and source.scenes) or config.inspector_only):
                 raise InputError(
                     f"{source.folder}: the objectives use nothing of it; name its `scenes` or `questions`"
                 )
@@ -60,9 +68,9 @@ class Data:
                 images, described = list_images(folder / source.images), list[Path]()
                 # Without the labels' objective, scenes still serve for validation and calibration.
                 wanted = config.objectives.labels or (source.held_out and (folder / source.scenes).is_file())
-                if source.scenes and wanted:
+                if source.scenes and wanted and not config.inspector_only:
                     described, found = read_labels(folder / source.scenes, images, domain, architecture.slots)
-                bare = sorted(set(images) - set(described)) if asks else []
+                bare = sorted(set(images) - set(described)) if asks or config.inspector_only else []
                 labels += [no_labels(len(bare), domain, architecture.slots), *([found] if described else [])]
                 images = bare + described
                 if asks:
@@ -98,7 +106,16 @@ class Data:
         """A step's training images, drawn with replacement. Those of other processes are left blank."""
         rng = np.random.default_rng([self.config.seed, step])
         chosen = self.trained[self._ladder[:-1].searchsorted(rng.random(self.config.batch))]
-        return self._batch(chosen, own(len(chosen)), rng, self.config.augmentation.compress)
+        wanted = own(len(chosen))
+        batch = self._batch(chosen, wanted, rng, self.config.augmentation.compress)
+        if not self.config.augmentation.foreign:
+            return batch
+        copies = min(math.ceil(_THUMBNAILS / len(chosen)), _COPIES)
+        made = [
+            thumbnails(image, copies, stream) if ours else blank_thumbnails(image, copies)
+            for image, stream, ours in zip(batch.images, rng.spawn(len(chosen)), wanted, strict=True)
+        ]
+        return batch._replace(thumbnails=Thumbnails(*map(np.stack, zip(*made, strict=True))))
 
     def kept(self, first: int) -> Batch:
         """Held-out images from the `first` on."""
@@ -106,6 +123,11 @@ class Data:
         padded, every = np.resize(chosen, self.config.batch), np.ones(self.config.batch, bool)
         batch = self._batch(padded, every, np.random.default_rng(first), 0)
         return batch._replace(counted=np.arange(self.config.batch) < len(chosen))
+
+    def samples(self) -> Iterator[Picture]:
+        """Images as they are: those held out, or else some that are trained on."""
+        chosen = self.held_out if len(self.held_out) else self.trained[:: 1 + len(self.trained) // _SAMPLES]
+        return map(self._read, chosen.tolist())
 
     def _batch(
         self, chosen: np.ndarray, wanted: np.ndarray, rng: np.random.Generator, compress: float

@@ -9,15 +9,17 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 from optax import sigmoid_binary_cross_entropy as binary_loss
-from optax import softmax_cross_entropy
+from optax import softmax_cross_entropy, softmax_cross_entropy_with_integer_labels
 
 from symvqa.inference.likelihood import log_likelihood
 from symvqa.language.domain import Domain
 from symvqa.models.perception.detector import CELL, cell_centres
+from symvqa.models.perception.inspector import Inspector
 from symvqa.models.perception.network import Logits, PerceptionNetwork, Seen
 from symvqa.scenes.numbers import LEAST
 from symvqa.scenes.scenes import Scenes
 from symvqa.training.perception.data import Batch
+from symvqa.training.perception.distortions import Thumbnails
 from symvqa.training.perception.labels import Labels
 from symvqa.training.questions import Asked
 from symvqa.training.task import Metrics
@@ -126,3 +128,8 @@ def answer_loss(scenes: Scenes, asked: Asked, counted: Bool[Array, " batch"]) ->
 
 def foreign_loss(seen: Seen, foreign: Bool[Array, " batch"]) -> Float[Array, ""]:
     return binary_loss(seen.detection.foreign, foreign.astype(jnp.float32)).mean()
+
+
+def inspector_loss(inspector: Inspector, thumbnails: Thumbnails) -> Float[Array, ""]:
+    logits = inspector(lax.collapse(thumbnails.pixels, 0, 2), training=True)
+    return softmax_cross_entropy_with_integer_labels(logits, thumbnails.distortions.ravel()).mean()

@@ -14,12 +14,19 @@ from jaxtyping import Array, Float
 
 from symvqa.language.errors import listing
 from symvqa.models.perception.architecture import Architecture
+from symvqa.models.perception.inspector import Inspector
 from symvqa.models.perception.network import PerceptionNetwork
 from symvqa.training.perception.augmentation import augmenter
 from symvqa.training.perception.config import PerceptionConfig
 from symvqa.training.perception.data import Batch, Data
-from symvqa.training.perception.objectives import answer_loss, foreign_loss, label_losses, match
-from symvqa.training.perception.validation import RATES, TEMPERATURES, tally
+from symvqa.training.perception.objectives import (
+    answer_loss,
+    foreign_loss,
+    inspector_loss,
+    label_losses,
+    match,
+)
+from symvqa.training.perception.validation import RATES, TEMPERATURES, calibrate_inspector, tally
 from symvqa.training.task import Metrics, Task, chosen_domain, initialised
 
 
@@ -32,6 +39,10 @@ class PerceptionTask(Task[PerceptionNetwork]):
         self.data = Data(config, architecture, domain)
         self.model = started or initialised(partial(PerceptionNetwork, architecture, domain), config.seed)
         self.model.domain = domain
+        if not config.augmentation.foreign:
+            self.model.inspector = None
+        elif self.model.inspector is None:
+            self.model.inspector = initialised(partial(Inspector, architecture), config.seed)
         self._note_what_is_taught()
         self._tally = nnx.jit(tally)
         # Compiled apart from the step, into which XLA would fuse a copy for each use of the images.
@@ -73,9 +84,18 @@ class PerceptionTask(Task[PerceptionNetwork]):
         return self.data.drawn(step)
 
     def augment(self, batch: Batch, step: int) -> Batch:
-        return self._augmented(batch, step)
+        return batch if self.config.inspector_only else self._augmented(batch, step)
 
     def loss(self, model: PerceptionNetwork, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:
+        total, metrics = (
+            (jnp.float32(0), {}) if self.config.inspector_only else self._scene_loss(model, batch)
+        )
+        if model.inspector and batch.thumbnails:
+            metrics["inspector"] = inspector_loss(model.inspector, batch.thumbnails)
+            total += metrics["inspector"]
+        return total, metrics
+
+    def _scene_loss(self, model: PerceptionNetwork, batch: Batch) -> tuple[Float[Array, ""], Metrics]:
         seen, weights = model(batch.images, training=True), self.config.objectives
         metrics = label_losses(model, seen, batch, match(model, seen, batch)) if weights.labels else {}
         total = weights.labels * sum(metrics.values(), jnp.float32(0))
@@ -86,7 +106,7 @@ class PerceptionTask(Task[PerceptionNetwork]):
         return total + metrics["foreign"], metrics
 
     def validate(self, model: PerceptionNetwork) -> dict[str, float]:
-        counts = self._counts(model, changed=False)
+        counts = {} if self.config.inspector_only else self._counts(model, changed=False)
         return {
             name: round(float(counts[name] / counts[of]), 6) for name, of in RATES.items() if counts.get(of)
         }
@@ -98,6 +118,8 @@ class PerceptionTask(Task[PerceptionNetwork]):
             # Where the loss is flat, as for a domain without relations, the temperature stays 1.
             best = best + 1e-3 * np.abs(np.log(TEMPERATURES))[:, None]
             model.temperatures.set_value(jnp.asarray(TEMPERATURES[best.argmin(0)]))
+        if model.inspector:
+            calibrate_inspector(model.inspector, self.data.samples())
         model.save(folder)
 
     def _counts(self, model: PerceptionNetwork, *, changed: bool) -> dict[str, Any]:

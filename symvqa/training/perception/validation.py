@@ -1,15 +1,19 @@
-"""Mistakes on held-out images, and the temperatures that calibrate a model there."""
+"""Mistakes on held-out images, and the temperatures and limits that calibrate a model there."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import nnx
 from jaxtyping import Array
 
+from symvqa.datasets.images import Picture
 from symvqa.inference.execute import execute
+from symvqa.models.perception.inspector import Inspector
 from symvqa.models.perception.network import Logits, PerceptionNetwork
 from symvqa.training.perception.data import Batch
 from symvqa.training.perception.objectives import fact_losses, known_edges, match
@@ -27,6 +31,13 @@ RATES = {
     "answer_accuracy": "questions",
 }
 """Each figure of validation, and the count that it is a share of."""
+
+_MARGIN, _LEAST_THRESHOLD = 4.0, 2.0
+"""In log-odds. The margin is for images that are rarer than any sample, since each one refused is a loss."""
+_SHRINKAGE = 4
+"""The most that an image may be smaller than the smallest that was trained on, along either side."""
+
+_log_odds = nnx.jit(Inspector.log_odds)
 
 
 def tally(network: PerceptionNetwork, batch: Batch) -> dict[str, Array]:
@@ -71,3 +82,14 @@ def tally(network: PerceptionNetwork, batch: Batch) -> dict[str, Array]:
     return {name: each.sum() for name, each in counts.items()} | {
         "losses": jax.vmap(losses)(jnp.asarray(TEMPERATURES))
     }
+
+
+def calibrate_inspector(inspector: Inspector, pictures: Iterable[Picture]) -> None:
+    """Sets its limits so that it accepts all of these undistorted pictures, with room to spare."""
+    scores, sizes = [], []
+    for picture in pictures:
+        scores.append(_log_odds(inspector, jnp.asarray(picture.pixels[None])))
+        sizes.append(picture.pixels.shape[1::-1] / picture.scale)
+    # A camera that moves looks a little like a crop or a turn, and nothing like a change of colour.
+    inspector.thresholds.set_value(jnp.maximum(np.concatenate(scores).max(0) + _MARGIN, _LEAST_THRESHOLD))
+    inspector.least_size.set_value(jnp.asarray(np.min(sizes, 0) / _SHRINKAGE, jnp.float32))
