@@ -13,7 +13,7 @@ from sklearn.datasets import load_digits
 import symvqa
 
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
-# A pair is one object with two attributes, since any formula about one object is exact.
+# A pair is one object with two attributes.
 DOMAIN = symvqa.load_domain({"attributes": {"first": {"values": DIGITS}, "second": {"values": DIGITS}}})
 HELD_OUT, BATCH = 397, 64
 OPTIMIZER = optax.adamw(3e-3)
@@ -24,7 +24,7 @@ def adds_up_to(total):
     return f"exist(select({' or '.join(ways)}))"
 
 
-PROGRAMS = symvqa.pack([adds_up_to(total) for total in range(19)], DOMAIN).specialised()
+PROGRAMS = symvqa.pack([adds_up_to(total) for total in range(19)], DOMAIN)
 
 
 def perceive(network, pairs):
@@ -35,7 +35,7 @@ def perceive(network, pairs):
 
 @eqx.filter_jit
 def step(network, state, pairs, sums):
-    # Programs are data, so each pair's sum picks the one whose answer has to be yes.
+    # Each pair's sum picks the one whose answer has to be yes.
     gradients = eqx.filter_grad(lambda own: symvqa.loss(PROGRAMS[sums], perceive(own, pairs), True))(network)
     updates, state = OPTIMIZER.update(gradients, state, eqx.filter(network, eqx.is_array))
     return eqx.apply_updates(network, updates), state

@@ -61,7 +61,7 @@ def main():
     rng = np.random.default_rng(0)
     features, texts, answers, labels = make_data(rng)
     # Packed together, every slice has the same shapes, so `step` compiles once.
-    programs = symvqa.pack(texts, DOMAIN).specialised()
+    programs = symvqa.pack(texts, DOMAIN)
     targets = symvqa.encode(programs, answers)
     network = Network(nnx.Rngs(0))
     optimizer = nnx.Optimizer(network, optax.adam(1e-2), wrt=nnx.Param)

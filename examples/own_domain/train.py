@@ -44,7 +44,8 @@ def main(folder):
     records = np.where(scenes.mask, scenes.object_ids(), 0).astype(int)
     embeddings = np.load(folder / "embeddings.npy")[records]
 
-    programs, index = questions.pack().specialised(), questions.scene_index(scenes)
+    # A data set's programs are many and varied, so they train under the approximation.
+    programs, index = questions.pack("meanfield").specialised(), questions.scene_index(scenes)
     targets = symvqa.encode(programs, questions.answers)
     batches = np.random.default_rng(0).choice(len(index), (STEPS, BATCH))
 

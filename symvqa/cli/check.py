@@ -1,10 +1,11 @@
-"""`symvqa check`: a program's type and its normal form, without loading JAX."""
+"""`symvqa check`: a program's type and normal form, and whether `meanfield` is exact for it."""
 
 from __future__ import annotations
 
 import argparse
 
 from symvqa.cli import options
+from symvqa.language.ir import Program
 from symvqa.language.printable import printable
 
 
@@ -14,10 +15,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from symvqa.inference.exactness import first_approximation
     from symvqa.vector.lowering.lower import lower
 
     program = options.read_program(arguments)
     # Some limits show only in lowering.
     lower(program)
-    print(printable(f"# type: {program.type.value}\n{program}"))
+    verdict = "exact"
+    if found := first_approximation(program):
+        step = " ".join(str(Program(found.step, program.domain)).replace("\n", "; ").split())
+        verdict = f"approximates at step {program.steps.index(found.step) + 1}, `{step}`: {found.reason}"
+    print(printable(f"# type: {program.type.value}\n# meanfield: {verdict}\n{program}"))
     return 0

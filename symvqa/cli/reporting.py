@@ -93,7 +93,8 @@ def print_error(error: InputError | OSError) -> None:
 
 
 def _answer_lines(answer: Answer) -> str:
-    lines = [f"{answer.answer}  (probability {answer.probability:.3f}, validity {answer.validity:.3g})"]
+    figures = f"probability {answer.probability:.3f}, validity {answer.validity:.3g}{answer.caveat}"
+    lines = [f"{answer.answer}  ({figures})"]
     lines += map(_object_line, answer.objects)
     shown = {each.index for each in answer.objects}
     others = [

@@ -17,9 +17,9 @@ from symvqa.evaluation.true_scenes import present
 from symvqa.language.answers import answer_spelling
 from symvqa.language.domain import Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.forms import ProgramLike, checked
 from symvqa.language.ir import Node, Program, Type, node, walk
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.programs import ProgramLike, checked
 from symvqa.vector.semantics import SEMANTICS
 
 SWAPS, _DONOR_SCENES = 4, 64

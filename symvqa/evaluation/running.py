@@ -192,5 +192,5 @@ def _simplest(semantics: Semantics, scenes: Scenes) -> Semantics:
     """Scenes with no uncertainty have one world, so there is nothing to sample."""
     numbers = scenes.existence, scenes.concepts, scenes.relations
     if semantics.worlds and all(((each == 0) | (each == 1)).all() for each in numbers):
-        return find_semantics("probabilistic")
+        return find_semantics("meanfield")
     return semantics

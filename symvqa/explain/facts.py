@@ -1,24 +1,28 @@
 """The facts that an answer depends on most.
 
-The gradient of P(answer and presuppositions) says how far each fact moves it. Facts are ranked by that times
-their own standard deviation, so a doubtful fact comes before a certain one of the same effect. The scene is
-softened a little first, which gives the facts of a crisp one a rank too.
+The gradient of P(answer and presuppositions) says how far each fact moves it, and follows from the fact's
+posterior. Facts are ranked by that times their own standard deviation, so a doubtful fact comes before a
+certain one of the same effect. The scene is softened a little first, which gives the facts of a crisp one a
+rank too.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from symvqa.explain.support import Places, Support
+from symvqa.exact.solving import Budget
 from symvqa.explain.things import FAINT
 from symvqa.inference.answering import describe, rounded
-from symvqa.inference.result import Result
+from symvqa.inference.exact_results import exact_results
+from symvqa.inference.posteriors import Posterior, posterior_given
+from symvqa.inference.result import Result, Status
 from symvqa.language.domain import Attribute, Domain, named_slot
-from symvqa.language.ir import Program
+from symvqa.language.ir import Program, Type
+from symvqa.language.operations import named_slots
 
 _SHOWN = 6
 
@@ -39,6 +43,7 @@ class Fact:
         gradient: of P(answer and presuppositions) by `probability`. With no answer, of the validity.
         otherwise: the alternative that matters most.
         then_answer: with `then_probability` and `then_status`, from a run with that alternative.
+        sampled: whether any of these figures is.
     """
 
     statement: str
@@ -49,6 +54,19 @@ class Fact:
     then_answer: str | int | list[int] | None
     then_probability: float | None
     then_status: str
+    sampled: bool
+
+
+class _Places(NamedTuple):
+    """The facts of a scene that a program can read.
+
+    Attributes:
+        flips: by field, those that hold or not by themselves.
+        choices: each object with each attribute of which it has one value.
+    """
+
+    flips: dict[str, np.ndarray]
+    choices: list[tuple[int, Attribute]]
 
 
 class _Change(NamedTuple):
@@ -69,23 +87,56 @@ def decisive_facts(
     program: Program, scene: Any, result: Result, weights: Sequence[float] | None, min_validity: float
 ) -> list[Fact]:
     """Under the default semantics, for a scene `as_probabilities` and the program's result on it."""
-    support = Support(program, scene, result, weights, min_validity)
-    stored = _stored(scene, support.named)
-    places = _places(scene, support.named, stored)
+    named, weights = named_slots(program), None if weights is None else np.minimum(weights, 1).tolist()
+    stored = _stored(scene, named)
+    places = _places(scene, named, stored)
+    answer: Any = int(result.codes) if result.status == Status.OK else None
+    if answer is not None and program.type is Type.SET:
+        answer = frozenset(result.answers())
+
+    for doubt, least in _SOFTENINGS:
+        soft = _softened(scene, doubt)
+        given = posterior_given(program, soft, answer, weights, Budget.among(_SHOWN))
+        # What sampling cannot tell from chance is left out.
+        noise = 10 * given.probability * given.error
+        changes = _changes(scene, soft, _gradients(soft, given), places, stored)
+        if kept := [change for change in changes if abs(change.gradient) >= least and change.spread > noise]:
+            break
 
     def fact(change: _Change) -> Fact:
         numbers = getattr(scene, change.field).copy()
         numbers[change.place] = change.numbers
-        then = describe(support.result(replace(scene, **{change.field: numbers})), scene)
+        changed = replace(scene, **{change.field: numbers})
+        rerun = exact_results(
+            [program], changed, np.zeros(1, int), [weights], min_validity, None, Budget.among(_SHOWN)
+        )
+        then = describe(rerun, changed)[0]
         said = change.statement, change.objects, rounded(change.probability), round(change.gradient, 4)
-        return Fact(*said, change.otherwise, then.answer, then.probability, then.status)
+        return Fact(
+            *said,
+            change.otherwise,
+            then.answer,
+            then.probability,
+            then.status,
+            bool(given.error or then.error),
+        )
 
-    for doubt, least in _SOFTENINGS:
-        soft = _softened(scene, doubt)
-        changes = _changes(scene, soft, support.gradient(soft, places), places, stored)
-        if kept := [each for each in changes if abs(each.gradient) >= least]:
-            return [fact(each) for each in sorted(kept, key=lambda each: -round(each.spread, 3))[:_SHOWN]]
-    return []
+    return [fact(change) for change in sorted(kept, key=lambda change: -round(change.spread, 3))[:_SHOWN]]
+
+
+def _gradients(prior: Any, given: Posterior) -> dict[str, np.ndarray]:
+    """By Bayes' rule. Among one object's exclusive values, only differences have a meaning."""
+    exclusive = np.array(
+        [attribute.exclusive for attribute in prior.domain.attributes for _ in attribute.outcomes]
+    )
+    found = {}
+    for field in ("existence", "concepts", "relations"):
+        before = getattr(prior, field).astype(float)
+        variance = before * np.where(exclusive if field == "concepts" else False, 1, 1 - before)
+        found[field] = (
+            given.probability * (getattr(given.scene, field) - before) / np.where(variance, variance, np.inf)
+        )
+    return found
 
 
 def _there(scene: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -115,20 +166,20 @@ def _softened(scene: Any, doubt: float) -> Any:
     )
 
 
-def _stored(scene: Any, named: np.ndarray) -> dict[int, str]:
+def _stored(scene: Any, named: Collection[int]) -> dict[int, str]:
     """By their places in the scene, the relations that a program names."""
     domain = scene.domain
     slots = range(len(domain.relations)) if scene.relation_slots is None else scene.relation_slots.tolist()
-    return {slots[each.index]: each.name for each in domain.relations if named[named_slot(domain, each)]}
+    return {slots[each.index]: each.name for each in domain.relations if named_slot(domain, each) in named}
 
 
-def _places(scene: Any, named: np.ndarray, stored: dict[int, str]) -> Places:
+def _places(scene: Any, named: Collection[int], stored: dict[int, str]) -> _Places:
     (there, pairs), independent = _there(scene), np.zeros(len(scene.domain.outcomes), bool)
-    attributes = [each for each in _doubtable(scene.domain) if named[each.index]]
+    attributes = [each for each in _doubtable(scene.domain) if each.index in named]
     for attribute in attributes:
         independent[attribute.columns] = not attribute.exclusive
     read = np.isin(np.arange(len(scene.relations)), list(stored))
-    return Places(
+    return _Places(
         {
             "concepts": there[:, None] & independent,
             "relations": read[:, None, None] & pairs,
@@ -139,7 +190,7 @@ def _places(scene: Any, named: np.ndarray, stored: dict[int, str]) -> Places:
 
 
 def _changes(
-    scene: Any, soft: Any, gradients: dict[str, Any], readable: Places, stored: dict[int, str]
+    scene: Any, soft: Any, gradients: dict[str, Any], readable: _Places, stored: dict[int, str]
 ) -> Iterator[_Change]:
     def flips(field: str, say: Callable[..., tuple[list[int], str]]) -> Iterator[_Change]:
         """The few that matter most of some Bernoulli facts. `say` gives a place's objects and predicate."""

@@ -24,7 +24,7 @@ _FAILED = {
 
 @dataclass(frozen=True)
 class Step:
-    """One source operation. From `answer` to `status` it is as the `Answer` of a program that ends here.
+    """One source operation. From `answer` to `error` it is as the `Answer` of a program that ends here.
 
     Attributes:
         number: its place in `Program.steps`, from 1.
@@ -47,6 +47,8 @@ class Step:
     validity: float | None
     distribution: dict[str | int, float]
     status: str
+    method: str | None
+    error: float | None
     over_objects: bool
     note: str | None
     weakest: bool = False
@@ -87,6 +89,8 @@ def described_steps(
                 validity=answer.validity if answer else None,
                 distribution=answer.distribution if answer else {},
                 status=answer.status if answer else VARIES,
+                method=answer.method if answer else None,
+                error=answer.error if answer else None,
                 over_objects=bool(answer) and (step.type in (Type.SET, Type.OBJECT) or bool(step.free)),
                 note=_note(step, answer, cause),
             )

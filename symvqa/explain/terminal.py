@@ -43,7 +43,7 @@ def table(trace: Trace, width: int) -> str:
     lines = [line.rstrip() for line in file.getvalue().splitlines()]
     if any(step.weakest for step in trace.steps):
         lines += ["", f"* {trace.verdict}"]
-    return "\n".join(lines)
+    return "\n".join(lines + (["", trace.caveat] if trace.caveat else []))
 
 
 def _value(trace: Trace, step: Step) -> RenderableType:

@@ -22,11 +22,11 @@ from symvqa.inference.joint import NOT_UNDERSTOOD, Reply, run_one
 from symvqa.inference.result import Status
 from symvqa.inference.steps import run_steps
 from symvqa.language.errors import InputError
+from symvqa.language.forms import ProgramLike, checked
 from symvqa.language.ir import Program, Type
+from symvqa.language.operations import named_slots
 from symvqa.scenes.numbers import as_probabilities
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.lowering.lower import lower
-from symvqa.vector.programs import ProgramLike, checked
 from symvqa.vector.semantics import MIN_VALIDITY, Semantics, find_semantics
 
 MOST_STEPS = 200
@@ -59,6 +59,17 @@ class Trace:
     facts: list[Fact] | None
     drawing: Drawing = field(compare=False)
 
+    @property
+    def caveat(self) -> str | None:
+        """A sentence on the steps whose figures are sampled, if any are."""
+        if not (sampled := [step for step in self.steps if step.method == "sampled"]):
+            return None
+        numbers, error = (
+            ", ".join(f"#{step.number}" for step in sampled),
+            max(step.error or 0 for step in sampled),
+        )
+        return f"The figures of {numbers} are sampled with a standard error of at most {error}."
+
     def text(self, width: int = 160) -> str:
         """A table of the steps, for a terminal."""
         return terminal.table(self, width)
@@ -83,7 +94,7 @@ class Trace:
             "answer": self.answer.answer,
             **{
                 name: getattr(self.answer, name)
-                for name in ("probability", "validity", "distribution", "status")
+                for name in ("probability", "validity", "distribution", "status", "method", "error")
             },
             "objects": list(objects.values()),
             "steps": [dataclasses.asdict(each) | {"objects": listed(each)} for each in self.steps],
@@ -127,7 +138,7 @@ def trace(
     scene, chosen = scene.reshape(()), find_semantics(semantics)
     own = None if program is None else checked([program], scene.domain)[0].over(scene.domain)
     plain = as_probabilities(scene)
-    things = things_of(plain, lower(own, chosen).named if own else ())
+    things = things_of(plain, named_slots(own) if own else ())
     steps: list[Step] = []
     verdict, found = "", None
     if own is None:

@@ -4,21 +4,29 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Array, ArrayLike
 
-from symvqa.inference.execute import execute
+from symvqa.inference.exact_results import exact_results
 from symvqa.inference.origins import Origin, Traceable
-from symvqa.inference.result import Result, Status, on_host, outcome_name
+from symvqa.inference.result import Method, Result, Status, on_host, outcome_name
+from symvqa.language import limits
 from symvqa.language.errors import InputError
+from symvqa.language.forms import ProgramLike, checked
 from symvqa.language.ir import RUNNABLE, Type
 from symvqa.scenes.batch import row_text
+from symvqa.scenes.lanes import as_array, lanes_of, weights_by_lane
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.programs import ProgramLike, checked, pack_on_host
 from symvqa.vector.semantics import MIN_VALIDITY, Semantics, find_semantics
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, ArrayLike
+
+
+_LANES_FOR_A_CIRCUIT = 2048
+"""One program on so many scenes is worth a compilation."""
 
 
 class Found(NamedTuple):
@@ -40,6 +48,8 @@ class Answer(Traceable):
         distribution: the answers that can be right, or for a Set the memberships, likeliest first.
         status: a `Status`, in lower case.
         objects: the members of a Set, or the Object.
+        method: `exact`, `sampled` or `approximate`.
+        error: the largest standard error of its probabilities: 0 if they are exact, and None if approximate.
     """
 
     answer: str | int | list[int] | None
@@ -48,6 +58,15 @@ class Answer(Traceable):
     distribution: dict[str | int, float]
     status: str
     objects: list[Found]
+    method: str = field(default="exact", kw_only=True)
+    error: float | None = field(default=0.0, kw_only=True)
+
+    @property
+    def caveat(self) -> str:
+        """What follows its figures in a sentence, unless they are exact."""
+        return {"exact": "", "sampled": f", sampled with a standard error of {self.error}"}.get(
+            self.method, ", approximate"
+        )
 
 
 def run(
@@ -60,7 +79,7 @@ def run(
     min_validity: float = MIN_VALIDITY,
     key: Array | None = None,
 ) -> Any:
-    """Parse, pack and `execute`. It gives an `Answer`, or for a batch a list of them.
+    """Parse, run as `execute` does, and `describe`. It gives an `Answer`, or for a batch a list of them.
 
     >>> scene = Scenes.from_probabilities({"size": [[0.9, 0.1], [0.2, 0.8]]})
     >>> answer = run("exist(select(large))", scene)
@@ -72,15 +91,26 @@ def run(
     single = isinstance(programs, ProgramLike)
     given = [programs] if isinstance(programs, ProgramLike) else list(programs)
     own = [each.over(scenes.domain) for each in checked(given, scenes.domain)]
-    packed = pack_on_host(own, find_semantics(semantics, weights is not None))
-    result = execute(
-        packed.reshape(()) if single else packed,
-        scenes,
-        index,
-        weights=weights,
-        min_validity=min_validity,
-        key=key,
+    chosen = find_semantics(semantics, weights is not None)
+    lanes = lanes_of(
+        () if single else (len(own),), scenes.shape, None if index is None else np.asarray(as_array(index))
     )
+    rows = (
+        None
+        if weights is None
+        else weights_by_lane(np.asarray(as_array(weights)), lanes.shape, limits.OPERATIONS)
+    )
+    if chosen.exact and len(own) * _LANES_FOR_A_CIRCUIT > len(lanes.program):
+        programs = [own[place] for place in lanes.program.tolist()]
+        least = np.broadcast_to(min_validity, lanes.shape).ravel()
+        result = exact_results(programs, scenes, lanes.scene, rows, least, key).reshape(lanes.shape)
+    else:
+        from symvqa.inference.execute import execute
+        from symvqa.vector.programs import pack_on_host
+
+        packed = pack_on_host(own, chosen)
+        packed = packed.reshape(()) if single else packed
+        result = execute(packed, scenes, index, weights=weights, min_validity=min_validity, key=key)
     options = {"semantics": semantics, "min_validity": min_validity, "key": key}
     return Origin(own, scenes, result.scene, weights, options).of(describe(result, scenes))
 
@@ -96,15 +126,20 @@ def describe(result: Result, scenes: Scenes) -> Any:
 
 def _answer(result: Result, lane: int, answer: Any, probability: float, scenes: Scenes) -> Answer:
     status, validity = Status(int(result.status[lane])), rounded(np.exp(result.log_validity[lane]))
+    error = float(result.error[lane])
+    how: dict[str, Any] = {
+        "method": Method(int(result.method[lane])).name.lower(),
+        "error": None if np.isnan(error) else float(f"{error:.2g}"),
+    }
     if status is not Status.OK:
-        return Answer(None, None, validity, {}, status.name.lower(), [])
+        return Answer(None, None, validity, {}, status.name.lower(), [], **how)
     type, weights = RUNNABLE[result.type[lane]], np.asarray(result.distribution[lane])
     # Smaller weights than this are within float32's rounding error.
     places = [place for place in np.argsort(-weights, kind="stable").tolist() if weights[place] > 5e-7]
     distribution = {outcome_name(result, lane, place): rounded(weights[place]) for place in places}
     indices = answer if type is Type.SET else [answer] if type is Type.OBJECT else []
     objects = [found(scenes, int(result.scene[lane]), index, rounded(weights[index])) for index in indices]
-    return Answer(answer, rounded(probability), validity, distribution, "ok", objects)
+    return Answer(answer, rounded(probability), validity, distribution, "ok", objects, **how)
 
 
 def found(scenes: Scenes, scene: int, index: int, probability: float) -> Found:

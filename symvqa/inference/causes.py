@@ -8,15 +8,15 @@ from symvqa.inference.answering import Answer, Found, found
 from symvqa.inference.joint import NOT_UNDERSTOOD, Reply, run_one
 from symvqa.language.errors import listing
 from symvqa.language.ir import Node, Program, Type, scope
-from symvqa.language.operations import OPERATIONS, presupposes
+from symvqa.language.operations import OPERATIONS, named_slots, presupposes
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.lowering.lower import lower
 from symvqa.vector.semantics import Semantics
 
 _STEPS_TRIED, _CANDIDATES = 64, 3
 
 REFUSALS = {
-    "out_of_domain": "the picture is not like those that the perception model was trained on",
+    "out_of_domain": "the picture is not like those that the perception model was trained on: it shows "
+    "something else, or is gray, in BGR order, normalised, cropped, turned or too small",
     "too_many_objects": "the picture has more objects than the perception model has room for",
 }
 
@@ -40,7 +40,9 @@ def no_answer(answer: Answer, program: Program | None, scene: Scenes) -> str | N
         return f"the program needs {listing(missing_facts(program, scene))}, which the scene lacks"
     if answer.status == "invalid_input":
         return "the scene has numbers that are not probabilities, or a weight is out of range"
-    return REFUSALS.get(answer.status, f"{answer.status.replace('_', ' ')} (validity {answer.validity:.3g})")
+    return REFUSALS.get(
+        answer.status, f"{answer.status.replace('_', ' ')} (validity {answer.validity:.3g}{answer.caveat})"
+    )
 
 
 def missing_facts(program: Program, scene: Scenes) -> list[str]:
@@ -50,7 +52,7 @@ def missing_facts(program: Program, scene: Scenes) -> list[str]:
         *(f"`{each.name}`" for each in domain.attributes),
         *(f"`{each.name}`" for each in domain.relations),
     ]
-    return [[*names, "positions"][slot] for slot in sorted(lower(program).named) if not scene.known[slot]]
+    return [[*names, "positions"][slot] for slot in sorted(named_slots(program)) if not scene.known[slot]]
 
 
 def failing_step(program: Program, scene: Scenes, semantics: Semantics | str, min_validity: float) -> Failure:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from jaxtyping import Array, ArrayLike
 
 from symvqa.inference import exporting  # noqa: F401 (it registers the pytrees)
+from symvqa.inference.exact_execute import execute_exactly
 from symvqa.inference.result import Result
 from symvqa.inference.vector_execute import execute_packed
 from symvqa.language.errors import InputError
@@ -25,16 +26,17 @@ def execute(
     min_validity: ArrayLike = MIN_VALIDITY,
     key: Array | None = None,
 ) -> Result:
-    """Run packed programs on scenes. It is compiled, and works under `jit`, `vmap`, `grad` and `scan`.
+    """Run packed programs on scenes. It works under `jit`, `vmap`, `grad` and `scan`.
 
-    If the arrays lie on a mesh, or `jax.set_mesh` names one, its devices share the questions.
+    By default the probabilities are the true ones. Under a transformation they are exact or refused, and
+    elsewhere those that are too hard are sampled. `Result.method` says which.
 
     Args:
         index: the scene of each program. Without it, programs and scenes broadcast against each other.
         weights: `[*batch, steps]`, how far each of `Program.steps` applies. Any not given are 1.
         semantics: by default, the one that the programs were packed for.
         min_validity: below this probability that the presuppositions hold, there is no answer.
-        key: the random key of the `sampled` semantics. By default it is always the same.
+        key: the random key of any sampling. By default it is always the same.
 
     >>> from symvqa import Scenes, pack
     >>> scene = Scenes.from_probabilities({"size": [[0.9, 0.1], [0.2, 0.8]]})
@@ -42,11 +44,14 @@ def execute(
     >>> result.answers(), [round(p, 2) for p in result.distribution[:3].tolist()]
     ('1', [0.08, 0.74, 0.18])
     """
-    check_pair(programs, scenes)
+    check_pair(programs, scenes, weights)
     chosen = programs.semantics if semantics is None else find_semantics(semantics)
     if not chosen.shares_code_with(programs.semantics):
         raise InputError(
             f"these programs were packed for the `{programs.semantics.name}` semantics; "
             f'pack them with semantics="{chosen.name}"'
         )
-    return execute_packed(chosen, programs, scenes, as_array(index), as_array(weights), min_validity, key)
+    arguments = scenes, as_array(index), as_array(weights), min_validity, key
+    if chosen.exact:
+        return execute_exactly(programs, *arguments)
+    return execute_packed(chosen, programs.for_the_machine(), *arguments)

@@ -10,6 +10,7 @@ from jax import export
 
 from symvqa.inference.result import Result
 from symvqa.inference.targets import Targets
+from symvqa.language.checker import parse
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError
 from symvqa.scenes.scenes import Scenes
@@ -33,13 +34,18 @@ def _register(kind: Any) -> None:
         fields = dict(zip(names, values, strict=True))
         if "domain" in fields:
             fields["domain"] = fields["domain"].tables
+        if fields.get("sources") is not None:
+            fields["sources"] = [str(program) for program in fields["sources"]]
         return msgspec.json.encode(fields, enc_hook=_refuse)
 
     def read(data: bytes) -> tuple[Any, ...]:
-        return tuple(
-            load_domain(value) if name == "domain" else msgspec.convert(value, _CLASSES.get(name, Any))
+        fields: dict[str, Any] = {
+            name: load_domain(value) if name == "domain" else msgspec.convert(value, _CLASSES.get(name, Any))
             for name, value in msgspec.json.decode(data).items()
-        )
+        }
+        if fields.get("sources") is not None:
+            fields["sources"] = tuple(parse(text, fields["domain"]) for text in fields["sources"])
+        return tuple(fields.values())
 
     export.register_pytree_node_serialization(
         kind, serialized_name=f"symvqa.{kind.__name__}", serialize_auxdata=write, deserialize_auxdata=read

@@ -6,20 +6,23 @@ A program's weight is its probability times that of its presuppositions in the s
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from symvqa.inference.answering import Answer, describe, rounded
+from symvqa.inference.exact_results import exact_results
 from symvqa.inference.origins import Origin
 from symvqa.inference.steps import execute_all
+from symvqa.language.forms import checked
 from symvqa.language.ir import Program, Type
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.lowering.lower import is_defined
-from symvqa.vector.programs import checked
 from symvqa.vector.semantics import MIN_VALIDITY, Semantics, find_semantics
 
 NOT_UNDERSTOOD = "not_understood"
@@ -64,7 +67,16 @@ def reply(
     programs = [each.program for reading in readings for each in reading.candidates]
     places = np.repeat(index, [len(reading.candidates) for reading in readings])
     answers = iter(run_all(programs, scenes, places, semantics, min_validity))
-    replies = [_mixed(each, [next(answers) for _ in each.candidates], min_validity) for each in readings]
+    exact = find_semantics(semantics).exact
+    replies = [
+        _mixed(
+            reading,
+            [next(answers) for _ in reading.candidates],
+            min_validity,
+            partial(_of_set, scenes, place, exact),
+        )
+        for reading, place in zip(readings, index, strict=True)
+    ]
     options = {"semantics": semantics, "min_validity": min_validity}
     return Origin([each.program for each in replies], scenes, index, None, options).of(replies)
 
@@ -72,7 +84,6 @@ def reply(
 def run_one(
     program: Program, scene: Scenes, semantics: Semantics | str, min_validity: float = MIN_VALIDITY
 ) -> Answer:
-    """In a batch of the size that `reply` and traces use, so that they all share one compilation."""
     return run_all([program], scene.flat(), np.zeros(1, np.int32), semantics, min_validity)[0]
 
 
@@ -101,7 +112,9 @@ def run_all(
     return describe(execute_all(own, scenes, index, find_semantics(semantics), min_validity), scenes)
 
 
-def _mixed(reading: Reading, answers: list[Answer], min_validity: float) -> Reply:
+def _mixed(
+    reading: Reading, answers: list[Answer], min_validity: float, of_set: Callable[..., float]
+) -> Reply:
     candidates = list(reading.candidates)
     if not candidates:
         return Reply(None, None, 0.0, {}, NOT_UNDERSTOOD, [], None, [], reading.doubt)
@@ -132,7 +145,10 @@ def _mixed(reading: Reading, answers: list[Answer], min_validity: float) -> Repl
     chosen: Any
     if kind is Type.SET:
         chosen = sorted(each for each, membership in totals.items() if membership > 0.5)
-        support = shares * [_exactly(chosen, answer.distribution) for answer in answers]
+        support = shares * [
+            of_set(program, answer, chosen) if share else 0.0
+            for (program, _), answer, share in zip(candidates, answers, shares, strict=True)
+        ]
     else:
         chosen = next(iter(distribution))
         support = shares * [answer.distribution.get(chosen, 0.0) for answer in answers]
@@ -144,10 +160,22 @@ def _mixed(reading: Reading, answers: list[Answer], min_validity: float) -> Repl
     ]
     program = candidates[int(np.argmax(support))].program
     weighed.sort(key=lambda each: -each.probability)
-    return Reply(chosen, rounded(support.sum()), validity, distribution, "ok", objects, program, weighed)
+    least_sure = max(answers, key=lambda answer: math.inf if answer.error is None else answer.error)
+    how: dict[str, Any] = {"method": least_sure.method, "error": least_sure.error}
+    return Reply(
+        chosen, rounded(support.sum()), validity, distribution, "ok", objects, program, weighed, **how
+    )
 
 
-def _exactly(members: list[int], membership: dict[Any, float]) -> float:
-    """The probability of a set, if its members are independent."""
-    others = [1 - probability for each, probability in membership.items() if each not in members]
-    return float(np.prod([*others, *(membership.get(each, 0.0) for each in members)]))
+def _of_set(
+    scenes: Scenes, place: int, exact: bool, program: Program, answer: Answer, members: list[int]
+) -> float:
+    """The probability that a program gives a Set. Unless it is to be exact, members count as independent."""
+    if exact:
+        return float(
+            exact_results(
+                [program.over(scenes.domain)], scenes, np.array([place]), None, 0, None, members=[members]
+            ).probability[0]
+        )
+    others = [1 - chance for index, chance in answer.distribution.items() if index not in members]
+    return float(np.prod([*others, *(answer.distribution.get(index, 0.0) for index in members)]))

@@ -6,11 +6,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
+from symvqa.inference.exact_execute import score_exactly
 from symvqa.inference.targets import Targets
 from symvqa.inference.vector_loss import score_packed
 from symvqa.language.errors import InputError
+from symvqa.scenes.indexing import is_traced
 from symvqa.scenes.lanes import as_array
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.pairing import check_pair
@@ -27,7 +30,8 @@ def log_likelihood(
 ) -> Float[Array, "*batch"]:
     """log P(answer and presuppositions) for each question, paired with scenes as in `execute`.
 
-    It is NaN, with no gradient, where `execute` would report invalid input or missing facts.
+    It is NaN, with no gradient, where `execute` would report invalid input or missing facts. By default
+    it is exact, or the call is refused.
 
     Args:
         answers: from `encode`, or an array of `Targets.code`s, such as counts or Bools.
@@ -35,10 +39,10 @@ def log_likelihood(
 
     >>> from symvqa import Scenes, pack
     >>> scene = Scenes.from_logits({"size": [[30.0, -30.0]]})
-    >>> float(log_likelihood(pack("exist(select(large))").specialised(), scene, True))
+    >>> float(log_likelihood(pack("exist(select(large))"), scene, True))
     -60.0
     """
-    return score_packed(False, *_checked(programs, scenes, answers, index), as_array(weights))
+    return _scored(False, programs, scenes, answers, index, weights)
 
 
 def loss(
@@ -49,19 +53,28 @@ def loss(
     *,
     weights: ArrayLike | None = None,
 ) -> Float[Array, ""]:
-    """The mean of `-log_likelihood`. Its gradient is quicker than that of the same mean written out."""
-    return score_packed(True, *_checked(programs, scenes, answers, index), as_array(weights))
+    """The mean of `-log_likelihood`."""
+    return _scored(True, programs, scenes, answers, index, weights)
 
 
-def _checked(programs: Programs, scenes: Scenes, answers: Any, index: Any) -> tuple[Any, ...]:
-    check_pair(programs, scenes)
-    if programs.semantics.name not in ("probabilistic", "meanfield") and not programs.semantics.logits:
+def _scored(mean: bool, programs: Programs, scenes: Scenes, answers: Any, index: Any, weights: Any) -> Array:
+    check_pair(programs, scenes, weights)
+    if not programs.semantics.has_a_likelihood:
         raise InputError(
-            "the likelihood needs programs that were packed for `probabilistic`, `additive` or `minmax`"
+            "the likelihood needs programs that were packed for `probabilistic`, `meanfield`, `additive` or "
+            "`minmax`; to train through another semantics, differentiate `execute`'s distribution"
         )
     if not isinstance(answers, Targets):
         if any(isinstance(each, str) for each in jax.tree.leaves(answers)):
             raise InputError("answers in words need `encode(programs, answers)` first")
-        codes = jnp.asarray(answers).astype(jnp.int32)
-        answers = Targets(codes, jnp.zeros((*codes.shape, 1), jnp.uint32))
-    return programs, scenes.anonymous(), answers, as_array(index)
+        codes: Any = (
+            answers
+            if isinstance(answers, jax.Array)
+            else (jnp if is_traced(answers) else np).asarray(answers)
+        ).astype(np.int32)
+        answers = Targets(codes, np.zeros((*codes.shape, 1), np.uint32))  # type: ignore[arg-type]
+    arguments = answers, as_array(index), as_array(weights)
+    if not programs.semantics.exact:
+        return score_packed(mean, programs, scenes.anonymous(), *arguments)
+    scores = score_exactly(programs, scenes, *arguments)
+    return -scores.mean() if mean else scores

@@ -6,7 +6,6 @@ import pkgutil
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from symvqa.language.ir import Program
@@ -29,7 +28,7 @@ class Origin(NamedTuple):
 
     def of(self, answers: Any) -> Any:
         """Gives back the answers, nested in any way, which now know of this call."""
-        for lane, answer in enumerate(jax.tree.leaves(answers)):
+        for lane, answer in enumerate(np.array(answers, object).flat):
             object.__setattr__(answer, "_origin", (self, lane))
         return answers
 

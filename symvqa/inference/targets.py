@@ -9,8 +9,9 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, UInt32
+from jaxtyping import Array, Bool, Int, UInt32
 
 from symvqa.inference.result import labels_of
 from symvqa.language import limits
@@ -39,6 +40,20 @@ class Targets(Batch):
     @property
     def shape(self) -> tuple[int, ...]:
         return self.code.shape
+
+    def for_lanes(self, shape: tuple[int, ...]) -> Targets:
+        """A flat batch, with an answer for each question of some shape."""
+        if self.shape not in ((), shape):
+            raise InputError(f"questions of shape {shape} do not pair with answers of shape {self.shape}")
+        return self.map(
+            lambda array: jnp.broadcast_to(array, (*shape, *array.shape[len(self.shape) :]))
+        ).flat()
+
+    def memberships(self, objects: int) -> tuple[Bool[Array, "lanes objects"], Bool[Array, " lanes"]]:
+        """For a flat batch, each Set's members among some slots, and whether it has no others."""
+        slots = jnp.arange(objects, dtype=jnp.uint32)
+        members = self.members.at[:, slots // 32].get(mode="fill", fill_value=0) >> slots % 32 & 1 == 1
+        return members, members.sum(1) == jnp.bitwise_count(self.members).astype(jnp.int32).sum(1)
 
 
 def encode(programs: Programs, answers: Any) -> Targets:

@@ -158,9 +158,13 @@ class Program:
         return self.root.type
 
     @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        return tuple(walk(self.root))
+
+    @cached_property
     def steps(self) -> tuple[Node, ...]:
         """The source operations in evaluation order, which is how a step is numbered."""
-        return tuple(filter(is_step, walk(self.root)))
+        return tuple(filter(is_step, self.nodes))
 
     def over(self, domain: Domain) -> Program:
         """The same program for scenes whose open domain has other words."""

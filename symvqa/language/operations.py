@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from symvqa.language.domain import Attribute, Concept
-from symvqa.language.ir import CONSTANT, Node, Type, walk
+from symvqa.language.domain import Attribute, Concept, named_slot
+from symvqa.language.ir import CONSTANT, Node, Program, Type, walk
 
 SET, OBJECT, NUMBER, BOOL, VALUE = Type.SET, Type.OBJECT, Type.NUMBER, Type.BOOL, Type.VALUE
 CONCEPT, RELATION, ATTRIBUTE = Type.CONCEPT, Type.RELATION, Type.ATTRIBUTE
@@ -189,3 +189,15 @@ def named_sorts(selection: Node, sort: Attribute) -> Concept:
             elif attribute.sort:
                 mask |= 1 << sort.values.index(attribute.sort)
     return Concept(sort.name, sort, mask or 1)
+
+
+def named_slots(program: Program) -> frozenset[int]:
+    """By `named_slot`, what a program needs a scene to know."""
+    domain = program.domain
+    named: list[Any] = [domain.sort, *(relation for _, relation in domain.owners)]
+    for node in program.nodes:
+        if node.operation == CONSTANT and node.type in (CONCEPT, RELATION, ATTRIBUTE):
+            named.append(node.detail.attribute if node.type is CONCEPT else node.detail)
+        elif node.operation == "nearest":
+            named.append(None)
+    return frozenset(named_slot(domain, thing) for thing in named)

@@ -11,8 +11,7 @@ import numpy as np
 
 def is_traced(tree: Any) -> bool:
     """Whether a transformation such as `jit` or `grad` hides the value of any of some arrays."""
-    leaves = jax.tree.leaves(tree, lambda node: type(node) is list)
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
 def is_on_host(tree: Any) -> bool:

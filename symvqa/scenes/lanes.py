@@ -44,3 +44,13 @@ def lanes_of(programs: tuple[int, ...], scenes: tuple[int, ...], index: Any) -> 
         raise InputError("the batch is empty")
     program = np.broadcast_to(np.arange(math.prod(programs), dtype=np.int32).reshape(programs), shape)
     return Lanes(shape, program.ravel(), namespace(index).broadcast_to(index, shape).ravel().astype(np.int32))
+
+
+def weights_by_lane(weights: Any, shape: tuple[int, ...], room: int) -> Any:
+    """A caller's operation weights as `[lanes, steps]`, with no more steps than there is room for."""
+    if not weights.ndim or weights.shape[-1] > room or weights.shape[:-1] not in ((), shape):
+        raise InputError(
+            f"`weights` have the shape {weights.shape}, but need {(*shape, room)} or fewer steps"
+        )
+    spread = namespace(weights).broadcast_to(weights.astype(np.float32), (*shape, weights.shape[-1]))
+    return spread.reshape(math.prod(shape), weights.shape[-1])

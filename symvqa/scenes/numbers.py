@@ -74,6 +74,15 @@ def are_usable(scenes: Scenes) -> Any:
     return xp.stack([holds.all(tuple(range(1, holds.ndim))) for holds in fine]).all(0)
 
 
+def are_crisp(scenes: Scenes) -> np.ndarray:
+    """For each of a flat batch of scenes in NumPy arrays, whether nothing in it is uncertain."""
+    crisp = np.ones(len(scenes), bool)
+    for numbers in (scenes.existence, scenes.concepts, scenes.relations):
+        certain = np.abs(numbers) >= -IMPOSSIBLE if scenes.logits else (numbers == 0) | (numbers == 1)
+        crisp &= certain.reshape(len(scenes), -1).all(1)
+    return crisp
+
+
 def as_probabilities(given: Scenes) -> Any:
     """Scenes in NumPy arrays, with normalised probabilities even if they held logits."""
     scenes: Any = given.map(np.asarray)

@@ -13,7 +13,7 @@ import numpy as np
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.scenes.batch import Batch, pytree, row_text, static
-from symvqa.scenes.numbers import without_padding
+from symvqa.scenes.numbers import namespace, without_padding
 
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt8
@@ -109,9 +109,26 @@ class Scenes(Batch):
         """In NumPy arrays, with NaN for each number that `jit` or `grad` hides."""
         from symvqa.scenes.indexing import is_traced
 
-        return self.map(
-            lambda array: np.full(array.shape, np.nan, np.float32) if is_traced(array) else np.asarray(array)
+        def shown(array: Any) -> np.ndarray:
+            if not is_traced(array):
+                return np.asarray(array)
+            return np.broadcast_to(
+                np.array(np.nan if array.dtype.kind == "f" else 0, array.dtype), array.shape
+            )
+
+        scenes = self.map(shown)
+        return (
+            replace(scenes, relations=scenes.relations * np.nan) if is_traced(self.relation_slots) else scenes
         )
+
+    def with_a_slot(self) -> Scenes:
+        """Scenes of no objects get one slot of padding, so that no array is empty."""
+        if self.objects:
+            return self
+        xp = namespace(self.mask)
+        padded = self.map(lambda array: xp.zeros([max(1, size) for size in array.shape], array.dtype))
+        kept = {name: getattr(self, name) for name in ("known", "relation_slots", "refusal", "modules")}
+        return replace(padded, **kept).without_padding()
 
     def without_padding(self) -> Scenes:
         numbers = {name: getattr(self, name) for name in ("existence", "concepts", "relations", "positions")}

@@ -32,8 +32,12 @@ def scenes_over(scenes: Scenes, domain: Domain) -> Scenes:
     Unless the scenes list everything, a word that they lack leaves its whole attribute or relation unknown.
     """
     own = scenes.domain
-    if own == domain or not (own.open and are_akin(own, domain)):
+    if own == domain:
         return scenes
+    if not (own.open and are_akin(own, domain)):
+        raise InputError(
+            f"the programs are over the domain `{domain.name}` and the scenes over another, `{own.name}`"
+        )
     clash = InputError(f"these scenes have words of their own in `{own.name}`; pack over `scenes.domain`")
     if [each.name for each in own.attributes] != [each.name for each in domain.attributes]:
         raise clash

@@ -26,7 +26,7 @@ def train(
         resume: go on from the last checkpoint in `out`, to the result of an unbroken run.
         progress: show a progress bar on standard error, if that is a terminal.
     """
-    settings, folder = read_config(Path(config)), Path(out).expanduser()
+    settings, folder = read_config(Path(config), resume=resume), Path(out).expanduser()
 
     from symvqa.training.devices import Devices, leads
     from symvqa.training.records import check_folder, check_unclaimed, claimed

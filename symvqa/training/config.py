@@ -33,7 +33,7 @@ _BACKSLASHES = (
 )
 
 
-def read_config(path: Path) -> Settings:
+def read_config(path: Path, *, resume: bool = False) -> Settings:
     """A checked config, with its paths made absolute."""
     home, kinds = path.resolve().parent, {str(kind.__struct_config__.tag): kind for kind in _TASKS}
 
@@ -49,6 +49,12 @@ def read_config(path: Path) -> Settings:
         model = tables["model"] = fold(str(tables["model"]))
         if model not in kinds:
             raise unknown("model", model, kinds)
+        network = tables.get("network")
+        # A run of version 0.1.0 may have asked for `meanfield` by this name, and still goes on.
+        if isinstance(network, dict) and network.get("semantics") == "probabilistic" and not resume:
+            raise InputError(
+                'a data set has too many programs to train on exactly; write semantics = "meanfield"'
+            )
         if isinstance(domain := tables.get("domain"), str) and Path(domain).suffix:
             tables["domain"] = str(as_path(Path, domain))
         try:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from symvqa.language.errors import InputError
-from symvqa.scenes.lanes import lanes_of
+from symvqa.scenes.lanes import lanes_of, weights_by_lane
 from symvqa.scenes.scenes import Scenes
 from symvqa.scenes.sharding import by_device, devices_of, mesh_of
 from symvqa.scenes.vocabularies import scenes_over
@@ -87,9 +85,11 @@ def _by_lane(of_programs: Array, program: Int[Array, " lanes"]) -> Array:
     return of_programs if len(of_programs) == len(program) else of_programs[program]
 
 
-def check_pair(programs: Programs, scenes: Scenes) -> None:
+def check_pair(programs: Programs, scenes: Scenes, weights: Any) -> None:
     if not isinstance(programs, Programs) or not isinstance(scenes, Scenes):
         raise InputError("expected packed programs and then `Scenes`; call `pack` first, or use `run`")
+    if weights is not None and not programs.semantics.weighted:
+        raise InputError("`weights` need programs that were packed with weighted=True")
 
 
 def pair(
@@ -97,15 +97,10 @@ def pair(
 ) -> Pairing:
     """Programs broadcast against the scenes or, given an `index` into a batch of scenes, against that."""
     scenes = scenes_over(scenes, programs.domain)
-    if programs.domain != scenes.domain:
-        raise InputError(
-            f"the programs are over the domain `{programs.domain.name}` and the scenes over another, "
-            f"`{scenes.domain.name}`"
-        )
     count, in_order = math.prod(scenes.shape), index is None
     shape, program, index = lanes_of(programs.shape, scenes.shape, index)
     program, index = jnp.asarray(program), jnp.asarray(index)
-    programs, scenes, scene = programs.flat(), _with_a_slot(scenes.flat()), jnp.clip(index, 0, count - 1)
+    programs, scenes, scene = programs.flat(), scenes.flat().with_a_slot(), jnp.clip(index, 0, count - 1)
     informed = (scenes.known[scene] | ~_by_lane(programs.named, program)).all(-1)
     if scenes.refusal is not None:
         informed &= scenes.refusal[scene] == 0
@@ -120,25 +115,11 @@ def pair(
 
 def _weights(programs: Programs, program: Array, shape: tuple[int, ...], given: Array | None) -> Array | None:
     """Those that were set by hand, times those that are given."""
-    if given is not None and not programs.semantics.weighted:
-        raise InputError("`weights` need programs that were packed with weighted=True")
     if programs.weights is None:
         return None
     own = _by_lane(programs.weights, program)
     if given is None:
         return own
     room = own.shape[1]
-    if not given.ndim or given.shape[-1] > room or given.shape[:-1] not in ((), shape):
-        raise InputError(f"`weights` have the shape {given.shape}, but need {(*shape, room)} or fewer steps")
-    given = jnp.broadcast_to(given.astype(jnp.float32), (*shape, given.shape[-1])).reshape(len(own), -1)
+    given = weights_by_lane(given, shape, room)
     return own * jnp.pad(given, ((0, 0), (0, room - given.shape[1])), constant_values=1)
-
-
-def _with_a_slot(scenes: Scenes) -> Scenes:
-    """Scenes of no objects get one slot of padding, which is where a Bool is held."""
-    if scenes.objects:
-        return scenes
-    padded = jax.tree.map(lambda each: jnp.zeros([max(1, size) for size in each.shape], each.dtype), scenes)
-    return dataclasses.replace(
-        padded, known=scenes.known, relation_slots=scenes.relation_slots
-    ).without_padding()

@@ -12,21 +12,16 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
-from symvqa.language.builder import Expression
-from symvqa.language.checker import parse
 from symvqa.language.domain import Domain, named_slot
-from symvqa.language.domain_file import DomainLike, load_domain
-from symvqa.language.errors import InputError
+from symvqa.language.domain_file import DomainLike
+from symvqa.language.forms import ProgramLike, checked
 from symvqa.language.ir import RUNNABLE, Program
-from symvqa.language.opening import over_one_domain
 from symvqa.scenes.batch import Batch, places_in, static, text_rows
 from symvqa.vector.instructions import Instruction, Kind, Unit
 from symvqa.vector.layout import Layout, label_text, needed_layout
 from symvqa.vector.lowering.lower import lower
 from symvqa.vector.lowering.lowered import Lowered
 from symvqa.vector.semantics import Semantics, find_semantics
-
-ProgramLike = Program | Expression | str
 
 
 class Units(NamedTuple):
@@ -87,6 +82,18 @@ class Programs(Batch):
         unused = sum(1 << each for each in set(self.layout.kinds) - used - {Kind.WEIGHT})
         return dataclasses.replace(self, unused=unused)
 
+    def with_sources(self, sources: Sequence[Program], source: np.ndarray) -> Programs:
+        """Only the exact engine needs them, and under `jit` new ones are a cause to recompile."""
+        if not self.semantics.exact:
+            return self
+        return dataclasses.replace(self, sources=sources, source=source.astype(np.int32))  # type: ignore[arg-type]
+
+    def for_the_machine(self) -> Programs:
+        if not self.semantics.exact:
+            return self
+        semantics = find_semantics("meanfield", self.semantics.weighted)
+        return dataclasses.replace(self, sources=None, source=None, semantics=semantics)
+
     def __repr__(self) -> str:
         return f"Programs(shape={self.shape}, domain={self.domain.name!r}, semantics={self.semantics.name!r})"
 
@@ -116,30 +123,13 @@ def pack(
         return jax.device_put(packed.reshape(()) if isinstance(programs, ProgramLike) else packed)
 
 
-def checked(programs: Sequence[ProgramLike], domain: DomainLike | None) -> list[Program]:
-    """Programs in any form as IR over one domain, which gains their words if it is open."""
-    if not programs:
-        raise InputError("there are no programs")
-    if strays := [each for each in programs if not isinstance(each, ProgramLike)]:
-        raise InputError(
-            f"a program is text, a `Program` or built in Python, not a {type(strays[0]).__name__}"
-        )
-    built = [each.program() if isinstance(each, Expression) else each for each in programs]
-    domains = [each.domain for each in built if isinstance(each, Program)]
-    found = load_domain(domain if domain is not None else domains[0] if domains else "clevr")
-    parsed: dict[str, Program] = {}
-    for position, each in enumerate(built):
-        if isinstance(each, str) and each not in parsed:
-            parsed[each] = parse(each, found, name=f"programs[{position}]" if len(built) > 1 else "program")
-    return over_one_domain([parsed[each] if isinstance(each, str) else each for each in built], found)
-
-
 def pack_on_host(programs: Sequence[Program], semantics: Semantics, layout: Layout | None = None) -> Programs:
     """As `pack`, leaving NumPy arrays."""
     places: dict[Program, int] = {}
     positions = [places.setdefault(program, len(places)) for program in programs]
     lowered = [lower(program, semantics) for program in places]
     packed = pack_lowered(lowered, programs[0].domain, semantics, layout)
+    packed = packed.with_sources(tuple(places), np.arange(len(places)))
     return packed if len(places) == len(programs) else jax.tree.map(lambda each: each[positions], packed)
 
 

@@ -1,4 +1,4 @@
-"""The ways to read a soft scene. Each runs on the same machine."""
+"""The ways to read a soft scene."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from symvqa.language import limits
-from symvqa.language.errors import InputError, unknown
+from symvqa.language.errors import InputError, ProgramError, unknown
+from symvqa.language.ir import Program, Type
 from symvqa.language.text import fold
 
 
@@ -36,10 +37,30 @@ class Semantics:
     conjunction: Callable[[Any, Any], Any] | None = None
     exact: bool = False
 
+    def __post_init__(self) -> None:
+        if self.exact and not (self.has_a_likelihood and not self.logits):
+            raise InputError("an exact semantics has no other settings")
+
     @property
     def heaviest(self) -> int:
         """The most that an operation's weight may be."""
         return limits.WEIGHT if self.name == "additive" else 1
+
+    def weights_of(self, program: Program) -> tuple[float, ...]:
+        """For each of `Program.steps`, as set by hand. It is empty if none is and none will be given."""
+        given = [step.detail if step.type is Type.SET else None for step in program.steps]
+        if not self.weighted and set(given) <= {None}:
+            return ()
+        weights = tuple(1.0 if weight is None else weight for weight in given) or (1.0,)
+        if max(weights) > self.heaviest:
+            raise ProgramError(
+                f"under `{self.name}` a weight is at most {self.heaviest}, not {max(weights):g}"
+            )
+        return weights
+
+    @property
+    def has_a_likelihood(self) -> bool:
+        return self.logits or (self.folded and not (self.hardened or self.worlds or self.conjunction))
 
     def shares_code_with(self, other: Semantics) -> bool:
         return self.name == other.name if self.logits or other.logits else self.folded == other.folded

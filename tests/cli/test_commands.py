@@ -107,7 +107,7 @@ def test_programs_come_from_files_and_standard_input(call, tmp_path, monkeypatch
     assert (
         call("check", tmp_path / "p.svq")
         == call("check", "-")
-        == (0, "# type: Number\nselect(sphere) | count\n", "")
+        == (0, "# type: Number\n# meanfield: exact\nselect(sphere) | count\n", "")
     )
 
 
@@ -215,5 +215,5 @@ def test_the_process_fills_its_cache_and_check_loads_no_jax(tmp_path, monkeypatc
         return subprocess.run(command, capture_output=True, text=True, check=True)
 
     assert " jax\n" not in process("check", "scene").stderr
-    assert process("run", "count(select(ball))", *SCENE).stdout.startswith("2 ")
+    assert process("run", "count(select(ball))", *SCENE, "--semantics", "crisp").stdout.startswith("2 ")
     assert sys.platform != "linux" or any((tmp_path / "symvqa").iterdir())

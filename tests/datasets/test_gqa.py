@@ -170,8 +170,10 @@ def test_ids_are_stripped_and_negation_is_not():
 def test_the_packer_gives_what_pack_does(data):
     questions = symvqa.read_questions(data / "gqa" / "model_written" / "questions.json", "gqa")
     positions = [140, 3, 3, *range(0, 140, 3)]
-    packed = questions.only(positions).packer().pack(np.arange(len(positions)))
-    expected = symvqa.pack([questions.program(each) for each in positions], layout=packed.layout)
+    packed = questions.only(positions).packer("meanfield").pack(np.arange(len(positions)))
+    expected = symvqa.pack(
+        [questions.program(each) for each in positions], semantics="meanfield", layout=packed.layout
+    )
     assert all(map(np.array_equal, jax.tree.leaves(packed), jax.tree.leaves(expected)))
 
 

@@ -64,7 +64,7 @@ def random_nodes(rng):
     return nodes
 
 
-@pytest.mark.parametrize("semantics", ["probabilistic", "threshold"])
+@pytest.mark.parametrize("semantics", ["meanfield", "threshold"])
 def test_bulk_packing_equals_packing_one_by_one_on_soft_scenes(tmp_path, semantics):
     choices, rng = random.Random(0), np.random.default_rng(0)
     questions = symvqa.read_questions(

@@ -19,6 +19,7 @@ from symvqa.evaluation import ModuleOutput, attention, faithfulness
 from symvqa.evaluation.accuracy import score_predictions
 from symvqa.evaluation.summary import Inputs, summarise
 from symvqa.evaluation.system import System
+from symvqa.exact.solving import Budget
 from symvqa.explain import trace
 from symvqa.explain.drawing import draw
 from symvqa.explain.facts import _places
@@ -115,11 +116,12 @@ def test_the_doubtful_fact_comes_first_with_its_gradient(scene):
     assert "object 0 is left of object 2" in [each.statement for each in others]
 
 
-def test_large_scenes_get_the_same_facts_from_the_derivative(scene, monkeypatch):
-    nudged = trace(COUNTED, scene).facts
-    monkeypatch.setattr("symvqa.explain.support._MOST_NUDGES", 0)
-    expected = {each.statement: pytest.approx(each.gradient, abs=5e-3) for each in nudged}
-    assert {each.statement: each.gradient for each in trace(COUNTED, scene).facts} == expected
+def test_facts_that_are_too_hard_for_a_diagram_are_sampled(scene, monkeypatch):
+    exact = trace(COUNTED, scene).facts[0]
+    monkeypatch.setattr(Budget, "among", lambda _: Budget((), 2**16, 2**17, 2**24))
+    sampled = trace(COUNTED, scene).facts[0]
+    assert (sampled.statement, sampled.sampled, exact.sampled) == (exact.statement, True, False)
+    assert sampled.gradient == pytest.approx(exact.gradient, abs=0.03)
 
 
 def test_like_facts_have_like_gradients(scene):
@@ -140,7 +142,7 @@ def test_certain_facts_explain_a_failure_and_a_redundant_answer(scene):
 
 def test_the_image_that_an_object_is_in_is_no_fact():
     pair = as_probabilities(symvqa.read_scenes(Path(__file__).parents[2] / "examples/pair.json", "nlvr2")[0])
-    choices = _places(pair, np.ones(len(pair.known), bool), {}).choices
+    choices = _places(pair, range(len(pair.known)), {}).choices
     assert choices and pair.domain.images not in [attribute for _, attribute in choices]
 
 

@@ -45,7 +45,7 @@ class TemplatePacker(Packer):
         layout: Layout | None,
         place: Callable[[int], str],
     ) -> None:
-        super().__init__(len(nodes), domain, semantics, layout)
+        super().__init__(len(nodes), read, domain, semantics, layout)
         self.skeletons = read_skeletons(nodes, domain)
         self.columns = np.tile(np.arange(len(domain.outcomes), dtype=np.int16), (len(nodes), 1))
         # A template's filters are fused, so they are not the steps that weights belong to.
@@ -77,9 +77,9 @@ class TemplatePacker(Packer):
         self._find_blanks(np.asarray(packed.units[0].code[: self._templates]))
         return packed
 
-    def pack(self, positions: np.ndarray) -> Programs:
+    def _pack(self, positions: np.ndarray) -> Programs:
         if self.packed is None:
-            return super().pack(positions)
+            return super()._pack(positions)
         chosen, columns, count = self.chosen[positions], self.columns[positions], len(positions)
         packed: Any = jax.tree.map(lambda each: each[chosen], self.packed)
         code, masks = packed.units[0][:2]

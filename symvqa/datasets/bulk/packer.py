@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import jax
@@ -11,6 +11,7 @@ import numpy as np
 
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
+from symvqa.language.forms import OnDemand
 from symvqa.language.ir import Program, Type
 from symvqa.vector.layout import Layout
 from symvqa.vector.lowering.lowered import Lowered
@@ -27,10 +28,18 @@ class Packer(ABC):
         packed: the sources, if batches are made from those. Otherwise `layout` may be changed.
     """
 
-    def __init__(self, count: int, domain: Domain, semantics: Semantics, layout: Layout | None) -> None:
+    def __init__(
+        self,
+        count: int,
+        read: Callable[[int], Program],
+        domain: Domain,
+        semantics: Semantics,
+        layout: Layout | None,
+    ) -> None:
         if not count:
             raise InputError("there are no programs")
         self.domain, self.semantics, self._given = domain, semantics, layout
+        self._programs = OnDemand(count, read)
         self.sources: list[Program] = []
         self.chosen = np.zeros(count, np.intp)
 
@@ -44,6 +53,9 @@ class Packer(ABC):
 
     def pack(self, positions: np.ndarray) -> Programs:
         """Some of the programs, as NumPy arrays."""
+        return self._pack(positions).with_sources(self._programs, positions)
+
+    def _pack(self, positions: np.ndarray) -> Programs:
         lowered, places = self._distinct(positions)
         packed = pack_lowered(lowered, self.domain, self.semantics, self.layout)
         return jax.tree.map(lambda each: each[places], packed)

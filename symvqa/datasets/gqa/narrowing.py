@@ -167,9 +167,12 @@ class Narrower:
 
     def _pack(self, slots: int) -> Programs:
         domain = _narrow_domain(slots, *self._room)
-        lowered = [lower(_over(domain, each), self._semantics) for each in self._templates]
+        programs = tuple(_over(domain, template) for template in self._templates)
+        lowered = [lower(program, self._semantics) for program in programs]
         layout = replace(needed_layout(lowered, domain).rounded_up(), window=slots + 1)
-        return pack_lowered(lowered, domain, self._semantics, layout)
+        return pack_lowered(lowered, domain, self._semantics, layout).with_sources(
+            programs, np.arange(len(programs))
+        )
 
 
 class _Terms:

@@ -41,7 +41,7 @@ class GqaPacker(Packer):
         layout: Layout | None,
         place: Callable[[int], str],
     ) -> None:
-        super().__init__(len(programs), domain, semantics, layout)
+        super().__init__(len(programs), read, domain, semantics, layout)
         firsts: dict[Steps, int] = {}
         self._first = np.fromiter(map(firsts.setdefault, programs, range(len(programs))), np.intp)
         kinds: dict[Any, int] = {}

@@ -20,6 +20,7 @@ from symvqa.datasets.prefetch import cores, prefetched
 from symvqa.inference.result import Status
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.forms import ProgramLike
 from symvqa.models.perception.batches import given_images, named_batch
 from symvqa.models.perception.framing import Framer
 from symvqa.models.perception.network import PerceptionNetwork
@@ -27,7 +28,6 @@ from symvqa.models.photographs.checkpoint import FILES
 from symvqa.models.photographs.seeing import Photographs
 from symvqa.models.saving import DESCRIPTION, SHIPPED, domain_for
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.programs import ProgramLike
 
 _ACCELERATOR_BATCH = 32
 

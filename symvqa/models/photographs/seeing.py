@@ -18,6 +18,7 @@ from symvqa.datasets.images import ImageLike, read_image
 from symvqa.inference.result import Status
 from symvqa.language.domain import UNLISTED, Attribute, Concept, Domain
 from symvqa.language.errors import InputError
+from symvqa.language.forms import ProgramLike, checked
 from symvqa.language.ir import Program, walk
 from symvqa.models.perception.batches import given_images, named_batch
 from symvqa.models.photographs.attributes import describe
@@ -30,7 +31,6 @@ from symvqa.models.photographs.sight import Sight
 from symvqa.models.photographs.texts import Texts
 from symvqa.models.photographs.things import Names, Search, Thing
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.programs import ProgramLike, checked
 
 _REMEMBERED = 512
 """Encoded images, of 1.2 MB each."""

@@ -15,15 +15,16 @@ from jaxtyping import Array, Bool, Float, Int
 from symvqa.datasets.features import Things
 from symvqa.datasets.located import PATCH
 from symvqa.inference.answering import Answer, describe
+from symvqa.inference.batches import pack_steps
 from symvqa.inference.execute import execute
 from symvqa.inference.result import Result
-from symvqa.inference.steps import pack_steps
 from symvqa.language.errors import InputError
+from symvqa.language.forms import ProgramLike, checked
 from symvqa.language.ir import Program, Type
 from symvqa.models.reasoner.network import Described, Reasoner, gathered
 from symvqa.models.reasoner.weights import step_tokens
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.programs import ProgramLike, Programs, checked, pack_on_host
+from symvqa.vector.programs import Programs, pack_on_host
 
 T = TypeVar("T")
 

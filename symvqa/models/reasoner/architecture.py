@@ -21,13 +21,18 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
         features, embedding, memory: the sizes of an object's features, a concept's vector and the LSTMs.
     """
 
-    semantics: Literal["probabilistic", "additive", "minmax"] = "probabilistic"
+    semantics: Literal["meanfield", "additive", "minmax", "probabilistic"] = "meanfield"
     scoring: Literal["normalised", "unnormalised", "calibrated"] = "calibrated"
     weights: bool = False
     count: Literal["exact", "sum", "layer", "graph"] = "exact"
     features: _Size = 128
     embedding: _Size = 64
     memory: _Size = 16
+
+    def __post_init__(self) -> None:
+        # Models and runs that version 0.1.0 stored have `meanfield` under the name that it had there.
+        if self.semantics == "probabilistic":
+            msgspec.structs.force_setattr(self, "semantics", "meanfield")
 
 
 class Description(msgspec.Struct, frozen=True):

@@ -65,7 +65,7 @@ def attempt(
         if np.count_nonzero(rows[question, place]) <= _WORDIEST * len(each.tokens)
     ]
     scenes = scenes_of([each.scene for each in questions], parser.domain)
-    answers = run_all([each[2] for each in tried], scenes, np.array([each[0] for each in tried]))
+    answers = run_all([each[2] for each in tried], scenes, np.array([each[0] for each in tried]), "meanfield")
     rewards, spell = np.zeros(scores.shape), answer_spelling(parser.domain)
     for (question, place, _), answer in zip(tried, answers, strict=True):
         truth = spell(questions[question].answer)

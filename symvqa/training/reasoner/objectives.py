@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from symvqa.inference.batches import pack_steps
 from symvqa.inference.execute import execute
 from symvqa.inference.likelihood import log_likelihood
-from symvqa.inference.steps import pack_steps
 from symvqa.language.ir import Program, Type, scope
 from symvqa.models.reasoner.answering import Posed, in_chunks, learned_counts, setting
 from symvqa.models.reasoner.network import Described, Reasoner

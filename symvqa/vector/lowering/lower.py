@@ -35,7 +35,7 @@ def lower(
     program: Program, semantics: Semantics = SEMANTICS["meanfield"], step: Node | None = None
 ) -> Lowered:
     """Lower a program, or one of its steps as a program of its own that reads the whole one's weights."""
-    root, weights = step or program.root, _weights(program, semantics)
+    root, weights = step or program.root, semantics.weights_of(program)
     slots = {each: slot for slot, each in enumerate(program.steps) if _has_weight(each, semantics)}
     top = (
         LogitScope(program.domain, semantics, slots)
@@ -63,18 +63,6 @@ def is_defined(program: Program, semantics: Semantics) -> bool:
 
 def _has_weight(step: Node, semantics: Semantics) -> bool:
     return OPERATIONS[step.operation].weighted and (semantics.weighted or step.detail is not None)
-
-
-def _weights(program: Program, semantics: Semantics) -> tuple[float, ...]:
-    given = [each.detail if each.type is Type.SET else None for each in program.steps]
-    if not semantics.weighted and set(given) <= {None}:
-        return ()
-    weights = tuple(1.0 if each is None else each for each in given) or (1.0,)
-    if max(weights) > semantics.heaviest:
-        raise ProgramError(
-            f"under `{semantics.name}` a weight is at most {semantics.heaviest}, not {max(weights):g}"
-        )
-    return weights
 
 
 class _Scope:
