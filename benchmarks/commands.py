@@ -1,4 +1,7 @@
-"""Whole processes: `symvqa eval` on 150,000 questions beside a plain script, and the short commands."""
+"""Whole processes: `symvqa eval` on 150,000 questions beside a plain script, and the short commands.
+
+python benchmarks/commands.py [FOLDER [BASELINE]]
+"""
 
 import json
 import os
@@ -11,6 +14,7 @@ import time
 from pathlib import Path
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "clevr" / "val"
+BASELINE = DATA.parents[2] / "baselines" / "crisp.py"
 COPIES = 30
 
 
@@ -47,32 +51,6 @@ def write_varied(source, folder):
         (folder / f"{name}.json").write_text(json.dumps({name: records}))
 
 
-def plain_evaluation(folder):
-    """The baseline: `json.load`, then the reference interpreter on each question."""
-    import symvqa
-    from symvqa.language.answers import answer_text
-    from symvqa.language.crisp_scene import CrispScene
-    from symvqa.language.reference import Reference
-
-    start, domain = time.perf_counter(), symvqa.load_domain()
-    questions, scenes = (
-        json.loads((folder / f"{name}.json").read_text())[name] for name in ("questions", "scenes")
-    )
-    loaded = time.perf_counter() - start
-    worlds = {scene["image_filename"]: CrispScene.from_record(scene, domain) for scene in scenes}
-    right = 0
-    for question in questions:
-        outcome = Reference(symvqa.program_from_nodes(question["program"], domain))(
-            worlds[question["image_filename"]]
-        )
-        right += answer_text(outcome.answer) == answer_text(question["answer"])
-    print(
-        json.dumps(
-            {"count": len(questions), "accuracy": right / len(questions), "json.load": round(loaded, 1)}
-        )
-    )
-
-
 def measured(*command, runs=1):
     """The median seconds, the peak megabytes and the output of a Python process."""
     times = []
@@ -88,7 +66,7 @@ def measured(*command, runs=1):
     return statistics.median(times), usage.ru_maxrss / 1024, output
 
 
-def main(source):
+def main(source=DATA, baseline=BASELINE):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
@@ -101,21 +79,17 @@ def main(source):
         files = ("--questions", folder / "questions.json", "--scenes", folder / "scenes.json")
         evaluation = ("-m", "symvqa", "eval", *files, "--json")
         print(f"eval, the first time: {measured(*evaluation)[0]:.1f} s")
-        results = {
-            "eval": measured(*evaluation, runs=3),
-            "json.load and the reference": measured(__file__, "plain", folder),
-        }
-        for label, (elapsed, megabytes, output) in results.items():
-            summary = {key: value for key, value in json.loads(output).items() if key != "by_type"}
-            print(f"{label}: {elapsed:.1f} s, {megabytes:,.0f} MB, {summary}")
-        print(f"ratio: {results['json.load and the reference'][0] / results['eval'][0]:.1f}x")
+        script = (baseline, folder / "scenes.json", folder / "questions.json")
+        rounds = [(measured(*evaluation), measured(*script)) for _ in range(3)]
+        ours, theirs = (min(runs) for runs in zip(*rounds, strict=True))
+        print(f"eval: {ours[0]:.1f} s, {ours[1]:,.0f} MB, accuracy {json.loads(ours[2])['accuracy']}")
+        print(f"baseline: {theirs[0]:.1f} s, {theirs[1]:,.0f} MB, accuracy {float(theirs[2])}")
+        print(f"ratio: {theirs[0] / ours[0]:.1f}x")
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["write", source, folder]:
             write_varied(Path(source), Path(folder))
-        case ["plain", folder]:
-            plain_evaluation(Path(folder))
         case given:
-            main(Path(given[0]) if given else DATA)
+            main(*map(Path, given))

@@ -29,7 +29,7 @@ from symvqa.language.text import decode
 from symvqa.models.perception import architecture
 from symvqa.models.saving import describe_model
 from symvqa.training.config import read_config
-from symvqa.vector.programs import pack_on_host
+from symvqa.vector.packing.pack import pack_on_host
 from symvqa.vector.semantics import SEMANTICS
 
 ROOT = Path(__file__).resolve().parents[1]

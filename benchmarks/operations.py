@@ -41,7 +41,7 @@ SMALL = symvqa.load_domain(
 
 def microseconds(text, objects, batch):
     programs, scenes = (
-        symvqa.pack([text.replace("warmer", "larger")] * batch),
+        symvqa.pack([text.replace("warmer", "larger")] * batch, semantics="meanfield").specialised(),
         random_scenes(max(1, batch // 10), objects),
     )
     index = np.arange(batch) % len(scenes)
@@ -63,7 +63,7 @@ def distances(sharpness, count=20, objects=4):
         )
         every = list(worlds(scene))
         for row, program, found in zip(
-            totals, programs, symvqa.run(programs, scene, min_validity=0), strict=True
+            totals, programs, symvqa.run(programs, scene, semantics="meanfield", min_validity=0), strict=True
         ):
             truth = true_outcome(program, every)
             row += truth.validity * distance(found.distribution, truth.distribution), truth.validity

@@ -1,99 +1,129 @@
-"""The executor beside the reference interpreter, in one run."""
+"""The vector machine beside a plain crisp executor, in interleaved rounds of one run."""
 
 import dataclasses
-import itertools
 import json
+import runpy
 import time
 
 import jax
 import numpy as np
-from workload import arguments, hardware, load, noisy, seconds
+from workload import arguments, best_times, hardware, load, noisy
 
 import symvqa
-from symvqa.language.crisp_scene import CrispScene
-from symvqa.language.reference import Reference
-from symvqa.vector.lowering.lower import lower
-from symvqa.vector.programs import pack_lowered
 
-PUBLISHED_CRISP = 130_000
-"""Questions a second of NS-VQA's executor on two cores. The baseline is no less."""
+EXTENDED = [
+    "select(cube) | where(x => exist(relate(x, left) | filter(red))) | count",
+    "select(cube) | pick | query(color)",
+    "select(cube) | leftmost | query(color)",
+    "nearest(select(red), the(cube))",
+    "distinct(select(cube), color)",
+    "repeated(select(cube), color)",
+    "commonest(scene, color) == rarest(scene, color)",
+    "which(red: exist(select(red, cube)), blue: exist(select(blue)))",
+    "choose(the(cube), red, blue)",
+    "select(cube) | relate(left) | same(color) | count",
+]
 
 
-def reference_rate(folder, questions):
-    records = json.loads((folder / "scenes.json").read_text())["scenes"]
-    index = questions.scene_index(symvqa.read_scenes(records))
-    scenes = [CrispScene.from_record(record, questions.domain) for record in records]
-    pairs = [(Reference(program), scenes[at]) for program, at in zip(questions.programs, index, strict=True)]
-    return len(pairs) / seconds(lambda: sum(1 for run, scene in pairs if run(scene)))
+def baseline(given):
+    """A function that answers every question, and says how many there are."""
+    answer = runpy.run_path(str(given.baseline))["answer"]
+    scenes, questions = (
+        json.loads((given.data / f"{name}.json").read_text())[name] for name in ("scenes", "questions")
+    )
+    scenes = {scene["image_filename"]: scene for scene in scenes}
+    pairs = [(question["program"], scenes[question["image_filename"]]) for question in questions]
+    return lambda: len([answer(*pair) for pair in pairs])
+
+
+def arrays_of(crisp):
+    """What a user has: the attributes' logits, the relations as bools, and the mask."""
+    domain, concepts = crisp.domain, np.asarray(noisy(crisp).concepts)
+    logits = {attribute.name: concepts[..., attribute.columns] for attribute in domain.attributes[:-1]}
+    relations = {
+        relation.name: np.asarray(crisp.relations)[:, relation.index] > 0.5 for relation in domain.relations
+    }
+    return logits, relations, np.asarray(crisp.mask)
 
 
 @jax.jit
-def loss_and_gradient(logits, programs, scenes, targets, index):
-    def loss(logits):
-        return symvqa.loss(programs, dataclasses.replace(scenes, concepts=logits), targets, index)
-
-    return jax.value_and_grad(loss)(logits)
-
-
-def batched(programs, scenes, targets, index, baseline):
-    for size in (256, 1024, len(programs)):
-        parts = [slice(start, start + size) for start in range(0, len(programs) - size + 1, size)]
-        # A batch has the scenes of its own questions, as in training.
-        room = max(len(np.unique(index[part])) for part in parts)
-        batches = []
-        for part in parts:
-            used, places = np.unique(index[part], return_inverse=True)
-            own = scenes[np.pad(used, (0, room - len(used)), "edge")]
-            batches.append((programs[part], own, targets[part], jax.device_put(places)))
-        for name, call in (
-            ("forward", lambda p, s, _, i: symvqa.execute(p, s, i)),
-            ("forward and backward", lambda p, s, t, i: loss_and_gradient(s.concepts, p, s, t, i)),
-        ):
-            start = time.perf_counter()
-            jax.block_until_ready(call(*batches[0]))
-            first = time.perf_counter() - start
-            rate = (
-                size
-                * len(parts)
-                / seconds(lambda call=call, batches=batches: [call(*each) for each in batches], 3)
-            )
-            print(f"{name}, {size:,} at once: {rate:,.0f}/s, {rate / baseline:.1f}x ({first:.0f} s at first)")
+def forward(logits, weights, relations, mask, programs, targets, index):
+    return symvqa.execute(
+        programs, symvqa.Scenes.from_logits(logits, relations, mask=mask), index, weights=weights
+    )
 
 
-def single(questions, programs, scenes, index):
-    pairs = itertools.cycle([(programs[at], scenes[index[at]]) for at in range(50)])
-    print(f"one warm question: {seconds(lambda: symvqa.execute(*next(pairs)).distribution) * 1e6:.0f} us")
-    texts = {str(program): scenes[at] for program, at in zip(questions.programs[:1000], index, strict=False)}
-    # Nodes that are still alive would be found already built.
-    del questions.programs
-    symvqa.run("scene", scenes[0])
-    times = []
-    for text, scene in texts.items():
-        start = time.perf_counter()
-        symvqa.run(text, scene)
-        times.append((time.perf_counter() - start) * 1e3)
-    print(f"new text to its answer: median {np.median(times):.2f} ms, mean {np.mean(times):.2f} ms")
+@jax.jit
+def gradient(logits, weights, relations, mask, programs, targets, index):
+    def loss(logits, weights):
+        return symvqa.loss(
+            programs, symvqa.Scenes.from_logits(logits, relations, mask=mask), targets, index, weights=weights
+        )
+
+    return jax.value_and_grad(loss, (0, 1))(logits, weights)
+
+
+def batch_of(size, programs, targets, arrays, index):
+    """The first questions and their own scenes, as in training. A batch larger than the file repeats both."""
+    copy, at = np.divmod(np.arange(size), len(programs))
+    count = len(arrays[2])
+    used, places = np.unique(copy * count + index[at], return_inverse=True)
+    logits, relations, mask = jax.tree.map(lambda array: array[used % count], arrays)
+    weights = (
+        np.full((size, programs.layout.weights), 0.9, np.float32) if programs.semantics.weighted else None
+    )
+    return jax.device_put(
+        (logits, weights, relations, mask, programs[at], targets[at], places.astype(np.int32))
+    )
+
+
+def first_call(function, batch):
+    start = time.perf_counter(), time.process_time()
+    jax.block_until_ready(function(*batch))
+    return f"{time.perf_counter() - start[0]:.1f} s ({time.process_time() - start[1]:.1f} s of CPU)"
+
+
+def packing(questions):
+    texts = [str(program) for program in questions.programs]
+    forms = {"text": texts, "IR": questions.programs}
+    calls = {
+        name: lambda given=given: symvqa.pack(given, semantics="meanfield") for name, given in forms.items()
+    }
+    for name, took in best_times(
+        calls | {"a file's JSON": lambda: questions.pack("meanfield")}, 3, 1
+    ).items():
+        print(f"packing {name}: {len(texts) / took:,.0f}/s")
 
 
 def main():
-    folder = arguments(__doc__).parse_args().data
-    questions, crisp, index = load(folder)
-    count, scenes = len(questions), noisy(crisp).anonymous()
-    print(f"{count:,} questions on {len(scenes)} scenes; {hardware()}")
-    own = reference_rate(folder, questions)
-    baseline = max(own, PUBLISHED_CRISP)
-    print(f"reference: {own:,.0f}/s; baseline: {baseline:,.0f}/s")
-
-    programs, lowered = questions.pack(), [lower(each) for each in questions.programs]
-    for name, call in (
-        ("lowering", lambda: len([lower(each) for each in questions.programs])),
-        ("packing", lambda: pack_lowered(lowered, questions.domain, programs.semantics)),
-        ("a file's JSON to packed programs, in bulk", questions.pack),
-    ):
-        print(f"{name}: {count / seconds(call):,.0f}/s")
-    del lowered
-    single(questions, programs, scenes, index)
-    batched(programs, scenes, symvqa.encode(programs, questions.answers), index, baseline)
+    parser = arguments(__doc__)
+    parser.add_argument("--batch", type=int, nargs="+", default=[1024, 256])
+    parser.add_argument(
+        "--extended", action="store_true", help="also compile the extended operations' gradient"
+    )
+    given = parser.parse_args()
+    (questions, crisp, index), peer = load(given.data), baseline(given)
+    arrays, plain = arrays_of(crisp), questions.pack("meanfield")
+    weighted, targets = questions.pack("meanfield", weighted=True), symvqa.encode(plain, questions.answers)
+    print(f"{len(questions):,} questions on {len(crisp)} scenes; {hardware()}")
+    packing(questions)
+    for size in given.batch:
+        calls = {}
+        for label, programs in (("", plain), (" with weights", weighted))[: 1 + (size == given.batch[0])]:
+            batch = batch_of(size, programs, targets, arrays, index)
+            for name, function in (("value and gradient", gradient), ("forward", forward)):
+                print(f"{name}{label}, {size:,} at once, the first time: {first_call(function, batch)}")
+                calls[name + label] = lambda function=function, batch=batch: function(*batch)
+        times = best_times(calls | {"baseline": peer})
+        rate = len(questions) / times.pop("baseline")
+        print(f"baseline: {rate:,.0f}/s")
+        for name, took in times.items():
+            print(f"{name}, {size:,} at once: {size / took:,.0f}/s, {size / took / rate:.2f}x", flush=True)
+    if given.extended:
+        programs = symvqa.pack(EXTENDED, semantics="meanfield")
+        targets = dataclasses.replace(targets[: len(EXTENDED)], code=np.zeros(len(EXTENDED), np.int32))
+        batch = batch_of(256, programs, targets, arrays, index)
+        print(f"the first gradient with `where` and the extended operations: {first_call(gradient, batch)}")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,12 @@
-"""The executor's rate on one device and on a mesh of them all, beside the reference interpreter.
+"""The vector machine's rate on one device and on a mesh of them all, beside a plain crisp executor.
 
-    [JAX_NUM_CPU_DEVICES=2] python benchmarks/throughput.py [--batch 1024 65536] [--gradient]
-
-A batch has the first questions and their scenes. One that is larger than the file repeats both.
+[JAX_NUM_CPU_DEVICES=2] python benchmarks/throughput.py [--batch 1024 65536] [--gradient]
 """
 
 import jax
-import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from speed import PUBLISHED_CRISP, loss_and_gradient, reference_rate
-from workload import arguments, hardware, load, noisy, seconds
+from speed import arrays_of, baseline, batch_of, forward, gradient
+from workload import arguments, best_times, hardware, load
 
 import symvqa
 
@@ -19,32 +16,27 @@ def main():
     parser.add_argument("--batch", type=int, nargs="+", default=[1024, 65536])
     parser.add_argument("--gradient", action="store_true", help="also time the loss and its gradient")
     given = parser.parse_args()
-    questions, crisp, index = load(given.data)
-    programs, scenes = questions.pack(), noisy(crisp).anonymous()
-    targets, own = symvqa.encode(programs, questions.answers), reference_rate(given.data, questions)
-    baseline = max(own, PUBLISHED_CRISP)
-    print(f"{hardware()}; reference: {own:,.0f}/s; baseline: {baseline:,.0f}/s")
-    calls = {"forward": lambda p, s, _, i: symvqa.execute(p, s, i)}
-    if given.gradient:
-        calls["forward and backward"] = lambda p, s, t, i: loss_and_gradient(s.concepts, p, s, t, i)
+    (questions, crisp, index), peer = load(given.data), baseline(given)
+    programs, arrays = questions.pack("meanfield"), arrays_of(crisp)
+    targets = symvqa.encode(programs, questions.answers)
+    functions = {"forward": forward} | ({"value and gradient": gradient} if given.gradient else {})
+    print(hardware())
     for size in given.batch:
-        copy, at = np.divmod(np.arange(size), len(programs))
-        used, places = np.unique(copy * len(scenes) + index[at], return_inverse=True)
+        calls = {"baseline": peer}
         for count in sorted({1, jax.device_count()}):
             mesh = Mesh(jax.devices()[:count], "questions")
             divided, whole = (
-                NamedSharding(mesh, each) for each in (PartitionSpec("questions"), PartitionSpec())
+                NamedSharding(mesh, spec) for spec in (PartitionSpec("questions"), PartitionSpec())
             )
             batch = jax.device_put(
-                (programs[at], scenes[used % len(scenes)], targets[at], places.astype(np.int32)),
-                (divided, whole, divided, divided),
+                batch_of(size, programs, targets, arrays, index), (whole, None, whole, whole, *[divided] * 3)
             )
-            for name, call in calls.items():
-                rate = size / seconds(lambda call=call, batch=batch: call(*batch), 2)
-                print(
-                    f"{name}, {size:,} at once, devices: {count}: {rate:,.0f}/s, {rate / baseline:.1f}x",
-                    flush=True,
-                )
+            for name, function in functions.items():
+                calls[f"{name}, devices: {count}"] = lambda function=function, batch=batch: function(*batch)
+        times = best_times(calls, 5, 3)
+        rate = len(questions) / times.pop("baseline")
+        for name, took in times.items():
+            print(f"{size:,} at once, {name}: {size / took:,.0f}/s, {size / took / rate:.1f}x", flush=True)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import numpy as np
 import symvqa
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+BASELINE = DATA.with_name("baselines") / "crisp.py"
 
 
 def arguments(description):
@@ -23,6 +24,7 @@ def arguments(description):
         default=DATA / "clevr" / "val",
         help="a folder with questions.json and scenes.json",
     )
+    parser.add_argument("--baseline", type=Path, default=BASELINE, help="a plain crisp executor, as a script")
     return parser
 
 
@@ -66,6 +68,18 @@ def seconds(function, budget=1.0):
         jax.block_until_ready(function())
         times.append(time.perf_counter() - start)
     return float(np.median(times))
+
+
+def best_times(calls, rounds=10, repeats=5):
+    """Each call's least time. They take turns, so that a slow spell of the machine falls on all alike."""
+    times = dict.fromkeys(calls, np.inf)
+    for _ in range(rounds):
+        for name, call in calls.items():
+            for _ in range(repeats):
+                start = time.perf_counter()
+                jax.block_until_ready(call())
+                times[name] = min(times[name], time.perf_counter() - start)
+    return times
 
 
 def hardware():

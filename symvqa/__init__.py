@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from symvqa.models.perception.seeing import load_perception
     from symvqa.scenes.scenes import Scenes
     from symvqa.vector.layout import Layout
-    from symvqa.vector.programs import Programs, pack
+    from symvqa.vector.packing.pack import pack
+    from symvqa.vector.programs import Programs
     from symvqa.vector.semantics import Semantics, sampled
 
 _HOMES = {
@@ -41,7 +42,8 @@ _HOMES = {
     "inference.execute": "execute",
     "vector.layout": "Layout",
     "inference.likelihood": "log_likelihood loss",
-    "vector.programs": "Programs pack",
+    "vector.packing.pack": "pack",
+    "vector.programs": "Programs",
     "inference.result": "Result Status",
     "scenes.scenes": "Scenes",
     "inference.scoring": "score_scenes",

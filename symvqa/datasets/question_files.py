@@ -14,8 +14,7 @@ import jax
 import msgspec
 import numpy as np
 
-from symvqa.datasets.bulk.filling import TemplatePacker
-from symvqa.datasets.bulk.packer import Packer
+from symvqa.datasets.clevr_calls import calls_of_records
 from symvqa.datasets.clevr_programs import program_from_nodes, program_from_tokens
 from symvqa.datasets.files import PathLike, shown
 from symvqa.datasets.gqa.entries import has_questions
@@ -27,10 +26,13 @@ from symvqa.language.checker import parse
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, located
+from symvqa.language.forms import OnDemand
 from symvqa.language.ir import Program
 from symvqa.scenes.scenes import Image, Scenes
 from symvqa.vector.layout import Layout
-from symvqa.vector.programs import Programs, pack
+from symvqa.vector.packing.pack import pack
+from symvqa.vector.packing.packer import Packer
+from symvqa.vector.programs import Programs
 from symvqa.vector.semantics import Semantics, find_semantics
 
 _CAPITAL_KEY = re.compile(rb'"[a-z_]*[A-Z]\w*"(?=\s*:)')
@@ -136,10 +138,20 @@ class Questions:
         weighted: bool = False,
     ) -> Packer:
         """What packs any of these questions on demand, for files too large to pack whole."""
-        nodes = [record.program for record in self.records]
-        return TemplatePacker(
-            nodes, self.program, self.domain, find_semantics(semantics, weighted), layout, self.place
+        programs, chosen = OnDemand(len(self), self.program), find_semantics(semantics, weighted)
+        return Packer(
+            programs,
+            self.domain,
+            chosen,
+            layout,
+            self.place,
+            calls=lambda: calls_of_records(self.records, self.domain),
+            like=self._like(),
         )
+
+    def _like(self) -> np.ndarray | None:
+        """As a `Packer` takes it, for a format whose programs are too many to read beforehand."""
+        return None
 
     def pack(
         self,
@@ -148,7 +160,7 @@ class Questions:
         *,
         weighted: bool = False,
     ) -> Programs:
-        """The same as `pack(questions.programs)`, and many times quicker."""
+        """The same as `pack(questions.programs)`, without reading each program by itself."""
         if self.domain.open and any(each.may_have_new_words for each in self.records):
             return pack(self.programs, self.domain, semantics=semantics, layout=layout, weighted=weighted)
         return jax.device_put(self.packer(semantics, layout, weighted=weighted).pack(np.arange(len(self))))

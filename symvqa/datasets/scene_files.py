@@ -30,6 +30,8 @@ from symvqa.scenes.geometry import centres
 from symvqa.scenes.numbers import are_usable, as_probabilities
 from symvqa.scenes.scenes import Image, Scenes
 
+_PADDED_PAIRS = 2**26
+
 
 class SceneFile:
     """A file's scenes, each made into arrays when it is asked for.
@@ -98,6 +100,16 @@ class SceneFile:
         read = scenes_with_parts if self._nested else self.words.scenes if self.words else scenes_from_records
         return read(self.placed(positions), self.domain, slots)
 
+    def check_padding(self) -> None:
+        """Refuses one batch of all the scenes if it would be large, and nearly all padding."""
+        pairs = np.array(self.slots, float) ** 2
+        if (padded := len(pairs) * pairs.max()) > max(_PADDED_PAIRS, 16 * pairs.sum()):
+            raise InputError(
+                f"{self.name}: scenes[{pairs.argmax()}] needs {max(self.slots):,} object slots, and padding "
+                f"all {len(pairs):,} scenes to that takes {padded * 4 / 1e9:.1f} GB for each relation; "
+                "read it apart from the others, as `symvqa run` and `symvqa eval` do"
+            )
+
     def placed(self, positions: Sequence[int]) -> dict[str, Any]:
         """Some records, each under the place that errors give."""
         return {f"{self.name}: scenes[{position}]": self.records[position] for position in positions}
@@ -162,6 +174,8 @@ def read_scenes(
     Scenes(shape=(1,), objects=10, domain='clevr')
     """
     file = SceneFile(source, domain, numbering)
+    if slots is None:
+        file.check_padding()
     return file.scenes(range(len(file.records)), slots).on_device()
 
 

@@ -18,6 +18,7 @@ from symvqa.language.domain import Domain
 from symvqa.language.ir import Program, Type
 from symvqa.scenes.scenes import Image, Scenes
 from symvqa.scenes.sharding import on_all_devices
+from symvqa.vector.packing.groups import Group
 from symvqa.vector.programs import Programs
 from symvqa.vector.semantics import Semantics, find_semantics
 
@@ -50,11 +51,12 @@ class SceneSource(Protocol):
 
 
 class _Batch(NamedTuple):
-    """Some questions' positions, and each one's place among the scenes."""
+    """Some questions' positions, and each one's place among the scenes, and how many there is room for."""
 
     positions: np.ndarray
     scenes: Scenes
     places: np.ndarray
+    lanes: int
 
 
 class Ran(NamedTuple):
@@ -118,41 +120,48 @@ def run_questions(
                 result = _execute(programs, narrow, None, semantics)
                 keep(batch, result, map(narrower.answer, result.answers(), batch.tolist(), ranked))
         pending = pending[~narrower.narrow]
-    for batch, some, places in _batches(pending, index, scenes):
-        spare = _QUESTIONS * len(some) // _SCENES - len(batch)
-        programs = packer.pack(np.pad(batch, (0, spare), "edge"))
-        places = np.pad(places.astype(np.int32), (0, spare), constant_values=-1)
-        result = _execute(programs, some, places, semantics)
-        keep(batch, result, result.answers())
+    slots = np.array(scenes.slots)[index]
+    for group in packer.groups(pending, slots):
+        for batch, some, places, lanes in _batches(group.members, index, scenes, group):
+            programs = packer.pack(np.pad(batch, (0, lanes - len(batch)), "edge"), group.layout)
+            places = np.pad(places.astype(np.int32), (0, lanes - len(batch)), constant_values=-1)
+            result = _execute(programs, some, places, semantics)
+            keep(batch, result, result.answers())
     names = np.array([each.name.lower() for each in Status], object)
     return Ran(answers, names[statuses], confidences, packer.sources, packer.chosen.tolist())
 
 
-def _by_size(positions: np.ndarray, index: np.ndarray, file: SceneSource) -> Iterator[tuple[int, np.ndarray]]:
+def _by_size(
+    positions: np.ndarray, index: np.ndarray, file: SceneSource, loops: int = 0
+) -> Iterator[tuple[int, np.ndarray]]:
     """Some questions, by the size that their scenes are padded to and then by scene."""
     slots = np.array(file.slots)[index[positions]]
     sizes = np.unique(slots).tolist()
     for size, larger in pairwise([*sizes, 0]):
         own = slots == size
-        if larger and own.sum() * larger**2 < _PAIRS_IN_A_TRACE:
+        if larger and not loops and own.sum() * larger**2 < _PAIRS_IN_A_TRACE:
             slots[own] = larger
         else:
             yield size, positions[own][np.argsort(index[positions[own]], kind="stable")]
 
 
-def _batches(positions: np.ndarray, index: np.ndarray, file: SceneSource) -> Iterator[_Batch]:
-    for size, pending in _by_size(positions, index, file):
+def _batches(
+    positions: np.ndarray, index: np.ndarray, file: SceneSource, group: Group | None = None
+) -> Iterator[_Batch]:
+    for size, pending in _by_size(positions, index, file, group.layout.loops if group else 0):
         # Every batch has the same shapes, whatever the files, so that one cached compilation serves them all.
         room = max(1, min(_SCENES, _RELATION_FLOATS // (size**2 * max(1, len(file.domain.relations)))))
+        lanes = min(_QUESTIONS * room // _SCENES, group.lanes if group else _QUESTIONS)
+        room = min(room, lanes)
         while pending.size:
-            batch = pending[: _QUESTIONS * room // _SCENES]
+            batch = pending[:lanes]
             used, places = np.unique(index[batch], return_inverse=True)
             batch, places, pending = (
                 batch[places < room],
                 places[places < room],
                 pending[(places < room).sum() :],
             )
-            yield _Batch(batch, _padded(file.scenes(used[:room].tolist(), size), room), places)
+            yield _Batch(batch, _padded(file.scenes(used[:room].tolist(), size), room), places, lanes)
 
 
 def _execute(programs: Programs, scenes: Scenes, index: np.ndarray | None, semantics: Semantics) -> Result:
@@ -171,7 +180,7 @@ def _ask(
     confidences = np.zeros(len(questions), np.float32)
     kinds: dict[Any, tuple[int, Program | None]] = {}
     chosen = [0] * len(questions)
-    for batch, scenes, places in batches:
+    for batch, scenes, places, _ in batches:
         readings = read([questions.records[each].question or "" for each in batch])
         with on_all_devices():
             replies = reply(readings, scenes, places, _simplest(semantics, scenes))

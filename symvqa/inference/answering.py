@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike
 
 
+_MANY_PROGRAMS = 256
+"""Past so many, programs run in batches of like ones, so that one outlier does not size them all."""
+
 _LANES_FOR_A_CIRCUIT = 2048
 """One program on so many scenes is worth a compilation."""
 
@@ -104,9 +107,15 @@ def run(
         programs = [own[place] for place in lanes.program.tolist()]
         least = np.broadcast_to(min_validity, lanes.shape).ravel()
         result = exact_results(programs, scenes, lanes.scene, rows, least, key).reshape(lanes.shape)
+    elif _MANY_PROGRAMS < len(own) == len(lanes.program) and weights is None and not np.ndim(min_validity):
+        from symvqa.inference.batches import execute_in_batches
+
+        result = execute_in_batches(own, scenes.flat(), lanes.scene, chosen, min_validity, None, key).reshape(
+            lanes.shape
+        )
     else:
         from symvqa.inference.execute import execute
-        from symvqa.vector.programs import pack_on_host
+        from symvqa.vector.packing.pack import pack_on_host
 
         packed = pack_on_host(own, chosen)
         packed = packed.reshape(()) if single else packed

@@ -11,7 +11,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from symvqa.language.domain import Domain
-from symvqa.vector.instructions import Module
+from symvqa.vector.baselines.instructions import Module
 
 Scoring = Literal["normalised", "unnormalised", "calibrated"]
 

@@ -14,7 +14,6 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.joining import example_keys
 from symvqa.datasets.question_files import Question, Questions, read_questions
 from symvqa.inference.targets import answer_code
@@ -24,6 +23,7 @@ from symvqa.language.errors import InputError
 from symvqa.language.ir import Program
 from symvqa.scenes.scenes import Image
 from symvqa.vector.lowering.lower import is_defined
+from symvqa.vector.packing.packer import Packer
 from symvqa.vector.programs import Programs
 from symvqa.vector.semantics import SEMANTICS, Semantics
 
@@ -126,7 +126,8 @@ class QuestionBank:
         parts = [each.only(np.flatnonzero(own).tolist()) for each, own in zip(parts, runs, strict=True)]
         owners, self.left_out = owners[np.concatenate(runs)], np.count_nonzero(~np.concatenate(runs))
         self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
-        self._packers = _with_one_layout(list(packers), parts, semantics)
+        # With one layout, a batch can mix files.
+        self._packers, self._layout = packers, reduce(or_, (packer.layout for packer in packers))
         self._codes = np.concatenate([_codes(*pair) for pair in zip(parts, self._packers, strict=True)])
         self._usable = np.flatnonzero(~np.concatenate([each.points_at_objects() for each in self._packers]))
         self.misfits = np.count_nonzero(self._codes[self._usable] == _MISFIT)
@@ -159,9 +160,12 @@ class QuestionBank:
     def _packed(self, questions: np.ndarray) -> Programs:
         parts = self._starts.searchsorted(questions, "right") - 1
         packed = [
-            self._packers[each].pack(questions[parts == each] - self._starts[each])
-            for each in np.unique(parts)
+            self._packers[part].pack(questions[parts == part] - self._starts[part], self._layout)
+            for part in np.unique(parts)
         ]
+        if (grown := reduce(or_, (programs.layout for programs in packed))) != self._layout:
+            self._layout = grown
+            return self._packed(questions)
         order = np.argsort(np.argsort(parts, kind="stable"))
         return (
             packed[0]
@@ -189,17 +193,6 @@ def _runnable(
     if not (runs := np.array([is_defined(each, semantics) for each in packer.sources])[packer.chosen]).any():
         raise InputError(f"{file[0]}: `{semantics.name}` can run none of its programs")
     return questions.only(np.flatnonzero(runs).tolist()).packer(semantics), runs
-
-
-def _with_one_layout(packers: list[Packer], parts: list[Questions], semantics: Semantics) -> list[Packer]:
-    """So that a batch can mix files."""
-    layout = reduce(or_, (each.layout for each in packers))
-    for at, packer in enumerate(packers):
-        if packer.packed is None:
-            packer.layout = layout
-        elif packer.layout != layout:
-            packers[at] = parts[at].packer(semantics, layout)
-    return packers
 
 
 def _codes(questions: Questions, packer: Packer) -> np.ndarray:

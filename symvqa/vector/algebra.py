@@ -11,10 +11,10 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from symvqa.scenes.numbers import IMPOSSIBLE
-from symvqa.vector.reductions import conjunction, greatest, largest, matched, total
+from symvqa.vector.xla import largest, matched, product, total
 
 Weight = Float[Array, "..."]
 """A probability in an algebra's own form."""
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 # Dividing by less, or taking the logarithm of less, could overflow float32 in the gradient.
-_LEAST_DIVISOR, _LEAST_LOGARITHM = 1e-15, 1e-30
+_LEAST_DIVISOR, LEAST_LOGARITHM = 1e-15, 1e-35
 
 
 class Chance(NamedTuple):
@@ -48,20 +48,18 @@ class Chance(NamedTuple):
 class Algebra(abc.ABC):
     """A semiring of weights, and how many sides of a `Chance` a register holds."""
 
-    sides: int
+    sides: ClassVar[int]
     zero: ClassVar[Any]
     one: ClassVar[Any]
-
-    @property
-    def tied(self) -> bool:
-        """Whether a stored chance has two sides, of which only one needs to be sent a gradient."""
-        return False
 
     @abc.abstractmethod
     def times(self, left: Weight, right: Weight) -> Weight: ...
 
     @abc.abstractmethod
-    def plus(self, left: Weight, right: Weight) -> Weight: ...
+    def plus(self, *terms: Weight) -> Weight: ...
+
+    @abc.abstractmethod
+    def minus(self, whole: Weight, part: Weight) -> Weight: ...
 
     @abc.abstractmethod
     def over(self, left: Weight, right: Weight) -> Weight:
@@ -86,7 +84,48 @@ class Algebra(abc.ABC):
     def of_plain(self, probabilities: Float[Array, "..."]) -> Weight: ...
 
     @abc.abstractmethod
-    def of_logit(self, logits: Float[Array, "..."]) -> Weight: ...
+    def to_chance(self, weights: Weight) -> Chance:
+        """The plain probabilities of an event and of its opposite."""
+
+    @abc.abstractmethod
+    def of_chance(self, plain: Chance) -> Weight:
+        """The weight of an event, from the plain probabilities of it and of its opposite."""
+
+    def opposite(self, weights: Weight) -> Weight:
+        return self.minus(jnp.float32(self.one), weights)
+
+    def sharpened(self, chance: Chance) -> Chance:
+        """With a nearly certain side taken from the other, since a sum rounds its distance from 1 away."""
+        if self.sides == 1:
+            return chance
+
+        def sharp(side: Weight, opposite: Weight) -> Weight:
+            rest = self.plain(opposite)
+            return jnp.where(rest < 0.01, self.of_chance(Chance(1 - rest, rest)), side)
+
+        return Chance(sharp(*chance), sharp(*~chance))
+
+    def negated_if(self, negated: Int[Array, "..."], rows: Weight) -> Weight:
+        """Of registers that hold one side. Arithmetic vectorises here, where a choice does not."""
+        flip = negated.astype(jnp.float32)
+        return flip + (1 - 2 * flip) * rows
+
+    def meet(self, left: Weight, right: Weight) -> Weight:
+        """That two independent events both hold."""
+        return self.times(left, right)
+
+    def conjoined(self, weights: Weight, axis: int) -> Weight:
+        """That independent events all hold."""
+        return self.product(weights, axis)
+
+    def conjoined_plain(self, plain: Chance, axis: int) -> Weight:
+        """The same, from plain probabilities."""
+        return self.conjoined(plain.yes, axis)
+
+    def relaxed(self, plain: Chance, applies: Float[Array, "..."]) -> Chance:
+        """That an event holds or else does not matter, given that it `applies`. All are plain."""
+        applies = matched(applies, plain.yes)
+        return Chance(1 - applies + applies * plain.yes, applies * plain.no)
 
     def store(self, chance: Chance) -> Weight:
         """A chance as one array, with its sides along the first axis."""
@@ -106,7 +145,7 @@ class Algebra(abc.ABC):
         """The conjunction of independent events."""
 
         def pair(a: Chance, b: Chance) -> Chance:
-            yes = self.times(a.yes, b.yes)
+            yes = self.meet(a.yes, b.yes)
             return Chance(yes, self.plus(a.no, self.times(a.yes, b.no)) if self.sides == 2 else 1 - yes)
 
         return functools.reduce(pair, chances)
@@ -127,31 +166,27 @@ class Algebra(abc.ABC):
     def sum_of_others(self, weights: Weight, axis: int = -1) -> Weight:
         """At each place of an axis, the sum of all the other places."""
         whole = matched(jnp.expand_dims(self.sum(weights, axis), axis), weights)
-        if self.sides == 1:
-            return whole - weights
         # Taking a weight from the whole cancels only when it is the largest, so that one is left out instead.
         top = largest(weights, axis)
         lesser = self.only(~top, weights)
-        return jnp.where(
-            top, matched(jnp.expand_dims(self.sum(lesser, axis), axis), top), self._without(whole, lesser)
-        )
-
-    @abc.abstractmethod
-    def _without(self, whole: Weight, part: Weight) -> Weight:
-        """The difference, for a part that is at most half of the whole."""
+        rest = matched(jnp.expand_dims(self.sum(lesser, axis), axis), top)
+        return jnp.where(top, rest, self.minus(whole, lesser))
 
 
 @dataclass(frozen=True)
 class Linear(Algebra):
-    """Plain probabilities."""
+    """Plain probabilities. It is the quickest, and its error is absolute, about 1e-7, which suits answers."""
 
-    zero, one = 0.0, 1.0
+    sides, zero, one = 1, 0.0, 1.0
 
     def times(self, left: Weight, right: Weight) -> Weight:
         return matched(left, right) * matched(right, left)
 
-    def plus(self, left: Weight, right: Weight) -> Weight:
-        return left + right
+    def plus(self, *terms: Weight) -> Weight:
+        return functools.reduce(jnp.add, terms)
+
+    def minus(self, whole: Weight, part: Weight) -> Weight:
+        return whole - part
 
     def over(self, left: Weight, right: Weight) -> Weight:
         usable = right > _LEAST_DIVISOR
@@ -161,7 +196,7 @@ class Linear(Algebra):
         return total(weights, axis)
 
     def product(self, weights: Weight, axis: int = -1) -> Weight:
-        return conjunction(weights, weights, axis)[0]
+        return product(weights, axis)
 
     def log(self, weights: Weight) -> Float[Array, "..."]:
         return safe_log(weights)
@@ -175,117 +210,42 @@ class Linear(Algebra):
     def of_plain(self, probabilities: Float[Array, "..."]) -> Weight:
         return probabilities
 
-    def of_logit(self, logits: Float[Array, "..."]) -> Weight:
-        # Unlike that of `jax.nn.sigmoid`, this gradient does not round to zero for a large logit.
-        positive = logits >= 0
-        small = jnp.exp(jnp.where(positive, -logits, logits))
-        return jnp.where(positive, 1, small) / (1 + small)
+    def to_chance(self, weights: Weight) -> Chance:
+        return Chance(weights, 1 - weights)
 
-    def store(self, chance: Chance) -> Weight:
-        # Either side's gradient stands for both, so it is sent to the lesser one, which has the precision.
-        lesser = jnp.where(chance.yes <= chance.no, chance.yes, -chance.no)
-        return super().store(tie(*chance, lesser) if self.tied else chance)
+    def of_chance(self, plain: Chance) -> Weight:
+        return plain.yes
 
     def all(self, chances: Chance, axis: int = -1) -> Chance:
-        every = conjunction(*chances, axis)
-        return Chance(every[0], every[1] if self.sides == 2 else 1 - every[0])
-
-    @property
-    def tied(self) -> bool:
-        return self.sides == 2
-
-    def _without(self, whole: Weight, part: Weight) -> Weight:
-        return whole - part
+        return self.to_chance(self.conjoined(chances.yes, axis))
 
 
 @dataclass(frozen=True)
-class Logarithmic(Algebra):
-    """Logarithms, which neither underflow nor lose the gradient of a very unlikely answer."""
+class Fuzzy(Linear):
+    """Degrees of truth that meet by a t-norm. "Or" and "any" follow by De Morgan's laws."""
 
-    zero, one = IMPOSSIBLE, 0.0
+    conjunction: Callable[[Weight, Weight], Weight]
 
-    def times(self, left: Weight, right: Weight) -> Weight:
-        return jnp.maximum(left + right, IMPOSSIBLE)
+    def meet(self, left: Weight, right: Weight) -> Weight:
+        return self.conjunction(*jnp.broadcast_arrays(left, right))
 
-    def plus(self, left: Weight, right: Weight) -> Weight:
-        return jnp.logaddexp(left, right)
+    def conjoined(self, weights: Weight, axis: int) -> Weight:
+        # By halves, so that the code grows with the logarithm of the number of objects.
+        yes = jnp.moveaxis(weights, axis, 0)
+        while half := len(yes) // 2:
+            yes = jnp.concatenate([self.conjunction(yes[:half], yes[half : 2 * half]), yes[2 * half :]])
+        return yes[0]
 
-    def over(self, left: Weight, right: Weight) -> Weight:
-        return self.only((left > IMPOSSIBLE / 2) & (right > IMPOSSIBLE / 2), left - right)
-
-    def sum(self, weights: Weight, axis: int = -1) -> Weight:
-        top = greatest(weights, axis)
-        return jnp.log(total(jnp.exp(weights - top), axis)) + top.squeeze(axis)
-
-    def product(self, weights: Weight, axis: int = -1) -> Weight:
-        return jnp.maximum(total(weights, axis), IMPOSSIBLE)
-
-    def log(self, weights: Weight) -> Float[Array, "..."]:
-        return weights
-
-    def plain(self, weights: Weight) -> Float[Array, "..."]:
-        return jnp.exp(jnp.minimum(weights, 1))
-
-    def of_log(self, logarithms: Float[Array, "..."]) -> Weight:
-        return jnp.maximum(logarithms, IMPOSSIBLE)
-
-    def of_plain(self, probabilities: Float[Array, "..."]) -> Weight:
-        return safe_log(probabilities)
-
-    def of_logit(self, logits: Float[Array, "..."]) -> Weight:
-        return jax.nn.log_sigmoid(logits)
-
-    def all(self, chances: Chance, axis: int = -1) -> Chance:
-        # It fails at the first one that does.
-        failing = self.times(
-            chances.no,
-            lax.pad(
-                jnp.cumsum(chances.yes, axis),
-                jnp.float32(0),
-                [
-                    (1, -1, 0) if each == axis % chances.yes.ndim else (0, 0, 0)
-                    for each in range(chances.yes.ndim)
-                ],
-            ),
-        )
-        return Chance(self.product(chances.yes, axis), self.sum(failing, axis))
-
-    def _without(self, whole: Weight, part: Weight) -> Weight:
-        return whole + jnp.log1p(-jnp.exp(jnp.minimum(part - whole, -0.5)))
+    def relaxed(self, plain: Chance, applies: Float[Array, "..."]) -> Chance:
+        return self.either(~self.to_chance(applies), plain)
 
 
-@dataclass(frozen=True)
-class Logits(Logarithmic):
-    """Distributions are logarithms, and a row is one side of logits, as under `additive` and `minmax`.
-
-    Attributes:
-        training: whether to keep soft what those methods harden when they answer.
-    """
-
-    training: bool = False
-
-
-DIRECT = Linear(sides=1)
-"""The quickest. Its error is absolute, about 1e-7, which suits answers."""
-
-PAIRED = Linear(sides=2)
-"""Its error is relative, until products underflow, which suits most likelihoods."""
-
-LOGARITHMIC = Logarithmic(sides=2)
-
-
-@jax.custom_jvp
-def tie(yes: Weight, no: Weight, change: Weight) -> Chance:
-    """Probabilities that add up to one, and that vary as `change` does and against it."""
-    return Chance(yes, no)
-
-
-tie.defjvp(lambda values, tangents: (tie(*values), Chance(tangents[2], -tangents[2])))
+LINEAR = Linear()
 
 
 def safe_log(probabilities: Float[Array, "..."]) -> Float[Array, "..."]:
     """The logarithm, with a finite value and no gradient at zero."""
-    usable = probabilities > _LEAST_LOGARITHM
+    usable = probabilities > LEAST_LOGARITHM
     return jnp.where(usable, jnp.log(jnp.where(usable, probabilities, 1)), IMPOSSIBLE)
 
 

@@ -1,22 +1,24 @@
-"""A flat batch of scenes as checked and normalised chances, and the crisp worlds that they stand for."""
+"""A flat batch of scenes as normalised chances, and the crisp worlds that they stand for."""
 
 from __future__ import annotations
 
-from functools import reduce
-from typing import NamedTuple
+from collections import defaultdict
+from dataclasses import replace
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from symvqa.language.domain import Domain
+from symvqa.language.domain import Attribute, Domain
 from symvqa.language.limits import TOLERANCE
+from symvqa.scenes.batch import bucket
 from symvqa.scenes.numbers import IMPOSSIBLE
-from symvqa.scenes.promotion import usual_promotion
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.algebra import DIRECT, Algebra, Chance
-from symvqa.vector.reductions import greatest, largest, total
+from symvqa.vector.algebra import LINEAR, Algebra, Chance, safe_log
+from symvqa.vector.logarithms import faint_exp
+from symvqa.vector.xla import greatest, largest, matched, stored, total
 
 
 class Beliefs(NamedTuple):
@@ -27,64 +29,143 @@ class Beliefs(NamedTuple):
     attributes: list[Chance]
     """`[values, scenes * objects]`"""
     relations: Chance
-    """`[scenes, relations, objects * objects]`"""
+    """`[scenes, relations, objects * objects]`, as plain probabilities under any algebra."""
 
 
-@usual_promotion()
-def read_beliefs(algebra: Algebra, scenes: Scenes) -> tuple[Beliefs, Bool[Array, " scenes"]]:
-    """The chances, and for each scene whether its numbers are usable. Those that are not do no harm."""
-    count, there = len(scenes), scenes.mask.ravel()
-    faults = [~jnp.isfinite(scenes.positions.reshape(count, -1))]
+def in_memory(scenes: Scenes) -> Scenes:
+    """Otherwise XLA assembles them from the caller's arrays again in each loop that reads them."""
+    return replace(scenes, concepts=stored(scenes.concepts), relations=stored(scenes.relations))
 
-    def cleaned(numbers: Array) -> Array:
-        numbers = jnp.where(fine(numbers), numbers, 0)
-        return jnp.clip(numbers, IMPOSSIBLE, -IMPOSSIBLE) if scenes.logits else in_unit_interval(numbers)
 
-    def fine(numbers: Array) -> Array:
-        return ~jnp.isnan(numbers) if scenes.logits else jnp.abs(numbers - 0.5) <= 0.5 + TOLERANCE
+def are_usable(scenes: Scenes) -> Bool[Array, " scenes"]:
+    """Whether each scene has no NaN, and its probabilities are probabilities."""
+    faults = [~jnp.isfinite(scenes.positions)]
+    faults += [
+        ~_is_fine(numbers.reshape(len(scenes), -1), scenes)
+        for numbers in (scenes.existence, scenes.concepts, scenes.relations)
+    ]
+    for attribute in scenes.domain.attributes:
+        if attribute.exclusive and not scenes.logits:
+            mass = total(scenes.concepts[..., attribute.columns], -1)
+            faults.append(scenes.mask & (jnp.abs(mass - 1) > TOLERANCE + 1e-6))
+    # Summed as floats, or XLA would fuse the search for faults into each question's look-up of its scene.
+    return sum(fault.reshape(len(scenes), -1).astype(jnp.float32).sum(1) for fault in faults) == 0  # type: ignore[return-value]
+
+
+def _is_fine(numbers: Array, scenes: Scenes) -> Array:
+    return ~jnp.isnan(numbers) if scenes.logits else jnp.abs(numbers - 0.5) <= 0.5 + TOLERANCE
+
+
+def cleaned(numbers: Array, scenes: Scenes) -> Array:
+    """Numbers that do no harm, even if the scene is not usable."""
+    numbers = jnp.where(_is_fine(numbers, scenes), numbers, 0)
+    return _clipped(numbers, IMPOSSIBLE, -IMPOSSIBLE) if scenes.logits else in_unit_interval(numbers)
+
+
+def read_beliefs(algebra: Algebra, scenes: Scenes) -> Beliefs:
+    """Logarithms are precise on both sides of a chance, even where one of them is nearly 0."""
+    linear, there = algebra.sides == 1, scenes.mask.ravel()
+
+    def plain(numbers: Array) -> Chance:
+        if linear or not scenes.logits:
+            return LINEAR.to_chance(jax.nn.sigmoid(numbers) if scenes.logits else numbers)
+        # Unlike that of `jax.nn.sigmoid`, this gradient does not round to zero for a large logit.
+        positive = numbers >= 0
+        odds = faint_exp(jnp.where(positive, -numbers, numbers))
+        lesser = stored(odds / (1 + odds))
+        return Chance(1 - lesser, lesser).where(positive, Chance(lesser, 1 - lesser))
 
     def bernoulli(numbers: Array) -> Chance:
-        if scenes.logits:
-            return Chance(algebra.of_logit(numbers), algebra.of_logit(-numbers))
-        return Chance(algebra.of_plain(numbers), algebra.of_plain(1 - numbers))
+        if linear or not scenes.logits:
+            return Chance(algebra.of_chance(plain(numbers)), algebra.of_chance(~plain(numbers)))
+        return Chance(jax.nn.log_sigmoid(numbers), jax.nn.log_sigmoid(-numbers))
 
-    def categorical(numbers: Array) -> Chance:
-        if scenes.logits:
-            weights = algebra.of_log(numbers - greatest(numbers, 0))
+    def categorical(numbers: Float[Array, "attributes values objects"]) -> Chance:
+        if not linear:
+            return Chance(*_log_softmax(numbers if scenes.logits else stored(safe_log(numbers))))
+        weights = stored(jnp.exp(numbers - greatest(numbers, 1))) if scenes.logits else numbers
+        return algebra.to_chance(algebra.over(weights, total(weights, 1)[:, None]))
+
+    concepts = stored(cleaned(scenes.concepts.reshape(len(there), -1).T, scenes))
+    chances: dict[Attribute, Chance] = {}
+    # Attributes of about one size are normalised together, so that the code does not grow with their number.
+    groups: dict[int, list[Attribute]] = defaultdict(list)
+    for attribute in scenes.domain.attributes:
+        if not attribute.exclusive:
+            chances[attribute] = bernoulli(concepts[attribute.columns])
+        elif len(attribute.outcomes) == 1:
+            chances[attribute] = algebra.certain(jnp.ones((1, len(there)), bool))
         else:
-            faults.append(there & (jnp.abs(total(numbers, 0) - 1) > TOLERANCE + 1e-6))
-            weights = algebra.of_plain(jnp.where(there, numbers, 1))
-        weights = algebra.over(weights, algebra.sum(weights, 0))
-        return Chance(weights, algebra.sum_of_others(weights, 0))
-
-    concepts = cleaned(scenes.concepts.reshape(len(there), -1).T)
-    beliefs = Beliefs(
-        bernoulli(cleaned(scenes.existence.ravel())),
-        [
-            (categorical if each.exclusive else bernoulli)(concepts[each.columns])
-            for each in scenes.domain.attributes
-        ],
-        bernoulli(cleaned(scenes.relations.reshape(count, -1, scenes.objects**2))),
+            groups[bucket(len(attribute.outcomes), 4)].append(attribute)
+    for size, group in groups.items():
+        never = 2 * IMPOSSIBLE if scenes.logits else 0
+        given = [
+            concepts[attribute.columns] if scenes.logits else jnp.where(there, concepts[attribute.columns], 1)
+            for attribute in group
+        ]
+        found = categorical(
+            stored(
+                jnp.stack(
+                    [jnp.pad(rows, ((0, size - len(rows)), (0, 0)), constant_values=never) for rows in given]
+                )
+            )
+        )
+        for place, attribute in enumerate(group):
+            chances[attribute] = found.map(itemgetter((place, slice(len(attribute.outcomes)))))
+    return Beliefs(
+        bernoulli(cleaned(scenes.existence.ravel(), scenes)),
+        [chances[attribute] for attribute in scenes.domain.attributes],
+        plain(cleaned(scenes.relations.ravel(), scenes)).map(
+            lambda side: stored(side).reshape(len(scenes), -1, scenes.objects**2)
+        ),
     )
-    faults += [
-        ~fine(each.reshape(count, -1)) for each in (scenes.existence, scenes.concepts, scenes.relations)
-    ]
-    # Summed as floats, or XLA would fuse the search for faults into each question's look-up of its scene.
-    counts = [each.reshape(count, -1).astype(jnp.float32).sum(1) for each in faults]
-    return beliefs, reduce(jnp.add, counts) == 0
 
 
+@jax.custom_jvp
+def _log_softmax(scores: Float[Array, "attributes values objects"]) -> tuple[Array, Array]:
+    """Of each value and of its absence, from the odds against the likeliest, which stay precise."""
+    top, behind = largest(scores, 1), scores - greatest(scores, 1)
+    second = greatest(jnp.where(top, -jnp.inf, behind), 1)
+    rivals = stored(jnp.exp(jnp.where(top, -jnp.inf, behind - second)))
+    against = stored(second + jnp.log(total(rivals, 1)[:, None]))
+    log_total = stored(jnp.log1p(faint_exp(against)))
+    no = jnp.where(top, against - log_total, jnp.log1p(-rivals * stored(faint_exp(second - log_total))))
+    return stored(behind - log_total), stored(no)
+
+
+@_log_softmax.defjvp
+def _log_softmax_tangent(values: tuple[Array], tangents: tuple[Array]) -> Any:
+    top, (yes, no) = largest(values[0], 1), _log_softmax(*values)
+    plain, absent = stored(faint_exp(yes)), stored(faint_exp(no))
+
+    def summed(terms: Array) -> Array:
+        return matched(total(terms, 1)[:, None], top)
+
+    behind = stored(jnp.where(top, 0, tangents[0] - summed(jnp.where(top, tangents[0], 0))))
+    of_yes = stored(behind - summed(plain * behind))
+    return (yes, no), (of_yes, of_yes * jnp.where(absent > 0, -plain / jnp.where(absent > 0, absent, 1), 0))
+
+
+def _clipped(numbers: Array, least: float, most: float) -> Array:
+    return jnp.where(numbers < least, least, jnp.where(numbers > most, most, numbers))
+
+
+@jax.custom_jvp
 def in_unit_interval(numbers: Float[Array, "..."]) -> Float[Array, "..."]:
     """Clips what rounding has pushed out of range, and leaves the gradient whole."""
-    return lax.stop_gradient(jnp.clip(numbers, 0, 1)) + (numbers - lax.stop_gradient(numbers))
+    return jnp.clip(numbers, 0, 1)
+
+
+in_unit_interval.defjvp(lambda values, tangents: (in_unit_interval(*values), tangents[0]))
 
 
 def likeliest_world(beliefs: Beliefs, domain: Domain) -> Beliefs:
     def likeliest(chance: Chance, exclusive: bool = False) -> Chance:
-        return DIRECT.certain(largest(chance.yes, 0) if exclusive else chance.yes > 0.5)
+        return LINEAR.certain(largest(chance.yes, 0) if exclusive else chance.yes > 0.5)
 
     attributes = [
-        likeliest(c, each.exclusive) for c, each in zip(beliefs.attributes, domain.attributes, strict=True)
+        likeliest(chance, attribute.exclusive)
+        for chance, attribute in zip(beliefs.attributes, domain.attributes, strict=True)
     ]
     return Beliefs(likeliest(beliefs.existence), attributes, likeliest(beliefs.relations))
 
@@ -94,12 +175,13 @@ def sampled_world(beliefs: Beliefs, domain: Domain, key: Array) -> Beliefs:
 
     def draw(chance: Chance, exclusive: bool = False) -> Chance:
         if not exclusive:
-            return DIRECT.certain(jax.random.uniform(next(keys), chance.yes.shape, jnp.float32) < chance.yes)
+            return LINEAR.certain(jax.random.uniform(next(keys), chance.yes.shape, jnp.float32) < chance.yes)
         upper = chance.yes.cumsum(0)
         level = jax.random.uniform(next(keys), upper.shape[1:], jnp.float32) * upper[-1]
-        return DIRECT.certain(largest(jnp.where(level < upper, jnp.float32(1), 0), 0))
+        return LINEAR.certain(largest(jnp.where(level < upper, jnp.float32(1), 0), 0))
 
     attributes = [
-        draw(c, each.exclusive) for c, each in zip(beliefs.attributes, domain.attributes, strict=True)
+        draw(chance, attribute.exclusive)
+        for chance, attribute in zip(beliefs.attributes, domain.attributes, strict=True)
     ]
     return Beliefs(draw(beliefs.existence), attributes, draw(beliefs.relations))

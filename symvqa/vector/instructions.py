@@ -1,14 +1,17 @@
 """The instruction set: what lowering writes and the machine reads.
 
-An instruction gives a row (one probability for each object; a Bool repeats its probability) or a
-distribution (over numbers or values). Instruction `i` writes register `i + 1`. Register 0 holds
-the row of certainty and the empty distribution, so a field left at 0 has no effect.
+The machine runs straight through a number of *rounds*. A round gives each kind of instruction a few *slots*,
+in the order of `Kind`, and every question runs every slot. A slot writes one register: a row (a probability
+for each object; a Bool repeats its own) or a distribution over numbers or values. An empty slot is all zeros.
 
-An operand names a row: `index << 2 | REGISTER | NEGATED`, where the index is a register or a row
-of the scene's facts. Most kinds start from the *members*: the conjunction of the seven operands in
-`facts` and `registers`. Those that read an attribute take a *window* of `size` fact rows from
-`row` on, and `mask` picks the values of it that matter.
+An operand is `index << 2 | REGISTER | NEGATED`, where the index is a register or a row of the scene's facts.
+Index 0 is the row of certainty or the empty distribution. Most kinds start from the *members*, which are the
+conjunction of five facts and two registers. Those that read an attribute take a *window* of `size` facts from
+`row` on. One that can fail has a `claim`, which is 0 or else its rank among the program's presuppositions.
 """
+
+# Kinds are numbered in order, so that two with the same fields are not one.
+# ruff: noqa: PIE796
 
 from __future__ import annotations
 
@@ -18,164 +21,185 @@ from typing import NamedTuple
 
 NEGATED, REGISTER = 1, 2
 TRUE, FALSE = 0, NEGATED
+WEIGHED = 32
+"""Above these bits, lowering gives a member's operand the step, counted from 1, whose weight relaxes it."""
 
 NEVER_ROW, EXISTENCE_ROW, FIRST_CONCEPT_ROW = 1, 2, 3
 
 FACT_OPERANDS, REGISTER_OPERANDS = 5, 2
+MEMBER_OPERANDS = FACT_OPERANDS + REGISTER_OPERANDS
 
 LOOPS_PER_LEVEL = 8
 """Room in the machine's list of bound objects for one unit: its variable, then its picks."""
 
-# Flags, in field `b`.
-PRESUPPOSES = 1
-"""The probability that the instruction has a value goes into the program's validity."""
-FACTOR = 2
-"""Give P(referent = i) / P(i is a member), by which joint probabilities with the description scale."""
-RAREST = 4
+MOST_SLOTS = 8
 
 
-BOOL, ROW, DISTRIBUTION = range(3)
-"""How `ANSWER` reads its operand."""
+class Kind(enum.Enum):
+    """What an instruction does. Its kernel documents its fields.
+
+    Attributes:
+        slots: in each round.
+        distributes: whether it writes a distribution, and not a row.
+        fields: where each starts among its `words`.
+        operands: which of its words are operands.
+    """
+
+    SLOT = 1, ""
+    LOAD = 2, "level body"
+    MASK = 2, "row size mask"
+    TERM = 4, "members x y"
+    BOUND = 2, "members loop factor"
+    FOLLOW = 3, "members unique claim relation"
+    SAME = 1, "members unique claim row size values"
+    HOP_ANY = 1, "members relation"
+    SAME_ANY = 1, "members row size values"
+    OTHER_ANY = 2, "members"
+    UNIQUE = 2, "members claim factor"
+    PICK = 1, "members claim factor"
+    MOST = 1, "members claim factor relation"
+    NEAREST = 1, "members claim factor x"
+    SOLE = 1, "members claim factor x"
+    WEIGH = 1, "x loop claim"
+    OTHER = 2, "x y z"
+    DECIDE = 2, "members"
+    ANY = 2, "members"
+    ABOUT = 2, "x y z"
+    VALUE = 2, "members unique claim row size mask onto known step", True
+    DISTINCT = 1, "members row size values onto subtracted", True
+    TALLY = 1, "members others onto links how", True
+    FREQUENCY = 1, "members row size values claim rarest", True
+    REPEATED = 1, "members row size values"
+    EQUAL = 1, "onto against values"
+    RANGE = 1, "onto least most subtracted"
+    PUT = 3, "members onto place", True
+    NORMALISE = 1, "members onto claim", True
+
+    # Those of `additive` and `minmax`, whose rows hold logits. No program mixes them with the others.
+    SCORE = 4, "x module"
+    BEST = 1, "row size mask module"
+    MERGE = 5, "x y how step"
+    ATTEND = 1, "x how"
+    SHIFT = 1, "x referent relation module"
+    MATCH = 1, "x row size values module"
+    POOL = 1, "x y"
+    SUM = 1, "x y times"
+    COMPARE = 1, "x constant equal"
+    CLASSIFY = 1, "x row size module", True
+    AGREE = 1, "onto against place values"
+    OFFER = 2, "x onto place", True
+
+    ANSWER = 1, "reading x onto against values least most subtracted negated"
+    """Runs once, after the last round."""
+
+    def __new__(cls, *_: object) -> Kind:
+        kind = object.__new__(cls)
+        kind._value_ = len(cls.__members__)
+        return kind
+
+    def __init__(self, slots: int, names: str, distributes: bool = False) -> None:
+        self.number: int = self._value_
+        self.slots, self.distributes, self.bit = slots, distributes, 1 << self.number
+        self.fields: dict[str, int] = {}
+        self.operands: list[bool] = []
+        for name in names.split():
+            self.fields[name] = len(self.operands)
+            sets = name in ("members", "others")
+            self.operands += (
+                [True] * MEMBER_OPERANDS if sets else [name in ("x", "y", "z", "onto", "against")]
+            )
+        self.words = len(self.operands)
+
+    __hash__ = object.__hash__
 
 
-class Kind(enum.IntEnum):
-    """What an instruction does. The kernel of the same name documents its fields."""
-
-    NOTHING = 0
-    TERM = enum.auto()
-    MASK = enum.auto()
-    UNIQUE = enum.auto()
-    HOP = enum.auto()
-    SAME = enum.auto()
-    ANY = enum.auto()
-    ABOUT = enum.auto()
-    VALUE = enum.auto()
-    EQUAL = enum.auto()
-    TALLY = enum.auto()
-    TALLY_PAIR = enum.auto()
-    TALLY_SAME = enum.auto()
-    RANGE = enum.auto()
-    ANSWER = enum.auto()
-
-    PICK = enum.auto()
-    HOP_ANY = enum.auto()
-    SAME_ANY = enum.auto()
-    OTHER = enum.auto()
-    OTHER_ANY = enum.auto()
-    PUT = enum.auto()
-    SLOT = enum.auto()
-    DECIDE = enum.auto()
-
-    BOUND = enum.auto()
-    WEIGH = enum.auto()
-    LOAD = enum.auto()
-    MOST = enum.auto()
-    NEAREST = enum.auto()
-    SOLE = enum.auto()
-    DISTINCT = enum.auto()
-    REPEATED = enum.auto()
-    FREQUENCY = enum.auto()
-    NORMALISE = enum.auto()
-
-    WEIGHT = enum.auto()
-
-    SCORE = enum.auto()
-    BEST = enum.auto()
-    MERGE = enum.auto()
-    ATTEND = enum.auto()
-    SHIFT = enum.auto()
-    MATCH = enum.auto()
-    POOL = enum.auto()
-    SUM = enum.auto()
-    COMPARE = enum.auto()
-    CLASSIFY = enum.auto()
-    AGREE = enum.auto()
-    OFFER = enum.auto()
-    READ = enum.auto()
+KINDS = tuple(Kind)
 
 
-# The machine is compiled with whole groups, so that a new program seldom needs a new compilation.
-GROUPS = (
-    frozenset(kind for kind in Kind if Kind.TERM <= kind <= Kind.ANSWER),
-    frozenset(kind for kind in Kind if Kind.PICK <= kind <= Kind.DECIDE),
-    frozenset(kind for kind in Kind if Kind.BOUND <= kind <= Kind.NORMALISE),
+def bits(*kinds: Kind) -> int:
+    """A set of kinds as a number."""
+    return sum(kind.bit for kind in set(kinds))
+
+
+def kinds_in(chosen: int) -> tuple[Kind, ...]:
+    return tuple(kind for kind in KINDS if kind.bit & chosen)
+
+
+CLEVR_KINDS = bits(Kind.FOLLOW, Kind.SAME, Kind.VALUE, Kind.TALLY)
+"""One round of these runs any of CLEVR's programs. With no others, no register is negated or is an answer."""
+
+COMMON_KINDS = CLEVR_KINDS | bits(
+    Kind.MASK, Kind.TERM, Kind.UNIQUE, Kind.ANY, Kind.ABOUT, Kind.EQUAL, Kind.RANGE
 )
+"""These are compiled together, so that a new program seldom needs a new compilation."""
 
-LOGIT_KINDS = frozenset(kind for kind in Kind if kind >= Kind.SCORE)
-"""The kinds of `additive` and `minmax`, whose rows hold logits. No program mixes them with the others."""
-
-
-CERTAIN = 1000.0
-"""The logit of a fact that is certain."""
-
-
-class Module(enum.IntEnum):
-    """What kind of step reads a score. Each may have its own calibration."""
-
-    SELECT = 0
-    FILTER = enum.auto()
-    QUERY = enum.auto()
-    VERIFY = enum.auto()
-
-
-class Merge(enum.IntEnum):
-    """How `MERGE` joins two rows of logits."""
-
-    LESSER = 0
-    ADDED = enum.auto()
-    SCALED = enum.auto()
+LOGIT_KINDS = bits(*KINDS[Kind.SCORE.number : Kind.ANSWER.number])
 
 
 class Reading(enum.IntEnum):
-    """What `READ` takes its operand for."""
+    """What `ANSWER` takes its operand for."""
 
     BOOL = 0
     SET = enum.auto()
     OBJECT = enum.auto()
     NUMBER = enum.auto()
     VALUE = enum.auto()
+    EQUAL = enum.auto()
+    """The Bool that the kind of this name gives from the same fields, or if `negated` its opposite."""
+    RANGE = enum.auto()
+
+
+class Tally(enum.IntEnum):
+    """What an object adds to a number, by whether it is in each of two sets."""
+
+    SUM = 0
+    UNION = enum.auto()
+    DIFFERENCE = enum.auto()
+    """1, plus its membership of the first, less that of the second."""
+
+
+class Link(enum.IntEnum):
+    """How the operands at one place of a tally's two sets depend on each other. Each place has two bits."""
+
+    INDEPENDENT = 0
+    IDENTICAL = enum.auto()
+    SAME_FACT = enum.auto()
+    """They differ only in their weights."""
+    DISJOINT = enum.auto()
 
 
 class Instruction(NamedTuple):
-    """Sixteen fields fill one cache line. Kinds with an operand `z` have no members, so it is in `fact0`."""
+    kind: Kind
+    round: int
+    slot: int
+    words: tuple[int, ...]
 
-    kind: int
-    fact0: int = TRUE
-    fact1: int = TRUE
-    fact2: int = TRUE
-    fact3: int = TRUE
-    fact4: int = TRUE
-    register0: int = TRUE
-    register1: int = TRUE
-    x: int = TRUE
-    y: int = TRUE
-    onto: int = 0
-    row: int = 0
-    size: int = 0
-    mask: int = 0
-    a: int = 0
-    b: int = 0
-
-
-FIELDS = {name: position for position, name in enumerate(Instruction._fields)} | {"z": 1}
-OPERAND_FIELDS = slice(FIELDS["fact0"], FIELDS["y"] + 1)
+    @property
+    def operand(self) -> int:
+        """Its register, by a number that holds for any layout."""
+        return (self.round * len(KINDS) + self.kind.number) * MOST_SLOTS + self.slot + 1 << 2 | REGISTER
 
 
 @dataclass
 class Unit:
-    """The code of a program, or of the body of one of its `where`s. Its last instruction gives the result.
+    """The code of a program, or of the body of one of its `where`s.
 
     Attributes:
+        answer: the words of its `ANSWER`.
         masks: bit sets of values, each for one attribute; mask 0 has them all.
         bodies: run before this unit, in order, once for each object.
         picks: how many picks it is run for, with every object in turn.
         values: the widest window or distribution over values.
         counts: the most counts in one distribution over numbers.
+        kinds: the `bits` of its instructions.
     """
 
     instructions: list[Instruction] = field(default_factory=list)
+    answer: tuple[int, ...] = ()
     masks: list[int] = field(default_factory=lambda: [-1])
     bodies: list[Unit] = field(default_factory=list)
     picks: int = 0
     values: int = 0
     counts: int = 0
+    rounds: int = 0
+    kinds: int = 0

@@ -6,89 +6,168 @@ import dataclasses
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import zip_longest
+from operator import or_
 from typing import Any, NamedTuple
 
 from symvqa.language import limits
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.scenes.batch import bucket
-from symvqa.vector.instructions import GROUPS, LOGIT_KINDS, Kind, Unit
+from symvqa.vector.instructions import (
+    CLEVR_KINDS,
+    COMMON_KINDS,
+    LOGIT_KINDS,
+    Instruction,
+    Kind,
+    Unit,
+    kinds_in,
+)
 from symvqa.vector.lowering.lowered import Lowered
+
+_LOGIT_STEPS = 6
+"""The rounds that hold any of CLEVR's programs under `additive` and `minmax`."""
 
 
 class Level(NamedTuple):
-    """For the units at one depth of `where`, how many shared picks and bodies each may have."""
+    """For the units at one depth of `where`: the shared picks and bodies of each, and their kinds' `bits`."""
 
     picks: int = 0
     bodies: int = 0
+    kinds: int = 0
+
+
+class Plan(NamedTuple):
+    """Where a level's instructions lie.
+
+    Attributes:
+        starts: each kind's first word in a round, and its first register among those that the round writes.
+        words: in a round.
+        registers: how many rows a round writes, and how many distributions.
+    """
+
+    rounds: int
+    starts: dict[Kind, tuple[int, int]]
+    words: int
+    registers: tuple[int, int]
+
+    def word(self, instruction: Instruction) -> int:
+        """Its first, counting through the rounds."""
+        kind, round, slot, _ = instruction
+        return round * self.words + self.starts[kind][0] + slot * kind.words
 
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     """Room for programs. The defaults hold any of CLEVR's, and `a | b` holds whatever either does.
 
+    Every question takes the time of all the room there is, whether or not it uses it.
+
     Attributes:
-        steps: instructions in a unit.
+        steps: rounds of the machine. One runs up to three hops and reads out an answer.
         masks: sets of values that a unit tests for.
         window: values of an attribute that is read as a whole, or labels of a `which`.
         counts: counts that are added or compared in one number.
-        groups: how many of the groups of instruction kinds are compiled.
         labels: bytes of text in a program's labels.
         attributes: attributes that a program names.
         relations: stored relations that a program names.
         weights: source operations in a program that has weights, or 0 if none has.
-        logits: 1 under `additive` and `minmax`, which have their own kinds of instruction.
+        levels: by default, one with CLEVR's kinds of instruction, or for several steps with all common ones.
     """
 
-    steps: int = 24
+    steps: int = 1
     masks: int = 8
     window: int = 8
     counts: int = 2
-    groups: int = 1
     labels: int = 64
     attributes: int = 4
     relations: int = 4
     weights: int = 0
-    logits: int = 0
-    levels: tuple[Level, ...] = (Level(),)
+    levels: tuple[Level, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.window < 8 or self.steps < 1:
+            raise InputError("a layout has a window of at least 8, and at least one step")
+        if not self.levels:
+            object.__setattr__(
+                self, "levels", (Level(kinds=COMMON_KINDS if self.steps > 1 else CLEVR_KINDS),)
+            )
 
     def __or__(self, other: Layout) -> Layout:
         sizes = {name: max(getattr(self, name), getattr(other, name)) for name in _SIZES}
-        pairs = zip_longest(self.levels, other.levels, fillvalue=Level())
-        return Layout(**sizes, levels=tuple(Level(*map(max, *pair)) for pair in pairs))
-
-    def __post_init__(self) -> None:
-        if self.window < 8 or not 1 <= self.groups <= len(GROUPS):
-            raise InputError(f"a layout has a window of at least 8, and from 1 to {len(GROUPS)} groups")
+        levels = [
+            Level(max(ours.picks, theirs.picks), max(ours.bodies, theirs.bodies), ours.kinds | theirs.kinds)
+            for ours, theirs in zip_longest(self.levels, other.levels, fillvalue=Level())
+        ]
+        return Layout(**sizes, levels=tuple(levels))
 
     @property
-    def kinds(self) -> tuple[Kind, ...]:
-        usual = frozenset().union(*GROUPS[: self.groups], [Kind.WEIGHT] if self.weights else [])
-        return tuple(sorted(LOGIT_KINDS if self.logits else usual))
+    def loops(self) -> int:
+        """How many times over the innermost unit is run for each object."""
+        return len(self.levels) - 1 + sum(level.picks for level in self.levels)
+
+    @property
+    def bodies(self) -> int:
+        """Of the innermost `where`s, for one program."""
+        return math.prod(level.bodies for level in self.levels[:-1])
+
+    @property
+    def words(self) -> int:
+        """About how many numbers a packed program takes."""
+        unit = self.steps * max(self.plan(depth).words for depth in range(len(self.levels)))
+        return (1 + self.bodies * (len(self.levels) - 1)) * (
+            unit + self.masks * self.window // 4
+        ) + self.weights
+
+    def check_passes(self, objects: int) -> None:
+        if objects**self.loops > limits.PASSES:
+            raise InputError(
+                f"{self.loops} nested `where`s and shared `pick`s over {objects} object slots need "
+                f"{objects**self.loops:,} passes; the limit is {limits.PASSES:,}"
+            )
+
+    def plan(self, depth: int) -> Plan:
+        starts, words, registers = {}, 0, [0, 0]
+        for kind in kinds_in(self.levels[depth].kinds):
+            starts[kind] = words, registers[kind.distributes]
+            words += kind.slots * kind.words
+            registers[kind.distributes] += kind.slots
+        return Plan(self.steps, starts, words, (registers[0], registers[1]))
 
     def width(self, objects: int) -> int:
         """The outcomes that any distribution can have. Both sides of a row fit too."""
         return max(self.window, max(2, self.counts) * objects + 1)
 
+    def for_logits(self) -> Layout:
+        """With the kinds of `additive` and `minmax` in place of the others."""
+        return dataclasses.replace(
+            self, steps=max(self.steps, _LOGIT_STEPS), levels=(Level(kinds=LOGIT_KINDS),)
+        )
+
     def check_holds(self, needed: Layout) -> None:
-        for name in (*_SIZES, "levels"):
-            if getattr(self | needed, name) != getattr(self, name):
-                raise InputError(
-                    f"these programs need a layout with {name}={getattr(needed, name)}, but the pinned "
-                    f"one has {getattr(self, name)}; pin the layout of all your programs, packed together"
-                )
+        joined = self | needed
+        if name := next(
+            (name for name in (*_SIZES, "levels") if getattr(joined, name) != getattr(self, name)), None
+        ):
+            lacking = "more operations" if name == "levels" else f"{name}={getattr(needed, name)}"
+            raise InputError(
+                f"these programs need a layout with {lacking}, which the pinned one lacks; "
+                "pin the layout of all your programs, packed together"
+            )
 
     def rounded_up(self) -> Layout:
         """One of a few layouts that holds this one, so that other programs are likely to fit it too."""
-        least = Layout(weights=Layout.steps)
-        rounded = [
-            name
-            for name in _SIZES
-            if name not in ("groups", "logits") and (name != "weights" or self.weights)
-        ]
+        least, (top, *inner) = Layout(weights=24), self.levels
+        rounded = [name for name in _SIZES if name != "weights" or self.weights]
         sizes: dict[str, Any] = {name: bucket(getattr(self, name), getattr(least, name)) for name in rounded}
-        return dataclasses.replace(self, **sizes)
+        # Steps cost time, so they are rounded to two binary digits.
+        unit = 1 << max(0, self.steps.bit_length() - 2)
+        sizes["steps"] = -(-self.steps // unit) * unit
+        if top.kinds & LOGIT_KINDS:
+            return dataclasses.replace(self, **sizes).for_logits()
+        kinds = top.kinds | (COMMON_KINDS if top.kinds & ~CLEVR_KINDS else CLEVR_KINDS)
+        return dataclasses.replace(self, **sizes, levels=(top._replace(kinds=kinds), *inner))
 
 
 _SIZES = [field.name for field in dataclasses.fields(Layout) if field.name != "levels"]
@@ -107,26 +186,26 @@ def needed_layout(programs: Iterable[Lowered], domain: Domain) -> Layout:
     layer = [program.unit for program in programs]
     while layer:
         units += layer
-        levels.append(Level(max(unit.picks for unit in layer), max(len(unit.bodies) for unit in layer)))
+        kinds = reduce(or_, (unit.kinds for unit in layer))
+        levels.append(
+            Level(max(unit.picks for unit in layer), max(len(unit.bodies) for unit in layer), kinds)
+        )
         layer = [body for unit in layer for body in unit.bodies]
     if math.prod(level.bodies for level in levels[:-1]) > limits.BODIES:
         raise InputError(f"nested `where`s need room for more than {limits.BODIES} bodies")
-    kinds = {instruction.kind for unit in units for instruction in unit.instructions}
     sort, relations = (
         domain.sort,
         range(len(domain.attributes), len(domain.attributes) + len(domain.relations)),
     )
     named = {program.named for program in programs}
     return Layout(
-        steps=max(len(unit.instructions) for unit in units),
+        steps=max(1, *(unit.rounds for unit in units)),
         masks=max(len(unit.masks) for unit in units),
         window=max(Layout.window, *(unit.values for unit in units)),
         counts=max(unit.counts for unit in units),
-        groups=max((number for number, group in enumerate(GROUPS, 1) if group & kinds), default=1),
         labels=max(len(label_text(program)) for program in programs),
-        attributes=max(sum(slot < sort.index for slot in each) for each in named) + (len(sort.values) > 1),
-        relations=max(sum(slot in relations for slot in each) for each in named),
+        attributes=max(sum(slot < sort.index for slot in slots) for slots in named) + (len(sort.values) > 1),
+        relations=max(sum(slot in relations for slot in slots) for slots in named),
         weights=max(len(program.weights) for program in programs),
-        logits=int(bool(kinds & LOGIT_KINDS)),
         levels=tuple(levels),
     )

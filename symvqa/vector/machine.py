@@ -1,130 +1,150 @@
-"""The machine: runs one unit of code in each of many lanes, a tile at a time, and gives its gradients."""
+"""The machine: straight-line code that runs one unit in each of many lanes.
+
+Nothing in it branches on data, and its loops have fixed lengths, so that ordinary autodiff gives every
+derivative and an accelerator never waits for the host.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
 from jaxtyping import Array, Float, Int
 
-from symvqa.scenes.numbers import IMPOSSIBLE
-from symvqa.scenes.promotion import usual_promotion
-from symvqa.vector import tiles
-from symvqa.vector.schedule import Job, Schedule
-from symvqa.vector.step import Build, Memory, rows_at
-from symvqa.vector.tiles import Outcome
+from symvqa.language import limits
+from symvqa.vector.instructions import Kind
+from symvqa.vector.kernels import Kernels
+from symvqa.vector.layout import Plan
+from symvqa.vector.programs import Units
+from symvqa.vector.step import Build, Code, Lanes, Presupposition, Registers, Step, rows_at
+from symvqa.vector.tables import Tables
+from symvqa.vector.xla import stored
 
-T = TypeVar("T")
-
-Score = Callable[[Outcome, Any], tuple[Float[Array, ""], Float[Array, " lanes"]]]
-"""From some lanes' outcomes and targets, a total to be differentiated and a value for each lane."""
-
-
-def impossible(build: Build, lanes: int) -> Outcome:
-    return Outcome(
-        jnp.full((lanes, build.width), build.algebra.zero, jnp.float32),
-        jnp.full(lanes, 1e5 * IMPOSSIBLE, jnp.float32),
-        jnp.zeros(lanes, jnp.int32),
-    )
+# On a CPU the lanes that run together should stay in cache, unless their code is long, since parts are run
+# again for the backward pass and so compiled twice. An accelerator wants as many as fit.
+_CPU_FLOATS, _ACCELERATOR_FLOATS = (2**19, 2**22), 2**26
+_KEPT_FLOATS = 2**28
+"""Past this much for a backward pass, rounds are run again instead."""
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-@usual_promotion()
-def run_units(build: Build, job: Job, tables: Memory) -> Outcome:
-    """Lanes that are not active cost almost nothing, and give an impossible outcome."""
-    schedule = Schedule(build, job)
+class Outcome(NamedTuple):
+    """
+    Attributes:
+        weights: of each answer, given the presuppositions.
+        blame: odd if the presupposition likeliest to fail lacks a candidate, rather than having several.
+    """
 
-    def run_tile(number: Array, state: tuple[Outcome, Memory]) -> tuple[Outcome, Memory]:
-        lanes, work = schedule.tile(number)
-        outcome, banks = tiles.forward(build, work, tables, state[1])
-        return _placed(state[0], lanes, outcome), banks
+    weights: Float[Array, "lanes width"]
+    log_validity: Float[Array, " lanes"]
+    blame: Int[Array, " lanes"]
 
-    start = impossible(build, schedule.lanes), schedule.banks
-    if schedule.size == schedule.lanes:
-        work = schedule.tile(jnp.int32(0))[1]
-        outcome = lax.cond(
-            job.active.any(),
-            lambda banks: tiles.forward(build, work, tables, banks)[0],
-            lambda _: start[0],
-            start[1],
+
+class _State(NamedTuple):
+    registers: Registers
+    log_validity: Float[Array, " lanes"]
+    blame: Int[Array, " lanes"]
+
+
+class Machine(NamedTuple):
+    """For the units of one level. Kinds that are `unused` keep their slots, and are not run."""
+
+    build: Build
+    kernels: Kernels
+    plan: Plan
+    unused: int
+    units: Units
+    tables: Tables
+
+    def __call__(self, lanes: Lanes) -> Outcome:
+        count, (objects, window) = len(lanes.scene), self.build[1:3]
+        # A lane's largest temporary array is a relation or a window.
+        largest, registers = objects * max(objects, window), self.plan.rounds * sum(self.plan.registers)
+        floats = largest + registers * self.build.width
+        room = _CPU_FLOATS[self.build.general] if jax.default_backend() == "cpu" else _ACCELERATOR_FLOATS
+        run = partial(self._run, count * registers * largest > _KEPT_FLOATS)
+        if (parts := min(count, -(-count * floats // room))) == 1:
+            return run(lanes)
+        size = -(-count // parts)
+        places = jnp.minimum(jnp.arange(-(-count // size) * size, dtype=jnp.int32), count - 1).reshape(
+            -1, size
         )
-        return jax.tree.map(lambda own, idle: jnp.where(job.active, own.T, idle.T).T, outcome, start[0])
-    return lax.fori_loop(jnp.int32(0), schedule.count, run_tile, start)[0]
-
-
-def _run_and_keep(build: Build, job: Any, tables: Any) -> tuple[Outcome, Any]:
-    wanted = dict.fromkeys(name for name, table in tables.items() if table.perturbed)
-    job, tables = custom_vjp_primal_tree_values((job, tables))
-    return run_units(build, job, tables), (job, tables, wanted)
-
-
-def _run_backward(build: Build, kept: Any, given: Any) -> tuple[None, dict[str, Array | None]]:
-    """Each tile runs forward again, so that only one tile's registers are in memory at a time."""
-    job, tables, wanted = kept
-    cotangents = [
-        jnp.zeros(each.shape, jnp.float32) if isinstance(each, SymbolicZero) else each for each in given[:2]
-    ]
-
-    def score(outcome: Outcome, own: list[Array]) -> tuple[Array, Array]:
-        return (outcome.weights * own[0]).sum() + (outcome.log_validity * own[1]).sum(), own[1]
-
-    gradients = _with_gradients(build, score, job, tables, cotangents, wanted)[2]
-    return None, {name: gradients.get(name) for name in tables}
-
-
-run_units.defvjp(_run_and_keep, _run_backward, symbolic_zeros=True)
-
-
-@partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def score_units(build: Build, score: Score, job: Job, tables: Memory, targets: Any) -> tuple[Array, Array]:
-    """The `score` of `run_units`. Only the total has a gradient, so it takes one forward pass and not two."""
-    return score(run_units(build, job, tables), targets)
-
-
-def _score_and_keep(build: Build, score: Score, job: Any, tables: Any, targets: Any) -> tuple[Any, Any]:
-    wanted = [name for name, table in tables.items() if table.perturbed]
-    job, tables, targets = custom_vjp_primal_tree_values((job, tables, targets))
-    total, values, gradients = _with_gradients(build, score, job, tables, targets, wanted)
-    return (total, values), {name: gradients.get(name) for name in tables}
-
-
-def _score_backward(build: Build, score: Score, gradients: Any, given: Any) -> tuple[Any, ...]:
-    return None, jax.tree.map(lambda each: each * jnp.broadcast_to(given[0], each.shape), gradients), None
-
-
-score_units.defvjp(_score_and_keep, _score_backward, symbolic_zeros=True)
-
-
-@usual_promotion()
-def _with_gradients(
-    build: Build, score: Score, job: Job, tables: Memory, targets: Any, wanted: Iterable[str]
-) -> tuple[Array, Array, Memory]:
-    """A score, and its total's gradient by some tables. A tile's idle lanes have targets of zero."""
-    schedule = Schedule(build, job)
-
-    def run_tile(number: Array, state: Any) -> Any:
-        total, values, gradients, banks = state
-        lanes, work = schedule.tile(number)
-        outcome, banks = tiles.forward(build, work, tables, banks)
-        own = jax.tree.map(lambda each: (rows_at(each, lanes).T * (lanes < schedule.lanes)).T, targets)
-        scored = jax.value_and_grad(
-            lambda pair: score(Outcome(pair[0], pair[1], outcome.blame), own), has_aux=True
+        outcome = lax.map(
+            jax.checkpoint(run, prevent_cse=False), jax.tree.map(lambda array: array[places], lanes)
         )
-        (part, found), given = scored(outcome[:2])
-        gradients = tiles.backward(
-            build, work, tables | banks, Outcome(given[0], given[1], outcome.blame), gradients
+        return jax.tree.map(lambda array: lax.collapse(array, 0, 2)[:count], outcome)
+
+    def _run(self, forgetful: bool, lanes: Lanes) -> Outcome:
+        algebra, count, rounds = self.build.algebra, len(lanes.scene), self.plan.rounds
+        rows, distributions = (1 + rounds * written for written in self.plan.registers)
+        certain = jnp.stack(algebra.certain(True)[: self.build.sides])[:, None, None]
+        registers = Registers(
+            jnp.broadcast_to(certain, (rows, self.build.sides, count, self.build.objects)).reshape(
+                -1, self.build.objects
+            ),
+            jnp.full((distributions * count, self.build.width), algebra.zero, jnp.float32),
         )
-        return total + part, _placed(values, lanes, found), gradients, banks
+        state = _State(registers, jnp.zeros(count, jnp.float32), jnp.zeros(count, jnp.int32))
+        run_round: Any = partial(self._round, lanes)
+        if rounds == 1:
+            state = run_round(state, 0)[0]
+        else:
+            run_round = jax.checkpoint(run_round, prevent_cse=False) if forgetful else run_round
+            state = lax.scan(run_round, state, jnp.arange(rounds, dtype=jnp.int32))[0]
+        step = self._step(lanes, state, Kind.ANSWER, Code(rows_at(self.units.answer, lanes.unit), None))
+        return Outcome(self.kernels[Kind.ANSWER](step), state.log_validity, state.blame)
 
-    zeros = jax.tree.map(jnp.zeros_like, {name: tables[name] for name in wanted} | schedule.banks)
-    start = jnp.float32(0), impossible(build, schedule.lanes).log_validity, zeros, schedule.banks
-    return lax.fori_loop(jnp.int32(0), schedule.count, run_tile, start)[:3]
+    def _round(self, lanes: Lanes, state: _State, round: Any) -> tuple[_State, None]:
+        for kind, (word, register) in self.plan.starts.items():
+            if kind.bit & self.unused:
+                continue
+            first = 1 + round * self.plan.registers[kind.distributes] + register
+            run_slot = partial(self._slot, lanes, kind, round, word, first)
+            if kind.slots == 1:
+                state = run_slot(state, 0)[0]
+            else:
+                state = lax.scan(run_slot, state, jnp.arange(kind.slots, dtype=jnp.int32))[0]
+        return state, None
+
+    def _slot(
+        self, lanes: Lanes, kind: Kind, round: Any, word: int, register: Any, state: _State, slot: Any
+    ) -> tuple[_State, None]:
+        def fetch(words: Array) -> Array:
+            start = (0, round, word + slot * kind.words)
+            own = lax.dynamic_slice(words, [jnp.int32(at) for at in start], (len(words), 1, kind.words))[:, 0]
+            return rows_at(own, lanes.unit) if kind.words else own
+
+        step = self._step(lanes, state, kind, jax.tree.map(fetch, Code(self.units.code, self.units.weighing)))
+        with jax.named_scope(kind.name):
+            result = self.kernels[kind](step)
+        if isinstance(result, tuple) and isinstance(result[1], Presupposition):
+            state = _presupposing(state, result[1], step["claim"][:, 0])
+            result = result[0]
+        banks, count = list(state.registers), len(lanes.scene)
+        sides = [result] if kind.distributes else result[: self.build.sides]
+        for side, rows in enumerate(sides):
+            rows = (
+                stored(rows)
+                if kind.distributes
+                else jnp.broadcast_to(stored(rows), (count, self.build.objects))
+            )
+            start = jnp.int32(((register + slot) * len(sides) + side) * count), jnp.int32(0)
+            banks[kind.distributes] = lax.dynamic_update_slice(
+                banks[kind.distributes], rows, start, allow_negative_indices=False
+            )
+        return state._replace(registers=Registers(*banks)), None
+
+    def _step(self, lanes: Lanes, state: _State, kind: Kind, code: Code) -> Step:
+        return Step(self.build, self.tables, lanes, self.units.masks, state.registers, kind, code)
 
 
-def _placed(whole: T, lanes: Int[Array, " tile"], part: T) -> T:
-    return jax.tree.map(lambda into, own: into.at[lanes].set(own, **tiles.DROP), whole, part)
+def _presupposing(state: _State, condition: Presupposition, claim: Int[Array, " lanes"]) -> _State:
+    log_validity, blame = state.log_validity + jnp.where(claim > 0, condition.log_validity, 0), state.blame
+    if condition.missing is not None:
+        # Later steps fail in consequence of earlier ones, so the earliest of equals takes the blame.
+        doubt = (jnp.clip(-condition.log_validity, 0, 16) * 1024).astype(jnp.int32) << 16
+        rank = (limits.INSTRUCTIONS - claim) << 1 | condition.missing.astype(jnp.int32)
+        blame = jnp.maximum(blame, jnp.where(claim > 0, doubt | rank, 0))
+    return _State(state.registers, log_validity, blame)

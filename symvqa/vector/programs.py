@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -13,13 +13,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from symvqa.language.domain import Domain, named_slot
-from symvqa.language.domain_file import DomainLike
-from symvqa.language.forms import ProgramLike, checked
 from symvqa.language.ir import RUNNABLE, Program
 from symvqa.scenes.batch import Batch, places_in, static, text_rows
-from symvqa.vector.instructions import Instruction, Kind, Unit
-from symvqa.vector.layout import Layout, label_text, needed_layout
-from symvqa.vector.lowering.lower import lower
+from symvqa.vector.instructions import KINDS, MOST_SLOTS, REGISTER, WEIGHED, Kind, Unit
+from symvqa.vector.layout import Layout, Plan, label_text, needed_layout
 from symvqa.vector.lowering.lowered import Lowered
 from symvqa.vector.semantics import Semantics, find_semantics
 
@@ -28,15 +25,17 @@ class Units(NamedTuple):
     """The units at one depth of `where`, with an axis of bodies for each level above.
 
     Attributes:
-        length: 0 where there is no unit.
-        rank: units with like instructions have close ranks.
+        weighing: if there are weights, the step that each word of `code` is relaxed by, or 0.
+        answer: the words of each one's `ANSWER`.
+        uses: each one's kinds of instruction.
     """
 
-    code: Int[Array, "*units steps fields"]
+    code: Int[Array, "*units rounds words"]
+    weighing: Int[Array, "*units rounds words"] | None
+    answer: Int[Array, "*units fields"]
     masks: Bool[Array, "*units masks window"]
-    length: Int[Array, "*units"]
     picks: Int[Array, "*units"]
-    rank: Int[Array, "*units"]
+    uses: Bool[Array, "*units kinds"]
 
 
 @jax.tree_util.register_dataclass
@@ -69,17 +68,13 @@ class Programs(Batch):
     def shape(self) -> tuple[int, ...]:
         return self.reading.shape[:-1]
 
-    @property
-    def kinds(self) -> tuple[Kind, ...]:
-        return tuple(each for each in self.layout.kinds if not self.unused >> each & 1)
-
     def specialised(self) -> Programs:
         """The same programs, to be compiled with only the instructions that they use. Call it outside `jit`.
 
-        That compilation is shorter and serves their slices, but not other programs.
+        That compilation is shorter, its code is quicker, and it serves their slices, but not other programs.
         """
-        used = {kind for each in self.units for kind in np.unique(np.asarray(each.code)[..., 0]).tolist()}
-        unused = sum(1 << each for each in set(self.layout.kinds) - used - {Kind.WEIGHT})
+        used = np.any([np.asarray(units.uses).reshape(-1, len(KINDS)).any(0) for units in self.units], 0)
+        unused = sum(kind.bit for kind in KINDS if not used[kind.number])
         return dataclasses.replace(self, unused=unused)
 
     def with_sources(self, sources: Sequence[Program], source: np.ndarray) -> Programs:
@@ -98,80 +93,59 @@ class Programs(Batch):
         return f"Programs(shape={self.shape}, domain={self.domain.name!r}, semantics={self.semantics.name!r})"
 
 
-def pack(
-    programs: ProgramLike | Iterable[ProgramLike],
-    domain: DomainLike | None = None,
-    *,
-    semantics: Semantics | str = "probabilistic",
-    layout: Layout | None = None,
-    weighted: bool = False,
-) -> Programs:
-    """Turn one program, or many, into arrays.
-
-    Args:
-        domain: for programs given as text. By default that of the other programs, or CLEVR.
-        layout: pins the shapes, so that batches packed apart share one compilation.
-        weighted: make room for the `weights` of `execute` and `loss`.
-
-    >>> pack(["select(red) | count", "exist(select(cube))"]).shape
-    (2,)
-    """
-    given = [programs] if isinstance(programs, ProgramLike) else list(programs)
-    packed = pack_on_host(checked(given, domain), find_semantics(semantics, weighted), layout)
-    # Under `jit` too, the arrays are constants that `encode` can read.
-    with jax.ensure_compile_time_eval():
-        return jax.device_put(packed.reshape(()) if isinstance(programs, ProgramLike) else packed)
-
-
-def pack_on_host(programs: Sequence[Program], semantics: Semantics, layout: Layout | None = None) -> Programs:
-    """As `pack`, leaving NumPy arrays."""
-    places: dict[Program, int] = {}
-    positions = [places.setdefault(program, len(places)) for program in programs]
-    lowered = [lower(program, semantics) for program in places]
-    packed = pack_lowered(lowered, programs[0].domain, semantics, layout)
-    packed = packed.with_sources(tuple(places), np.arange(len(places)))
-    return packed if len(places) == len(programs) else jax.tree.map(lambda each: each[positions], packed)
-
-
 def pack_lowered(
     programs: Sequence[Lowered], domain: Domain, semantics: Semantics, layout: Layout | None = None
 ) -> Programs:
     needed = needed_layout(programs, domain)
-    layout = dataclasses.replace(layout, logits=needed.logits) if layout else needed.rounded_up()
+    layout = layout or needed.rounded_up()
+    layout = layout.for_logits() if semantics.logits else layout
     layout.check_holds(needed)
     units, shape = [], [len(programs)]
     layer = dict(enumerate(program.unit for program in programs))
-    for level in layout.levels:
-        units.append(_pack_units(layer, shape, layout))
+    for depth, level in enumerate(layout.levels):
+        units.append(_pack_units(layer, shape, layout, layout.plan(depth)))
         shape = [*shape, level.bodies]
         layer = {
             at * level.bodies + k: body for at, unit in layer.items() for k, body in enumerate(unit.bodies)
         }
     named = np.zeros((len(programs), named_slot(domain, None) + 1), bool)
-    named[
-        places_in([len(each.named) for each in programs])[0],
-        [slot for each in programs for slot in each.named],
-    ] = True
+    owners = places_in([len(program.named) for program in programs])[0]
+    named[owners, [slot for program in programs for slot in program.named]] = True
     reading = np.array(
-        [(RUNNABLE.index(each.type), each.first, each.subtracted) for each in programs], np.int32
+        [(RUNNABLE.index(program.type), program.first, program.subtracted) for program in programs], np.int32
     )
-    labels = text_rows([label_text(each) for each in programs], layout.labels)
+    labels = text_rows([label_text(program) for program in programs], layout.labels)
     weights = np.ones((len(programs), layout.weights), np.float32)
-    weights[places_in([len(each.weights) for each in programs])] = [
-        w for each in programs for w in each.weights
-    ]
+    places = places_in([len(program.weights) for program in programs])
+    weights[places] = [weight for program in programs for weight in program.weights]
     arrays: dict[str, Any] = {"reading": reading, "labels": labels, "named": named}
     arrays["weights"] = weights if layout.weights else None
     return Programs(tuple(units), **arrays, domain=domain, layout=layout, semantics=semantics)
 
 
-def _pack_units(layer: dict[int, Unit], shape: list[int], layout: Layout) -> Units:
+def _pack_units(layer: dict[int, Unit], shape: list[int], layout: Layout, plan: Plan) -> Units:
     count, units, at = np.prod(shape), list(layer.values()), np.array(list(layer), np.intp)
-    fields = len(Instruction._fields)
-    code = np.zeros((count, layout.steps, fields), np.int32)
-    owners, steps = places_in([len(unit.instructions) for unit in units])
-    numbers = chain.from_iterable(chain.from_iterable(unit.instructions for unit in units))
-    code[at[owners], steps] = np.fromiter(numbers, np.int32).reshape(-1, fields)
+    instructions = [instruction for unit in units for instruction in unit.instructions]
+    owners = np.repeat(at, [len(unit.instructions) for unit in units])
+    starts = [plan.word(instruction) for instruction in instructions]
+    instruction, offset = places_in([instruction.kind.words for instruction in instructions])
+    places = owners[instruction], np.array(starts, np.intp)[instruction] + offset
+    words = np.fromiter(chain.from_iterable(instruction.words for instruction in instructions), np.int64)
+    operands = np.array([operand for kind in plan.starts for operand in kind.operands * kind.slots], bool)
+    operands = operands[places[1] % max(1, plan.words)]
+
+    code = np.zeros((count, plan.rounds * plan.words), np.int32)
+    code[places] = np.where(operands, _located(words * operands, plan), words)
+    weighing = None
+    if layout.weights:
+        weighing = np.zeros(code.shape, np.int16)
+        weighing[places] = words * operands >> WEIGHED
+    answer, uses = np.zeros((count, Kind.ANSWER.words), np.int32), np.zeros((count, len(KINDS)), bool)
+    words = np.array([unit.answer for unit in units], np.int64).reshape(-1, Kind.ANSWER.words)
+    answer[at] = np.where(Kind.ANSWER.operands, _located(words * Kind.ANSWER.operands, plan), words)
+    uses[owners, [instruction.kind.number for instruction in instructions]] = True
+    picks = np.zeros(count, np.int32)
+    picks[at] = [unit.picks for unit in units]
 
     masks = np.zeros((count, layout.masks, layout.window), bool)
     owners, slots = places_in([len(unit.masks) for unit in units])
@@ -179,18 +153,25 @@ def _pack_units(layer: dict[int, Unit], shape: list[int], layout: Layout) -> Uni
     rows = text_rows([(mask & full).to_bytes(size, "little") for unit in units for mask in unit.masks], size)
     masks[at[owners], slots] = np.unpackbits(rows, 1, layout.window, "little")
 
-    kinds = [tuple(each.kind for each in unit.instructions) for unit in units]
-    ranks = {
-        each: rank
-        for rank, each in enumerate(
-            sorted(set(kinds), key=lambda each: (sorted(set(each), reverse=True), len(each), each))
-        )
-    }
-    headers = np.zeros((3, count), np.int32)
-    headers[:, at] = (
-        [len(each) for each in kinds],
-        [unit.picks for unit in units],
-        [ranks[each] for each in kinds],
+    rounds = (count, plan.rounds, plan.words)
+    arrays: Any = (
+        code.reshape(rounds),
+        weighing if weighing is None else weighing.reshape(rounds),
+        answer,
+        masks,
+        picks,
+        uses,
     )
-    arrays: Any = [each.reshape(*shape, *each.shape[1:]) for each in (code, masks, *headers)]
-    return Units(*arrays)
+    return jax.tree.map(lambda array: array.reshape(*shape, *array.shape[1:]), Units(*arrays))
+
+
+def _located(operands: np.ndarray, plan: Plan) -> np.ndarray:
+    """Operands without their weights, and with the places that their registers have under a plan."""
+    operands = operands & (1 << WEIGHED) - 1
+    place, slot = np.divmod((operands >> 2) - 1, MOST_SLOTS)
+    round, kind = np.divmod(place, len(KINDS))
+    first = np.array([plan.starts.get(kind, (0, 0))[1] for kind in KINDS])
+    written = np.array([plan.registers[kind.distributes] for kind in KINDS])
+    return np.where(
+        operands & REGISTER, 1 + round * written[kind] + first[kind] + slot << 2 | operands & 3, operands
+    )

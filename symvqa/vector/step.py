@@ -1,25 +1,22 @@
-"""What a kernel sees: one instruction for each lane of a tile, and the operands that they name."""
+"""What a kernel sees: one instruction for each lane, and the operands that they name."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from symvqa.vector.algebra import Algebra, Chance, Logits, Weight, tie
-from symvqa.vector.instructions import (
-    FACT_OPERANDS,
-    FIELDS,
-    NEGATED,
-    NEVER_ROW,
-    REGISTER,
-    REGISTER_OPERANDS,
-    Kind,
-    Module,
-)
+from symvqa.vector.algebra import Algebra, Chance, Weight
+from symvqa.vector.instructions import FACT_OPERANDS, MEMBER_OPERANDS, NEGATED, NEVER_ROW, REGISTER, Kind
+from symvqa.vector.tables import Tables
+from symvqa.vector.xla import stored
+
+PARTS = slice(FACT_OPERANDS), slice(FACT_OPERANDS, MEMBER_OPERANDS)
+"""The facts and the registers among a set's operands."""
 
 
 class Build(NamedTuple):
@@ -28,39 +25,49 @@ class Build(NamedTuple):
     Attributes:
         window: the most values that an instruction reads.
         width: the outcomes that a distribution has room for.
+        general: whether there are kinds beyond CLEVR's. A register may then be negated, or hold a sum,
+            which is precise only on its lesser side.
     """
 
     algebra: Algebra
-    kinds: tuple[Kind, ...]
     objects: int
     window: int
     width: int
-    steps: int
+    general: bool
 
     @property
-    def weighted(self) -> bool:
-        return Kind.WEIGHT in self.kinds
-
-    def register_rows(
-        self, register: Int[Array, "... lanes"], side: Array | int = 0
-    ) -> Int[Array, "... lanes"]:
-        """Where a bank holds each lane's register: by side, then by register, then by lane."""
-        lanes = register.shape[-1]
-        return (side * (self.steps + 1) + register) * lanes + jnp.arange(lanes, dtype=jnp.int32)
+    def sides(self) -> int:
+        """Of a chance, in a register."""
+        return self.algebra.sides if self.general else 1
 
 
-class Tile(NamedTuple):
-    """Where each lane's data lie. None of it has a gradient."""
+class Lanes(NamedTuple):
+    """What each lane runs, and on what.
 
+    Attributes:
+        unit: its place among the units of its level.
+        question: its place in the table of weights.
+        bound: the object that each enclosing loop has reached.
+        loaded: for each level, the results of the `where` bodies that have run.
+    """
+
+    unit: Int[Array, " lanes"]
     scene: Int[Array, " lanes"]
-    first_mask: Int[Array, " lanes"]
-    first_relation: Int[Array, " lanes"]
-    first_loaded: Int[Array, "lanes levels"]
-    first_weight: Int[Array, " lanes"] | None
+    question: Int[Array, " lanes"]
     bound: Int[Array, "lanes loops"]
-    masks: Bool[Array, "masks window"]
-    relation_slots: Int[Array, "scenes relations"] | None
-    positions: Float[Array, "scenes objects 3"]
+    loaded: Float[Array, "lanes levels bodies sides objects"]
+
+
+class Registers(NamedTuple):
+    rows: Float[Array, "registers*sides*lanes objects"]
+    distributions: Float[Array, "registers*lanes width"]
+
+
+class Code(NamedTuple):
+    """Instructions. If there are weights, each word that is a member's operand has a step, or 0."""
+
+    words: Int[Array, "*lanes words"]
+    weighing: Int[Array, "*lanes words"] | None
 
 
 class Presupposition(NamedTuple):
@@ -70,17 +77,10 @@ class Presupposition(NamedTuple):
     missing: Bool[Array, " lanes"] | None
 
 
-Memory = dict[str, Weight]
-"""Tables of rows by name: the scenes', and the banks of registers."""
-
-Read = Callable[[str, Array], Weight]
-"""Gives rows of a table in a way that the backward pass can follow."""
-
-
 def rows_at(table: Array, index: Int[Array, "..."]) -> Array:
-    """`table[index]`. An index out of range, as a lane that sits a turn out may have, is clamped."""
+    """`table[index]`, with no code for negative indices."""
     axes = lax.GatherDimensionNumbers(tuple(range(1, table.ndim)), (0,), (0,))
-    rows = lax.gather(table, index.reshape(-1, 1), axes, (1, *table.shape[1:]), mode="clip")
+    rows = lax.gather(table, index.reshape(-1, 1), axes, (1, *table.shape[1:]), mode="promise_in_bounds")
     return rows.reshape(*index.shape, *table.shape[1:])
 
 
@@ -88,114 +88,154 @@ class Step:
     def __init__(
         self,
         build: Build,
-        tile: Tile,
-        code: Int[Array, "lanes fields"],
-        memory: Memory,
-        read: Read | None = None,
+        tables: Tables,
+        lanes: Lanes,
+        masks: Bool[Array, "units masks window"],
+        registers: Registers,
+        kind: Kind,
+        code: Code,
     ) -> None:
-        self.build, self.algebra, self.tile, self._code, self._memory = (
-            build,
-            build.algebra,
-            tile,
-            code,
-            memory,
-        )
-        self._read = read or (lambda table, index: rows_at(memory[table], index))
-        self._lanes = jnp.arange(len(code), dtype=jnp.int32)
+        self.build, self.algebra, self.tables, self.lanes = build, build.algebra, tables, lanes
+        self._masks, self._registers, self._kind, self._code = masks, registers, kind, code
+        self._lane = jnp.arange(len(lanes.scene), dtype=jnp.int32)
+        self._fetched: dict[str, Array] = {}
 
     def __getitem__(self, field: str) -> Int[Array, "lanes 1"]:
-        return self._code[:, FIELDS[field], None]
-
-    def flag(self, flag: int) -> Bool[Array, "lanes 1"]:
-        return self["b"] & flag != 0
+        return self._code.words[:, self._kind.fields[field], None]
 
     def places(self, count: int) -> Int[Array, "1 places"]:
         return jnp.arange(count, dtype=jnp.int32)[None]
 
     def register(self, field: str) -> Chance:
-        return self._registers(self[field][:, 0])
+        operand = self[field][:, 0]
+        return Chance(self._register(operand), self._register(operand ^ NEGATED))
 
     def operand(self, field: str) -> Chance:
         """A field that may name either a fact or a register."""
-        return self.register(field).where(self[field] & REGISTER != 0, self._facts(self[field][:, 0]))
+        operand = self[field][:, 0]
+        held = operand & REGISTER != 0
+        fact, register = jnp.where(held, 0, operand), jnp.where(held, operand, 0)
+        return Chance(
+            *(
+                jnp.where(held[:, None], self._register(register ^ side), self.fact(fact ^ side))
+                for side in (0, NEGATED)
+            )
+        )
+
+    def operands(self, field: str) -> Code:
+        """Those of a set, along the first axis."""
+        start = self._kind.fields[field]
+        return jax.tree.map(lambda words: words[:, start : start + MEMBER_OPERANDS].T, self._code)
+
+    def conjunction(self, operands: Code) -> Weight:
+        # One gather and one reduction for all the operands of a table is twice as quick as a step for each.
+        algebra, (facts, registers) = self.algebra, (operands.words[part] for part in PARTS)
+        held = self._register(registers)
+        if self.build.general:
+            held = algebra.sharpened(Chance(held, self._register(registers ^ NEGATED))).yes
+        if operands.weighing is None:
+            return algebra.meet(*(stored(algebra.conjoined(rows, 0)) for rows in (self.fact(facts), held)))
+
+        @partial(jax.checkpoint, prevent_cse=False)
+        def relaxed(held: Weight, weights: list[Array]) -> Weight:
+            parts = map(algebra.relaxed, (self.plain_fact(facts), algebra.to_chance(held)), weights)
+            return algebra.meet(*(stored(algebra.conjoined_plain(rows, 0)) for rows in parts))
+
+        return relaxed(held, [stored(self.weight(operands.weighing[part])) for part in PARTS])
+
+    def membership(self) -> Weight:
+        return self.conjunction(self.operands("members"))
 
     def members(self) -> Chance:
-        # One gather and one reduction for all the operands of a table is twice as quick as a step for each.
-        facts = self._facts(self._code[:, FIELDS["fact0"] :][:, :FACT_OPERANDS].T)
-        registers = self._registers(self._code[:, FIELDS["register0"] :][:, :REGISTER_OPERANDS].T)
-        return self.algebra.both(self.algebra.all(facts, 0), self.algebra.all(registers, 0))
+        yes = self.membership()
+        return Chance(yes, self.algebra.opposite(yes))
 
     def distribution(self, field: str) -> Float[Array, "lanes width"]:
-        return self._read("distributions", self.build.register_rows(self[field][:, 0] >> 2))
+        if field not in self._fetched:
+            place = (self[field][:, 0] >> 2) * len(self._lane) + self._lane
+            self._fetched[field] = stored(rows_at(self._registers.distributions, place))
+        return self._fetched[field]
 
     def window(self) -> Chance:
         """That each object has each value, as `[lanes, window, objects]`. Values past `size` never hold."""
-        values = self.places(self.build.window)
-        rows = jnp.where(values < self["size"], self["row"] + values, NEVER_ROW)
-        return self._rows("facts", rows * len(self.tile.positions) + self.tile.scene[:, None])
+        rows, scene = self._window_rows(), self.lanes.scene[:, None]
+        return Chance(*(self._fact(self.tables.facts, rows << 2 | side, scene) for side in (0, NEGATED)))
+
+    def plain_rows(self) -> Float[Array, "lanes window objects"]:
+        """The first side of `window`, as plain probabilities."""
+        return self._fact(self.tables.plain, self._window_rows() << 2, self.lanes.scene[:, None])
+
+    def plain_window(self) -> Float[Array, "lanes objects window"]:
+        """The same, object by object. Past `size` it holds whatever facts come next."""
+        starts = jnp.concatenate([self.lanes.scene[:, None] * self.build.objects, self["row"]], 1)
+        axes = lax.GatherDimensionNumbers((1, 2), (), (0, 1))
+        return lax.gather(
+            self.tables.by_object,
+            starts,
+            axes,
+            (self.build.objects, self.build.window),
+            mode="promise_in_bounds",
+        )
 
     def values_below(self, field: str) -> Bool[Array, "lanes window 1"]:
         return (self.places(self.build.window) < self[field])[..., None]
 
     def mask(self) -> Bool[Array, "lanes window 1"]:
-        return rows_at(self.tile.masks, self.tile.first_mask + self["mask"][:, 0])[..., None]
+        place = self.lanes.unit * self._masks.shape[1] + self["mask"][:, 0]
+        return rows_at(lax.collapse(self._masks, 0, 2), place)[..., None]
+
+    def plain_relation(self) -> Chance:
+        """At `[lane, i, j]`, the plain probability that object j is the `relation` of object i."""
+        slot, scene, (count, objects) = self["relation"][:, 0], self.lanes.scene, self.tables.slots.shape
+        if self.tables.relation_slots is not None:
+            slot = 2 * self.tables.relation_slots.at[scene, slot >> 1].get(mode="clip") + (slot & 1)
+        place = scene * (len(self.tables.relations[0]) // count) + slot
+        sides = [rows_at(side, place).reshape(-1, objects, objects) for side in self.tables.relations]
+        return Chance(sides[0], sides[1] if sides[1:] else 1 - sides[0])
 
     def relation(self) -> Chance:
-        """At `[lane, i, j]`, that object j is relation `a` of object i."""
-        slot, objects = self["a"][:, 0], self.build.objects
-        if self.tile.relation_slots is not None:
-            slot = 2 * self.tile.relation_slots.at[self.tile.scene, slot >> 1].get(mode="clip") + (slot & 1)
-        found = self._rows("relations", self.tile.first_relation + slot)
-        return found.map(lambda side: side.reshape(-1, objects, objects))
+        return self.plain_relation().map(self.algebra.of_plain)
 
     def bound(self) -> Bool[Array, "lanes objects"]:
-        """The object that loop `a` has reached."""
-        reached = self.tile.bound.at[self._lanes, self["a"][:, 0]].get(mode="clip")
-        return self.places(self.build.objects) == reached[:, None]
+        """The object that the `loop` has reached."""
+        return self.places(self.build.objects) == jnp.take_along_axis(self.lanes.bound, self["loop"], 1)
 
     def loaded(self) -> Chance:
-        first = self.tile.first_loaded.at[self._lanes, self["a"][:, 0]].get(mode="clip")
-        return self._rows("loaded", first + self["b"][:, 0])
+        found = self.lanes.loaded[self._lane, self["level"][:, 0], self["body"][:, 0]]
+        return self.algebra.load(found.swapaxes(0, 1))
 
-    def weight(self, field: str) -> Chance:
-        assert self.tile.first_weight is not None
-        return self._rows("weights", self.tile.first_weight + self[field][:, 0])
-
-    def calibration(self, rows: Int[Array, "lanes rows"], *, relations: bool = False) -> tuple[Any, Any]:
-        """The scale and shift, under module `b`, of some rows of facts or of stored relations."""
-        if "modules" not in self._memory:
-            return 1.0, 0.0
-        scenes = len(self.tile.positions)
-        first = (self.tile.scene[:, None] * len(Module) + self["b"]) * (
-            len(self._memory["modules"]) // (scenes * len(Module))
-        )
-        found = self._read("modules", first + rows + relations * (len(self._memory["facts"]) // scenes))
-        return found[..., :1], found[..., 1:]
+    def weight(self, steps: Int[Array, "... lanes"]) -> Float[Array, "... lanes #objects"]:
+        """The plain probability that each step applies. Steps count from 1, and step 0 always does."""
+        weights = self.tables.weights
+        assert weights is not None
+        return rows_at(lax.collapse(weights, 0, 2), self.lanes.question * weights.shape[1] + steps)
 
     def widened(self, weights: Float[Array, "lanes outcomes"]) -> Float[Array, "lanes width"]:
         room = self.build.width - weights.shape[1]
-        return jnp.pad(weights, ((0, 0), (0, room)), constant_values=self.algebra.zero)
+        return lax.pad(weights, jnp.float32(self.algebra.zero), [(0, 0, 0), (0, room, 0)])
 
-    def _registers(self, operands: Int[Array, "... lanes"]) -> Chance:
-        return self._rows("rows", self.build.register_rows(operands >> 2), operands & NEGATED)
+    def _window_rows(self) -> Int[Array, "lanes window"]:
+        values = self.places(self.build.window)
+        return jnp.where(values < self["size"], self["row"] + values, NEVER_ROW)
 
-    def _facts(self, operands: Int[Array, "... lanes"]) -> Chance:
-        return self._rows(
-            "facts", (operands >> 2) * len(self.tile.positions) + self.tile.scene, operands & NEGATED
+    def _register(self, operands: Int[Array, "... lanes"]) -> Weight:
+        bank, negated = self._registers.rows, operands & NEGATED
+        sides, lanes = self.build.sides, len(self._lane)
+        place = ((operands >> 2) * sides + negated * (sides - 1)) * lanes + self._lane
+        rows = rows_at(bank, place)
+        return (
+            self.algebra.negated_if(negated[..., None], rows) if self.build.general and sides == 1 else rows
         )
 
-    def _rows(self, table: str, index: Array, negated: Array | None = None) -> Chance:
-        """A table with two sides has all the rows of one, and then all those of the other."""
-        if self.algebra.sides == 1:
-            yes, logits = self._read(table, index), isinstance(self.algebra, Logits)
-            if negated is not None:
-                # Arithmetic vectorises here, where a choice between the two sides does not.
-                flip = negated[..., None].astype(jnp.float32)
-                yes = (1 - 2 * flip) * yes if logits else flip + (1 - 2 * flip) * yes
-            return Chance(yes, -yes if logits else 1 - yes)
-        side, half = 0 if negated is None else negated, len(self._memory[table]) // 2
-        yes, opposite = self._read(table, index + side * half), index + (1 - side) * half
-        # A register may hold part of a sum, whose sides vary apart.
-        if self.algebra.tied and table != "rows":
-            return tie(yes, rows_at(self._memory[table], opposite), yes)
-        return Chance(yes, self._read(table, opposite))
+    def fact(self, operands: Int[Array, "... lanes"]) -> Weight:
+        return self._fact(self.tables.facts, operands, self.lanes.scene)
+
+    def plain_fact(self, operands: Int[Array, "... lanes"]) -> Chance:
+        yes, no = (self._fact(self.tables.plain, operands ^ side, self.lanes.scene) for side in (0, NEGATED))
+        return Chance(yes, no if self.algebra.sides == 2 else 1 - yes)
+
+    def _fact(self, table: Array, operands: Int[Array, "..."], scene: Int[Array, "..."]) -> Array:
+        """A table has all the rows of one side, and then all those of the other."""
+        return rows_at(
+            table, (operands >> 2) * self.tables.scenes + scene + (operands & NEGATED) * (len(table) // 2)
+        )

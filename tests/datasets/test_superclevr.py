@@ -22,9 +22,13 @@ from symvqa.language.domain import Concept, Relation
 from symvqa.language.errors import InputError
 from symvqa.language.ir import Program, Type
 from symvqa.language.reference import Reference
+from symvqa.vector.layout import Level
+from tests.meanfield import CORE_KINDS
 
 DOMAIN = symvqa.load_domain("superclevr")
-LAYOUT = symvqa.Layout(steps=96, masks=16, window=69, groups=3, attributes=10, relations=8)
+LAYOUT = symvqa.Layout(
+    steps=8, masks=16, window=69, attributes=10, relations=8, levels=(Level(kinds=CORE_KINDS),)
+)
 LANES, SCENES, SLOTS = 600, 10, 48
 POSITIONS = ("left", "right", "front", "back", "center", "mid")
 
@@ -100,7 +104,7 @@ def test_every_answer_is_the_engines_and_spelt_alike(folder, name):
     questions = symvqa.read_questions(folder / name, DOMAIN)
     packer = questions.packer(layout=LAYOUT)
     # What the generators write is packed in bulk. `filter_occluder`, which they do not, leaves a step unused.
-    assert packer.skeletons.regular.mean() > (0.8 if "extra" in name else 0.99)
+    assert packer.templated.mean() > (0.8 if "extra" in name else 0.99)
     result = execute(packer.pack(np.arange(len(questions))), scenes, questions.scene_index(scenes))
     wrong = {
         record.question_index: status
@@ -265,7 +269,7 @@ def test_bulk_packing_equals_packing_one_by_one_on_soft_scenes(tmp_path, soft):
     (tmp_path / "q.json").write_text(json.dumps(records))
     questions, index = symvqa.read_questions(tmp_path / "q.json", DOMAIN), np.arange(LANES) % SCENES
     packer = questions.packer(layout=LAYOUT)
-    assert packer.skeletons.regular.mean() > 0.6
+    assert packer.templated.mean() > 0.6
     bulk, plain = packer.pack(np.arange(LANES)), symvqa.pack(questions.programs, layout=LAYOUT)
     np.testing.assert_array_equal(bulk.named, plain.named)
     found, expected = execute(bulk, soft, index), execute(plain, soft, index)

@@ -10,7 +10,7 @@ import pytest
 
 import symvqa
 from symvqa import InputError, Scenes, Status
-from symvqa.inference.vector_execute import _execute_on_one_thread as _execute
+from symvqa.inference.vector_execute import _execute
 from tests import meanfield
 
 TEXTS = [
@@ -59,7 +59,7 @@ def test_new_programs_and_slices_do_not_recompile(batch):
     programs, scenes, expected = batch
     before = _execute._cache_size()
     others = meanfield.pack(
-        ["count(select(red)) > count(select(blue, cube))", "the(red) | same(size) | count"] * 2
+        ["count(select(red)) > count(select(blue, cube))", "the(red) | same(size) | unique"] * 2
     )
     assert symvqa.execute(others, scenes).shape == (4,)
     assert_same(symvqa.execute(programs[::-1], scenes[[3, 2, 1, 0]]), expected[::-1])
@@ -69,7 +69,7 @@ def test_new_programs_and_slices_do_not_recompile(batch):
 def test_a_pinned_layout_holds_or_refuses():
     layout = meanfield.pack([*TEXTS, "distinct(scene, color)"]).layout
     assert meanfield.pack(TEXTS[:1], layout=layout).layout == layout
-    with pytest.raises(InputError, match="groups=3"):
+    with pytest.raises(InputError, match="more operations"):
         meanfield.pack("distinct(scene, color)", layout=symvqa.Layout())
 
 
@@ -125,7 +125,7 @@ def test_a_scorer_is_asked_only_for_what_each_question_names(batch):
     attributes, relations = logits()
     concepts = np.concatenate(list(attributes.values()), -1)
     edges = np.stack(list(relations.values()), 1)
-    programs = meanfield.pack(TEXTS, layout=symvqa.Layout(attributes=2, relations=1))
+    programs = meanfield.pack(TEXTS, layout=symvqa.Layout(steps=2, attributes=2, relations=1))
 
     def scorer(request):
         assert (request.concepts.shape, request.relations.shape) == ((4, 2, 8), (4, 1))

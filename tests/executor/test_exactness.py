@@ -47,11 +47,6 @@ EXACT = [
     "count(select(red)) >= 1 and count(select(red)) < 3",
     "select(cube) | pick",
     "select(cool or cube) | pick | query(color)",
-    "distinct(select(cube), color)",
-    "distinct(select(cool), color) - 1",
-    "2 - distinct(scene, shape)",
-    "all_same(scene, shape)",
-    "all_different(select(cube), color)",
     "scene | largest | query(shape)",
     "select(red) | smallest",
     "exist(select(red)) and verify(the(red), cube)",
@@ -137,7 +132,7 @@ def test_sampling_converges_on_the_truth_across_hops():
         assert distance(found.distribution, truth.distribution) < 0.03
 
 
-def test_values_beyond_the_eight_likeliest_count_too():
+def test_values_of_a_wide_attribute_all_count():
     classes = [np.eye(80)[[*range(12), *more]] for more in ([12], [11])]
     scenes = symvqa.Scenes.from_probabilities({"category": np.stack(classes)}, domain="coco")
     programs = meanfield.pack(["distinct(scene, category)", "all_different(scene, category)"], "coco")

@@ -9,7 +9,7 @@ import pytest
 
 import symvqa
 from symvqa import InputError, Scenes
-from symvqa.vector.instructions import GROUPS
+from symvqa.vector.layout import Level
 from tests import meanfield
 
 SIZES = np.zeros((2, 2), np.float32)
@@ -25,13 +25,8 @@ def assert_lowers_for_accelerators(function, *arguments):
 
 
 def test_every_operation_lowers_for_accelerators():
-    programs = meanfield.pack(
-        [
-            "scene | where(x => exist(same(x, size, weight=0.5))) | distinct(size)",
-            "nearest(scene, pick(scene))",
-        ]
-    )
-    assert programs.layout.groups == len(GROUPS)
+    levels = Level(1, 1, meanfield.EVERY_KIND), Level(0, 0, meanfield.EVERY_KIND)
+    programs = meanfield.pack("scene", layout=symvqa.Layout(steps=2, weights=8, levels=levels))
     assert_lowers_for_accelerators(symvqa.execute, programs, Scenes.from_logits({"size": SIZES}))
 
 
@@ -44,7 +39,6 @@ def test_the_gradient_of_the_loss_lowers_for_accelerators():
 
 
 def test_each_scenes_own_gradient_lowers_for_accelerators():
-    # `additive` goes through the same custom gradients, and is quicker to trace.
     programs, gradients = (
         meanfield.pack("count(scene)", semantics="additive").specialised(),
         jax.vmap(jax.grad(loss), (0, None)),

@@ -7,8 +7,7 @@ import pytest
 import symvqa
 from symvqa import InputError
 from symvqa.evaluation.enumeration import true_outcome, worlds
-from symvqa.vector.algebra import Chance
-from symvqa.vector.fuzzy import Fuzzy
+from symvqa.vector.algebra import Chance, Fuzzy
 
 ATTRIBUTES = {"state": {"values": ["clean", "rusty"]}}
 
@@ -46,6 +45,6 @@ def test_a_faulty_definition_names_its_place(definitions, message):
 @pytest.mark.parametrize("objects", [1, 3])
 def test_a_t_norm_reaches_every_object(objects):
     yes = 1 - 0.3 * np.eye(objects, dtype=np.float32)
-    algebra, chances = Fuzzy(1, jnp.minimum), Chance(yes, 1 - yes)
+    algebra, chances = Fuzzy(jnp.minimum), Chance(yes, 1 - yes)
     np.testing.assert_allclose(algebra.all(chances).yes, 0.7)
     np.testing.assert_allclose(algebra.any(~chances).yes, 0.3, atol=1e-6)

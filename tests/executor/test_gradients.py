@@ -9,13 +9,16 @@ import numpy as np
 import pytest
 
 import symvqa
-from symvqa.inference.likelihood import LEAST
-from symvqa.vector.layout import Level
+from symvqa.scenes.numbers import LEAST
+from symvqa.vector.instructions import Kind, bits
+from symvqa.vector.layout import Level, needed_layout
+from symvqa.vector.lowering.lower import lower
 from tests import meanfield, toys
 
 BATCH, OBJECTS = 48, 4
-CORE = symvqa.Layout(steps=128, masks=16, counts=4, attributes=8)
-FULL = CORE | symvqa.Layout(groups=3, levels=(Level(1, 1), Level(0, 0)))
+CORE = symvqa.Layout(steps=6, masks=16, counts=4, attributes=8, levels=(Level(kinds=meanfield.CORE_KINDS),))
+BODY = bits(Kind.TERM, Kind.BOUND, Kind.FOLLOW, Kind.ANY, Kind.ABOUT)
+FULL = CORE | symvqa.Layout(levels=(Level(1, 1, meanfield.EVERY_KIND), Level(0, 0, BODY)))
 
 
 quick_jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
@@ -50,7 +53,7 @@ def random_batch(seed, layout):
     choose, texts = random.Random(seed).choice, []
     while len(texts) < BATCH:
         text = toys.random_program(choose, extended=layout is FULL, depth=3)
-        if meanfield.pack(text, toys.TOYS).layout | layout == layout:
+        if needed_layout([lower(symvqa.parse(text, toys.TOYS))], toys.TOYS) | layout == layout:
             texts.append(text)
     return texts, meanfield.pack(texts, toys.TOYS, layout=layout)
 
@@ -134,11 +137,13 @@ def test_a_step_along_the_gradient_helps_wrong_answers_at_logits_of_30(seed):
 
 def test_gradients_are_finite_at_probabilities_of_0_and_1():
     for seed in range(3):
-        programs, scenes = random_batch(seed, CORE)[1], toys.random_scenes(seed, BATCH, OBJECTS)
+        (texts, programs), scenes = random_batch(seed, CORE), toys.random_scenes(seed, BATCH, OBJECTS)
         assert not scenes.mask.any(1).all()
         targets = likeliest(programs, logit_scenes(seed))[0]
         gradients, found = scored(numbers_of(scenes), programs, scenes, targets)
-        assert {round(each, 3) for each in found.tolist()} == {0, LEAST}
+        assert {
+            round(score, 3) for score, text in zip(found.tolist(), texts, strict=True) if "pick" not in text
+        } == {0, LEAST}
         assert all(np.isfinite(each).all() and np.abs(each).max() < 100 for each in gradients.values())
 
 

@@ -9,7 +9,7 @@ from jax.nn import sigmoid, softmax
 
 import symvqa
 from symvqa.inference.joint import Candidate, Reading, reply
-from symvqa.vector.instructions import Module
+from symvqa.vector.baselines.instructions import Module
 
 BAGS = symvqa.load_domain(
     {

@@ -16,20 +16,16 @@ from tests import meanfield, toys
 
 pytestmark = pytest.mark.usefixtures("optimised")
 
-ROOMY = symvqa.Layout(
-    steps=256, masks=32, counts=8, groups=3, attributes=8, levels=(Level(2, 3), Level(1, 2), Level(0, 0))
-)
-FLAT = dataclasses.replace(ROOMY, levels=(Level(0, 0),))
+KINDS = meanfield.EVERY_KIND
+FLAT = symvqa.Layout(steps=48, masks=32, counts=8, attributes=8, levels=(Level(0, 0, KINDS),))
+ROOMY = dataclasses.replace(FLAT, steps=8, counts=4, levels=(Level(2, 2, KINDS), Level(0, 0, KINDS)))
 SCENES, OBJECTS = 16, 5
 
 
 def answers(program, scenes, semantics="meanfield"):
-    try:
-        flat = meanfield.pack(program, semantics=semantics).layout.levels == FLAT.levels
-        packed = meanfield.pack(program, layout=FLAT if flat else ROOMY, semantics=semantics)
-    except symvqa.InputError as error:
-        assume("layout" not in str(error))
-        raise
+    layout = meanfield.pack(program, semantics=semantics).layout
+    assume(FLAT | layout == FLAT or ROOMY | layout == ROOMY)
+    packed = meanfield.pack(program, layout=ROOMY if layout.loops else FLAT, semantics=semantics)
     # `threshold` differs in its lowering alone, so it can share the compilation.
     packed = dataclasses.replace(packed, semantics=meanfield.pack("scene").semantics)
     return symvqa.describe(symvqa.execute(packed, scenes), scenes)

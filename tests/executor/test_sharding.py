@@ -70,7 +70,9 @@ def check_evaluation_uses_every_device(folder):
 
     running.execute = noting
     report = evaluate(
-        [symvqa.read_questions(folder / "questions.json")], SceneFile(folder / "scenes.json", "clevr")
+        [symvqa.read_questions(folder / "questions.json")],
+        SceneFile(folder / "scenes.json", "clevr"),
+        "meanfield",
     )
     assert (report.scored.total(), report.accuracy, devices) == (200, 1, [4])
 

@@ -11,10 +11,13 @@ import symvqa
 from symvqa.evaluation.enumeration import true_outcome, worlds
 from symvqa.language.ir import Type, node, walk
 from symvqa.language.operations import OPERATIONS
+from symvqa.vector.layout import Level
 from symvqa.vector.lowering.lower import lower
 from tests import meanfield, toys
 
-LAYOUT = symvqa.Layout(steps=192, masks=16, counts=8, groups=3, attributes=8, weights=48)
+LAYOUT = symvqa.Layout(
+    steps=32, masks=16, counts=8, attributes=8, weights=48, levels=(Level(kinds=meanfield.EVERY_KIND),)
+)
 COUNT = 200
 
 

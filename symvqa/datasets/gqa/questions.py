@@ -12,10 +12,9 @@ from typing import Any, cast
 import msgspec
 import numpy as np
 
-from symvqa.datasets.bulk.packer import Packer
 from symvqa.datasets.files import PathLike, fields, typed
 from symvqa.datasets.gqa.entries import entries
-from symvqa.datasets.gqa.packer import GqaPacker
+from symvqa.datasets.gqa.kinds import first_of_each_kind
 from symvqa.datasets.gqa.programs import translate
 from symvqa.datasets.gqa.steps import Steps, plain, read_steps
 from symvqa.datasets.gqa.terms import Terms
@@ -24,8 +23,6 @@ from symvqa.datasets.question_files import Question, Questions
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.ir import Program
-from symvqa.vector.layout import Layout
-from symvqa.vector.semantics import Semantics, find_semantics
 
 
 class GqaQuestion(Question, gc=False):
@@ -90,17 +87,8 @@ class GqaQuestions(Questions):
                 raise InputError("it has no `semantic` or `semanticStr`")
             return translate(steps, self._terms)
 
-    def packer(
-        self,
-        semantics: Semantics | str = "probabilistic",
-        layout: Layout | None = None,
-        *,
-        weighted: bool = False,
-    ) -> Packer:
-        programs = [record.steps or () for record in self.gqa_records]
-        return GqaPacker(
-            programs, self.program, self.domain, find_semantics(semantics, weighted), layout, self.place
-        )
+    def _like(self) -> np.ndarray:
+        return first_of_each_kind([record.steps or () for record in self.gqa_records])
 
     def as_submitted(self, answers: np.ndarray) -> np.ndarray:
         """GQA's answer is one value, so the first of a mixture such as `black/white` stands for it."""

@@ -24,7 +24,8 @@ from symvqa.language.ir import Program, Type
 from symvqa.models.reasoner.network import Described, Reasoner, gathered
 from symvqa.models.reasoner.weights import step_tokens
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.programs import Programs, pack_on_host
+from symvqa.vector.packing.pack import pack_on_host
+from symvqa.vector.programs import Programs
 
 T = TypeVar("T")
 

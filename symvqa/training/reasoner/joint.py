@@ -79,7 +79,7 @@ class JointTask(Task[Pair]):
         self._answers, lengths = [each.answer for each in records], np.array(list(map(len, self._tokens)))
         self.by_image = ByImage(np.arange(len(records)), owners, lengths, len(self.data.images))
         self.data.keep(self.by_image.counts)
-        self._layout = Layout(steps=48, weights=48, logits=1) if reasoner.semantics.logits else Layout()
+        self._layout = Layout(weights=48).for_logits() if reasoner.semantics.logits else Layout(steps=2)
         self._lowered, self._padding = lru_cache(2**16)(self._lower), parse("scene", reasoner.domain)
 
     def batch(self, step: int) -> Any:

@@ -14,7 +14,7 @@ from symvqa.models.reasoner.answering import Posed, results
 from symvqa.models.reasoner.network import Described, Reasoner
 from symvqa.training.questions import ByImage
 from symvqa.training.reasoner.data import Data
-from symvqa.vector.instructions import Module
+from symvqa.vector.baselines.instructions import Module
 
 Judge = Callable[[Described, np.ndarray, np.ndarray], np.ndarray]
 """Whether each answer is right, from images' objects and what `ByImage.listed` gives."""

@@ -2,83 +2,95 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from functools import partial
 
+import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float
 
-from symvqa.vector.algebra import Algebra, Chance, Weight
-from symvqa.vector.kernels.sets import as_bool, sharing
-from symvqa.vector.reductions import largest
-from symvqa.vector.step import Step
-
-
-def convolve(
-    algebra: Algebra, start: Float[Array, "numbers *batch"], addends: Sequence[Float[Array, "*batch objects"]]
-) -> Float[Array, "numbers *batch"]:
-    """The distribution of a number after each object has added `k` to it with weight `addends[k]`."""
-
-    def add_object(numbers: Weight, weights: Sequence[Weight]) -> tuple[Weight, None]:
-        total = algebra.times(numbers, weights[0][None])
-        for shift, weight in enumerate(weights[1:], 1):
-            padding = [(shift, -shift, 0)] + [(0, 0, 0)] * (numbers.ndim - 1)
-            shifted = lax.pad(numbers, jnp.float32(algebra.zero), padding)
-            total = algebra.plus(total, algebra.times(shifted, weight[None]))
-        return total, None
-
-    return lax.scan(add_object, start, [jnp.moveaxis(each, -1, 0) for each in addends])[0]
-
-
-def counts(algebra: Algebra, members: Chance) -> Float[Array, "numbers *batch"]:
-    """The Poisson-binomial distribution of how many members there are."""
-    *batch, objects = members.yes.shape
-    start = algebra.certain(lax.broadcasted_iota(jnp.int32, (objects + 1, *batch), 0) == 0).yes
-    return convolve(algebra, start, [members.no, members.yes])
-
-
-def tally(step: Step) -> Float[Array, "lanes width"]:
-    return step.widened(counts(step.algebra, step.members()).T)
+from symvqa.vector.algebra import LINEAR, Chance, Weight
+from symvqa.vector.instructions import FALSE, MEMBER_OPERANDS, TRUE, Link, Tally
+from symvqa.vector.kernels.convolution import convolve, zero
+from symvqa.vector.kernels.sets import as_bool
+from symvqa.vector.step import PARTS, Code, Step
+from symvqa.vector.xla import matched, stored, transposed
 
 
 def number_onto(step: Step) -> Float[Array, "lanes width"]:
     """The number that a step adds to, which is zero if `onto` names none."""
-    zero = step.algebra.certain(step.places(step.build.width) == 0).yes
-    return jnp.where(step["onto"] == 0, zero, step.distribution("onto"))
-
-
-def tally_pair(step: Step) -> Float[Array, "lanes width"]:
-    """Each object adds 0, 1 or 2, with weights `x`, `y` and `z`, to the number `onto`."""
-    return convolve(step.algebra, number_onto(step).T, [step.operand(field).yes for field in "xyz"]).T
-
-
-def tally_same(step: Step) -> Float[Array, "lanes width"]:
-    """Counts the members that share the referent's value, given its likeliest value and given any other.
-
-    They all depend on that one value, so counting them as independent would understate the spread.
-    `onto` is that the step applies.
-    """
-    algebra, members, (own, shares) = step.algebra, step.members(), sharing(step)
-    values = algebra.sum(own)
-    top = largest(values)
-    cases = jnp.stack([top, ~top])
-    weights = algebra.sum(algebra.only(cases, values[None]))
-    given = shares.map(
-        lambda side: algebra.over(
-            algebra.sum(algebra.only(cases[..., None], side[None]), 2), weights[..., None]
-        )
+    return jnp.where(
+        step["onto"] == 0, zero(step.algebra, step.build.width, [1]).T, step.distribution("onto")
     )
-    if step.build.weighted:
-        given = algebra.either(~step.register("onto").map(lambda side: side[None]), given)
-    in_each = counts(algebra, algebra.both(given, members.map(lambda side: side[None])))
-    return step.widened(algebra.dot(in_each, weights[None], 1).T)
+
+
+def tally(step: Step) -> Float[Array, "lanes width"]:
+    """Each object adds 0, 1 or 2 to the number `onto`, by `how` it is in `members` and `others`."""
+    algebra, (first, second, both) = step.algebra, (stored(rows.T) for rows in _memberships(step))
+    only_first, only_second = algebra.minus(first, both), algebra.minus(second, both)
+    leads = first >= second
+    likelier, remainder = jnp.where(leads, first, second), jnp.where(leads, only_second, only_first)
+    outside = algebra.opposite(likelier)
+    if algebra.sides == 2:
+        # Where this difference is all rounding, a little is left, so that it has a gradient.
+        remainder = jnp.where(
+            remainder < outside - 1e-6, remainder, jnp.minimum(outside * (1 + 1e-6), outside - 1e-6)
+        )
+    neither = algebra.minus(outside, remainder)
+
+    def by_how(*, of_sum: Weight, of_union: Weight, of_difference: Weight) -> Weight:
+        how = step["how"].T
+        return jnp.where(how == Tally.SUM, of_sum, jnp.where(how == Tally.UNION, of_union, of_difference))
+
+    addends = [
+        by_how(of_sum=neither, of_union=neither, of_difference=only_second),
+        algebra.plus(
+            by_how(of_sum=only_first, of_union=first, of_difference=neither),
+            by_how(of_sum=only_second, of_union=only_second, of_difference=both),
+        ),
+        by_how(of_sum=both, of_union=jnp.float32(algebra.zero), of_difference=only_first),
+    ]
+    start = number_onto(step).T if step.build.general else zero(algebra, step.build.width, first.shape[1:])
+    return transposed(convolve(algebra, start, addends))
+
+
+def _memberships(step: Step) -> tuple[Weight, Weight, Weight]:
+    """That each object is among the `members`, among the `others`, and among both."""
+    algebra, ours, theirs = step.algebra, step.operands("members"), step.operands("others")
+    links = step["links"].T >> 2 * jnp.arange(MEMBER_OPERANDS, dtype=jnp.int32)[:, None] & 3
+    first, second = step.conjunction(ours), step.conjunction(theirs)
+    given = jnp.where(links == Link.INDEPENDENT, theirs.words, jnp.where(links == Link.DISJOINT, FALSE, TRUE))
+    if ours.weighing is None or theirs.weighing is None:
+        return first, second, algebra.times(first, step.conjunction(Code(given, None)))
+    facts = PARTS[0]
+
+    @partial(jax.checkpoint, prevent_cse=False)
+    def of_facts(applies: Array, matters: Array) -> Weight:
+        """That the second set's facts hold or do not matter, given that the first's do."""
+        link, (mine, other) = (
+            links[facts, :, None],
+            (step.plain_fact(side.words[facts]) for side in (ours, theirs)),
+        )
+        applies, passes = matched(applies, mine.yes), algebra.relaxed(mine, applies).yes
+        tested, untested = (stored(LINEAR.over(part, passes)) for part in (applies * mine.yes, 1 - applies))
+        after = other.where(link == Link.INDEPENDENT, LINEAR.certain(link != Link.DISJOINT))
+        chances = Chance(
+            *(
+                jnp.where(tested + untested > 0.5, tested * a + untested * b, b)
+                for a, b in zip(after, other, strict=True)
+            )
+        )
+        return algebra.conjoined_plain(
+            algebra.relaxed(chances, jnp.where(link == Link.IDENTICAL, 0, matters)), 0
+        )
+
+    held = Code(given.at[facts].set(TRUE), jnp.where(links == Link.INDEPENDENT, theirs.weighing, 0))
+    linked = of_facts(*(stored(step.weight(side[facts])) for side in (ours.weighing, theirs.weighing)))
+    return first, second, algebra.times(first, algebra.times(stored(linked), step.conjunction(held)))
 
 
 def in_range(step: Step) -> Chance:
-    """That the outcome of `onto`, less `size` times the object slots, is from `a` to `b`."""
-    algebra, weights = step.algebra, step.distribution("onto")
-    outcomes = step.places(step.build.width) - step["size"] * step.build.objects
-    inside = (step["a"] <= outcomes) & (outcomes <= step["b"])
-    return as_bool(
-        Chance(algebra.sum(algebra.only(inside, weights)), algebra.sum(algebra.only(~inside, weights)))
-    )
+    """That the outcome of `onto`, less `subtracted` times the object slots, is from `least` to `most`."""
+    algebra, weights = step.algebra, transposed(step.distribution("onto"))
+    outcomes = step.places(step.build.width).T - step["subtracted"].T * step.build.objects
+    inside = (outcomes >= step["least"].T) & (outcomes <= step["most"].T)
+    return as_bool(Chance(*(algebra.sum(algebra.only(side, weights), 0) for side in (inside, ~inside))))

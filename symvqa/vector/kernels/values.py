@@ -3,68 +3,81 @@
 from __future__ import annotations
 
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float
 
-from symvqa.vector.algebra import Chance, Weight, before, others
-from symvqa.vector.instructions import BOOL, DISTRIBUTION, RAREST
-from symvqa.vector.kernels.numbers import counts
-from symvqa.vector.kernels.referents import presupposed
-from symvqa.vector.kernels.sets import as_bool, holders, referent_values
+from symvqa.vector.algebra import LINEAR, Chance, Weight
+from symvqa.vector.instructions import Reading
+from symvqa.vector.kernels.hops import pooled
+from symvqa.vector.kernels.numbers import in_range
+from symvqa.vector.kernels.referents import presupposed, referent
+from symvqa.vector.kernels.sets import as_bool
 from symvqa.vector.step import Presupposition, Step
+from symvqa.vector.xla import matched, stored, transposed
 
 Conditioned = tuple[Float[Array, "lanes width"], Presupposition]
 
 
-def value(step: Step) -> Float[Array, "lanes width"]:
-    """Adds to `onto` the weight that the referent `x` has each of the mask's values."""
-    own = step.algebra.sum(referent_values(step, step.window()))
-    onto = step.distribution("onto")
-    return lax.dynamic_update_slice(onto, step.algebra.plus(onto[:, : step.build.window], own), (0, 0))
+def value(step: Step) -> Conditioned:
+    """Adds to `onto` the weight that the referent has each of the mask's values.
+
+    If its description tests for one value, that is `known`, counted from 1, as far as that `step` applies.
+    """
+    algebra, (weights, scale, condition) = step.algebra, referent(step)
+    known, told = (
+        step.places(step.build.window) + 1 == step["known"],
+        jnp.where(step["known"][:, 0] > 0, weights, 0),
+    )
+    if step.tables.weights is not None:
+        applies = matched(step.weight(step["step"][:, 0]), weights.T)
+        passes = (
+            applies * step.plain_fact(step["row"][:, 0] + jnp.maximum(step["known"][:, 0] - 1, 0) << 2).yes
+        )
+        told *= transposed(jnp.where(applies < 1, LINEAR.over(passes, 1 - applies + passes), 1))
+    plain = pooled(step, weights - told) + LINEAR.only(known, LINEAR.sum(told, 0)[:, None])
+    found = algebra.times(algebra.of_plain(plain), scale[:, None])
+    if step.build.general:
+        found = algebra.only(step.mask()[..., 0], found)
+        found = algebra.plus(step.distribution("onto")[:, : step.build.window], found)
+    return found, condition
 
 
 def equal(step: Step) -> Chance:
-    """That the values `onto` and `a` are the same one of the first `size`."""
+    """That the values `onto` and `against` are the same one of the first `values`."""
     algebra, window = step.algebra, step.build.window
-    left, right = step.distribution("onto")[:, :window], step.distribution("a")[:, :window]
-    matchable = step.values_below("size")[..., 0]
-    matches = Chance(right, algebra.sum_of_others(right)).where(matchable, algebra.certain(False))
-    return as_bool(matches.map(lambda side: algebra.dot(left, side)))
+    left, right = (step.distribution(field)[:, :window] for field in ("onto", "against"))
+    left, right = (stored(algebra.plain(transposed(side))) for side in (left, right))
+    matchable = step.values_below("values")[..., 0].T
+    differs = jnp.where(matchable, LINEAR.sum_of_others(right, 0), matched(LINEAR.sum(right, 0), right))
+    agrees = Chance(LINEAR.dot(left, LINEAR.only(matchable, right), 0), LINEAR.dot(left, differs, 0))
+    return as_bool(agrees.map(algebra.of_plain))
 
 
 def answer(step: Step) -> Float[Array, "lanes width"]:
-    """`x` as a result: a Bool's no and yes, a row and then any other side of it, or a distribution."""
-    algebra, row, places = step.algebra, step.operand("x"), step.places(step.build.width)
-    truth = jnp.where(places == 0, row.no[:, :1], algebra.only(places == 1, row.yes[:, :1]))
-    either = jnp.where(step["a"] == BOOL, truth, step.widened(jnp.concatenate(row[: algebra.sides], 1)))
-    return jnp.where(step["a"] == DISTRIBUTION, step.distribution("x"), either)
+    """By its `reading`: the distribution `onto`, a Bool's no and yes, or the row `x` and any other side."""
+    algebra, reading, found = step.algebra, step["reading"], step.distribution("onto")
+    truth = equal(step).where(reading == Reading.EQUAL, in_range(step))
+    truth = truth.where(step["negated"] == 0, ~truth)
+    if step.build.general:
+        row = step.register("x")
+        truth = truth.where(reading != Reading.BOOL, row.map(lambda side: side[:, :1]))
+        found = jnp.where(
+            reading < Reading.NUMBER, step.widened(jnp.concatenate(row[: algebra.sides], 1)), found
+        )
+    of_bool = stored(step.widened(stored(jnp.concatenate(~truth.map(stored), 1))))
+    return jnp.where((reading == Reading.BOOL) | (reading >= Reading.EQUAL), of_bool, found)
 
 
 def put(step: Step) -> Float[Array, "lanes width"]:
-    """Adds to outcome `a` of `onto` the weight of a Bool."""
-    added = step.algebra.only(step.places(step.build.width) == step["a"], step.members().yes[:, :1])
+    """Adds to the outcome at `place` of `onto` the weight of a Bool."""
+    added = step.algebra.only(step.places(step.build.width) == step["place"], step.membership()[:, :1])
     return step.algebra.plus(step.distribution("onto"), added)
 
 
-def _conditioned(step: Step, weights: Float[Array, "lanes width"], none: Weight) -> Conditioned:
+def conditioned(step: Step, weights: Float[Array, "lanes width"], none: Weight) -> Conditioned:
     total = step.algebra.sum(weights)
     return step.algebra.over(weights, total[:, None]), presupposed(step, step.algebra.log(total), none)
 
 
 def normalise(step: Step) -> Conditioned:
     """The distribution `onto`, given that it has an outcome. The Bool is that no option holds."""
-    return _conditioned(step, step.distribution("onto"), step.members().yes[:, 0])
-
-
-def frequency(step: Step) -> Conditioned:
-    """The value whose count is above, or with `RAREST` below, all others that are not zero.
-
-    Each value's count is exact, and the counts are taken to be independent.
-    """
-    algebra = step.algebra
-    tallies = counts(algebra, holders(step, step.window()))
-    fewer = before(algebra.plus, algebra.zero, tallies)
-    more = algebra.plus(tallies[:1], before(algebra.plus, algebra.zero, tallies, reverse=True))
-    rivals_lose = others(algebra.times, algebra.one, jnp.where(step.flag(RAREST)[None], more, fewer))
-    wins = algebra.dot(tallies[1:], rivals_lose[1:], 0)
-    return _conditioned(step, step.widened(wins), algebra.product(tallies[0]))
+    return conditioned(step, step.distribution("onto"), step.membership()[:, 0])

@@ -5,25 +5,19 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Hashable, Sequence
 
-from symvqa.language import limits
 from symvqa.language.domain import Attribute, Concept, Domain
-from symvqa.language.errors import ProgramError
 from symvqa.vector.instructions import (
-    DISTRIBUTION,
     EXISTENCE_ROW,
-    FACT_OPERANDS,
     FALSE,
     FIRST_CONCEPT_ROW,
     NEGATED,
-    REGISTER,
-    REGISTER_OPERANDS,
     TRUE,
-    Instruction,
+    WEIGHED,
     Kind,
-    Unit,
 )
 from symvqa.vector.lowering import formulas
 from symvqa.vector.lowering.formulas import ALWAYS, NEVER, Formula, Junction, Literal, literal, negate
+from symvqa.vector.lowering.writer import FIRST_BLANK, Writer
 
 EXISTS = literal(EXISTENCE_ROW)
 
@@ -40,14 +34,11 @@ FIRST_DERIVED = 1 << 24
 """A scene's fact is numbered by its first row, and facts that instructions give are numbered from here."""
 
 
-class Circuit:
-    """Writes one unit's instructions, each distinct one once."""
-
+class Circuit(Writer):
     def __init__(self, domain: Domain) -> None:
-        self.unit = Unit()
+        super().__init__()
+        self.domain = domain
         self.meanings: dict[int, Hashable] = {}
-        self._written: dict[Instruction, int] = {}
-        self._masks: dict[tuple[int, int], int] = {}
         self._rows: dict[Formula, int] = {ALWAYS: TRUE, NEVER: FALSE}
         self._derived: dict[Hashable, int] = {}
         self._emitters: dict[int, Callable[[Literal], int]] = {}
@@ -56,23 +47,21 @@ class Circuit:
 
     def emit(self, kind: Kind, members: Formula = ALWAYS, /, **fields: int) -> int:
         """Write an instruction and give the operand of its result."""
-        return self._write(kind, self._conjuncts(members, REPEATED_FACTS), **fields)
-
-    def finish(self, result: int, form: int) -> None:
-        """Make the last instruction one that gives the result as a distribution."""
-        if form != DISTRIBUTION or result >> 2 != len(self.unit.instructions) or not result:
-            self.emit(Kind.ANSWER, x=result, a=form)
+        return self.write(kind, self.conjuncts(members, REPEATED_FACTS), **fields)
 
     def row(self, formula: Formula, budget: int = REPEATED_FACTS) -> int:
         """The operand that holds a formula's probability."""
         if formula not in self._rows:
             if isinstance(formula, Literal):
                 operand = self._literal(formula)
+            elif relaxation(formula)[1]:
+                operand = self.write(Kind.TERM, [self.conjunct(formula, budget)])
             elif not formula.conjunctive:
                 operand = self.row(negate(formula), budget) ^ NEGATED
             else:
-                operands = self._conjuncts(formula, budget)
-                operand = operands[0] if len(operands) == 1 else self._write(Kind.TERM, operands)
+                operands = self.conjuncts(formula, budget)
+                alone = len(operands) == 1 and operands[0] >> 2 < FIRST_BLANK
+                operand = operands[0] if alone else self.write(Kind.TERM, operands)
             self._rows[formula] = operand
         return self._rows[formula]
 
@@ -113,61 +102,46 @@ class Circuit:
 
     def mixture(self, cases: Sequence[tuple[int, Formula]], budget: int = REPEATED_FACTS) -> int:
         """The sum over disjoint cases, given as operands, of each case times a formula."""
-        prepared = [(case, self._conjuncts(formula, budget)) for case, formula in cases]
+        prepared = [(case, self.conjuncts(formula, budget)) for case, formula in cases]
         total = TRUE
         for case, operands in prepared:
-            total = self._write(Kind.TERM, operands, x=case, y=total)
+            total = self.write(Kind.TERM, operands, x=case, y=total)
         return total
-
-    def _window(self, row: int, size: int, mask: int) -> dict[str, int]:
-        if mask != -1 and (row, mask) not in self._masks:
-            self._masks[row, mask] = len(self.unit.masks)
-            self.unit.masks.append(mask)
-        self.unit.values = max(self.unit.values, size)
-        return {"row": row, "size": size, "mask": self._masks.get((row, mask), 0)}
-
-    def _write(self, kind: Kind, operands: list[int], **fields: int) -> int:
-        facts = sorted(each for each in operands if not each & REGISTER and each != TRUE)
-        registers = sorted(each for each in operands if each & REGISTER)
-        while len(facts) > FACT_OPERANDS or len(registers) > REGISTER_OPERANDS:
-            spilled = self._write(Kind.TERM, facts[:FACT_OPERANDS] + registers[:REGISTER_OPERANDS])
-            facts, registers = facts[FACT_OPERANDS:], [*registers[REGISTER_OPERANDS:], spilled]
-        facts = [fields.pop("z")] if "z" in fields else facts
-        facts += [TRUE] * (FACT_OPERANDS - len(facts))
-        instruction = Instruction(int(kind), *facts, *registers, **fields)
-        if instruction not in self._written:
-            instructions = self.unit.instructions
-            if len(instructions) >= limits.INSTRUCTIONS:
-                raise ProgramError(f"the program needs more than {limits.INSTRUCTIONS:,} instructions")
-            instructions.append(instruction)
-            self._written[instruction] = len(instructions) << 2 | REGISTER
-        return self._written[instruction]
 
     def _literal(self, of: Literal) -> int:
         fact, mask, full = of
         if fact >= FIRST_DERIVED:
             return self._emitters[fact](of)
         if fact >= FIRST_WEIGHT:
-            return self._write(Kind.WEIGHT, [], a=fact - FIRST_WEIGHT) ^ (mask != 1)
+            return self.write(Kind.TERM, [FALSE | fact - FIRST_WEIGHT + 1 << WEIGHED]) ^ (mask == 1)
+        if fact >= FIRST_BLANK:
+            return self.write(Kind.TERM, [fact << 2]) ^ (mask != 1)
         if fact not in self._categorical:
             return fact << 2 | (mask != 1)
         for side, negated in ((mask, 0), (full ^ mask, NEGATED)):
             if side.bit_count() == 1:
                 return (fact + side.bit_length() - 1) << 2 | negated
-        return self._write(Kind.MASK, [], **self._window(fact, full.bit_length(), mask))
+        return self.write(Kind.MASK, [], **self._window(fact, full.bit_length(), mask))
 
-    def _conjuncts(self, formula: Formula, budget: int) -> list[int]:
+    def conjunct(self, formula: Formula, budget: int = REPEATED_FACTS) -> int:
+        """As `row`, for an operand of the members, which may also have a weight or be a blank."""
+        tested, step = relaxation(formula)
+        if isinstance(tested, Literal) and FIRST_BLANK <= tested.fact < FIRST_WEIGHT and tested.mask == 1:
+            return tested.fact << 2
+        return self.row(tested, budget) | step << WEIGHED
+
+    def conjuncts(self, formula: Formula, budget: int = REPEATED_FACTS) -> list[int]:
         """Operands that are independent of one another and whose conjunction is the formula."""
         if not isinstance(formula, Junction) or not formula.conjunctive:
-            return [self.row(formula, budget)]
+            return [self.conjunct(formula, budget)]
         if formula.size <= len(formula.facts) + 1:
-            return [self.row(part, budget) for part in formula.parts]
+            return [self.conjunct(part, budget) for part in formula.parts]
         operands = []
         for group, shared in formulas.independent_groups(formula):
             if shared and budget:
                 operands += self._expand(formulas.join(True, group), shared, budget)
             else:
-                operands += [self.row(part, budget) for part in group]
+                operands += [self.conjunct(part, budget) for part in group]
         return operands
 
     def _expand(self, formula: Formula, shared: set[int], budget: int) -> list[int]:
@@ -178,18 +152,29 @@ class Circuit:
         for fact in sorted(shared)[: 2 * REPEATED_FACTS]:
             cases = formulas.split(formula, fact)
             if len(cases) == 1:
-                return self._conjuncts(cases[0][1], budget)
+                return self.conjuncts(cases[0][1], budget)
             if len(cases) == 2:
                 # A fact that every branch has in common factors out, with no sum.
                 for (case, rest), (_, otherwise) in itertools.permutations(cases):
                     if otherwise == NEVER:
-                        return [self.row(case), *self._conjuncts(rest, budget)]
+                        return [self.conjunct(case, budget), *self.conjuncts(rest, budget)]
                     if otherwise == ALWAYS:
-                        return [self.row(formulas.either(negate(case), rest), budget)]
+                        return [self.conjunct(formulas.either(negate(case), rest), budget)]
             if not best or _work(cases) < _work(best):
                 best = cases
         self._rows[formula] = self.mixture([(self.row(case), rest) for case, rest in best], budget - 1)
         return [self._rows[formula]]
+
+
+def relaxation(formula: Formula) -> tuple[Formula, int]:
+    """For "a step does not apply, or F", F and the step, counted from 1. Otherwise the formula and 0."""
+    if isinstance(formula, Junction) and not formula.conjunctive:
+        for part in formula.parts:
+            if isinstance(part, Literal) and FIRST_WEIGHT <= part.fact < FIRST_DERIVED and part.mask != 1:
+                rest = formulas.either(*formula.parts - {part})
+                if part.fact not in rest.facts:
+                    return rest, part.fact - FIRST_WEIGHT + 1
+    return formula, 0
 
 
 def _work(cases: list[tuple[Literal, Formula]]) -> int:

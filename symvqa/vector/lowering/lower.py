@@ -9,20 +9,11 @@ from symvqa.language.domain import Attribute, Concept, Domain, Relation, named_s
 from symvqa.language.errors import ProgramError
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Program, Type, scope
 from symvqa.language.operations import OPERATIONS, named_sorts
-from symvqa.vector.instructions import (
-    BOOL,
-    DISTRIBUTION,
-    FALSE,
-    LOOPS_PER_LEVEL,
-    PRESUPPOSES,
-    RAREST,
-    ROW,
-    Kind,
-)
+from symvqa.vector.baselines.lowering import LogitScope
+from symvqa.vector.instructions import FALSE, LOOPS_PER_LEVEL, Kind, Reading
 from symvqa.vector.lowering import formulas, numbers, scopes
 from symvqa.vector.lowering.circuit import EXISTS, FIRST_DERIVED, FIRST_WEIGHT, LARGEST_FORMULA, Circuit
 from symvqa.vector.lowering.formulas import ALWAYS, NEVER, Formula, both, either, literal, negate
-from symvqa.vector.lowering.logits import LogitScope
 from symvqa.vector.lowering.lowered import Lowered
 from symvqa.vector.lowering.numbers import Number, Numbers
 from symvqa.vector.lowering.referents import ITSELF, Referent
@@ -40,7 +31,7 @@ def lower(
     top = (
         LogitScope(program.domain, semantics, slots)
         if semantics.logits
-        else _Scope(program.domain, semantics.folded, slots)
+        else _Scope(program.domain, semantics, slots)
     )
     result = top.lower(root)
     first, subtracted, labels = 0, 0, ()
@@ -69,12 +60,16 @@ class _Scope:
     """Lowers one unit. Its public methods from `everything` on are the language's `Primitives`."""
 
     def __init__(
-        self, domain: Domain, folded: bool, weights: Mapping[Node, int], outer: _Scope | None = None
+        self, domain: Domain, semantics: Semantics, weights: Mapping[Node, int], outer: _Scope | None = None
     ) -> None:
-        self.domain, self.folded, self.weights, self.outer = domain, folded, weights, outer
+        self.domain, self.semantics, self.weights, self.outer = domain, semantics, weights, outer
+        self.folded = semantics.folded
         self.circuit = Circuit(domain)
         self.sets = Sets(self.circuit, domain)
-        self.numbers, self.values = Numbers(self.sets), Values(self.sets)
+        self.numbers, self.values = (
+            Numbers(self.sets, self.folded and not semantics.conjunction),
+            Values(self.sets),
+        )
         self.level: int = outer.level + 1 if outer else 0
         self.bound: dict[Node, Referent] = dict(outer.bound) if outer else {}
         self.picks: dict[Node, int] = dict(outer.picks) if outer else {}
@@ -88,8 +83,9 @@ class _Scope:
 
     def lower(self, root: Node) -> Any:
         unit, nodes = self.circuit.unit, scope(root)
-        self.own = frozenset(nodes) - self.presupposed
-        self.presupposed |= self.own
+        self.root = root
+        self.claims = {node: rank for rank, node in enumerate(nodes, 1) if node not in self.presupposed}
+        self.presupposed |= frozenset(nodes)
         self.uses = {(each.operation, each.arguments[0]) for each in self.presupposed if each.arguments}
         visible = {variable.detail for variable in self.bound}
         picks = [each for each in scopes.shared_picks(root, visible) if each not in self.picks]
@@ -100,15 +96,20 @@ class _Scope:
         values: dict[Node, Any] = {}
         for needed in (*map(scope, picks), nodes):
             self.evaluate(needed, values)
-        result, circuit = values[root], self.circuit
+        result, circuit, reading = values[root], self.circuit, Reading[root.type.name]
         if root.type is Type.NUMBER:
-            circuit.finish(self.numbers.distribution(result), DISTRIBUTION)
+            answer = {"onto": self.numbers.distribution(result)}
         elif root.type is Type.VALUE:
-            circuit.finish(self.values.distribution(result), DISTRIBUTION)
-        elif root.type is Type.OBJECT:
-            circuit.finish(self.sets.referents.row(result), ROW)
+            answer = {"onto": self.values.distribution(result)}
+        elif root.type is Type.BOOL and result in (ALWAYS, NEVER):
+            # CLEVR's layout has no row for an answer.
+            answer = {"onto": self.numbers.distribution(Number(0)), "negated": int(result == NEVER)}
+            reading = Reading.RANGE
         else:
-            circuit.finish(circuit.row(result), BOOL if root.type is Type.BOOL else ROW)
+            row = self.sets.referents.row if root.type is Type.OBJECT else circuit.row
+            answer = {"x": circuit.held(row(result))}
+        self.sets.referents.finish()
+        circuit.finish(reading, **answer)
         return result
 
     def evaluate(self, nodes: list[Node], values: dict[Node, Any]) -> None:
@@ -122,7 +123,7 @@ class _Scope:
             elif node.operation in (PREDICATE, OPTION):
                 values[node] = node if node.operation == PREDICATE else values[node.arguments[0]]
             else:
-                self.node, self.flags = node, PRESUPPOSES if node in self.own else 0
+                self.node, self.claim = node, self.claims.get(node, 0)
                 arguments = [self.argument(node, position, values) for position in range(len(node.arguments))]
                 values[node] = OPERATIONS[node.operation].reduce(self, *arguments)
 
@@ -148,7 +149,7 @@ class _Scope:
         return self.circuit.opaque(value) if not self.folded or value.size > LARGEST_FORMULA else value
 
     def introduce(self, kind: Kind, members: Formula, **fields: int) -> Referent:
-        return self.sets.referents.introduce(Referent(kind, members, **fields), self.flags)
+        return self.sets.referents.introduce(Referent(kind, members, **fields), self.claim)
 
     def also(self, *operations: str) -> bool:
         """Whether this operation's set goes to one of these too, whose presuppositions then hold of it."""
@@ -187,14 +188,14 @@ class _Scope:
             return self.introduce(Kind.PICK, members)
         loop, chosen = self.picks[self.node], self.sets.referents.row(self.introduce(Kind.PICK, members))
         if loop // LOOPS_PER_LEVEL == self.level:
-            self.circuit.emit(Kind.WEIGH, x=chosen, a=loop)
-        return Referent(Kind.BOUND, members, a=loop)
+            self.circuit.emit(Kind.WEIGH, x=chosen, loop=loop, claim=1)
+        return Referent(Kind.BOUND, members, loop=loop)
 
     def most(self, members: Formula, relation: Relation) -> Referent:
         if relation.order:
             some = self.circuit.row(self.sets.any(members))
             return self.introduce(Kind.SOLE, self.sets.foremost(members, relation), x=some)
-        return self.introduce(Kind.MOST, members, a=relation_slot(relation))
+        return self.introduce(Kind.MOST, members, relation=relation_slot(relation))
 
     def nearest(self, members: Formula, anchor: Referent) -> Referent:
         self.named.add(named_slot(self.domain, None))
@@ -204,7 +205,7 @@ class _Scope:
         return self.sets.weighted(self.sets.relate(source, relation), self.applies())
 
     def same(self, source: Referent | Formula, attribute: Attribute) -> Formula:
-        return self.sets.same(source, attribute, self.applies())
+        return self.sets.weighted(self.sets.same(source, attribute), self.applies())
 
     def where(self, members: Formula, predicate: Node) -> Formula:
         variable, body = predicate.arguments
@@ -220,21 +221,22 @@ class _Scope:
             *(part for part in formulas.parts(members) if max(part.facts, default=0) < FIRST_DERIVED)
         )
         if (predicate, description) not in host.slots:
-            inner = _Scope(self.domain, self.folded, self.weights, host)
+            inner = _Scope(self.domain, self.semantics, self.weights, host)
             inner.variable = variable
-            inner.bound[variable] = Referent(Kind.BOUND, description, a=inner.level * LOOPS_PER_LEVEL)
+            inner.bound[variable] = Referent(Kind.BOUND, description, loop=inner.level * LOOPS_PER_LEVEL)
             inner.lower(body)
             host.slots[predicate, description] = len(host.circuit.unit.bodies)
             host.circuit.unit.bodies.append(inner.circuit.unit)
         return both(
-            members, self.circuit.result(Kind.LOAD, a=host.level, b=host.slots[predicate, description])
+            members, self.circuit.result(Kind.LOAD, level=host.level, body=host.slots[predicate, description])
         )
 
     def exist(self, members: Formula) -> Formula:
         if self.node.operation == "exist":
             if self.also("unique", "pick", "most", "nearest"):
                 return ALWAYS
-            if self.also("count"):
+            # CLEVR's layout has a tally in any case, and so needs no other instruction for this.
+            if self.also("count") or (self.node is self.root and self.numbers.links and not self.outer):
                 return self.less(Number(0), self.count(members))
         return self.numbers.exist(self.decided(members))
 
@@ -278,7 +280,7 @@ class _Scope:
         return self.which([self.holds(referent, value) for value in self.sets.each_value(attribute)])
 
     def by_frequency(self, members: Formula, attribute: Attribute, *, commonest: bool) -> Value:
-        return self.values.by_frequency(members, attribute, self.flags | (0 if commonest else RAREST))
+        return self.values.by_frequency(members, attribute, self.claim, not commonest)
 
     def which(self, options: Sequence[Formula]) -> Value:
-        return self.values.which(options, self.node.detail, self.flags)
+        return self.values.which(options, self.node.detail, self.claim)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from symvqa.language import limits
 from symvqa.language.domain import Attribute
 from symvqa.language.errors import ProgramError
-from symvqa.vector.instructions import NEGATED, TRUE, Kind
-from symvqa.vector.lowering import formulas
-from symvqa.vector.lowering.circuit import Circuit
+from symvqa.vector.instructions import NEGATED, TRUE, Kind, Tally
+from symvqa.vector.lowering import formulas, pairs
+from symvqa.vector.lowering.circuit import Circuit, relaxation
 from symvqa.vector.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, either, literal, negate
-from symvqa.vector.lowering.sets import Meaning, Sets
+from symvqa.vector.lowering.sets import Sets
 
 
 class Term(NamedTuple):
@@ -54,7 +54,7 @@ def outcome_row(circuit: Circuit, of: Literal, distribution: int, first: int = 0
 
     def within(run: tuple[int, int]) -> int:
         return circuit.emit(
-            Kind.RANGE, onto=distribution, a=first + run[0], b=first + run[1], size=subtracted
+            Kind.RANGE, onto=distribution, least=first + run[0], most=first + run[1], subtracted=subtracted
         )
 
     inside, outside = list(formulas.runs(of.mask)), list(formulas.runs(of.full ^ of.mask))
@@ -68,8 +68,10 @@ def outcome_row(circuit: Circuit, of: Literal, distribution: int, first: int = 0
 
 
 class Numbers:
-    def __init__(self, sets: Sets) -> None:
-        self.sets = sets
+    """If `links` is set, "and" is the product, so that a tally can work out how two sets overlap."""
+
+    def __init__(self, sets: Sets, links: bool) -> None:
+        self.sets, self.links = sets, links
         self.circuit = sets.circuit
 
     def count(self, members: Formula) -> Number:
@@ -80,8 +82,6 @@ class Numbers:
     def exist(self, members: Formula) -> Formula:
         if within := self.sets.within_referent(members):
             return self.sets.holds(*within)
-        if self._by_shared_value(members):
-            return self.compare(add(Number(0), self.count(members), -1), equal=False)
         return self.sets.any(members)
 
     def distinct(self, members: Formula, attribute: Attribute) -> Number:
@@ -94,8 +94,7 @@ class Numbers:
 
     def repeated(self, members: Formula, attribute: Attribute) -> Formula:
         if attribute.exclusive:
-            rest, window = self.sets.holders(members, attribute)
-            return self.circuit.result(Kind.REPEATED, rest, **window)
+            return self.circuit.result(Kind.REPEATED, members, **self.sets.window(attribute))
         holders = (self.count(both(members, value)) for value in self.sets.each_value(attribute))
         return either(*(self.compare(add(Number(1), each, -1), equal=False) for each in holders))
 
@@ -123,36 +122,48 @@ class Numbers:
         """The register whose outcome `i` is the number `constant + i - subtracted * objects`."""
         circuit = self.circuit
         circuit.unit.counts = max(circuit.unit.counts, number.counts)
-        sets, total = [], TRUE
+        sets: list[tuple[Formula, bool]] = []
+        total = TRUE
         for (formula, scalar, attribute), times in number.terms:
             if attribute:
-                rest, window = self.sets.holders(formula, attribute)
                 for _ in range(abs(times)):
-                    total = circuit.emit(Kind.DISTINCT, rest, **window, onto=total, a=int(times < 0))
+                    fields = self.sets.window(attribute) | {"subtracted": int(times < 0)}
+                    total = circuit.emit(Kind.DISTINCT, formula, onto=total, **fields)
             else:
-                members = both(formula, circuit.result(Kind.SLOT)) if scalar else formula
-                sets += [members if times > 0 else negate(members)] * abs(times)
-        if not number.terms:
-            return circuit.emit(Kind.PUT)
-        if number.counts == len(sets) == 1:
-            if shared := self._by_shared_value(sets[0]):
-                fields = self.sets.sharing(shared[0]) | {"onto": circuit.row(shared[0].formula)}
-                return circuit.emit(Kind.TALLY_SAME, shared[1], **fields)
-            return circuit.emit(Kind.TALLY, sets[0])
-        for first, second in zip(sets[::2], [*sets[1::2], NEVER], strict=False):
-            two, zero = map(formulas.simplify, (both(first, second), both(negate(first), negate(second))))
-            x, z, y = circuit.row(zero), circuit.row(two), circuit.row(negate(either(zero, two)))
-            total = circuit.emit(Kind.TALLY_PAIR, x=x, y=y, z=z, onto=total)
+                sets += [(both(formula, circuit.result(Kind.SLOT)) if scalar else formula, times < 0)] * abs(
+                    times
+                )
+        sets.sort(key=lambda counted: counted[1])
+        for pair in zip(sets[::2], sets[1::2], strict=False):
+            total = self._pair(*pair, total)
+        if len(sets) % 2 or not number.terms:
+            total = self._single(*(sets[-1] if sets else (NEVER, False)), total)
         return total
+
+    def _single(self, members: Formula, subtracted: bool, onto: int) -> int:
+        if subtracted:
+            return pairs.tally(self.circuit, NEVER, members, how=Tally.DIFFERENCE, onto=onto)
+        for part in formulas.parts(members) if self.links else ():
+            if len(branches := list(formulas.parts(part, False))) == 2 and not relaxation(part)[1]:
+                common = [other for other in formulas.parts(members) if other != part]
+                first, second = (both(branch, *common) for branch in branches)
+                if union := pairs.tally_linked(self.circuit, first, second, how=Tally.UNION, onto=onto):
+                    return union
+        return pairs.tally(self.circuit, members, NEVER, how=Tally.SUM, onto=onto)
+
+    def _pair(self, first: tuple[Formula, bool], second: tuple[Formula, bool], onto: int) -> int:
+        how = Tally.DIFFERENCE if second[1] else Tally.SUM
+        if (
+            self.links
+            and not first[1]
+            and (linked := pairs.tally_linked(self.circuit, first[0], second[0], how=how, onto=onto))
+        ):
+            return linked
+        ours, theirs = (negate(members) if subtracted else members for members, subtracted in (first, second))
+        two, zero = map(formulas.simplify, (both(ours, theirs), both(negate(ours), negate(theirs))))
+        return pairs.tally_disjoint(self.circuit, two, zero, how=Tally.DIFFERENCE, onto=onto)
 
     def _indicator(self, holds: Formula) -> Number:
         if holds in (ALWAYS, NEVER):
             return Number(int(holds == ALWAYS))
         return Number(0, ((Term(holds, scalar=True), 1),))
-
-    def _by_shared_value(self, members: Formula) -> tuple[Meaning, Formula] | None:
-        """For a filtered `same` of a referent, whose members rise and fall together: hop and filter."""
-        for part in formulas.parts(members):
-            if (found := self.sets.meaning(part, Kind.SAME)) and isinstance(part, Literal) and part.mask == 1:
-                return found, formulas.given(members, part)
-        return None

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import NamedTuple
 
 from symvqa.language.domain import Attribute
-from symvqa.vector.instructions import FACTOR, FIRST_CONCEPT_ROW, NEGATED, TRUE, Kind
+from symvqa.vector.instructions import FIRST_CONCEPT_ROW, NEGATED, TRUE, Kind
 from symvqa.vector.lowering import formulas
-from symvqa.vector.lowering.circuit import FIRST_DERIVED, FIRST_WEIGHT, Circuit
+from symvqa.vector.lowering.circuit import Circuit, relaxation
 from symvqa.vector.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, negate
 
 
@@ -21,28 +20,46 @@ class Referent(NamedTuple):
     kind: Kind
     description: Formula
     x: int = TRUE
-    a: int = 0
-
-
-def choose(circuit: Circuit, referent: Referent, flags: int) -> int:
-    return circuit.emit(referent.kind, referent.description, x=referent.x, a=referent.a, b=flags)
+    relation: int = 0
+    loop: int = 0
 
 
 class Referents:
-    """Writes what is asked of referents."""
+    """Writes what is asked of referents. The first instruction to choose one has its presupposition."""
 
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
-        self._rows: dict[Referent, int] = {}
+        self._chosen: dict[tuple[Referent, bool], int] = {}
+        self._claims: dict[Referent, int] = {}
 
-    def introduce(self, referent: Referent, flags: int) -> Referent:
-        if flags or referent not in self._rows:
-            self._rows[referent] = choose(self.circuit, referent, flags)
+    def introduce(self, referent: Referent, claim: int) -> Referent:
+        # What it is chosen from is written now, or a long chain of referents would be written by recursion.
+        self.circuit.conjuncts(referent.description)
+        if claim:
+            self._claims.setdefault(referent, claim)
         return referent
 
-    def row(self, referent: Referent) -> int:
-        """The distribution over objects."""
-        return self._rows[self.introduce(referent, 0)]
+    def finish(self) -> None:
+        """Writes the presuppositions of those that nothing has read."""
+        for referent, claim in self._claims.items():
+            if claim and referent.kind is Kind.UNIQUE:
+                self.emit(Kind.VALUE, referent)
+            elif claim:
+                self._choose(referent, False)
+
+    def row(self, referent: Referent, *, factor: bool = False) -> int:
+        """The distribution over objects, or with `factor` that over each one's chance of being a member."""
+        if (referent, factor) not in self._chosen:
+            self._chosen[referent, factor] = self._choose(referent, factor)
+        return self._chosen[referent, factor]
+
+    def emit(self, kind: Kind, referent: Referent, **fields: int) -> int:
+        """An instruction that starts from a referent. It does the work of `unique` itself."""
+        if referent.kind is Kind.UNIQUE:
+            return self.circuit.emit(
+                kind, referent.description, unique=1, claim=self._claim(referent), **fields
+            )
+        return self.circuit.emit(kind, self.circuit.derived(referent, lambda: self.row(referent)), **fields)
 
     def settle(self, referent: Referent, formula: Formula) -> Formula:
         """The formula without what the description already tells."""
@@ -56,53 +73,46 @@ class Referents:
         formula, description, row = self.settle(referent, formula), referent.description, self.circuit.row
         if formula.facts.isdisjoint(description.facts):
             return {"x": self.row(referent), "y": row(formula), "z": row(formula) ^ NEGATED}
-        factor = choose(self.circuit, referent, FACTOR)
+        factor = self.row(referent, factor=True)
         return {
             "x": factor,
             "y": row(both(description, formula)),
             "z": row(both(description, negate(formula))),
         }
 
-    def by_value(self, referent: Referent, attribute: Attribute) -> list[dict[str, int]]:
-        """Fields for cases that add up to P(it is i and has value v) = x_i * mask_v * P(v)_i."""
-        circuit, cases = self.circuit, value_cases(referent.description, attribute)
-        if cases[0][0] == -1:
-            return [{"x": self.row(referent), **circuit.window(attribute)}]
-        factor = self._factor(referent)
-        return [
-            {"x": circuit.row(both(factor, rest)), **circuit.window(attribute, mask)} for mask, rest in cases
-        ]
+    def value(self, referent: Referent, attribute: Attribute) -> int:
+        """The distribution of an exclusive attribute, summed over the cases that the description has."""
+        circuit, fact, total = self.circuit, FIRST_CONCEPT_ROW + attribute.column, TRUE
+        if fact not in referent.description.facts:
+            return self.emit(Kind.VALUE, referent, **circuit.window(attribute))
+        test, *more = (part for part in formulas.parts(referent.description) if fact in part.facts)
+        tested, step = relaxation(test)
+        if not more and isinstance(tested, Literal) and tested.mask.bit_count() == 1:
+            told = {"known": tested.mask.bit_length(), "step": step}
+            return self.emit(Kind.VALUE, referent, **circuit.window(attribute), **told)
+        for case, rest in formulas.split(referent.description, fact):
+            if rest != NEVER:
+                members = both(self._factor(referent), rest)
+                total = circuit.emit(Kind.VALUE, members, onto=total, **circuit.window(attribute, case.mask))
+        return total
 
     def narrowed(self, referent: Referent, formula: Formula) -> Formula:
         """What has, for each object, the probability that it is the referent and meets the formula."""
         return both(self._factor(referent), referent.description, formula)
 
     def _factor(self, referent: Referent) -> Formula:
-        return self.circuit.derived((FACTOR, referent), lambda: choose(self.circuit, referent, FACTOR))
+        return self.circuit.derived(("factor", referent), lambda: self.row(referent, factor=True))
+
+    def _choose(self, referent: Referent, factor: bool) -> int:
+        kind, description, x, relation, loop = referent
+        fields = {"x": x, "relation": relation, "loop": loop, "factor": int(factor)}
+        return self.circuit.emit(kind, description, claim=self._claim(referent), **fields)
+
+    def _claim(self, referent: Referent) -> int:
+        if claim := self._claims.get(referent, 0):
+            self._claims[referent] = 0
+        return claim
 
 
-def value_cases(formula: Formula, attribute: Attribute) -> list[tuple[int, Formula]]:
-    """Masks of an exclusive attribute's values, each with what else makes the formula hold."""
-    fact = FIRST_CONCEPT_ROW + attribute.column
-    if not attribute.exclusive or fact not in formula.facts:
-        return [(-1, formula)]
-    cases = [(case.mask, rest) for case, rest in formulas.split(formula, fact) if rest != NEVER]
-    return cases or [(-1, NEVER)]
-
-
-def is_weighted(cases: list[tuple[int, Formula]], attribute: Attribute) -> bool:
-    """Whether there are two cases, as a weighted filter leaves them: the value fits, or the filter is off."""
-    if len(cases) != 2 or cases[0][0] | cases[1][0] != (1 << len(attribute.outcomes)) - 1:
-        return False
-
-    def applied(formula: Formula) -> Formula:
-        weights = (
-            Literal(fact, 0b01, 0b11) for fact in formula.facts if FIRST_WEIGHT <= fact < FIRST_DERIVED
-        )
-        return reduce(formulas.given, weights, formula)
-
-    return any(applied(rest) == NEVER for _, rest in cases)
-
-
-ITSELF = Referent(Kind.NOTHING, ALWAYS)
+ITSELF = Referent(Kind.BOUND, ALWAYS, loop=-1)
 """The variable of a predicate that looks at nothing but its own concepts, and so is a plain formula."""

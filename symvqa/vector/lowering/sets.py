@@ -10,21 +10,19 @@ from symvqa.vector.instructions import FIRST_CONCEPT_ROW, Kind
 from symvqa.vector.lowering import formulas
 from symvqa.vector.lowering.circuit import EXISTS, LARGEST_FORMULA, Circuit
 from symvqa.vector.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, either, literal, negate
-from symvqa.vector.lowering.referents import ITSELF, Referent, Referents, is_weighted, value_cases
+from symvqa.vector.lowering.referents import ITSELF, Referent, Referents
 
 
 class Meaning(NamedTuple):
     """What a derived fact stands for, where later steps can do better than treat it as independent.
 
     `ABOUT`: the referent meets the formula. `ANY`: some object does. `OTHER`: the object is not the
-    referent. `SAME`: it shares the attribute's value with the referent, or the formula,
-    which says that the step applies, fails.
+    referent, which meets the formula.
     """
 
     kind: Kind
     referent: Referent | None = None
     formula: Formula = ALWAYS
-    attribute: Attribute | None = None
 
 
 def relation_slot(relation: Relation) -> int:
@@ -137,8 +135,8 @@ class Sets:
             owned = either(*map(self.circuit.concept, sorts)) if self.domain.owners[1:] else ALWAYS
             exists = either(EXISTS, both(owned, literal(orphan_row(self.domain))))
         if isinstance(source, Referent):
-            return both(exists, self.circuit.result(Kind.HOP, x=self.referents.row(source), a=slot))
-        return both(exists, self.circuit.result(Kind.HOP_ANY, source, a=slot))
+            return both(exists, self._hop(Kind.FOLLOW, source, relation=slot))
+        return both(exists, self.circuit.result(Kind.HOP_ANY, source, relation=slot))
 
     def foremost(self, members: Formula, relation: Relation) -> Formula:
         """The member ahead of all others in an attribute's order. One with no value is behind none."""
@@ -158,21 +156,19 @@ class Sets:
             )
         return both(members, either(*cases))
 
-    def same(self, source: Referent | Formula, attribute: Attribute, applies: Formula) -> Formula:
+    def same(self, source: Referent | Formula, attribute: Attribute) -> Formula:
         sorts = self.each_value(self.domain.sort)
         if not attribute.exclusive:
             pairs = [both(sort, value) for sort in sorts for value in self.each_value(attribute)]
-            return self.weighted(self._matching(source, zip(pairs, pairs, strict=True)), applies)
+            return self._matching(source, zip(pairs, pairs, strict=True))
+        window = self.window(attribute)
         if isinstance(source, Referent):
-            meaning = Meaning(Kind.SAME, source, applies, attribute)
-            shares = self.circuit.derived(meaning, lambda: self._shares(meaning))
             alike = either(*(both(sort, self.holds(source, sort)) for sort in sorts))
-            return both(shares, self.weighted(both(EXISTS, alike), applies))
-        within = []
-        for sort in sorts:
-            rest, window = self.holders(both(source, sort), attribute)
-            within.append(both(sort, self.circuit.result(Kind.SAME_ANY, rest, **window)))
-        return self.weighted(both(EXISTS, either(*within)), applies)
+            return both(EXISTS, alike, self._hop(Kind.SAME, source, **window))
+        within = [
+            both(sort, self.circuit.result(Kind.SAME_ANY, both(source, sort), **window)) for sort in sorts
+        ]
+        return both(EXISTS, either(*within))
 
     def weighted(self, members: Formula, applies: Formula) -> Formula:
         """The objects that a hop reaches where it applies, and the scene where it does not."""
@@ -187,30 +183,14 @@ class Sets:
             return both(EXISTS, either(negate(applies), reached))
         return both(EXISTS, either(both(negate(applies), default), both(applies, reached)))
 
-    def sharing(self, same: Meaning) -> dict[str, int]:
-        """The fields that say whose value is shared."""
-        assert same.referent and same.attribute
-        cases = self.referents.by_value(same.referent, same.attribute)
-        if is_weighted(value_cases(same.referent.description, same.attribute), same.attribute):
-            cases = [{**cases[0], "y": cases[1]["x"]}]
-        elif len(cases) > 1:
-            cases = [{"x": self.referents.row(same.referent), **self.circuit.window(same.attribute)}]
-        return {**cases[0], "a": len(same.attribute.values)}
+    def window(self, attribute: Attribute) -> dict[str, int]:
+        """The fields that read which values objects have. Those count as independent of their membership."""
+        return self.circuit.window(attribute) | {"values": len(attribute.values)}
 
-    def holders(self, members: Formula, attribute: Attribute) -> tuple[Formula, dict[str, int]]:
-        """The fields that read which values a set's members have, and the rest of what makes a member.
-
-        With several cases of the value, other than a weight's two, value and membership count as independent.
-        """
-        cases, values = value_cases(members, attribute), len(attribute.values)
-        weighted = is_weighted(cases, attribute)
-        mask, rest = cases[0] if weighted or len(cases) == 1 else (-1, members)
-        others = {"x": values, "y": self.circuit.row(cases[1][1])} if weighted else {}
-        return rest, self.circuit.window(attribute, mask & (1 << values) - 1) | others
-
-    def _shares(self, same: Meaning) -> int:
-        shared = self.circuit.result(Kind.SAME, **self.sharing(same))
-        return self.circuit.row(either(negate(same.formula), shared))
+    def _hop(self, kind: Kind, source: Referent, **fields: int) -> Formula:
+        return self.circuit.derived(
+            (kind, source, *fields.values()), lambda: self.referents.emit(kind, source, **fields)
+        )
 
     def each_value(self, attribute: Attribute) -> list[Formula]:
         return [self.having(attribute, 1 << position) for position in range(len(attribute.values))]

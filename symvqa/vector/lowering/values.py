@@ -37,28 +37,28 @@ class Values:
     def __init__(self, sets: Sets) -> None:
         self.sets = sets
         self.circuit = sets.circuit
+        self._queried: dict[Query, int] = {}
 
     def distribution(self, value: Value) -> int:
         if isinstance(value, Distribution):
             return value.register
-        total = TRUE
-        for fields in self.sets.referents.by_value(*value):
-            total = self.circuit.emit(Kind.VALUE, onto=total, **fields)
-        return total
+        if value not in self._queried:
+            self._queried[value] = self.sets.referents.value(*value)
+        return self._queried[value]
 
-    def which(self, options: Sequence[Formula], of: Attribute | tuple[str, ...], flags: int) -> Distribution:
+    def which(self, options: Sequence[Formula], of: Attribute | tuple[str, ...], claim: int) -> Distribution:
         circuit, denied, total = self.circuit, [negate(option) for option in options], TRUE
         circuit.unit.values = max(circuit.unit.values, len(options))
         for position, option in enumerate(options):
             alone = self.sets.join(True, [option, *denied[:position], *denied[position + 1 :]])
-            total = circuit.emit(Kind.PUT, alone, onto=total, a=position)
+            total = circuit.emit(Kind.PUT, alone, onto=total, place=position)
         return Distribution(
-            circuit.emit(Kind.NORMALISE, self.sets.join(True, denied), onto=total, b=flags), of
+            circuit.emit(Kind.NORMALISE, self.sets.join(True, denied), onto=total, claim=claim), of
         )
 
-    def by_frequency(self, members: Formula, attribute: Attribute, flags: int) -> Distribution:
-        rest, window = self.sets.holders(members, attribute)
-        return Distribution(self.circuit.emit(Kind.FREQUENCY, rest, **window, b=flags), attribute)
+    def by_frequency(self, members: Formula, attribute: Attribute, claim: int, rarest: bool) -> Distribution:
+        fields = self.sets.window(attribute) | {"claim": claim, "rarest": int(rarest)}
+        return Distribution(self.circuit.emit(Kind.FREQUENCY, members, **fields), attribute)
 
     def equal(self, left: Value, right: Value) -> Formula:
         names = _matchable(left)
@@ -66,7 +66,7 @@ class Values:
             return self.among(left, (1 << len(names)) - 1)
         if left.of == right.of:
             first, second = sorted((self.distribution(left), self.distribution(right)))
-            return self.circuit.result(Kind.EQUAL, onto=first, a=second, size=len(names))
+            return self.circuit.result(Kind.EQUAL, onto=first, against=second, values=len(names))
         shared = [name for name in names if name in _matchable(right)]
         return either(*(both(self.named(left, name), self.named(right, name)) for name in shared))
 

@@ -10,15 +10,15 @@ from symvqa.language.domain import Attribute, Concept, Domain, Relation, named_s
 from symvqa.language.errors import ProgramError
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, Node, scope
 from symvqa.language.operations import OPERATIONS, named_sorts
+from symvqa.vector.baselines.instructions import Attend, Merge, Module
 from symvqa.vector.instructions import (
     EXISTENCE_ROW,
     FALSE,
     FIRST_CONCEPT_ROW,
+    LOGIT_KINDS,
     NEGATED,
     TRUE,
     Kind,
-    Merge,
-    Module,
     Reading,
 )
 from symvqa.vector.lowering import numbers
@@ -68,9 +68,12 @@ class LogitScope:
                 values[self.node] = OPERATIONS[self.node.operation].reduce(self, *given)
         result, reading = values[root], Reading[root.type.name]
         if isinstance(result, Number):
-            self.circuit.emit(Kind.READ, x=self.total(result), a=reading, size=result.subtracted)
+            self.circuit.finish(reading, x=self.total(result), subtracted=result.subtracted)
+        elif isinstance(result, Scores):
+            self.circuit.finish(reading, onto=result.register)
         else:
-            self.circuit.emit(Kind.READ, x=getattr(result, "register", result), a=reading)
+            self.circuit.finish(reading, x=getattr(result, "register", result))
+        self.circuit.unit.kinds = LOGIT_KINDS
         return result
 
     def constant(self, value: Any) -> Any:
@@ -88,26 +91,28 @@ class LogitScope:
         self.named.add(concept.attribute.index)
         if concept.mask.bit_count() != 1:
             window = self.circuit.window(concept.attribute, concept.mask)
-            return lambda module: self.circuit.emit(Kind.BEST, **window, b=module)
+            return lambda module: self.circuit.emit(Kind.BEST, **window, module=module)
         row = FIRST_CONCEPT_ROW + concept.attribute.column + concept.mask.bit_length() - 1
-        return lambda module: self.circuit.emit(Kind.SCORE, x=row << 2, b=module)
+        return lambda module: self.circuit.emit(Kind.SCORE, x=row << 2, module=module)
 
     def row(self, value: Any, module: Module = Module.FILTER) -> int:
         if isinstance(value, Attention):
-            return self.circuit.emit(Kind.ATTEND, x=value.register, a=2)
+            return self.circuit.emit(Kind.ATTEND, x=value.register, how=Attend.MEMBERS)
         return value(module) if callable(value) else value
 
     def merge(self, members: int, scores: int, *, first: bool) -> int:
         """A step's scores, as far as its weight says, into the set that it was given."""
         how = (Merge.SCALED if first else Merge.ADDED) if self.additive else Merge.LESSER
-        return self.circuit.emit(Kind.MERGE, x=members, y=scores, a=how, b=self.weights.get(self.node, -1))
+        return self.circuit.emit(
+            Kind.MERGE, x=members, y=scores, how=how, step=self.weights.get(self.node, -1) + 1
+        )
 
     def total(self, number: Number) -> int:
         """The register of a number's counts, without its constant."""
         self.circuit.unit.counts, total = max(self.circuit.unit.counts, number.counts), TRUE
         for term, times in number.terms:
             assert isinstance(term.formula, Literal)
-            total = self.circuit.emit(Kind.SUM, x=term.formula.fact, y=total, a=times)
+            total = self.circuit.emit(Kind.SUM, x=term.formula.fact, y=total, times=times)
         return total
 
     def beyond(self, source: Any, attribute: Attribute, backward: bool) -> int:
@@ -145,7 +150,7 @@ class LogitScope:
     def both(self, *given: Any) -> Any:
         if all(map(callable, given)):
             return lambda module: self.both(*(each(module) for each in given))
-        return reduce(lambda a, b: self.circuit.emit(Kind.MERGE, x=a, y=b, b=-1), map(self.row, given))
+        return reduce(lambda a, b: self.circuit.emit(Kind.MERGE, x=a, y=b), map(self.row, given))
 
     def either(self, *given: Any) -> Any:
         return self.negate(self.both(*map(self.negate, given)))
@@ -154,7 +159,11 @@ class LogitScope:
         return (lambda module: value(module) ^ NEGATED) if callable(value) else self.row(value) ^ NEGATED
 
     def unique(self, members: Any) -> Attention:
-        return Attention(self.circuit.emit(Kind.ATTEND, x=self.row(members), a=int(not self.additive)))
+        return Attention(
+            self.circuit.emit(
+                Kind.ATTEND, x=self.row(members), how=Attend.SOFTMAX if self.additive else Attend.PEAK
+            )
+        )
 
     pick = unique
 
@@ -166,15 +175,15 @@ class LogitScope:
             return self.merge(_EXISTS, self.beyond(source, relation.order, relation.flipped), first=True)
         module = Module.VERIFY if self.node.operation == "related" else Module.FILTER
         one = isinstance(source, Attention)
-        fields = {"x": source.register if one else source, "size": int(one)}
-        reached = self.circuit.emit(Kind.SHIFT, **fields, a=relation_slot(relation), b=module)
+        fields = {"x": source.register if one else source, "referent": int(one)}
+        reached = self.circuit.emit(Kind.SHIFT, **fields, relation=relation_slot(relation), module=module)
         return self.merge(_EXISTS, reached, first=True)
 
     def same(self, source: Any, attribute: Attribute) -> int:
         source = source if isinstance(source, Attention) else self.unique(source)
         window = self.circuit.window(attribute)
         alike = self.circuit.emit(
-            Kind.MATCH, x=source.register, **window, a=len(attribute.values), b=Module.QUERY
+            Kind.MATCH, x=source.register, **window, values=len(attribute.values), module=Module.QUERY
         )
         return self.merge(_EXISTS, alike, first=True)
 
@@ -193,7 +202,9 @@ class LogitScope:
 
     def less(self, left: Number, right: Number, *, equal: bool = False) -> int:
         difference = numbers.add(right, left, -1)
-        return self.circuit.emit(Kind.COMPARE, x=self.total(difference), a=difference.constant, b=int(equal))
+        return self.circuit.emit(
+            Kind.COMPARE, x=self.total(difference), constant=difference.constant, equal=int(equal)
+        )
 
     def equal(self, left: Any, right: Any) -> int:
         if isinstance(left, Number):
@@ -208,21 +219,23 @@ class LogitScope:
             return self.holds(left.referent, right)
         if isinstance(right, str):
             return self.circuit.emit(
-                Kind.AGREE, onto=left.register, b=left.names.index(right), size=len(left.names)
+                Kind.AGREE, onto=left.register, place=left.names.index(right), values=len(left.names)
             )
         if not isinstance(right, Scores) or left.names != right.names:
             self.undefined()
-        return self.circuit.emit(Kind.AGREE, onto=left.register, a=right.register, size=len(left.names))
+        return self.circuit.emit(
+            Kind.AGREE, onto=left.register, against=right.register, values=len(left.names)
+        )
 
     def query(self, referent: Attention, attribute: Attribute) -> Scores:
         window = self.circuit.window(attribute)
-        register = self.circuit.emit(Kind.CLASSIFY, x=referent.register, **window, b=Module.QUERY)
+        register = self.circuit.emit(Kind.CLASSIFY, x=referent.register, **window, module=Module.QUERY)
         return Scores(register, attribute.values, referent)
 
     def which(self, options: Sequence[int]) -> Scores:
         self.circuit.unit.values, total = max(self.circuit.unit.values, len(options)), TRUE
         for position, option in enumerate(options):
-            total = self.circuit.emit(Kind.OFFER, x=option, onto=total, a=position)
+            total = self.circuit.emit(Kind.OFFER, x=option, onto=total, place=position)
         return Scores(total, self.node.detail)
 
     nearest = where = distinct = repeated = by_frequency = undefined
