@@ -36,7 +36,9 @@ def perceive(network, pairs):
 @eqx.filter_jit
 def step(network, state, pairs, sums):
     # Each pair's sum picks the one whose answer has to be yes.
-    gradients = eqx.filter_grad(lambda own: symvqa.loss(PROGRAMS[sums], perceive(own, pairs), True))(network)
+    gradients = eqx.filter_grad(lambda model: symvqa.loss(PROGRAMS[sums], perceive(model, pairs), True))(
+        network
+    )
     updates, state = OPTIMIZER.update(gradients, state, eqx.filter(network, eqx.is_array))
     return eqx.apply_updates(network, updates), state
 

@@ -44,7 +44,7 @@ def data():
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: not item.nodeid.startswith(tuple(f"tests/{each}" for each in LONGEST)))
+    items.sort(key=lambda item: not item.nodeid.startswith(tuple(f"tests/{name}" for name in LONGEST)))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -8,7 +8,7 @@ import pytest
 
 import symvqa
 from symvqa.language import limits
-from symvqa.language.checker import prelude
+from symvqa.language.frontend.checker import prelude
 from symvqa.language.operations import OPERATIONS
 from tests.manual import PAGES, ROOT, blocks
 
@@ -16,24 +16,29 @@ LANGUAGE = PAGES["language.md"]
 
 
 def test_the_programs_of_the_language_reference_and_of_the_examples_give_their_answers():
-    shown = [each for block in blocks("language.md", "svq") for each in block.strip().split("\n\n")]
-    expected = dict(re.split(r"\s*# gives ", each) for each in shown)
+    shown = [example for block in blocks("language.md", "svq") for example in block.strip().split("\n\n")]
+    expected = dict(re.split(r"\s*# gives ", example) for example in shown)
     records = json.loads((ROOT / "examples/questions.json").read_text())["questions"]
     assert len(expected) > 10 and len(records) == 30
-    expected |= {each["program_text"]: str(each["answer"]) for each in records}
+    expected |= {record["program_text"]: str(record["answer"]) for record in records}
     for name, answer in (("more_reds", "yes"), ("odd_one_out", "[2, 3, 4]")):
         expected[(ROOT / f"examples/programs/{name}.svq").read_text()] = answer
     answers = symvqa.run(list(expected), symvqa.read_scenes(ROOT / "examples/scene.json")[0])
-    found = [str(each.status if each.answer is None else each.answer) for each in answers]
+    found = [str(answer.status if answer.answer is None else answer.answer) for answer in answers]
     assert dict(zip(expected, found, strict=True)) == expected
 
 
 def test_the_reference_has_a_row_for_each_operation_and_definition():
-    for each in OPERATIONS.values():
-        row = f"`{each.usage}`", each.signatures[0].result.value, each.meaning, each.presupposes or ""
+    for operation in OPERATIONS.values():
+        row = (
+            f"`{operation.usage}`",
+            operation.signatures[0].result.value,
+            operation.meaning,
+            operation.presupposes or "",
+        )
         assert f"| {' | '.join(row)} |" in LANGUAGE
     for name, (definition, _) in prelude().items():
-        assert f"`{name}({', '.join(each.word for each in definition.parameters)})`" in LANGUAGE
+        assert f"`{name}({', '.join(parameter.word for parameter in definition.parameters)})`" in LANGUAGE
     for limit in (limits.OPERATIONS, limits.NESTING, limits.OBJECTS, limits.PASSES, limits.INSTRUCTIONS):
         assert f"| {limit:,} |" in LANGUAGE
 
@@ -62,6 +67,6 @@ def test_every_link_leads_to_a_file_and_a_heading():
             path = folder / (target or name)
             assert path.exists(), (name, target)
             titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if heading else [""]
-            assert heading in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in titles], (
+            assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], (
                 name
             )

@@ -16,7 +16,7 @@ COSTLY = re.compile(r"symvqa train |--perception run|--picture|--images? \S+ --d
 
 def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    return [re.sub(r"--scenes \d\d+", "--scenes 2", each) for each in lines if each.startswith("symvqa ")]
+    return [re.sub(r"--scenes \d\d+", "--scenes 2", line) for line in lines if line.startswith("symvqa ")]
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +38,8 @@ def lay_out(page, clevr, data):
         "val_balanced_questions.json": questions,
         "testdev_balanced_questions.json": questions,
         "val_sceneGraphs.json": graphs,
-        "submission.json": [{"questionId": each, "prediction": "yes"} for each in questions],
-        "choices.json": {each: {"valid": ["yes"], "plausible": ["yes"]} for each in questions},
+        "submission.json": [{"questionId": question, "prediction": "yes"} for question in questions],
+        "choices.json": {question: {"valid": ["yes"], "plausible": ["yes"]} for question in questions},
     }
     for name, content in made.items():
         Path(name).write_text(json.dumps(content))
@@ -54,7 +54,7 @@ def lay_out(page, clevr, data):
         )
 
 
-@pytest.mark.parametrize("page", [each for each in PAGES if commands(each) and each != "tutorial.md"])
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page != "tutorial.md"])
 def test_a_pages_commands_succeed(page, clevr, data, shell, monkeypatch):
     lay_out(page, clevr, data)
     for line in commands(page):

@@ -106,7 +106,7 @@ def random_arrays(seed, count, objects, sharpness=None):
         attributes[attribute.name] = normalised if attribute.exclusive else bernoulli(0.4, *shape)
     return {
         "attributes": attributes,
-        "relations": {each.name: bernoulli(0.45, count, objects, objects) for each in TOYS.relations},
+        "relations": {relation.name: bernoulli(0.45, count, objects, objects) for relation in TOYS.relations},
         "existence": bernoulli(0.8, count, objects),
         "positions": rng.integers(0, 4, (count, objects, 2)),
         "mask": np.arange(objects) < rng.integers(0, 2 * objects, (count, 1)),

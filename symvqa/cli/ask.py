@@ -39,13 +39,15 @@ def main(arguments: argparse.Namespace) -> int:
     else:
         content, text = subject.report(reply, reply.program)
         rivals = [
-            each for each in reply.candidates if each.program != reply.program and each.probability >= 0.005
+            candidate
+            for candidate in reply.candidates
+            if candidate.program != reply.program and candidate.probability >= 0.005
         ]
         text = "\n".join(
-            [text, f"program: {reply.program}", *(f"or, at {p:.2f}: {each}" for each, p in rivals)]
+            [text, f"program: {reply.program}", *(f"or, at {p:.2f}: {program}" for program, p in rivals)]
         )
     candidates = [
-        {"program": str(each), "probability": probability} for each, probability in reply.candidates
+        {"program": str(program), "probability": probability} for program, probability in reply.candidates
     ]
     content |= {"candidates": candidates, "doubt": reply.doubt}
     traced = partial(subject.trace, reply.program, question=arguments.question, answer=reply)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 
 from symvqa.cli import options
-from symvqa.language.ir import Program
+from symvqa.inference.semantics import MEANFIELD
 from symvqa.language.printable import printable
+from symvqa.language.program import Program
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,13 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from symvqa.inference.exactness import first_approximation
-    from symvqa.vector.lowering.lower import lower
+    from symvqa.inference.engines.exactness import first_approximation
 
     program = options.read_program(arguments)
-    # Some limits show only in lowering.
-    lower(program)
     verdict = "exact"
+    # Some limits show only in lowering.
+    MEANFIELD.lower(program)
     if found := first_approximation(program):
         step = " ".join(str(Program(found.step, program.domain)).replace("\n", "; ").split())
         verdict = f"approximates at step {program.steps.index(found.step) + 1}, `{step}`: {found.reason}"

@@ -52,9 +52,9 @@ class Words(Completer):
         before = document.text_before_cursor.lstrip()
         name, space, rest = before.partition(" ")
         if is_command(before) and not space:
-            for each, (_, meaning) in self.commands.items():
-                if each.startswith(name):
-                    yield Completion(each, -len(name), display_meta=meaning)
+            for command, (_, meaning) in self.commands.items():
+                if command.startswith(name):
+                    yield Completion(command, -len(name), display_meta=meaning)
         elif name in self.commands and "OUT" in self.commands[name][0]:
             yield from PathCompleter(expanduser=True).get_completions(Document(rest), complete_event)
         else:

@@ -77,11 +77,11 @@ def main(arguments: argparse.Namespace) -> int:
     asked = ", ".join(arguments.questions)
     if not any(map(len, files)):
         raise InputError(f"{asked}: nothing was scored: there are no questions")
-    answerless = all(each.answer is None for file in files for each in file.records)
+    answerless = all(record.answer is None for file in files for record in file.records)
     if (
         answerless
         and not arguments.predictions
-        and (arguments.from_text or any(each.has_program for file in files for each in file.records))
+        and (arguments.from_text or any(record.has_program for file in files for record in file.records))
     ):
         raise InputError(f"{asked}: nothing was scored: {_ANSWERLESS}")
     if system is None:
@@ -108,7 +108,7 @@ def _check_report(arguments: argparse.Namespace, report: Report) -> None:
     """Warn of what was not scored, and refuse a run that did nothing."""
     skipped = ", ".join(f"{count:,} with {cause}" for cause, count in report.skipped.items())
     advice = (
-        next(filter(None, (each.advice() for each in report.files)), None)
+        next(filter(None, (file.advice() for file in report.files)), None)
         if report.skipped["no program"]
         else None
     )
@@ -139,7 +139,7 @@ def _submission(report: Report) -> str:
     from symvqa.datasets.nlvr2 import questions as nlvr2
 
     given = report.files, report.predictions
-    lines = (f"{'' if each is None else each}\n" for each in report.predictions)
+    lines = (f"{'' if prediction is None else prediction}\n" for prediction in report.predictions)
     return gqa.submission(*given) or nlvr2.submission(*given) or "".join(lines)
 
 

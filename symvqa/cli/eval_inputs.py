@@ -13,8 +13,8 @@ from symvqa.language.errors import InputError
 
 if TYPE_CHECKING:
     from symvqa.datasets.question_files import Questions
-    from symvqa.evaluation.running import SceneSource
-    from symvqa.evaluation.summary import Inputs
+    from symvqa.evaluation.running import NamedScenes
+    from symvqa.evaluation.summary import RunSettings
     from symvqa.evaluation.system import System
 
 _FILES = (
@@ -67,7 +67,7 @@ def add_metrics(parser: argparse.ArgumentParser) -> None:
 
 def check_options(arguments: argparse.Namespace) -> None:
     if arguments.from_predictions is not None:
-        for name in (each for each in _RUNNING if getattr(arguments, each)):
+        for name in (option for option in _RUNNING if getattr(arguments, option)):
             raise InputError(f"--from-predictions runs nothing, so --{name.replace('_', '-')} has no use")
     if arguments.parser is not None and not arguments.from_text:
         raise InputError("--parser reads the questions' texts, so it needs --from-text")
@@ -83,10 +83,10 @@ def check_outputs(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.html}: --html and --predictions need a file each")
     inputs = [*arguments.questions, *(arguments.ood or ()), *options.inputs(arguments)]
     for option, out in outputs.items():
-        options.check_output(option, out, [*inputs, *(getattr(arguments, each) for each in _FILES)])
+        options.check_output(option, out, [*inputs, *(getattr(arguments, file) for file in _FILES)])
 
 
-def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions], Inputs]:
+def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions], RunSettings]:
     """What is to be run, if anything is; the questions; and what else the metrics need."""
     from symvqa.datasets.gold_boxes import read_gold_boxes
     from symvqa.datasets.gqa.entries import has_questions
@@ -94,7 +94,7 @@ def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions],
     from symvqa.datasets.nlvr2.questions import with_programs
     from symvqa.datasets.predictions import question_ids, read_choices, read_contrast_sets
     from symvqa.datasets.question_files import read_questions
-    from symvqa.evaluation.summary import Inputs
+    from symvqa.evaluation.summary import RunSettings
 
     scenes, system, given = None, None, dict[str, Any]()
     if arguments.from_predictions is None:
@@ -108,11 +108,11 @@ def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions],
     if scenes:
         _add_undetected(scenes, files)
         system, given = _system(arguments, scenes)
-    names = [each._name for each in files]
+    names = [file._name for file in files]
     if arguments.gold_boxes is not None:
         given["gold_boxes"] = read_gold_boxes(arguments.gold_boxes)
     if arguments.trained_on is not None:
-        same = [Path(each).samefile(arguments.trained_on) for each in names]
+        same = [Path(name).samefile(arguments.trained_on) for name in names]
         if True not in same or len(same) < 2:
             raise InputError(
                 "--trained-on names one of two or more files in --questions, one for each variant"
@@ -120,7 +120,7 @@ def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions],
         given["trained_on"] = same.index(True)
     if arguments.choices is not None:
         given["choices"] = read_choices(
-            arguments.choices, {name for each in files for name in question_ids(each)}
+            arguments.choices, {name for file in files for name in question_ids(file)}
         )
     if arguments.ood is not None:
         head, tail = (set(question_ids(read_questions(path, domain))) for path in arguments.ood)
@@ -132,10 +132,10 @@ def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions],
     if arguments.contrast_sets is not None:
         given["contrast_sets"] = read_contrast_sets(arguments.contrast_sets, files)
     diagnosed = arguments.sample if arguments.diagnostics or arguments.true_scenes is not None else 0
-    return system, files, Inputs(names, diagnosed=diagnosed, **given)
+    return system, files, RunSettings(names, diagnosed=diagnosed, **given)
 
 
-def _scenes(arguments: argparse.Namespace) -> SceneSource:
+def _scenes(arguments: argparse.Namespace) -> NamedScenes:
     from symvqa.datasets.scene_files import SceneFile
 
     domain = options.chosen_domain(arguments)
@@ -147,7 +147,7 @@ def _scenes(arguments: argparse.Namespace) -> SceneSource:
     return ImageFolder(arguments.images, load_perception(arguments.perception, domain))
 
 
-def _add_undetected(scenes: SceneSource, files: list[Questions]) -> None:
+def _add_undetected(scenes: NamedScenes, files: list[Questions]) -> None:
     """An image that a results file lacks is empty. If it lacks them all, it is of other images."""
     from symvqa.datasets.scene_files import SceneFile
 
@@ -162,11 +162,11 @@ def _add_undetected(scenes: SceneSource, files: list[Questions]) -> None:
         )
 
 
-def _system(arguments: argparse.Namespace, scenes: SceneSource) -> tuple[System, dict[str, Any]]:
+def _system(arguments: argparse.Namespace, scenes: NamedScenes) -> tuple[System, dict[str, Any]]:
     from symvqa.datasets.scene_files import SceneFile
     from symvqa.evaluation.system import System
     from symvqa.evaluation.true_scenes import TrueScenes
-    from symvqa.vector.semantics import find_semantics
+    from symvqa.inference.semantics import find_semantics
 
     domain, paths, read, truth, training = options.chosen_domain(arguments), None, None, None, None
     fixed = True

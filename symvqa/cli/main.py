@@ -44,7 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = importlib.import_module(f"symvqa.cli.{name}")
             module.add_arguments(command)
     # With a space in it, a program such as `-count(scene)` is not taken for an option.
-    arguments = parser.parse_args([each + " " if re.match(r"-[^-].*[(|]", each) else each for each in argv])
+    arguments = parser.parse_args(
+        [argument + " " if re.match(r"-[^-].*[(|]", argument) else argument for argument in argv]
+    )
     # Pillow warns of an image that our own limit is about to refuse.
     warnings.filterwarnings("ignore", "Image size .* exceeds limit")
     try:

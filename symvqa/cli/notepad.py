@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from symvqa.language import syntax
-from symvqa.language.checker import functions_of, parse
 from symvqa.language.domain import Concept, Domain
 from symvqa.language.errors import ProgramError, Source, Span
-from symvqa.language.ir import Program
+from symvqa.language.frontend import syntax
+from symvqa.language.frontend.checker import functions_of, parse
 from symvqa.language.operations import OPERATIONS
+from symvqa.language.program import Program
 from symvqa.language.text import fold
 
 
@@ -58,21 +58,21 @@ class Notepad:
             program = parse("\n".join([*kept, text, "0" * (cut == len(text))]), self.domain)
         except ProgramError as error:
             error.span, error.called_from = (
-                _within([*kept, text], each) for each in (error.span, error.called_from)
+                _within([*kept, text], span) for span in (error.span, error.called_from)
             )
             raise
-        for each in statements:
-            if isinstance(each, syntax.Binding | syntax.Definition):
-                head = _usage(each) if isinstance(each, syntax.Definition) else each.name.word
-                self.names.pop(each.name.word, None)
-                self.names[each.name.word] = f"{head} = {text[slice(*each.body.at)]}"
+        for statement in statements:
+            if isinstance(statement, syntax.Binding | syntax.Definition):
+                head = _usage(statement) if isinstance(statement, syntax.Definition) else statement.name.word
+                self.names.pop(statement.name.word, None)
+                self.names[statement.name.word] = f"{head} = {text[slice(*statement.body.at)]}"
         self._kept = [*kept, text[:cut].rstrip()] if statements[1:] or cut == len(text) else kept
         self._last, self._expression = (kept, text), text[cut:] or self._expression
         return program if text[cut:] else None
 
     def text(self) -> str:
         """A program of all the definitions and the last expression."""
-        return "".join(f"{each}\n" for each in (*self._kept, self._expression) if each)
+        return "".join(f"{line}\n" for line in (*self._kept, self._expression) if line)
 
     def completions(self, before: str) -> Iterator[tuple[str, int, str]]:
         """For the text before the cursor: each word, how many characters it replaces, and what it means.
@@ -85,9 +85,13 @@ class Notepad:
         quoted = line.count('"') % 2
         start = line.rpartition('"')[2] if quoted else re.split(r"\W", line)[-1]
         if not quoted:
-            own = {name: _usage(each.definition) for name, each in functions_of(self.domain).items()}
-            built_in = {name: f"{each.usage}: {each.meaning}" for name, each in OPERATIONS.items()}
-            for word, meaning in sorted((built_in | own | {"let": "", "def": ""} | self.names).items()):
+            defined = {
+                name: _usage(function.definition) for name, function in functions_of(self.domain).items()
+            }
+            built_in = {
+                name: f"{operation.usage}: {operation.meaning}" for name, operation in OPERATIONS.items()
+            }
+            for word, meaning in sorted((built_in | defined | {"let": "", "def": ""} | self.names).items()):
                 if word.isidentifier() and word.startswith(fold(start)):
                     yield word, len(start), " ".join(meaning.split())
         for word, meanings in sorted(self.domain.names.items()):
@@ -100,7 +104,7 @@ class Notepad:
 
 
 def _usage(definition: syntax.Definition) -> str:
-    return f"{definition.name.word}({', '.join(each.word for each in definition.parameters)})"
+    return f"{definition.name.word}({', '.join(parameter.word for parameter in definition.parameters)})"
 
 
 def _within(entries: list[str], span: Span | None) -> Span | None:

@@ -10,14 +10,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from symvqa.inference.semantics import MIN_VALIDITY, SEMANTICS
 from symvqa.language import limits
 from symvqa.language.errors import InputError, located
 from symvqa.language.text import decode
-from symvqa.vector.semantics import MIN_VALIDITY, SEMANTICS
 
 if TYPE_CHECKING:
     from symvqa.language.domain import Domain
-    from symvqa.language.ir import Program
+    from symvqa.language.program import Program
 
 
 def add_program(parser: argparse.ArgumentParser) -> None:
@@ -115,9 +115,11 @@ def check_output(option: str, out: str | Path | None, inputs: Iterable[str | Pat
     if Path(out).is_dir():
         raise InputError(f"{out or '.'}: {option} needs the name of a file, and this is a folder")
     # Program text is among the inputs, and `Path.exists` fails on a name that is too long.
-    given = [each for each in inputs if each is not None and os.path.exists(each)]  # noqa: PTH110
+    given = [source for source in inputs if source is not None and os.path.exists(source)]  # noqa: PTH110
     is_page = Path(out).suffix.lower() == ".html"
-    if any(Path(out).samefile(each) or (not is_page and Path(out).parent.samefile(each)) for each in given):
+    if any(
+        Path(out).samefile(source) or (not is_page and Path(out).parent.samefile(source)) for source in given
+    ):
         raise InputError(f"{out}: {option} would overwrite an input")
 
 
@@ -125,7 +127,7 @@ def _check_writable(option: str, out: Path) -> None:
     if out.exists() and not os.access(out, os.W_OK):
         raise InputError(f"{out}: {option} cannot write it: it is read-only")
     if out.is_file() or not out.exists():
-        folder = next(each for each in out.resolve().parents if each.exists())
+        folder = next(parent for parent in out.resolve().parents if parent.exists())
         try:
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
@@ -153,11 +155,11 @@ def chosen_domain(arguments: argparse.Namespace) -> Domain:
 
     if perception is not None:
         return describe_model(perception, seeing.KIND, seeing.SavedArchitecture).domain
-    return describe_model(arguments.parser, reading.KIND, reading.Description).domain
+    return describe_model(arguments.parser, reading.KIND, reading.ParserDescription).domain
 
 
 def read_program(arguments: argparse.Namespace, domain: Domain | None = None) -> Program:
-    from symvqa.language.checker import parse
+    from symvqa.language.frontend.checker import parse
 
     given: str = arguments.program
     domain = domain or chosen_domain(arguments)

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from symvqa.cli import options, outputs, reporting
 from symvqa.cli.notepad import Notepad
+from symvqa.inference.semantics import find_semantics
 from symvqa.language.errors import InputError, unknown
-from symvqa.language.ir import Program
 from symvqa.language.printable import printable
-from symvqa.vector.semantics import find_semantics
+from symvqa.language.program import Program
 
 if TYPE_CHECKING:
     from symvqa.cli.subject import Subject
@@ -112,7 +112,7 @@ class Session:
 
     def objects(self) -> str:
         things = self.subject.trace(None, page=False).objects.values()
-        return "\n".join(f"{each.confidence:.3f}  {each}" for each in things) or "no objects"
+        return "\n".join(f"{thing.confidence:.3f}  {thing}" for thing in things) or "no objects"
 
     def trace(self, text: str = "") -> str:
         said = self._run(text)

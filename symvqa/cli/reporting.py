@@ -16,7 +16,7 @@ from symvqa.language.printable import printable
 if TYPE_CHECKING:
     from symvqa.explain import Trace
     from symvqa.inference.answering import Answer, Found
-    from symvqa.language.ir import Program
+    from symvqa.language.program import Program
     from symvqa.scenes.scenes import Scenes
 
 PHOTOGRAPHS = "for a photograph, use `symvqa run` with --domain gqa, which has a detector of its own"
@@ -27,8 +27,8 @@ def fields(answer: Answer) -> dict[str, Any]:
     """What every answer has, for JSON."""
     from symvqa.inference.answering import Answer
 
-    plain = {each.name: getattr(answer, each.name) for each in dataclasses.fields(Answer)}
-    return plain | {"objects": [each._asdict() for each in answer.objects]}
+    plain = {field.name: getattr(answer, field.name) for field in dataclasses.fields(Answer)}
+    return plain | {"objects": [entity._asdict() for entity in answer.objects]}
 
 
 def report(
@@ -55,7 +55,7 @@ def report(
         f"`{failure.step}` needs {failure.needs}",
         *(["its likeliest objects:", *map(_object_line, failure.candidates)] if failure.candidates else []),
     ]
-    cause = {"step": failure.step, "candidates": [each._asdict() for each in failure.candidates]}
+    cause = {"step": failure.step, "candidates": [candidate._asdict() for candidate in failure.candidates]}
     return content | {"cause": cause}, "\n".join(lines)
 
 
@@ -96,7 +96,7 @@ def _answer_lines(answer: Answer) -> str:
     figures = f"probability {answer.probability:.3f}, validity {answer.validity:.3g}{answer.caveat}"
     lines = [f"{answer.answer}  ({figures})"]
     lines += map(_object_line, answer.objects)
-    shown = {each.index for each in answer.objects}
+    shown = {entity.index for entity in answer.objects}
     others = [
         (name, weight) for name, weight in answer.distribution.items() if weight >= 5e-4 and name not in shown
     ]

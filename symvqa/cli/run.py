@@ -8,7 +8,7 @@ from functools import partial
 from symvqa.cli import options, outputs, reporting
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, ProgramError
-from symvqa.language.ir import Program
+from symvqa.language.program import Program
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

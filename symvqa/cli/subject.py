@@ -13,11 +13,10 @@ from symvqa.cli import reporting
 from symvqa.datasets import joining
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scene_records import pixel_centres
-from symvqa.inference.answering import Answer
-from symvqa.inference.joint import run_one
+from symvqa.inference.answering import Answer, run
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
-from symvqa.language.ir import Program
+from symvqa.language.program import Program
 from symvqa.scenes.scenes import Image, Scenes
 from symvqa.scenes.vocabularies import check_words
 
@@ -35,7 +34,9 @@ class Subject:
 
     def __init__(self, arguments: argparse.Namespace, domain: Domain) -> None:
         self.arguments, self.domain, self.file = arguments, domain, None
-        index, name, picture = (getattr(arguments, each, None) for each in ("index", "image_id", "picture"))
+        index, name, picture = (
+            getattr(arguments, option, None) for option in ("index", "image_id", "picture")
+        )
         self.picture = arguments.image or picture
         if arguments.image is None:
             self.file = SceneFile(arguments.scenes, domain, arguments.numbering)
@@ -123,7 +124,9 @@ class Subject:
         """The answer for JSON and as text."""
         program = program.over(self.scene.domain)
         check_words(program, self.scene)
-        answer = run_one(program, self.scene, self.arguments.semantics, self.arguments.min_validity)
+        answer = run(
+            program, self.scene, semantics=self.arguments.semantics, min_validity=self.arguments.min_validity
+        )
         return self.report(answer, program)
 
     def report(self, answer: Answer, program: Program) -> tuple[dict[str, Any], str]:

@@ -14,7 +14,7 @@ from symvqa.datasets.clevr_programs import ClevrNode, read_calls
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.scenes.batch import places_in
-from symvqa.vector.packing.calls import LONGEST, UNREADABLE, Calls, Lexicon, Row
+from symvqa.vector.packing.calls import LONGEST, UNREADABLE, Calls, CallTable, Row
 from symvqa.vector.packing.texts import calls_in
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ def calls_of_records(records: Sequence[Any], domain: Domain) -> Calls:
 
 def _calls_from_json(programs: Sequence[msgspec.Raw], domain: Domain) -> Calls:
     """A faulty program gets no rows or an unreadable one, and reading it by itself names the fault."""
-    lexicon, (nodes, tokens, lengths) = Lexicon(domain), _tokenise(programs)
+    lexicon, (nodes, tokens, lengths) = CallTable(domain), _tokenise(programs)
     calls = [_rows(node, lexicon) for node in nodes]
     table = np.array([row for rows in calls for row in rows], np.int32).reshape(-1, 4)
     if len(table) == len(calls):
@@ -80,7 +80,7 @@ def _decoded(decode: Callable[[Any], T], text: Any, unreadable: T) -> T:
         return unreadable
 
 
-def _rows(node: ClevrNode, lexicon: Lexicon) -> list[Row]:
+def _rows(node: ClevrNode, lexicon: CallTable) -> list[Row]:
     try:
         calls = read_calls(node, lexicon.domain)
     except InputError:

@@ -13,8 +13,9 @@ from symvqa.language import limits
 from symvqa.language.domain import Attribute, Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, located, unknown
-from symvqa.language.ir import Node, Program, too_long
-from symvqa.language.signatures import Mismatch, apply, name_node
+from symvqa.language.frontend.signatures import Mismatch, apply, name_node
+from symvqa.language.ir import Node, too_long
+from symvqa.language.program import Program
 from symvqa.language.text import fold
 
 
@@ -28,7 +29,7 @@ class ClevrNode(msgspec.Struct, frozen=True, gc=False):
     side_inputs: tuple[str, ...] = ()
 
 
-class Function(NamedTuple):
+class ClevrFunction(NamedTuple):
     """What a CLEVR function is here, and how many steps and values it takes.
 
     Attributes:
@@ -42,41 +43,43 @@ class Function(NamedTuple):
     relation: Relation | None = None
 
 
-Call = tuple[Function, list[Node]]
+Call = tuple[ClevrFunction, list[Node]]
 
 _PLAIN = {
-    "scene": Function("scene", 0),
-    "unique": Function("unique", 1),
-    "relate": Function("relate", 1, 1),
-    "count": Function("count", 1),
-    "exist": Function("exist", 1),
-    "union": Function("union", 2),
-    "intersect": Function("intersect", 2),
-    "equal_integer": Function("==", 2),
-    "equal_object": Function("==", 2),
-    "less_than": Function("<", 2),
-    "greater_than": Function(">", 2),
+    "scene": ClevrFunction("scene", 0),
+    "unique": ClevrFunction("unique", 1),
+    "relate": ClevrFunction("relate", 1, 1),
+    "count": ClevrFunction("count", 1),
+    "exist": ClevrFunction("exist", 1),
+    "union": ClevrFunction("union", 2),
+    "intersect": ClevrFunction("intersect", 2),
+    "equal_integer": ClevrFunction("==", 2),
+    "equal_object": ClevrFunction("==", 2),
+    "less_than": ClevrFunction("<", 2),
+    "greater_than": ClevrFunction(">", 2),
 }
 _BY_ATTRIBUTE = {
-    "filter": Function("filter", 1, 1),
-    "query": Function("query", 1),
-    "same": Function("same", 1),
-    "equal": Function("==", 2),
+    "filter": ClevrFunction("filter", 1, 1),
+    "query": ClevrFunction("query", 1),
+    "same": ClevrFunction("same", 1),
+    "equal": ClevrFunction("==", 2),
 }
 _TOKEN = re.compile(r"([^\s\[\]]+)\s*(?:\[([^\]]*)\])?")
 _PADDING = ("<start>", "<null>")
 
 
-def find_function(name: str, domain: Domain) -> Function:
+def find_function(name: str, domain: Domain) -> ClevrFunction:
     name = fold(name)
     if name in _PLAIN:
         return _PLAIN[name]
     family, _, attribute = name.partition("_")
-    if family in _BY_ATTRIBUTE and any(isinstance(each, Attribute) for each in domain.meanings(attribute)):
+    if family in _BY_ATTRIBUTE and any(
+        isinstance(meaning, Attribute) for meaning in domain.meanings(attribute)
+    ):
         return _BY_ATTRIBUTE[family]._replace(attribute=domain.find(Attribute, attribute))
     if name in dialect.FUNCTIONS:
         raise InputError(f"the function `{name}` {dialect.OTHER_DOMAIN}")
-    known = [f"{family}_{each.name}" for family in _BY_ATTRIBUTE for each in domain.attributes[:-1]]
+    known = [f"{family}_{attribute.name}" for family in _BY_ATTRIBUTE for attribute in domain.attributes[:-1]]
     raise unknown("function", name, [*_PLAIN, *known, *_further_functions(domain)])
 
 
@@ -135,9 +138,9 @@ def steps_from_nodes(nodes: Sequence[ClevrNode | Mapping[str, Any]], domain: Dom
             try:
                 node = msgspec.convert(given, ClevrNode, strict=False)
                 calls = read_calls(node, domain)
-                if stray := [each for each in node.inputs if not 0 <= each < position]:
+                if stray := [source for source in node.inputs if not 0 <= source < position]:
                     raise InputError(f"inputs: {stray[0]} is not an earlier step")
-                inputs = [steps[each] for each in node.inputs]
+                inputs = [steps[source] for source in node.inputs]
                 for function, constants in calls:
                     inputs = [apply(function.operation, [*inputs[: function.inputs], *constants], domain)]
                 steps += inputs

@@ -70,7 +70,7 @@ class _Safetensors:
     def read(self, position: int) -> Things:
         arrays = (self._file.get_slice(name)[position : position + 1][0] for name in ("features", "boxes"))
         return _checked(
-            f"{self._path}: image {position}", *(each[: self.counts[position]] for each in arrays)
+            f"{self._path}: image {position}", *(array[: self.counts[position]] for array in arrays)
         )
 
 
@@ -89,10 +89,10 @@ class _GqaObjects:
         entries: dict[str, _Entry] = typed(read_json(path), dict[str, _Entry])
         if not entries:
             raise InputError("it lists no images")
-        self.images, self._entries = [Image(None, each) for each in entries], list(entries.values())
-        self.counts = np.array([each.count for each in self._entries], int)
+        self.images, self._entries = [Image(None, entry) for entry in entries], list(entries.values())
+        self.counts = np.array([entry.count for entry in self._entries], int)
         self._files: dict[int, Any] = {}
-        for number in sorted({each.file for each in self._entries}):
+        for number in sorted({entry.file for entry in self._entries}):
             name = path.with_name(f"{path.stem.removesuffix('_info')}_{number}.h5")
             try:
                 file = h5py.File(name, "r")
@@ -107,7 +107,7 @@ class _GqaObjects:
     def read(self, position: int) -> Things:
         entry = self._entries[position]
         name, *arrays = self._files[entry.file]
-        return _checked(f"{name}: row {entry.idx}", *(each[entry.idx, : entry.count] for each in arrays))
+        return _checked(f"{name}: row {entry.idx}", *(array[entry.idx, : entry.count] for array in arrays))
 
 
 def _checked(place: str, features: np.ndarray, boxes: np.ndarray) -> Things:

@@ -35,7 +35,7 @@ def cells_of(
     line = first
     try:
         for row in reader:
-            if any(cells := [each.strip() for each in row]):
+            if any(cells := [cell.strip() for cell in row]):
                 yield line, cells
             line = first + reader.line_num
     except csv.Error as error:

@@ -78,7 +78,7 @@ def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
     if not any(map(is_header, text.splitlines())):
         raise InputError(f"expected a table with the columns {', '.join(_COLUMNS)}")
     for line, row in rows_of(io.StringIO(text, newline=""), is_header):
-        if lacking := [each for each in _COLUMNS if each not in row]:
+        if lacking := [column for column in _COLUMNS if column not in row]:
             raise InputError(f"line {line}: its {len(row)} cells have no `{lacking[0]}`")
         yield line, row
 
@@ -98,5 +98,5 @@ def _module(row: dict[str, str]) -> GoldModule:
         ) from None
     if module == "count":
         return GoldModule(line, image, module, [], len(drawn))
-    boxes = [(each.left, each.top, each.left + each.width, each.top + each.height) for each in drawn]
+    boxes = [(box.left, box.top, box.left + box.width, box.top + box.height) for box in drawn]
     return GoldModule(line, image, module, boxes, None)

@@ -187,7 +187,7 @@ def inside_border(image: Image.Image) -> Box:
 def list_images(folder: PathLike) -> list[Path]:
     """The image files of a folder, by name. Hidden files, such as macOS's `._` copies, are not among them."""
     with os.scandir(folder) as entries:
-        names = [each.name for each in entries if each.name.lower().endswith(_SUFFIXES)]
+        names = [entry.name for entry in entries if entry.name.lower().endswith(_SUFFIXES)]
     found = [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
     if not found:
         raise InputError(f"{folder}: it holds no images ({', '.join(_SUFFIXES)})")

@@ -60,8 +60,8 @@ class Patches:
     def __init__(self, folder: Path, file: SceneFile, margin: int) -> None:
         self._file, self._margin = file, margin
         self._scenes, self._paths = scenes_with_images(file.name, file.images, list_images(folder))
-        self.images = [file.images[each] for each in self._scenes]
-        self.counts = np.array([len(objects_of(file.records[each])) for each in self._scenes])
+        self.images = [file.images[scene] for scene in self._scenes]
+        self.counts = np.array([len(objects_of(file.records[scene])) for scene in self._scenes])
 
     def read(self, position: int) -> Things:
         scene, count = self._scenes[position], self.counts[position]
@@ -71,12 +71,12 @@ class Patches:
         return patches_at(self._paths[position], points, self._margin)
 
 
-class Facts:
+class TrueFacts:
     """A scene file's probabilities of concepts as features, so that true and perceived scenes are alike."""
 
     def __init__(self, file: SceneFile) -> None:
         self._file, self.images = file, file.images
-        self.counts = np.array([len(objects_of(each)) for each in file.records])
+        self.counts = np.array([len(objects_of(record)) for record in file.records])
 
     def read(self, position: int) -> Things:
         scene, count = self._file.scenes([position]), self.counts[position]

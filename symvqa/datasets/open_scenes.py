@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +12,7 @@ from symvqa.datasets.files import each_of, fields, typed
 from symvqa.datasets.object_fields import with_attributes
 from symvqa.datasets.scene_records import objects_of, scenes_from_records
 from symvqa.datasets.several_images import check_edges, flattened, within_images
-from symvqa.language.domain import UNLISTED, Attribute, Domain, Relation, named_slot
+from symvqa.language.domain import UNLISTED, Attribute, Domain, Relation
 from symvqa.language.errors import InputError, located
 from symvqa.language.opening import with_words
 from symvqa.scenes.scenes import Scenes
@@ -43,10 +42,10 @@ class OpenScenes:
         assert domain.open
         self.declared = domain
         self.keys = {
-            word: each.name
+            word: meaning.name
             for word, found in domain.names.items()
-            for each in found
-            if isinstance(each, Attribute) and each.name in domain.open
+            for meaning in found
+            if isinstance(meaning, Attribute) and meaning.name in domain.open
         }
         with located("complete"):
             self._complete = typed(header.get("complete", False), bool)
@@ -58,9 +57,11 @@ class OpenScenes:
         self._relations: dict[str, Any] = {}
         self.records = each_of(records, self._read, place)
         self.domain = with_words(domain, self._words, self._relations)
-        found = [self.domain.find(Relation, each) for each in self._relations]
-        listed_relations = {self.domain.relations[each.index].name for each in found if not each.order}
-        self._unlisted = {each.name for each in domain.relations} - listed_relations
+        found = [self.domain.find(Relation, relation) for relation in self._relations]
+        listed_relations = {
+            self.domain.relations[relation.index].name for relation in found if not relation.order
+        }
+        self._unlisted = {relation.name for relation in domain.relations} - listed_relations
 
     def scenes(self, records: Mapping[str, Mapping[str, Any]], domain: Domain, slots: int) -> Scenes:
         """As `scenes_from_records`. A word that the file has anywhere is false wherever it is not given."""
@@ -71,12 +72,11 @@ class OpenScenes:
                 "read fewer at once, or use `symvqa eval`"
             )
         scenes = scenes_from_records(records, domain, slots)
-        known, complete = np.array(scenes.known), np.array([each["complete"] for each in records.values()])
+        known, complete = scenes.knows, np.array([record["complete"] for record in records.values()])
         for relation in domain.relations:
-            known[:, named_slot(domain, relation)] |= complete | (relation.name not in self._unlisted)
-        for unlisted in (domain.find(Attribute, UNLISTED), domain.find(Relation, UNLISTED)):
-            known[:, named_slot(domain, unlisted)] = complete
-        scenes = replace(scenes, known=known)  # type: ignore[arg-type]
+            known.relations[:, relation.index] |= complete | (relation.name not in self._unlisted)
+        known.attributes[:, domain.find(Attribute, UNLISTED).index] = complete
+        known.relations[:, domain.find(Relation, UNLISTED).index] = complete
         return within_images(scenes, domain.images) if domain.images else scenes
 
     def _read(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -96,7 +96,7 @@ class OpenScenes:
         self._relations |= dict.fromkeys(record["relationships"])
         for key, attribute in self.keys.items():
             # What is not a word is left for the reader of arrays to refuse.
-            for value in (each[key] for each in record["objects"] if key in each):
+            for value in (entity[key] for entity in record["objects"] if key in entity):
                 words = value if isinstance(value, list | dict) else [value]
-                self._words[attribute].update({each: None for each in words if isinstance(each, str)})
+                self._words[attribute].update({word: None for word in words if isinstance(word, str)})
         return record

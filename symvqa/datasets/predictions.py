@@ -42,8 +42,8 @@ class _Choices(msgspec.Struct):
 def question_ids(questions: Questions) -> list[str]:
     """Each question's own id, or else its `question_index`, or else its position."""
     return [
-        _own_id(each) or str(at if each.question_index is None else each.question_index)
-        for at, each in enumerate(questions.records)
+        _own_id(record) or str(at if record.question_index is None else record.question_index)
+        for at, record in enumerate(questions.records)
     ]
 
 
@@ -67,17 +67,17 @@ def predictions_by_id(given: Mapping[Any, Any] | Iterable[Mapping[str, Any]]) ->
     if isinstance(given, Mapping):
         return {_id(name): Prediction(answer) for name, answer in given.items()}
     found: dict[str, Prediction] = {}
-    for position, each in enumerate(given):
+    for position, entry in enumerate(given):
         with located(f"[{position}]"):
-            record = fields(each)
+            record = fields(entry)
             name = next((_id(record[key]) for key in _ID_KEYS if key in record), None)
             # A null is no answer, but a key of another name must not be taken for one.
-            if name is None or not {"prediction", "answer"} & fields(dict.fromkeys(each, True)).keys():
-                raise InputError(f"expected a `questionId` and a `prediction`, not {shown(each)}")
-            answer = record.get("prediction", None if "prediction" in each else record.get("answer"))
+            if name is None or not {"prediction", "answer"} & fields(dict.fromkeys(entry, True)).keys():
+                raise InputError(f"expected a `questionId` and a `prediction`, not {shown(entry)}")
+            answer = record.get("prediction", None if "prediction" in entry else record.get("answer"))
             chance = record.get("confidence", record.get("probability"))
-            own = Prediction(typed(answer, _Answer), None if chance is None else probability(chance))
-            if found.setdefault(name, own).answer != own.answer:
+            prediction = Prediction(typed(answer, _Answer), None if chance is None else probability(chance))
+            if found.setdefault(name, prediction).answer != prediction.answer:
                 raise InputError(f"question {name} has another prediction earlier; keep one")
     return found
 
@@ -88,12 +88,12 @@ def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Pr
     The file is GQA's submission format, a JSON object of answers by id, rows of an id and an answer, or one
     answer a line in `line_order`.
     """
-    ids = [question_ids(each) for each in files]
-    known = {name for own in ids for name in own}
+    ids = [question_ids(file) for file in files]
+    known = {name for identifier in ids for name in identifier}
     with located(path):
         text = decode(Path(path).read_bytes())
         content: Any = read_json(path) if _JSON.match(text) else _rows(text, known) or _lines(text)
-        if isinstance(content, list) and not any(isinstance(each, dict) for each in content[:1]):
+        if isinstance(content, list) and not any(isinstance(entry, dict) for entry in content[:1]):
             return _in_order(typed(content, list[_Answer]), files)
         if isinstance(content, dict):
             with located('expected answers by id, such as {"17": "red"}'):
@@ -102,7 +102,7 @@ def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Pr
         if known and known.isdisjoint(by_id):
             raise InputError(f"none of its ids is a question's, such as {min(known)}")
         _check_unambiguous(by_id, files, ids)
-    return [[by_id.get(name) for name in own] for own in ids]
+    return [[by_id.get(name) for name in identifier] for identifier in ids]
 
 
 def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
@@ -110,7 +110,7 @@ def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
     # An answer on a line of its own may have a stray quote.
     numbered = list(cells_of(text.splitlines(), _INDICES.sub("", text[:4096]), strict=False))
     rows = [row for _, row in numbered]
-    for at, names in enumerate([fold(each) for each in row] for row in rows[:10]):
+    for at, names in enumerate([fold(cell) for cell in row] for row in rows[:10]):
         if set(names).isdisjoint(_ID_KEYS):
             continue
         if "prediction" in names:
@@ -137,7 +137,7 @@ def _row(line: int, cells: dict[str, str]) -> dict[str, Any]:
 
 
 def _lines(text: str) -> list[Any]:
-    return [_answer(each) for each in text.splitlines()]
+    return [_answer(line) for line in text.splitlines()]
 
 
 def _answer(cell: str) -> str | list[int]:
@@ -147,7 +147,7 @@ def _answer(cell: str) -> str | list[int]:
 
 def _in_order(answers: list[Any], files: Sequence[Questions]) -> list[list[Prediction | None]]:
     count = sum(map(len, files))
-    if len(answers) < count or any(each != "" for each in answers[count:]):
+    if len(answers) < count or any(answer != "" for answer in answers[count:]):
         raise InputError(
             f"it has {len(answers):,} answers for {count:,} questions; give one a line with no header, and "
             "an empty line where there is none, or use GQA's submission format"
@@ -161,14 +161,14 @@ def _in_order(answers: list[Any], files: Sequence[Questions]) -> list[list[Predi
 
 def read_contrast_sets(path: PathLike, files: Sequence[Questions]) -> list[list[str]]:
     """Lists of `question_ids`, from a JSON list of them or an object that names them."""
-    ids = [question_ids(each) for each in files]
+    ids = [question_ids(file) for file in files]
     with located(path):
         content = read_json(path)
         with located("expected lists of question ids, such as [[0, 1], [2, 3]]"):
             given = list(content.values()) if isinstance(content, dict) else content
             listed = typed(given, list[list[str | int]])
-        sets = [[_id(name) for name in each] for each in listed if each]
-        _check_unambiguous({name for each in sets for name in each}, files, ids)
+        sets = [[_id(name) for name in members] for members in listed if members]
+        _check_unambiguous({name for members in sets for name in members}, files, ids)
     return sets
 
 
@@ -182,8 +182,8 @@ def read_choices(path: PathLike, wanted: Container[str] | None = None) -> dict[s
                 if name is None:
                     raise InputError('expected {id: {"valid": [...], "plausible": [...]}}')
                 if wanted is None or _id(name) in wanted:
-                    own = msgspec.structs.asdict(typed(fields(given), _Choices))
-                    found[_id(name)] = {kind: shared(tuple(answers)) for kind, answers in own.items()}
+                    choices = msgspec.structs.asdict(typed(fields(given), _Choices))
+                    found[_id(name)] = {kind: shared(tuple(answers)) for kind, answers in choices.items()}
         if name is None:
             raise InputError("it is not a JSON object with each question's choices")
     return found
@@ -193,8 +193,8 @@ def _check_unambiguous(used: Container[str], files: Sequence[Questions], ids: li
     """A data set's own ids name one question in any file. Indices and positions start again in each."""
     numbered = Counter(
         name
-        for questions, own in zip(files, ids, strict=True)
-        for record, name in zip(questions.records, own, strict=True)
+        for questions, identifier in zip(files, ids, strict=True)
+        for record, name in zip(questions.records, identifier, strict=True)
         if name in used and not _own_id(record)
     )
     if twice := next((name for name, count in numbered.items() if count > 1), None):

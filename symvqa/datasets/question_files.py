@@ -22,18 +22,19 @@ from symvqa.datasets.joining import Key, join
 from symvqa.datasets.nlvr2.entries import has_sentences
 from symvqa.datasets.superclevr.dialect import check_question_domain
 from symvqa.datasets.versions import checked_info
-from symvqa.language.checker import parse
+from symvqa.inference.packing import pack
+from symvqa.inference.semantics import find_semantics
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, located
-from symvqa.language.forms import OnDemand
-from symvqa.language.ir import Program
+from symvqa.language.frontend.checker import parse
+from symvqa.language.frontend.forms import OnDemand
+from symvqa.language.program import Program
 from symvqa.scenes.scenes import Image, Scenes
 from symvqa.vector.layout import Layout
-from symvqa.vector.packing.pack import pack
 from symvqa.vector.packing.packer import Packer
 from symvqa.vector.programs import Programs
-from symvqa.vector.semantics import Semantics, find_semantics
+from symvqa.vector.semantics import Semantics
 
 _CAPITAL_KEY = re.compile(rb'"[a-z_]*[A-Z]\w*"(?=\s*:)')
 _ABSENT = msgspec.Raw(b"null")
@@ -105,12 +106,14 @@ class Questions:
 
     def advice(self) -> str | None:
         """What to tell a user about the questions that have no program, if there are any."""
-        return None if all(each.has_program for each in self.records) else "--from-text parses the questions"
+        return (
+            None if all(record.has_program for record in self.records) else "--from-text parses the questions"
+        )
 
     def only(self, positions: Sequence[int]) -> Questions:
         records, places = (
-            [self.records[each] for each in positions],
-            [self._places[each] for each in positions],
+            [self.records[position] for position in positions],
+            [self._places[position] for position in positions],
         )
         return type(self)(records, self.domain, places, self._name)
 
@@ -161,7 +164,7 @@ class Questions:
         weighted: bool = False,
     ) -> Programs:
         """The same as `pack(questions.programs)`, without reading each program by itself."""
-        if self.domain.open and any(each.may_have_new_words for each in self.records):
+        if self.domain.open and any(record.may_have_new_words for record in self.records):
             return pack(self.programs, self.domain, semantics=semantics, layout=layout, weighted=weighted)
         return jax.device_put(self.packer(semantics, layout, weighted=weighted).pack(np.arange(len(self))))
 

@@ -27,6 +27,7 @@ from symvqa.language.domain_file import DomainLike, load_domain, shipped_names
 from symvqa.language.errors import InputError, located
 from symvqa.scenes.batch import row_text
 from symvqa.scenes.geometry import centres
+from symvqa.scenes.known import Known
 from symvqa.scenes.numbers import are_usable, as_probabilities
 from symvqa.scenes.scenes import Image, Scenes
 
@@ -93,7 +94,7 @@ class SceneFile:
 
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
         """Some distinct scenes, as NumPy arrays."""
-        slots = slots or max(self.slots[each] for each in positions)
+        slots = slots or max(self.slots[position] for position in positions)
         if isinstance(self.records, Graphs):
             with located(self.name):
                 return self.records.scenes(positions, slots)
@@ -183,7 +184,7 @@ def save_scenes(scenes: Scenes | Iterable[Scenes], path: PathLike) -> None:
     """Write scenes in the form that `read_scenes` reads, with their probabilities, ids and boxes."""
     batches = [scenes] if isinstance(scenes, Scenes) else list(scenes)
     if not batches or not all(
-        isinstance(each, Scenes) and each.domain == batches[0].domain for each in batches
+        isinstance(batch, Scenes) and batch.domain == batches[0].domain for batch in batches
     ):
         raise InputError("expected `Scenes`, or a list of them over one domain")
     domain, records = batches[0].domain, list[dict[str, Any]]()
@@ -211,21 +212,21 @@ def records_of(batch: Scenes, first: int = 0) -> list[dict[str, Any]]:
 
 
 def _record(scenes: Any, scene: int, image: Image) -> dict[str, Any]:
-    domain, known = scenes.domain, scenes.known[scene]
+    domain, known = scenes.domain, Known.of(scenes.known[scene], scenes.domain)
     # Padding between objects is kept, with no confidence, so that indices stay the same.
     count = int(np.flatnonzero(scenes.mask[scene]).max(initial=-1)) + 1
     objects: list[dict[str, Any]] = [
         {"confidence": confidence} for confidence in _numbers(scenes.existence[scene, :count])
     ]
     for attribute in domain.attributes:
-        if known[attribute.index] and (attribute is not domain.sort or len(attribute.values) > 1):
+        if known.attributes[attribute.index] and (attribute is not domain.sort or len(attribute.values) > 1):
             for entity, weights in zip(objects, scenes.concepts[scene, :, attribute.columns], strict=False):
                 named = _nonzero(attribute.outcomes, weights)
                 entity[attribute.name] = next(iter(named)) if list(named.values()) == [1] else named
     boxes = np.full((count, 4), np.nan) if scenes.boxes is None else scenes.boxes[scene, :count]
     points = np.nan_to_num(scenes.positions[scene, :count])
     origin = None if scenes.origin is None or not scenes.origin[scene].any() else scenes.origin[scene]
-    own_positions = known[-1] and (
+    own_positions = known.positions and (
         origin is not None or points[:, 2].any() or not np.allclose(points[:, :2], centres(boxes))
     )
     for index, entity in enumerate(objects):
@@ -237,7 +238,7 @@ def _record(scenes: Any, scene: int, image: Image) -> dict[str, Any]:
             entity["position"] = _numbers(points[index]) if origin is None else _moved(points[index], origin)
     relationships = {}
     for relation in domain.relations:
-        if known[len(domain.attributes) + relation.index]:
+        if known.relations[relation.index]:
             slot = (
                 relation.index
                 if scenes.relation_slots is None
@@ -248,9 +249,9 @@ def _record(scenes: Any, scene: int, image: Image) -> dict[str, Any]:
             relationships[relation.name] = [list(row) if set(row.values()) <= {1} else row for row in lists]
     # That no object has a required attribute already says that it is unknown.
     unknown = [
-        each.name
-        for each in domain.attributes
-        if not known[each.index] and (each.optional or not each.exclusive)
+        attribute.name
+        for attribute in domain.attributes
+        if not known[attribute.index] and (attribute.optional or not attribute.exclusive)
     ]
     names = {
         "unknown": unknown or None,

@@ -22,6 +22,7 @@ from symvqa.language.limits import TOLERANCE, check_objects
 from symvqa.language.text import fold
 from symvqa.scenes.batch import bucket, text_rows
 from symvqa.scenes.geometry import centres
+from symvqa.scenes.known import Known
 from symvqa.scenes.origins import far_origins
 from symvqa.scenes.scenes import Image, Scenes
 
@@ -84,17 +85,19 @@ def image_fields(image: Image) -> dict[str, Any]:
 def scenes_from_records(records: Mapping[str, Mapping[str, Any]], domain: Domain, slots: int) -> Scenes:
     """Scenes of NumPy arrays, from records with folded keys, each under the place that errors give."""
     places, scenes = list(records), list(records.values())
-    return Objects(each_of(scenes, objects_of, places.__getitem__), places, slots).scenes(scenes, domain)
+    return ObjectRecords(each_of(scenes, objects_of, places.__getitem__), places, slots).scenes(
+        scenes, domain
+    )
 
 
 def pixel_centres(records: Mapping[str, Mapping[str, Any]], slots: int) -> np.ndarray:
     """Each object's `pixel_coords` as `[scenes, slots, 2]`, with NaN where it has none."""
     places = list(records)
-    objects = Objects(each_of(list(records.values()), objects_of, places.__getitem__), places, slots)
+    objects = ObjectRecords(each_of(list(records.values()), objects_of, places.__getitem__), places, slots)
     return objects.geometry("pixel_coords")[0][..., :2].astype(np.float32)
 
 
-class Objects:
+class ObjectRecords:
     """The objects of all the scenes. They are read a field at a time, to keep work out of Python loops.
 
     Attributes:
@@ -105,7 +108,7 @@ class Objects:
     complete: tuple[str, ...] = ()
 
     def __init__(self, lists: list[list[Any]], places: list[str], slots: int) -> None:
-        self.places, self.slots, self.counts = places, slots, np.array([len(each) for each in lists])
+        self.places, self.slots, self.counts = places, slots, np.array([len(objects) for objects in lists])
         if self.counts.max() > slots:
             raise InputError(f"{places[self.counts.argmax()]}: it has more objects than the {slots} slots")
         self.mask = self.located = np.arange(slots) < self.counts[:, None]
@@ -118,7 +121,9 @@ class Objects:
     def scenes(self, scenes: Sequence[Mapping[str, Any]], domain: Domain) -> Scenes:
         """With the other fields of the scenes that the objects are from."""
         self._read_other_fields(scenes, domain)
-        concepts, known = zip(*(self.attribute(each, domain) for each in domain.attributes), strict=True)
+        concepts, known = zip(
+            *(self.attribute(attribute, domain) for attribute in domain.attributes), strict=True
+        )
         world, position, box = (self.geometry(name) for name in ("3d_coords", "position", "box"))
         relations, related = read_relations(scenes, self.places, domain, self.located, world, position, box)
         points = np.pad(centres(box[0]), ((0, 0), (0, 0), (0, 1)))
@@ -136,30 +141,23 @@ class Objects:
         images = images_of(scenes, self.places.__getitem__)
         ids = dict(zip(at.tolist(), map(str.encode, map(_ID.encode, values)), strict=True))
         with located("an image's name"):
-            names = padded_texts([msgspec.json.encode(each) for each in images])
-        arrays: dict[str, Any] = {
-            "existence": existence,
-            "mask": self.mask,
-            "concepts": np.concatenate(concepts, -1),
-            "relations": relations,
-            "known": np.column_stack(
-                [
-                    np.column_stack(known) & ~_unknown(scenes, self.places, domain),
-                    related,
-                    world[1] | position[1] | box[1],
-                ]
+            names = padded_texts([msgspec.json.encode(image) for image in images])
+        texts = padded_texts([ids.get(slot, b"") for slot in range(existence.size)]) if ids else None
+        return Scenes.build(
+            domain,
+            existence=existence,
+            mask=self.mask,
+            concepts=np.concatenate(concepts, -1),
+            relations=relations,
+            known=Known(
+                np.column_stack(known) & ~_unknown(scenes, self.places, domain), related, placed | box[1]
             ),
-            "positions": np.nan_to_num(points).astype(np.float32),
-            "origin": origin,
-            "boxes": None if np.isnan(box[0]).all() else box[0].astype(np.float32),
-            "ids": padded_texts([ids.get(k, b"") for k in range(existence.size)]).reshape(
-                len(scenes), self.slots, -1
-            )
-            if ids
-            else None,
-            "images": names,
-        }
-        return Scenes(**arrays, relation_slots=None, domain=domain, logits=False)
+            positions=np.nan_to_num(points).astype(np.float32),
+            origin=origin,
+            boxes=None if np.isnan(box[0]).all() else box[0].astype(np.float32),
+            ids=None if texts is None else texts.reshape(len(scenes), self.slots, -1),
+            images=names,
+        )
 
     def _read_other_fields(self, scenes: Sequence[Mapping[str, Any]], domain: Domain) -> None:
         def place(position: int) -> str:
@@ -181,8 +179,8 @@ class Objects:
         slots = [self.at[:0]]
         values: list[Any] = []
         for key in (key for key, word in self.keys.items() if word == name or word in synonyms):
-            found = [each.get(key) for each in self.records]
-            given = [each is not None for each in found]
+            found = [record.get(key) for record in self.records]
+            given = [value is not None for value in found]
             slots.append(self.at[np.array(given, bool)])
             values += compress(found, given)
         at = np.concatenate(slots)
@@ -247,7 +245,7 @@ def _unknown(scenes: Sequence[Mapping[str, Any]], places: list[str], domain: Dom
     for at, scene in enumerate(scenes):
         if isinstance(names := scene.get("unknown"), list) and names:
             with located(f"{places[at]}: unknown"):
-                found[at, [domain.find(Attribute, each).index for each in typed(names, list[str])]] = True
+                found[at, [domain.find(Attribute, name).index for name in typed(names, list[str])]] = True
     return found
 
 

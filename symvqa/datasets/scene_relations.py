@@ -55,7 +55,7 @@ def _listed(
     records: Sequence[Mapping[str, Any]], places: list[str], domain: Domain, mask: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """An edge may be listed under a relation, under its converse, or under both if they agree."""
-    (count, slots), given = mask.shape, [each.get("relationships", {}) for each in records]
+    (count, slots), given = mask.shape, [record.get("relationships", {}) for record in records]
     tables = each_of(given, fields, lambda at: f"{places[at]}: relationships")
     relations = np.zeros((count, max(1, len(domain.relations)), slots, slots), np.float32)
     known = np.zeros(relations.shape[:2], bool)
@@ -89,7 +89,7 @@ def _edges(tables: list[Any], mask: np.ndarray, place: Callable[[int], str]) -> 
         mask.sum(1),
         mask.shape[1],
     )
-    if (wrong := np.flatnonzero(counts != [len(each) for each in tables])).size:
+    if (wrong := np.flatnonzero(counts != [len(table) for table in tables])).size:
         at = int(wrong[0])
         raise InputError(
             f"{place(at)}: it has {len(tables[at])} rows, but the scene has {counts[at]} objects"

@@ -37,12 +37,12 @@ def flattened(record: Mapping[str, Any], images: Attribute) -> dict[str, Any]:
     for at, (name, given) in enumerate(zip(images.values, parts, strict=True)):
         with located(f"images[{at}]"):
             part = fields(given)
-            own = each_of(objects_of(part), fields, "objects[{}]".format)
+            records = each_of(objects_of(part), fields, "objects[{}]".format)
             for relation, rows in fields(part.get("relationships", {})).items():
                 with located(f"relationships.{relation}"):
-                    edges.setdefault(relation, {}).update(_moved(rows, len(own), len(objects)))
-            _scale_boxes(own, part)
-        objects += [{**each, images.name: name} for each in own]
+                    edges.setdefault(relation, {}).update(_moved(rows, len(records), len(objects)))
+            _scale_boxes(records, part)
+        objects += [{**record, images.name: name} for record in records]
     relationships = {name: [rows.get(at, []) for at in range(len(objects))] for name, rows in edges.items()}
     return flat | {"objects": objects, "relationships": relationships}
 

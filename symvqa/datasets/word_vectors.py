@@ -16,7 +16,7 @@ from symvqa.language.errors import InputError
 def phrase_vectors(path: PathLike, phrases: Sequence[str]) -> Float[np.ndarray, "phrases size"]:
     """The mean vector of each phrase's own words, with no sentence round them; zeros if none is listed."""
     words = [re.split(r"[\s_-]+", phrase) for phrase in phrases]
-    wanted, found = {word for each in words for word in each}, dict[str, np.ndarray]()
+    wanted, found = {word for phrase in words for word in phrase}, dict[str, np.ndarray]()
     with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
             word, *rest = line.split(maxsplit=1) or [""]
@@ -38,5 +38,5 @@ def phrase_vectors(path: PathLike, phrases: Sequence[str]) -> Float[np.ndarray, 
         raise InputError(f"{path}: it has a vector for none of the domain's words")
     nothing = [np.zeros_like(next(iter(found.values())))]
     return np.stack(
-        [np.mean([found[word] for word in each if word in found] or nothing, 0) for each in words]
+        [np.mean([found[word] for word in phrase if word in found] or nothing, 0) for phrase in words]
     )

@@ -6,6 +6,7 @@ from symvqa.evaluation.calibration import calibration_error, reliability
 from symvqa.evaluation.gqa import gqa_metrics, ood_accuracy, ood_split
 from symvqa.evaluation.grounding import ModuleOutput, attention, attention_centres, faithfulness
 from symvqa.evaluation.perturbations import drop_relation_words, without_relations
+from symvqa.evaluation.pruning import pruned
 from symvqa.evaluation.robustness import distribution_degrade, relative_degrade
 from symvqa.evaluation.scores import (
     are_right,
@@ -20,6 +21,6 @@ from symvqa.evaluation.true_scenes import drawn_boxes
 __all__ = [
     "ModuleOutput", "are_right", "attention", "attention_centres", "calibration_error", "context_swap",
     "contrast_consistency", "distribution_degrade", "drawn_boxes", "drop_relation_words", "entanglement",
-    "faithfulness", "gqa_metrics", "ood_accuracy", "ood_split", "read_choices", "read_gold_boxes",
+    "faithfulness", "gqa_metrics", "ood_accuracy", "ood_split", "pruned", "read_choices", "read_gold_boxes",
     "relations_dropped", "relative_degrade", "reliability", "set_iou", "without_relations",
 ]  # fmt: skip

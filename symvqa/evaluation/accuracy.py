@@ -13,12 +13,14 @@ import numpy as np
 from symvqa.datasets.joining import example_keys
 from symvqa.datasets.predictions import Prediction, line_order
 from symvqa.datasets.question_files import Questions
-from symvqa.evaluation.running import Ran, Read, SceneSource, question_type, run_questions
+from symvqa.evaluation.running import NamedScenes, Outcomes, Read, question_type, run_questions
 from symvqa.inference.joint import NOT_UNDERSTOOD
+from symvqa.inference.semantics import find_semantics
 from symvqa.language.answers import answer_spelling
 from symvqa.language.domain import Domain
-from symvqa.language.ir import Program, Type
-from symvqa.vector.semantics import Semantics, find_semantics
+from symvqa.language.ir import Type
+from symvqa.language.program import Program
+from symvqa.vector.semantics import Semantics
 
 Renumber = Callable[[int], np.ndarray | None]
 """For a scene's position, the index that true answers give each of its objects, if that is known."""
@@ -26,7 +28,7 @@ Renumber = Callable[[int], np.ndarray | None]
 NO_PREDICTION = "no_prediction"
 
 
-class Marks(NamedTuple):
+class Scored(NamedTuple):
     """The questions that were scored, as columns.
 
     Attributes:
@@ -46,11 +48,11 @@ class Marks(NamedTuple):
     confidence: np.ndarray
     refers: np.ndarray
 
-    def only(self, rows: np.ndarray) -> Marks:
-        return Marks(*(each[rows] for each in self))
+    def only(self, rows: np.ndarray) -> Scored:
+        return Scored(*(column[rows] for column in self))
 
 
-_NO_MARKS = Marks(*(np.zeros(0, each) for each in (int, int, int, object, object, bool, float, bool)))
+_NO_MARKS = Scored(*(np.zeros(0, dtype) for dtype in (int, int, int, object, object, bool, float, bool)))
 
 
 @dataclass
@@ -67,7 +69,7 @@ class Report:
     """
 
     files: Sequence[Questions] = ()
-    marks: Marks = _NO_MARKS
+    marks: Scored = _NO_MARKS
     predictions: list[Any] = field(default_factory=list)
     scored: Counter[str] = field(default_factory=Counter)
     right: Counter[str] = field(default_factory=Counter)
@@ -80,14 +82,14 @@ class Report:
     def accuracy(self) -> float | None:
         return self.right.total() / self.scored.total() if self.scored else None
 
-    def places(self, marks: Marks) -> Iterator[tuple[Questions, int]]:
+    def places(self, marks: Scored) -> Iterator[tuple[Questions, int]]:
         """The file and position of each of some marks."""
         return zip(map(self.files.__getitem__, marks.file.tolist()), marks.position.tolist(), strict=True)
 
 
 def evaluate(
     files: Sequence[Questions],
-    scenes: SceneSource,
+    scenes: NamedScenes,
     semantics: Semantics | str = "probabilistic",
     progress: Callable[[int], object] = lambda done: None,
     read: Read | None = None,
@@ -103,7 +105,8 @@ def evaluate(
     for file, questions in enumerate(files):
         index = questions.scene_index(scenes.images)
         given = np.array(
-            [each.question is not None if read else each.has_program for each in questions.records], bool
+            [record.question is not None if read else record.has_program for record in questions.records],
+            bool,
         )
         lacking, absent = "no text" if read else "no program", "no scene" if scenes.numbered else "no image"
         report.skipped += Counter({lacking: int((~given).sum()), absent: int((given & (index < 0)).sum())})
@@ -132,19 +135,23 @@ def score_predictions(
     for file, (questions, given) in enumerate(zip(files, predictions, strict=True)):
         # GQA asks for predictions of its balanced questions only.
         pairs = zip(given, questions.records, strict=True)
-        kept = np.flatnonzero([own is not None or getattr(each, "balanced", True) for own, each in pairs])
+        kept = np.flatnonzero(
+            [prediction is not None or getattr(question, "balanced", True) for prediction, question in pairs]
+        )
         report.skipped += Counter({"no prediction, and not balanced": len(questions) - len(kept)})
         owns = [given[at] or Prediction(None) for at in kept.tolist()]
-        answers = np.fromiter((None if each.answer == "" else each.answer for each in owns), object)
-        answered = np.array([each is not None for each in answers], bool)
-        confidences = np.where(answered, np.array([each.confidence for each in owns], float), 0)
+        answers = np.fromiter(
+            (None if prediction.answer == "" else prediction.answer for prediction in owns), object
+        )
+        answered = np.array([answer is not None for answer in answers], bool)
+        confidences = np.where(answered, np.array([prediction.confidence for prediction in owns], float), 0)
         # Programs serve only to give the questions' types.
         typed = np.flatnonzero([questions.records[at].has_program for at in kept.tolist()])
         packer = questions.only(kept[typed].tolist()).packer() if typed.size else None
         chosen = np.zeros(len(kept), int)
         chosen[typed] = packer.chosen + 1 if packer else 0
         statuses = np.where(answered, "ok", NO_PREDICTION)
-        ran = Ran(
+        ran = Outcomes(
             answers, statuses, confidences, [None, *(packer.sources if packer else ())], chosen.tolist()
         )
         _mark(report, file, kept, np.full(len(kept), -1), ran, None, parsed=False)
@@ -153,7 +160,7 @@ def score_predictions(
     return report
 
 
-def renumber_answers(ran: Ran, index: np.ndarray, renumber: Renumber | None) -> np.ndarray:
+def renumber_answers(ran: Outcomes, index: np.ndarray, renumber: Renumber | None) -> np.ndarray:
     """Give the answers that are objects their true indices. Returns which ones have to keep their own."""
     unusable = _refers(ran)
     for at in np.flatnonzero(unusable).tolist():
@@ -166,8 +173,8 @@ def renumber_answers(ran: Ran, index: np.ndarray, renumber: Renumber | None) -> 
     return unusable
 
 
-def _refers(ran: Ran) -> np.ndarray:
-    return np.array([bool(each and each.type in (Type.SET, Type.OBJECT)) for each in ran.programs])[
+def _refers(ran: Outcomes) -> np.ndarray:
+    return np.array([bool(program and program.type in (Type.SET, Type.OBJECT)) for program in ran.programs])[
         ran.chosen
     ]
 
@@ -177,7 +184,7 @@ def _mark(
     file: int,
     positions: np.ndarray,
     index: np.ndarray,
-    ran: Ran,
+    ran: Outcomes,
     unusable: np.ndarray | None,
     *,
     parsed: bool,
@@ -186,12 +193,12 @@ def _mark(
     report.failures.update(ran.statuses[ran.statuses != "ok"].tolist())
     spell = answer_spelling(questions.domain)
     truths = np.fromiter(questions.answers, object, len(questions))[positions]
-    given, wanted = (np.fromiter(map(spell, each.tolist()), object) for each in (ran.answers, truths))
+    given, wanted = (np.fromiter(map(spell, column.tolist()), object) for column in (ran.answers, truths))
     scored, right = np.not_equal(wanted, np.array(None)), given == wanted
     if unusable is not None:
         report.skipped += Counter({"object indices for an answer": int((scored & unusable).sum())})
         scored &= ~unusable
-    counts = (np.bincount(chosen[each], minlength=len(ran.programs)) for each in (scored, scored & right))
+    counts = (np.bincount(chosen[rows], minlength=len(ran.programs)) for rows in (scored, scored & right))
     for program, count, hits in zip(ran.programs, *counts, strict=True):
         if count:
             kind = question_type(program) if program else NOT_UNDERSTOOD if parsed else "unknown"
@@ -200,10 +207,10 @@ def _mark(
     for at in () if parsed else np.flatnonzero(scored & ~right).tolist():
         if (program := ran.programs[chosen[at]]) and not _can_give(program, wanted[at]):
             report.misfits.append(questions.place(int(positions[at])))
-    refers = _refers(ran) | np.array([type(each) is list for each in truths.tolist()], bool)
+    refers = _refers(ran) | np.array([type(truth) is list for truth in truths.tolist()], bool)
     files = np.full(len(positions), file)
-    marks = Marks(files, positions, index, ran.answers, truths, right, ran.confidences, refers).only(scored)
-    report.marks = Marks(*map(np.concatenate, zip(report.marks, marks, strict=True)))
+    marks = Scored(files, positions, index, ran.answers, truths, right, ran.confidences, refers).only(scored)
+    report.marks = Scored(*map(np.concatenate, zip(report.marks, marks, strict=True)))
 
 
 def _can_give(program: Program, answer: Any) -> bool:

@@ -41,7 +41,7 @@ def reliability(confidence: Column, right: Column, bins: int = 15) -> list[Bin]:
     if bins < 1:
         raise InputError("`bins` is 1 or more")
     places = np.minimum((chances * bins).astype(int), bins - 1)
-    sums = (np.bincount(places, each).tolist() for each in (None, chances, as_flags(right)))
+    sums = (np.bincount(places, weights).tolist() for weights in (None, chances, as_flags(right)))
     return [Bin(n, total / n, hits / n) for n, total, hits in zip(*sums, strict=True) if n]
 
 
@@ -52,7 +52,7 @@ def calibration_error(confidence: Column, right: Column, bins: int = 15) -> Metr
     0.2
     """
     points = reliability(confidence, right, bins)
-    gaps = sum(each.questions * abs(each.confidence - each.accuracy) for each in points)
+    gaps = sum(point.questions * abs(point.confidence - point.accuracy) for point in points)
     return gaps / len(right) if points else unavailable("there are no questions")
 
 
@@ -64,7 +64,12 @@ def brier_score(distributions: Sequence[Mapping[Hashable, float]], truths: Seque
     """
     pairs = zip(distributions, truths, strict=True)
     return float(
-        np.mean([1 - 2 * each.get(truth, 0) + sum(p * p for p in each.values()) for each, truth in pairs])
+        np.mean(
+            [
+                1 - 2 * distribution.get(truth, 0) + sum(p * p for p in distribution.values())
+                for distribution, truth in pairs
+            ]
+        )
     )
 
 
@@ -80,5 +85,5 @@ def bootstrap_interval(
     sums, counts = np.bincount(members, right), np.bincount(members)
     rng = np.random.default_rng(0)
     samples = (rng.integers(len(counts), size=len(counts)) for _ in range(draws))
-    low, high = np.quantile([sums[each].sum() / counts[each].sum() for each in samples], [0.025, 0.975])
+    low, high = np.quantile([sums[sample].sum() / counts[sample].sum() for sample in samples], [0.025, 0.975])
     return float(low), float(high)

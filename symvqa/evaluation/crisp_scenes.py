@@ -21,4 +21,4 @@ def crisp_scenes(scenes: Scenes) -> list[CrispScene]:
 
     facts = map(bit_sets, (scenes.existence, scenes.concepts.mT, scenes.relations))
     positions = np.asarray(scenes.positions).tolist()
-    return [CrispScene.from_facts(scenes.domain, *each) for each in zip(*facts, positions, strict=True)]
+    return [CrispScene.from_facts(scenes.domain, *arrays) for arrays in zip(*facts, positions, strict=True)]

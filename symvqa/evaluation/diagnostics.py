@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.evaluation.accuracy import Marks, Report
+from symvqa.evaluation.accuracy import Report, Scored
 from symvqa.evaluation.grounding import LIKELY, ModuleOutput
 from symvqa.evaluation.scores import entanglement, unavailable
 from symvqa.evaluation.system import System
 from symvqa.evaluation.true_scenes import TrueScenes, present
-from symvqa.language.ir import Program, Type
+from symvqa.inference.semantics import SEMANTICS
+from symvqa.language.ir import Type
+from symvqa.language.program import Program
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.semantics import SEMANTICS
 
 FAULTS = ("parsing", "perception", "reasoning")
 
@@ -41,8 +42,8 @@ def module_outputs(
         if true.answers[at] is not None:
             boxes: Any = truth.proposals(scene), truth.gold(scene)
             predicted, gold = (
-                own[_likely(ran.answers[at], ran.confidences[at])]
-                for own, ran in zip(boxes, (seen, true), strict=True)
+                box[_likely(ran.answers[at], ran.confidences[at])]
+                for box, ran in zip(boxes, (seen, true), strict=True)
             )
             outputs[row].append(ModuleOutput(step.root.operation, predicted, None, gold))
     return outputs
@@ -54,7 +55,7 @@ def _likely(answer: list[int] | int | None, confidence: float) -> list[int]:
     return [answer] if answer is not None and confidence > LIKELY else []
 
 
-def find_faults(system: System, truth: TrueScenes, report: Report, mistakes: Marks) -> np.ndarray:
+def find_faults(system: System, truth: TrueScenes, report: Report, mistakes: Scored) -> np.ndarray:
     """For each mistake one of `FAULTS`, or None if it has no program, or no true scene that can answer it.
 
     Each stage in turn is given the truth. If the true program fails on the true scene, it is reasoning.
@@ -92,7 +93,9 @@ def measure_entanglement(
     truth: TrueScenes, training: SceneFile, positions: list[int]
 ) -> dict[str, Any] | str:
     """The accuracy of shape and of colour on some scenes' true objects. One that was missed is wrong."""
-    if not {"shape", "color"} <= {each.name for each in truth.seen.domain.attributes if each.exclusive}:
+    if not {"shape", "color"} <= {
+        attribute.name for attribute in truth.seen.domain.attributes if attribute.exclusive
+    }:
         return unavailable("the domain has no `shape` and `color`")
     pairs: set[tuple[str, str]] = set()
     for start in range(0, len(training.records), 256):
@@ -102,22 +105,25 @@ def measure_entanglement(
     for position in positions:
         if (numbers := truth.numbers(position)) is not None:
             scene = truth.file.scenes([int(truth.index[position])])
-            own = np.full((scene.objects, 2), None, object)
+            renumbered = np.full((scene.objects, 2), None, object)
             seen = _shapes_and_colors(truth.seen.scenes([position]))[0, : len(numbers)]
-            own[numbers[numbers >= 0]] = seen[numbers >= 0]
-            found.append(own[present(scene)])
+            renumbered[numbers[numbers >= 0]] = seen[numbers >= 0]
+            found.append(renumbered[present(scene)])
             wanted.append(_shapes_and_colors(scene)[0, present(scene)])
     if not found:
         return unavailable("the seen or the true objects have no boxes to be paired by")
     given, (shapes, colors) = np.concatenate(found).T, np.concatenate(wanted).T
     return {
         "shape": entanglement(given[0], shapes, colors, pairs),
-        "color": entanglement(given[1], colors, shapes, (each[::-1] for each in pairs)),
+        "color": entanglement(given[1], colors, shapes, (pair[::-1] for pair in pairs)),
     }
 
 
 def _shapes_and_colors(scenes: Scenes) -> np.ndarray:
     """Each object's likeliest, as `[scenes, objects, 2]` names."""
-    attributes, concepts = {each.name: each for each in scenes.domain.attributes}, np.asarray(scenes.concepts)
+    attributes, concepts = (
+        {attribute.name: attribute for attribute in scenes.domain.attributes},
+        np.asarray(scenes.concepts),
+    )
     chosen = attributes["shape"], attributes["color"]
     return np.stack([np.array(a.outcomes, object)[concepts[..., a.columns].argmax(-1)] for a in chosen], -1)

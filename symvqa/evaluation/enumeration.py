@@ -13,8 +13,9 @@ import numpy as np
 from symvqa.language.answers import answer_text
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.errors import InputError
-from symvqa.language.ir import Program, Type
-from symvqa.language.reference import Outcome, Reference
+from symvqa.language.ir import Type
+from symvqa.language.program import Program
+from symvqa.language.reference import Evaluated, Reference
 from symvqa.scenes.numbers import as_probabilities
 from symvqa.scenes.scenes import Scenes
 
@@ -63,7 +64,7 @@ def worlds(scene: Scenes) -> Iterator[tuple[CrispScene, float]]:
         )
 
 
-def true_outcome(program: Program, weighted: Sequence[tuple[CrispScene, float]]) -> Outcome:
+def true_outcome(program: Program, weighted: Sequence[tuple[CrispScene, float]]) -> Evaluated:
     """The outcome over some `worlds`, with its distribution in the form of `Answer.distribution`."""
     reference, validity = Reference(program), 0.0
     weights: dict[Any, float] = defaultdict(float)
@@ -78,7 +79,7 @@ def true_outcome(program: Program, weighted: Sequence[tuple[CrispScene, float]])
             )
             for name in named:
                 weights[name] += weight * outcome.validity * share
-    return Outcome({name: weight / validity for name, weight in weights.items()}, validity)
+    return Evaluated({name: weight / validity for name, weight in weights.items()}, validity)
 
 
 def distance(first: dict[Any, float], second: dict[Any, float]) -> float:

@@ -45,51 +45,53 @@ def gqa_metrics(
         Shares, but for `distribution`, where lower is better. `consistency` needs the entailed questions,
         and `entailed_found` is the share of them that are among the questions and have a prediction.
     """
-    given = {name: spelt(each.answer) for name, each in predictions_by_id(predictions).items()}
-    records = [each for each in _records(questions) if each.answer is not None]
-    right = {each.question_id: given.get(each.question_id) == spelt(each.answer) for each in records}
-    balanced = [each for each in records if each.balanced]
-    if balanced and not any(each.question_id in given for each in balanced):
+    given = {name: spelt(prediction.answer) for name, prediction in predictions_by_id(predictions).items()}
+    records = [record for record in _records(questions) if record.answer is not None]
+    right = {record.question_id: given.get(record.question_id) == spelt(record.answer) for record in records}
+    balanced = [record for record in records if record.balanced]
+    if balanced and not any(question.question_id in given for question in balanced):
         raise InputError(f"no prediction has the id of a question, such as {balanced[0].question_id}")
 
     def accuracy(kind: str) -> Metric:
-        typed = (each for each in balanced if each.structural_type)
-        chosen = (each for each in typed if (each.structural_type == "query") == (kind == "open"))
+        typed = (question for question in balanced if question.structural_type)
+        chosen = (question for question in typed if (question.structural_type == "query") == (kind == "open"))
         return mean_of(
-            (right[each.question_id] for each in chosen), f"no question's `types` say it is {kind}"
+            (right[question.question_id] for question in chosen), f"no question's `types` say it is {kind}"
         )
 
     def among(kind: str) -> Metric:
         if choices is None:
             return unavailable("it needs GQA's choices file")
-        if lacking := [each.question_id for each in balanced if each.question_id not in choices]:
+        if lacking := [question.question_id for question in balanced if question.question_id not in choices]:
             return unavailable(f"the choices lack {len(lacking):,} of the questions, such as {lacking[0]}")
         allowed = (
-            _COMMON if "Common" in (each.detailed_type or "") else choices[each.question_id][kind]
-            for each in balanced
+            _COMMON if "Common" in (question.detailed_type or "") else choices[question.question_id][kind]
+            for question in balanced
         )
         pairs = zip(balanced, allowed, strict=True)
-        return mean_of(given.get(each.question_id) in map(spelt, own) for each, own in pairs)
+        return mean_of(given.get(question.question_id) in map(spelt, allowed) for question, allowed in pairs)
 
     entailed = [
-        [other for other in each.entailed.split() if other != each.question_id]
-        for each in balanced
-        if right[each.question_id]
+        [other for other in question.entailed.split() if other != question.question_id]
+        for question in balanced
+        if right[question.question_id]
     ]
-    found = [[right[other] for other in own if other in right and other in given] for own in entailed]
+    found = [[right[other] for other in others if other in right and other in given] for others in entailed]
     lacking = "no question that a rightly answered one entails has been scored"
-    grouped = [each for each in balanced if each.global_group is not None]
+    grouped = [question for question in balanced if question.global_group is not None]
     return {
-        "accuracy": mean_of((right[each.question_id] for each in balanced), "no question is balanced"),
+        "accuracy": mean_of(
+            (right[question.question_id] for question in balanced), "no question is balanced"
+        ),
         "binary": accuracy("binary"),
         "open": accuracy("open"),
         "validity": among("valid"),
         "plausibility": among("plausible"),
-        "consistency": mean_of((sum(own) / len(own) for own in found if own), lacking),
+        "consistency": mean_of((sum(flags) / len(flags) for flags in found if flags), lacking),
         **({"entailed_found": sum(map(len, found)) / sum(map(len, entailed))} if any(found) else {}),
         "distribution": _chi_square(
-            Counter((each.global_group, spelt(each.answer)) for each in grouped),
-            Counter((each.global_group, given.get(each.question_id)) for each in grouped),
+            Counter((question.global_group, spelt(question.answer)) for question in grouped),
+            Counter((question.global_group, given.get(question.question_id)) for question in grouped),
         ),
     }
 
@@ -98,7 +100,7 @@ def _records(questions: Any) -> list[GqaQuestion]:
     if isinstance(questions, GqaQuestions):
         return list(questions.gqa_records)
     records = list(questions) if isinstance(questions, Iterable) else [questions]
-    if not all(isinstance(each, GqaQuestion) for each in records):
+    if not all(isinstance(record, GqaQuestion) for record in records):
         raise InputError('`questions` must be in GQA\'s format, as `read_questions(path, "gqa")` gives them')
     return records
 
@@ -134,12 +136,12 @@ def ood_split(
         counts[group][answer] = count
     if not counts.keys() - {None}:
         return [None] * len(keys)
-    entropies = np.array([_evenness(list(each.values())) for each in counts.values()])
+    entropies = np.array([_evenness(list(count.values())) for count in counts.values()])
     # When every group is even, the bound is 1 and would keep them all.
     kept = (entropies <= entropies.mean() - entropies.std() + 1e-12) & (entropies < 1 - 1e-9) | all_groups
     bounds = {
-        group: (1 + alpha) * sum(each.values()) / len(each) - 1e-9
-        for (group, each), keep in zip(counts.items(), kept, strict=True)
+        group: (1 + alpha) * sum(answers.values()) / len(answers) - 1e-9
+        for (group, answers), keep in zip(counts.items(), kept, strict=True)
         if keep
     }
     return [
@@ -151,7 +153,7 @@ def ood_split(
 def _evenness(counts: list[int]) -> float:
     """Entropy over its maximum. The authors' script gives 1 to a group with one answer."""
     total = sum(counts)
-    entropy = -sum(each / total * math.log(each / total) for each in counts)
+    entropy = -sum(count / total * math.log(count / total) for count in counts)
     return entropy / math.log(len(counts)) if len(counts) > 1 else 1
 
 
@@ -166,7 +168,8 @@ def ood_accuracy(right: Column, split: Column) -> dict[str, Metric]:
     if not set(parts) <= {"head", "tail", None}:
         raise InputError('`split` has "head", "tail" or None for each question')
     head, tail = (
-        [each for each, own in zip(flags, parts, strict=True) if own == part] for part in ("head", "tail")
+        [flag for flag, belongs in zip(flags, parts, strict=True) if belongs == part]
+        for part in ("head", "tail")
     )
     return {
         "all": mean_of(head + tail, "no question is in a local group with uneven answers"),

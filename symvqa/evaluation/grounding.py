@@ -67,7 +67,7 @@ def faithfulness(examples: Examples) -> dict[str, Any] | str:
         precision, recall = np.divide(hits, totals, np.ones_like(hits), where=totals > 0).T
         f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
         means = {"precision": precision.mean(), "recall": recall.mean(), "f1": f1.mean()}
-        return {"count": len(tallies)} | {name: float(each) for name, each in means.items()}
+        return {"count": len(tallies)} | {name: float(mean) for name, mean in means.items()}
 
     return _by_module(examples, lambda boxes, gold: box_iou(boxes, gold) > ALIGNED, scores)
 
@@ -126,7 +126,7 @@ def _by_module(
             module, boxes, probabilities, gold = output
             aligned: Any = align(_predicted(boxes, probabilities), gold)
             tallies[module] += np.array(
-                [(each.sum(), len(each)) for each in (aligned.any(1), aligned.any(0))]
+                [(hits.sum(), len(hits)) for hits in (aligned.any(1), aligned.any(0))]
             )
         for module, tally in tallies.items():
             by_module[module].append(tally)

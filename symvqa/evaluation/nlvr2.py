@@ -17,7 +17,8 @@ from symvqa.evaluation.accuracy import Report
 from symvqa.evaluation.grounding import ModuleOutput, attention, faithfulness
 from symvqa.evaluation.scores import unavailable
 from symvqa.evaluation.system import System
-from symvqa.language.ir import Node, Program, Type
+from symvqa.language.ir import Node, Type
+from symvqa.language.program import Program
 
 GoldBoxes = Mapping[str, Sequence[GoldModule]]
 
@@ -27,7 +28,7 @@ _LARGEST_SHARE = 1.1
 def sentence_sets(files: Sequence[Questions]) -> list[list[str]]:
     """The examples that have one sentence: identifiers that differ only in the number of their pair."""
     sets = defaultdict(list)
-    for name in (name for each in files for name in question_ids(each)):
+    for name in (name for file in files for name in question_ids(file)):
         if len(parts := name.split("-")) == 4:
             sets[*parts[:2], parts[3]].append(name)
     return list(sets.values())
@@ -42,10 +43,10 @@ def against_gold_boxes(system: System, report: Report, gold: GoldBoxes) -> dict[
 
 
 def _outputs(system: System, report: Report, gold: GoldBoxes) -> list[list[ModuleOutput]] | str:
-    ids, marks = [question_ids(each) for each in report.files], report.marks
+    ids, marks = [question_ids(file) for file in report.files], report.marks
     names = np.array([ids[file][at] for file, at in zip(marks.file, marks.position, strict=True)])
     annotated = np.isin(names, list(gold))
-    if system.read or not annotated.any() or not all(isinstance(each, Sentences) for each in report.files):
+    if system.read or not annotated.any() or not all(isinstance(file, Sentences) for file in report.files):
         return "no NLVR2 example that was scored from its own program has gold boxes"
     marks, names = marks.only(annotated), names[annotated]
     narrow, moved, programs = system.focus(report, marks)
@@ -53,19 +54,22 @@ def _outputs(system: System, report: Report, gold: GoldBoxes) -> list[list[Modul
     for row, (questions, at) in enumerate(report.places(marks)):
         modules = cast("Sentences", questions).modules(at)
         if any(
-            each.line >= len(modules) or modules[each.line].name != each.module for each in gold[names[row]]
+            module.line >= len(modules) or modules[module.line].name != module.module
+            for module in gold[names[row]]
         ):
             continue
         twins = _counterparts(questions.program(at).root, programs[row].root)
-        steps = ((each, modules[each.line].steps[each.image]) for each in gold[names[row]])
+        steps = ((module, modules[module.line].steps[module.image]) for module in gold[names[row]])
         wanted += [
-            (row, each, Program(twins[step.root], programs[row].domain))
-            for each, step in steps
+            (row, module, Program(twins[step.root], programs[row].domain))
+            for module, step in steps
             if step and step.type is Type.SET
         ]
-    scenes = [narrow.scenes.scenes([each]) for each in moved.scene.tolist()]
-    boxes = [np.full((each.objects, 4), np.nan) if each.boxes is None else each.boxes[0] for each in scenes]
-    given = np.concatenate([own[each.mask[0]] for own, each in zip(boxes, scenes, strict=True)])
+    scenes = [narrow.scenes.scenes([at]) for at in moved.scene.tolist()]
+    boxes = [
+        np.full((scene.objects, 4), np.nan) if scene.boxes is None else scene.boxes[0] for scene in scenes
+    ]
+    given = np.concatenate([box[scene.mask[0]] for box, scene in zip(boxes, scenes, strict=True)])
     if np.isnan(given).any():
         return "not all of the scenes' objects have a `box`"
     if (given > _LARGEST_SHARE).any():
@@ -73,7 +77,7 @@ def _outputs(system: System, report: Report, gold: GoldBoxes) -> list[list[Modul
     ran = narrow.run([step for *_, step in wanted], [moved.scene[row] for row, *_ in wanted])
     outputs: list[list[ModuleOutput]] = [[] for _ in programs]
     for (row, module, _), members in zip(wanted, ran.answers, strict=True):
-        inside = [each for each in members or () if scene_images(scenes[row])[0, each] == module.image]
+        inside = [member for member in members or () if scene_images(scenes[row])[0, member] == module.image]
         outputs[row].append(ModuleOutput(module.module, np.asarray(boxes[row])[inside], None, module.boxes))
     return outputs if wanted else "the gold boxes were drawn for other programs"
 
@@ -82,8 +86,8 @@ def _counterparts(root: Node, twin: Node) -> dict[Node, Node]:
     """For two programs that differ only in their words, each node of the first and that of the second."""
     found, pending = {}, [(root, twin)]
     while pending:
-        own, other = pending.pop()
-        if own not in found:
-            found[own] = other
-            pending += zip(own.arguments, other.arguments, strict=True)
+        ours, other = pending.pop()
+        if ours not in found:
+            found[ours] = other
+            pending += zip(ours.arguments, other.arguments, strict=True)
     return found

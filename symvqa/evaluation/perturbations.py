@@ -9,18 +9,19 @@ from dataclasses import replace
 import jax
 import numpy as np
 
-from symvqa.evaluation.accuracy import Marks, Report
-from symvqa.evaluation.running import SceneSource
+from symvqa.evaluation.accuracy import Report, Scored
+from symvqa.evaluation.running import NamedScenes
 from symvqa.evaluation.scores import Metric, context_swap, relations_dropped
 from symvqa.evaluation.system import System
 from symvqa.evaluation.true_scenes import present
+from symvqa.inference.semantics import SEMANTICS
 from symvqa.language.answers import answer_spelling
 from symvqa.language.domain import Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
-from symvqa.language.forms import ProgramLike, checked
-from symvqa.language.ir import Node, Program, Type, node, walk
+from symvqa.language.frontend.forms import ProgramLike, checked
+from symvqa.language.ir import Node, Type, node, walk
+from symvqa.language.program import Program
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.semantics import SEMANTICS
 
 SWAPS, _DONOR_SCENES = 4, 64
 
@@ -34,11 +35,11 @@ def without_relations(program: ProgramLike) -> Program:
     if not isinstance(program, Program):
         [program] = checked([program], None)
     made: dict[Node, Node] = {}
-    for each in walk(program.root):
-        made[each] = (
+    for step in walk(program.root):
+        made[step] = (
             node("scene", (), Type.SET)
-            if each.operation == "relate"
-            else node(each.operation, tuple(map(made.__getitem__, each.arguments)), each.type, each.detail)
+            if step.operation == "relate"
+            else node(step.operation, tuple(map(made.__getitem__, step.arguments)), step.type, step.detail)
         )
     return Program(made[program.root], program.domain)
 
@@ -56,27 +57,29 @@ def _relation_words(domain: Domain) -> str:
     words = (
         word
         for word, meanings in domain.names.items()
-        if any(isinstance(each, Relation) and not each.order for each in meanings)
+        if any(isinstance(meaning, Relation) and not meaning.order for meaning in meanings)
     )
     choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
     return rf"\s*\b(?:{choices})\b" if choices else "(?!)"
 
 
-def measure_relations_dropped(system: System, report: Report, marks: Marks) -> dict[str, Metric]:
+def measure_relations_dropped(system: System, report: Report, marks: Scored) -> dict[str, Metric]:
     """A parser reads the questions without their relation words. Otherwise the programs lose theirs."""
     domain = system.scenes.domain
     if system.read:
         texts = [(questions.records[at].question or "").strip() for questions, at in report.places(marks)]
-        shorter = [drop_relation_words(each, domain) for each in texts]
+        shorter = [drop_relation_words(text, domain) for text in texts]
         rows = np.flatnonzero([a != b for a, b in zip(texts, shorter, strict=True)])
         ran = system.ask([shorter[at] for at in rows], marks.scene[rows])
     else:
         system, marks, programs = system.focus(report, marks)
-        rows = np.flatnonzero([any(step.operation == "relate" for step in each.steps) for each in programs])
+        rows = np.flatnonzero(
+            [any(step.operation == "relate" for step in program.steps) for program in programs]
+        )
         ran = system.run([without_relations(programs[at]) for at in rows], marks.scene[rows])
     answers = report.files[0].as_submitted(system.numbered(ran, marks.scene[rows]))
     columns = marks.answer[rows], answers, marks.truth[rows]
-    return relations_dropped(*(list(map(answer_spelling(domain), each)) for each in columns))
+    return relations_dropped(*(list(map(answer_spelling(domain), column)) for column in columns))
 
 
 class _Swapped:
@@ -84,22 +87,22 @@ class _Swapped:
 
     numbered = True
 
-    def __init__(self, source: SceneSource, swaps: np.ndarray, donors: np.ndarray) -> None:
+    def __init__(self, source: NamedScenes, swaps: np.ndarray, donors: np.ndarray) -> None:
         self._source, self._swaps, self._donors, self.domain = source, swaps, donors, source.domain
-        self.images = [source.images[each] for each in swaps[:, 0]]
-        self.slots = [source.slots[each] for each in swaps[:, 0]]
+        self.images = [source.images[at] for at in swaps[:, 0]]
+        self.slots = [source.slots[at] for at in swaps[:, 0]]
 
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
         origins, objects, donors = self._swaps[list(positions)].T
         used, places = np.unique(origins, return_inverse=True)
         scenes = jax.tree.map(
-            lambda each: np.asarray(each)[places], self._source.scenes(used.tolist(), slots)
+            lambda array: np.asarray(array)[places], self._source.scenes(used.tolist(), slots)
         )
         scenes.concepts[np.arange(len(places)), objects] = self._donors[donors]
         return scenes
 
 
-def measure_context_swap(system: System, marks: Marks, programs: Sequence[Program]) -> dict[str, Metric]:
+def measure_context_swap(system: System, marks: Scored, programs: Sequence[Program]) -> dict[str, Metric]:
     """Each swap gives one object that a program does not rely on the concepts of a random one of its sort.
 
     Swaps that change the answer in the scene's likeliest world change the truth, and do not count.
@@ -123,7 +126,7 @@ def measure_context_swap(system: System, marks: Marks, programs: Sequence[Progra
     donor_sorts = _sorts(donors, source.domain)
     tried = []
     for row, position in enumerate(marks.scene.tolist()):
-        context = [each for each in sorts[position] if each not in relied[row]]
+        context = [index for index in sorts[position] if index not in relied[row]]
         for chosen in rng.choice(context, SWAPS).tolist() if context else ():
             fitting = np.flatnonzero(donor_sorts == sorts[position][chosen])
             tried += [(row, position, chosen, rng.choice(fitting))] if fitting.size else []
@@ -149,7 +152,7 @@ def _sorts(concepts: np.ndarray, domain: Domain) -> np.ndarray:
 
 def _descriptions(program: Program) -> list[Program]:
     """The Sets and Objects that a program uses whole, rather than only narrowing them further."""
-    used = {each for step in program.steps if step.operation != "filter" for each in step.arguments}
+    used = {argument for step in program.steps if step.operation != "filter" for argument in step.arguments}
     return [
         Program(step, program.domain)
         for step in program.steps

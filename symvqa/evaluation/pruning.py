@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from symvqa.language.ir import Program
 from symvqa.language.operations import OPERATIONS
+from symvqa.language.program import Program
 
 
 def pruned(
@@ -25,7 +25,7 @@ def pruned(
     """
     prunable = np.zeros(weights.shape, bool)
     for row, program in zip(prunable, programs, strict=True):
-        row[: len(program.steps)] = [OPERATIONS[each.operation].weighted for each in program.steps]
+        row[: len(program.steps)] = [OPERATIONS[step.operation].weighted for step in program.steps]
     keys = np.where(prunable, weights if rng is None else rng.random(weights.shape), np.inf)
     ranks = keys.argsort(1, kind="stable").argsort(1)
     return np.where(ranks < np.rint(share * prunable.sum(1, keepdims=True)), 0, weights)

@@ -32,8 +32,8 @@ def relative_degrade(accuracies: ArrayLike, trained_on: int | None = None) -> fl
         raise InputError(
             f"relative degrade needs a square matrix of two or more variants, not shape {matrix.shape}"
         )
-    own = matrix.diagonal()
-    return _mean_share(np.abs((own[:, None] - matrix).sum(1)), own)
+    matched = matrix.diagonal()
+    return _mean_share(np.abs((matched[:, None] - matrix).sum(1)), matched)
 
 
 def distribution_degrade(
@@ -46,8 +46,8 @@ def distribution_degrade(
     >>> distribution_degrade(balanced=[80], head=[90], tail=[80], long=[85], opposite=[75])
     0.25
     """
-    columns = [as_numbers("accuracies", each) for each in (balanced, head, tail, long, opposite)]
-    if len({each.shape for each in columns}) > 1 or not columns[0].size:
+    columns = [as_numbers("accuracies", accuracies) for accuracies in (balanced, head, tail, long, opposite)]
+    if len({column.shape for column in columns}) > 1 or not columns[0].size:
         raise InputError("each of the five test sets needs one accuracy for each trained model")
     return _mean_share(columns[1] - columns[2] + columns[3] - columns[4], columns[0])
 

@@ -33,10 +33,10 @@ def mean_of(values: Iterable[Any], lacking: str = "there are no questions") -> M
 
 def check_columns(**columns: Sized) -> None:
     """Raise InputError unless the columns are sequences of one length."""
-    if named := [name for name, each in columns.items() if not _is_column(each)]:
+    if named := [name for name, column in columns.items() if not _is_column(column)]:
         raise InputError(f"`{named[0]}` must be a list or an array, in the order of the other arguments")
     if len(set(map(len, columns.values()))) > 1:
-        lengths = ", ".join(f"`{name}` has {len(each):,}" for name, each in columns.items())
+        lengths = ", ".join(f"`{name}` has {len(column):,}" for name, column in columns.items())
         raise InputError(f"the arguments need the same number of entries, but {lengths}")
 
 
@@ -172,13 +172,15 @@ def context_swap(before: Column, after: Collection[Column]) -> dict[str, Metric]
     {'changed': 0.25, 'reliance': 0.5, 'count': 2, 'swaps': 4}
     """
     check_columns(before=before, after=after)
-    if not all(isinstance(plain(each), list | tuple) for each in after):
+    if not all(isinstance(plain(answer), list | tuple) for answer in after):
         raise InputError("`after` needs a list of predictions for each question, one for each swap")
     pairs = zip(before, after, strict=True)
-    changes = [[spelt(each) != spelt(own) for each in others] for own, others in pairs if len(others)]
+    changes = [
+        [spelt(other) != spelt(original) for other in others] for original, others in pairs if len(others)
+    ]
     lacking = "no question has an object that can be swapped"
     return {
-        "changed": mean_of((each for row in changes for each in row), lacking),
+        "changed": mean_of((changed for row in changes for changed in row), lacking),
         "reliance": mean_of(map(any, changes), lacking),
         "count": len(changes),
         "swaps": sum(map(len, changes)),

@@ -15,7 +15,7 @@ from symvqa.datasets.gqa.questions import GqaQuestion, GqaQuestions
 from symvqa.datasets.nlvr2.questions import Sentences
 from symvqa.datasets.predictions import question_ids
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.evaluation.accuracy import Marks, Report
+from symvqa.evaluation.accuracy import Report, Scored
 from symvqa.evaluation.calibration import calibration_error
 from symvqa.evaluation.diagnostics import FAULTS, find_faults, measure_entanglement, module_outputs
 from symvqa.evaluation.gqa import Choices, gqa_metrics, ood_accuracy, ood_split
@@ -31,7 +31,7 @@ _RERUN = ("faithfulness", "attention", "entanglement", "faults", "context_swap",
 
 
 @dataclass(frozen=True)
-class Inputs:
+class RunSettings:
     """What some metrics need besides the questions and the answers.
 
     Attributes:
@@ -52,12 +52,12 @@ class Inputs:
     diagnosed: int = 0
 
 
-def summarise(report: Report, inputs: Inputs, system: System | None) -> dict[str, Any]:
+def summarise(report: Report, inputs: RunSettings, system: System | None) -> dict[str, Any]:
     """Accuracy, and under `metrics` all else that applies. `system` is None for another's predictions."""
     marks, metrics = report.marks, dict[str, Any]()
     by_type = {kind: {"count": n, "accuracy": report.right[kind] / n} for kind, n in report.scored.items()}
     rights = [marks.right[marks.file == file] for file in range(len(report.files))]
-    accuracies = [mean_of(each, "none of its questions was scored") for each in rights]
+    accuracies = [mean_of(right, "none of its questions was scored") for right in rights]
     summary = {
         "count": report.scored.total(),
         "accuracy": report.accuracy,
@@ -80,15 +80,15 @@ def summarise(report: Report, inputs: Inputs, system: System | None) -> dict[str
     if marks.refers.any() or inputs.diagnosed:
         metrics["set_iou"] = set_iou(marks.answer[marks.refers], marks.truth[marks.refers])
     sets = inputs.contrast_sets
-    if sets is None and all(isinstance(each, Sentences) for each in report.files):
+    if sets is None and all(isinstance(file, Sentences) for file in report.files):
         sets = sentence_sets(report.files)
     if sets is not None or inputs.diagnosed:
         metrics["contrast_consistency"] = _contrast(report, sets)
     if inputs.trained_on is not None or inputs.diagnosed:
         metrics["relative_degrade"] = _degrade(accuracies, inputs.trained_on)
-    if all(isinstance(each, GqaQuestions) for each in report.files):
+    if all(isinstance(file, GqaQuestions) for file in report.files):
         records = [cast("GqaQuestion", questions.records[at]) for questions, at in report.places(marks)]
-        given = {each.question_id: answer for each, answer in zip(records, marks.answer, strict=True)}
+        given = {record.question_id: answer for record, answer in zip(records, marks.answer, strict=True)}
         metrics["gqa"] = gqa_metrics(records, given, inputs.choices)
         metrics["gqa_ood"] = _ood(report, inputs, records)
     elif inputs.choices is not None or inputs.ood is not None:
@@ -105,14 +105,14 @@ def summarise(report: Report, inputs: Inputs, system: System | None) -> dict[str
     return summary
 
 
-def has_confidences(marks: Marks) -> bool:
+def has_confidences(marks: Scored) -> bool:
     return bool(np.isfinite(marks.confidence).all())
 
 
 def _degrade(accuracies: list[Metric], trained_on: int | None) -> Metric:
     if trained_on is None or len(accuracies) < 2:
         return unavailable("it needs a question file for each variant, and --trained-on")
-    if any(isinstance(each, str) for each in accuracies) or not accuracies[trained_on]:
+    if any(isinstance(accuracy, str) for accuracy in accuracies) or not accuracies[trained_on]:
         return unavailable("a variant has no accuracy, or the model's own has no right answer")
     return relative_degrade(np.array(accuracies), trained_on)
 
@@ -120,44 +120,55 @@ def _degrade(accuracies: list[Metric], trained_on: int | None) -> Metric:
 def _contrast(report: Report, sets: Sequence[Sequence[str]] | None) -> dict[str, Metric] | str:
     if sets is None:
         return unavailable("it needs --contrast-sets")
-    ids, marks = [question_ids(each) for each in report.files], report.marks
+    ids, marks = [question_ids(file) for file in report.files], report.marks
     right = {
-        ids[file][at]: each for file, at, each in zip(marks.file, marks.position, marks.right, strict=True)
+        ids[file][at]: correct
+        for file, at, correct in zip(marks.file, marks.position, marks.right, strict=True)
     }
-    whole = [each for each in sets if all(name in right for name in each)]
+    whole = [members for members in sets if all(name in right for name in members)]
     if not whole:
         return unavailable("no contrast set had all of its questions scored")
-    rights, numbers = zip(*((right[name], at) for at, each in enumerate(whole) for name in each), strict=True)
+    rights, numbers = zip(
+        *((right[name], at) for at, members in enumerate(whole) for name in members), strict=True
+    )
     consistency = contrast_consistency(rights, numbers)
     return {"consistency": consistency, "sets": len(whole), "incomplete_sets": len(sets) - len(whole)}
 
 
-def _ood(report: Report, inputs: Inputs, scored: list[GqaQuestion]) -> dict[str, Any] | str:
+def _ood(report: Report, inputs: RunSettings, scored: list[GqaQuestion]) -> dict[str, Any] | str:
     """The split that was given, or that the files' names say, or else that of all their questions."""
     files, split, source = cast("Sequence[GqaQuestions]", report.files), inputs.ood, "given"
     words = [set(re.split("[^a-z]+", Path(name).stem.lower())) for name in inputs.names]
-    parts = [own & {"head", "tail"} for own in words]
-    if split is None and any(len(each) == 1 for each in parts):
+    parts = [word & {"head", "tail"} for word in words]
+    if split is None and any(len(part) == 1 for part in parts):
         source, named = "the files' names", zip(files, parts, strict=True)
         split = {
-            each.question_id: min(part) for file, part in named if len(part) == 1 for each in file.gqa_records
+            gqa_record.question_id: min(part)
+            for file, part in named
+            if len(part) == 1
+            for gqa_record in file.gqa_records
         }
     if split is None:
         records = [
-            each for file in files for each in file.gqa_records if each.balanced and each.answer is not None
+            gqa_record
+            for file in files
+            for gqa_record in file.gqa_records
+            if gqa_record.balanced and gqa_record.answer is not None
         ]
-        groups, answers = [each.local_group for each in records], [each.answer for each in records]
-        found = ood_split(groups, answers, all_groups=all("ood" in each for each in words))
-        split = {each.question_id: part for each, part in zip(records, found, strict=True) if part}
+        groups, answers = [record.local_group for record in records], [record.answer for record in records]
+        found = ood_split(groups, answers, all_groups=all("ood" in word for word in words))
+        split = {record.question_id: part for record, part in zip(records, found, strict=True) if part}
         source = "computed"
         if not split:
             return unavailable("no question is in a local group with uneven answers")
-    return ood_accuracy(report.marks.right, [split.get(each.question_id) for each in scored]) | {
+    return ood_accuracy(report.marks.right, [split.get(question.question_id) for question in scored]) | {
         "split": source
     }
 
 
-def _against_truth(report: Report, inputs: Inputs, system: System, summary: dict[str, Any]) -> dict[str, Any]:
+def _against_truth(
+    report: Report, inputs: RunSettings, system: System, summary: dict[str, Any]
+) -> dict[str, Any]:
     """The first four of `_RERUN`. It also lists the `mistakes` in the summary."""
     if (truth := inputs.truth) is None:
         return dict.fromkeys(_RERUN[:4], unavailable("it needs --true-scenes"))
@@ -168,7 +179,7 @@ def _against_truth(report: Report, inputs: Inputs, system: System, summary: dict
     paired = truth if seeing.scenes is system.scenes else TrueScenes(truth.file, seeing.scenes)
     outputs, scenes = module_outputs(seeing, paired, programs, marks.scene), np.unique(marks.scene).tolist()
     metrics: dict[str, Any] = {"faithfulness": faithfulness(outputs), "attention": attention(outputs)}
-    if scenes and all(paired.proposals(each) is None or paired.gold(each) is None for each in scenes):
+    if scenes and all(paired.proposals(scene) is None or paired.gold(scene) is None for scene in scenes):
         side = "seen" if paired.proposals(scenes[0]) is None else "true"
         metrics = dict.fromkeys(metrics, unavailable(f"the {side} scenes' objects have no `box`"))
     metrics["entanglement"] = (
@@ -184,7 +195,7 @@ def _against_truth(report: Report, inputs: Inputs, system: System, summary: dict
         for (questions, at), answer, given, fault in zip(*columns, strict=True)
     ]
     counts = Counter(faults)
-    metrics["faults"] = {each: counts[each] for each in FAULTS} | {"undetermined": counts[None]}
+    metrics["faults"] = {fault: counts[fault] for fault in FAULTS} | {"undetermined": counts[None]}
     if faults.size and counts[None] == faults.size:
         metrics["faults"] = unavailable(
             "no mistake has both a true program and a true scene that can answer it"

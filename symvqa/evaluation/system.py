@@ -10,11 +10,12 @@ import numpy as np
 
 from symvqa.datasets.gqa.questions import GqaQuestions
 from symvqa.datasets.question_files import Question, Questions
-from symvqa.evaluation.accuracy import Marks, Renumber, Report, renumber_answers
-from symvqa.evaluation.running import Ran, Read, SceneSource, run_questions
+from symvqa.evaluation.accuracy import Renumber, Report, Scored, renumber_answers
+from symvqa.evaluation.running import NamedScenes, Outcomes, Read, run_questions
+from symvqa.inference.semantics import SEMANTICS
 from symvqa.language.answers import answer_spelling
-from symvqa.language.ir import Program
-from symvqa.vector.semantics import SEMANTICS, Semantics
+from symvqa.language.program import Program
+from symvqa.vector.semantics import Semantics
 
 _NAME = "diagnostics"
 
@@ -23,7 +24,7 @@ class Focus(NamedTuple):
     """Questions with their programs. Each mark's `scene` is a position in this system's scenes."""
 
     system: System
-    marks: Marks
+    marks: Scored
     programs: list[Program]
 
 
@@ -42,22 +43,22 @@ class _Programs(Questions):
 class System:
     """Scenes, a semantics and perhaps a parser, as `evaluate` takes them."""
 
-    scenes: SceneSource
+    scenes: NamedScenes
     semantics: Semantics = SEMANTICS["probabilistic"]
     read: Read | None = None
     renumber: Renumber | None = None
 
-    def run(self, programs: Sequence[Program], index: Sequence[int] | np.ndarray) -> Ran:
+    def run(self, programs: Sequence[Program], index: Sequence[int] | np.ndarray) -> Outcomes:
         """Each program on the scene at its `index`. Objects keep the indices that they have there."""
         domain = self.scenes.domain
-        records: list[Question] = [_Checked(checked=each.over(domain)) for each in programs]
+        records: list[Question] = [_Checked(checked=program.over(domain)) for program in programs]
         return self._run(_Programs(records, domain, range(len(records)), _NAME), index, None)
 
-    def ask(self, texts: Sequence[str], index: np.ndarray) -> Ran:
-        records = [Question(each) for each in texts]
+    def ask(self, texts: Sequence[str], index: np.ndarray) -> Outcomes:
+        records = [Question(text) for text in texts]
         return self._run(Questions(records, self.scenes.domain, range(len(texts)), _NAME), index, self.read)
 
-    def focus(self, report: Report, marks: Marks, *, narrow: bool = True) -> Focus:
+    def focus(self, report: Report, marks: Scored, *, narrow: bool = True) -> Focus:
         """Some questions' own programs, or the parser's likeliest, with the scenes that they run on.
 
         Args:
@@ -65,10 +66,12 @@ class System:
         """
         records = [questions.records[at] for questions, at in report.places(marks)]
         if self.read:
-            readings = self.read([each.question or "" for each in records])
-            understood = marks.only(np.flatnonzero([bool(each.candidates) for each in readings]))
+            readings = self.read([record.question or "" for record in records])
+            understood = marks.only(np.flatnonzero([bool(reading.candidates) for reading in readings]))
             return Focus(
-                self, understood, [each.candidates[0].program for each in readings if each.candidates]
+                self,
+                understood,
+                [reading.candidates[0].program for reading in readings if reading.candidates],
             )
         if len(set(map(type, report.files))) > 1:
             return Focus(self, marks, [questions.program(at) for questions, at in report.places(marks)])
@@ -81,7 +84,7 @@ class System:
             together, scenes, index = together.narrowed(scenes, index)
         return Focus(replace(self, scenes=scenes), marks._replace(scene=index), together.programs)
 
-    def retry(self, report: Report, marks: Marks, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def retry(self, report: Report, marks: Scored, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Whether it is right on each marked question, on the scene at its `index`, and each status."""
         right, spell = np.zeros(len(index), bool), answer_spelling(self.scenes.domain)
         statuses = np.zeros(len(index), object)
@@ -95,19 +98,19 @@ class System:
             right[rows] = [spell(a) == spell(b) for a, b in zip(answers, marks.truth[rows], strict=True)]
         return right, statuses
 
-    def numbered(self, ran: Ran, index: np.ndarray) -> np.ndarray:
+    def numbered(self, ran: Outcomes, index: np.ndarray) -> np.ndarray:
         """The answers, with objects numbered as true answers number them."""
         if ran.answers.size and not self.scenes.numbered:
             renumber_answers(ran, index, self.renumber)
         return ran.answers
 
-    def _run(self, questions: Questions, index: Sequence[int] | np.ndarray, read: Read | None) -> Ran:
+    def _run(self, questions: Questions, index: Sequence[int] | np.ndarray, read: Read | None) -> Outcomes:
         if not len(questions):
-            return Ran(np.zeros(0, object), np.zeros(0, object), np.zeros(0), [], [])
+            return Outcomes(np.zeros(0, object), np.zeros(0, object), np.zeros(0), [], [])
         return run_questions(questions, self.scenes, np.asarray(index), self.semantics, read=read)
 
 
-def sample(marks: Marks, size: int) -> Marks:
+def sample(marks: Scored, size: int) -> Scored:
     """At most `size` questions: those of scenes drawn at random, so that few scenes need a second look."""
     scenes, places = np.unique(marks.scene, return_inverse=True)
     turns = np.random.default_rng(0).permutation(len(scenes))[places]

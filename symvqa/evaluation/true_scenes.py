@@ -14,7 +14,7 @@ from symvqa.datasets.images import read_picture
 from symvqa.datasets.joining import example_keys, is_anonymous, join
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.grounding import ALIGNED, box_iou
-from symvqa.evaluation.running import SceneSource
+from symvqa.evaluation.running import NamedScenes
 from symvqa.language import limits
 from symvqa.language.errors import InputError
 from symvqa.scenes.scenes import Scenes
@@ -31,7 +31,7 @@ class TrueScenes:
         index: each seen scene's position in the file, or -1.
     """
 
-    def __init__(self, file: SceneFile, seen: SceneSource, paths: Sequence[Path] | None = None) -> None:
+    def __init__(self, file: SceneFile, seen: NamedScenes, paths: Sequence[Path] | None = None) -> None:
         self.file, self.seen, self._paths = file, seen, paths
         keys = seen.images
         if all(map(is_anonymous, keys)):
@@ -70,7 +70,7 @@ class TrueScenes:
         if self._paths is not None or (at := int(self.index[position])) < 0:
             return None
         pair = self.seen.scenes([position]), self.file.scenes([at])
-        if _own_boxes(pair[0]) is not None or not all(each.known[0, -1] for each in pair):
+        if _own_boxes(pair[0]) is not None or not all(scenes.knows.positions[0] for scenes in pair):
             return None
         ours, theirs = (_positions(scene) for scene in pair)
         if np.array_equal(ours, theirs):
@@ -100,7 +100,7 @@ def drawn_boxes(record: Mapping[str, Any]) -> Float[np.ndarray, "objects 4"] | N
     """Boxes in CLEVR's 480x320 frame, by tracing a scene's shapes from the camera that explains it."""
     from symvqa.synthetic.rendering import render
 
-    if "camera" not in record and not all("pixel_coords" in each for each in record["objects"]):
+    if "camera" not in record and not all("pixel_coords" in entity for entity in record["objects"]):
         return None
     try:
         return render(record, seed=0).boxes.astype(float)

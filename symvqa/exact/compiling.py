@@ -17,8 +17,9 @@ from symvqa.exact.facts import Facts, partitions_of
 from symvqa.exact.grounding import ground
 from symvqa.exact.questions import EXACTLY, VALID, Roots
 from symvqa.exact.scan import Layers, layered
-from symvqa.exact.table import Key, Table
-from symvqa.language.ir import Program, Type
+from symvqa.exact.table import FactTable, Key
+from symvqa.language.ir import Type
+from symvqa.language.program import Program
 from symvqa.scenes.scenes import Scenes
 
 _BUDGETS, _SECONDS = (2**14, 2**18, 2**22), 10
@@ -29,7 +30,7 @@ NODES = 2**25
 NO_CODE = -(2**31)
 
 
-class Task(NamedTuple):
+class Specialisation(NamedTuple):
     """A program on some scenes.
 
     Attributes:
@@ -62,10 +63,12 @@ class Compiled(NamedTuple):
     codes: Any
 
 
-def compile_tasks(tasks: Sequence[Task], purpose: Purpose, lanes: int) -> tuple[tuple[Key, ...], Compiled]:
+def compile_tasks(
+    tasks: Sequence[Specialisation], purpose: Purpose, lanes: int
+) -> tuple[tuple[Key, ...], Compiled]:
     """The blocks of the table that the circuits read, and the circuits. It raises `OverBudget`."""
     offsets: dict[Key, range] = {}
-    tables = {id(task.scenes): Table(task.scenes, offsets) for task in tasks}
+    tables = {id(task.scenes): FactTable(task.scenes, offsets) for task in tasks}
     deadline, built = time.monotonic() + _SECONDS, []
     for task in tasks:
         table = tables[id(task.scenes)]
@@ -91,7 +94,7 @@ def compile_tasks(tasks: Sequence[Task], purpose: Purpose, lanes: int) -> tuple[
 
 
 def _built(
-    task: Task, table: Table, purpose: Purpose, diagrams: Diagrams
+    task: Specialisation, table: FactTable, purpose: Purpose, diagrams: Diagrams
 ) -> tuple[Circuit, dict[Any, float]]:
     """A circuit, and each root's name with its `log_scale`."""
     facts, is_set = Facts(table, diagrams, partitions_of(task.program)), task.program.type is Type.SET

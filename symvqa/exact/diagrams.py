@@ -19,7 +19,7 @@ from oxidd.util import DDMemoryError
 
 from symvqa.exact.booleans import Boolean, Booleans, OverBudget
 from symvqa.exact.circuits import TERMINALS, Circuit, Evaluation
-from symvqa.exact.table import Block, Table
+from symvqa.exact.table import Block, FactTable
 from symvqa.language.crisp_scene import members as bits
 
 T = TypeVar("T")
@@ -42,7 +42,9 @@ class _Variable(NamedTuple):
     layer: int
 
 
-def with_diagrams(work: Callable[[Diagrams], T], table: Table, budgets: Sequence[int], deadline: float) -> T:
+def with_diagrams(
+    work: Callable[[Diagrams], T], table: FactTable, budgets: Sequence[int], deadline: float
+) -> T:
     """Does some work within the first of some budgets of nodes that is enough."""
     for nodes in budgets:
         diagrams = Diagrams(table, nodes, deadline)
@@ -59,7 +61,7 @@ class Diagrams(Booleans):
 
     log_total = 0.0
 
-    def __init__(self, table: Table, nodes: int, deadline: float) -> None:
+    def __init__(self, table: FactTable, nodes: int, deadline: float) -> None:
         super().__init__(deadline, 2**22, slow=nodes > _SMALL)
         self._table, self._manager = table, _manager(nodes)
         self._nodes, self._collections = nodes, self._manager.gc_count()

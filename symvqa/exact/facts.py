@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from symvqa.exact.booleans import Boolean, Booleans, Cases, OverBudget, in_order
-from symvqa.exact.table import FALSE, TRUE, Block, Key, Table
+from symvqa.exact.table import FALSE, TRUE, Block, FactTable, Key
 from symvqa.language.crisp_scene import members as bits
 from symvqa.language.domain import Attribute, Concept, Relation
-from symvqa.language.ir import CONSTANT, Program
+from symvqa.language.ir import CONSTANT
 from symvqa.language.limits import TIE
+from symvqa.language.program import Program
 from symvqa.scenes.batch import bucket
 
 _UNKNOWN_POSITIONS = 32
@@ -42,7 +43,7 @@ class Facts:
     objects: the slots that may hold an object.
     """
 
-    def __init__(self, table: Table, booleans: Booleans, partitions: Partitions) -> None:
+    def __init__(self, table: FactTable, booleans: Booleans, partitions: Partitions) -> None:
         self.table, self.booleans, self.domain = table, booleans, table.scenes.domain
         self._partitions = {
             index: masks for index, masks in partitions.items() if index != self.domain.sort.index

@@ -17,8 +17,9 @@ from symvqa.exact.facts import Facts
 from symvqa.exact.numbers import Sum
 from symvqa.exact.table import Block
 from symvqa.language.domain import Attribute, Concept, Relation
-from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, Node, Program, Type, scope, walk
+from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, Node, Type, scope, walk
 from symvqa.language.operations import OPERATIONS, named_sorts
+from symvqa.language.program import Program
 
 _CLOSED = 0
 """In place of a variable's number, for the nodes that use none."""

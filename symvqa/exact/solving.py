@@ -17,9 +17,10 @@ from symvqa.exact.diagrams import Diagrams, with_diagrams
 from symvqa.exact.facts import Facts, partitions_of
 from symvqa.exact.grounding import Grounded, ground
 from symvqa.exact.questions import EXACTLY, VALID, Roots
-from symvqa.exact.table import Block, Key, Table
+from symvqa.exact.table import Block, FactTable, Key
 from symvqa.exact.worlds import MEMORY, Worlds, bytes_of
-from symvqa.language.ir import Program, Type
+from symvqa.language.ir import Type
+from symvqa.language.program import Program
 from symvqa.scenes.numbers import IMPOSSIBLE
 from symvqa.scenes.scenes import Scenes
 
@@ -81,7 +82,7 @@ class Solver:
     """Solves programs on a batch of one scene. Those that are sampled share their first worlds."""
 
     def __init__(self, scene: Scenes, budget: Budget, seed: Sequence[int]) -> None:
-        self._table, self._budget, self._seed = Table(scene), budget, seed
+        self._table, self._budget, self._seed = FactTable(scene), budget, seed
         self._shared: Facts | None = None
 
     def solve(

@@ -79,7 +79,7 @@ class Block:
         return [int.from_bytes(row, "little") for row in np.packbits(rows, 1, "little")]
 
 
-class Table:
+class FactTable:
     """For some scenes that are grounded as one: an outcome is constant if it is in all of them.
 
     Attributes:

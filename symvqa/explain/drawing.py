@@ -56,9 +56,9 @@ class Drawing:
 
 def draw(scene: Any, things: Sequence[Thing], image: ImageLike | None, points: Any = None) -> Drawing:
     """For a scene `as_probabilities`. `points` are the objects' centres in the image, if it has no boxes."""
-    radii = np.array([_RADII.get(each.attributes.get("size"), _RADII[None]) for each in things])[:, None]
-    boxes = np.array([each.box or [np.nan] * 4 for each in things], float).reshape(-1, 4)
-    indices = [each.index for each in things]
+    radii = np.array([_RADII.get(thing.attributes.get("size"), _RADII[None]) for thing in things])[:, None]
+    boxes = np.array([thing.box or [np.nan] * 4 for thing in things], float).reshape(-1, 4)
+    indices = [thing.index for thing in things]
     centres = np.full((len(things), 2), np.nan) if points is None else np.asarray(points, float)[indices, :2]
     boxed, picture, height = not np.isnan(boxes).all(), None, 0.0
     if image is not None:
@@ -77,7 +77,7 @@ def draw(scene: Any, things: Sequence[Thing], image: ImageLike | None, points: A
         boxes, caption = corners.reshape(-1, 4), "A drawing from the objects' boxes"
     else:
         caption = "A drawing from the objects' places in the picture"
-        if np.isnan(centres).all() and scene.known[-1] and things:
+        if np.isnan(centres).all() and scene.knows.positions and things:
             centres, caption = _from_above(scene, indices), "A drawing from the objects' positions"
         if np.isnan(centres).all():
             caption = "The objects in order, since the scene gives no places" if things else "No objects"
@@ -93,7 +93,7 @@ def draw(scene: Any, things: Sequence[Thing], image: ImageLike | None, points: A
         _mark(thing, box, drawn=picture is None or apart, framed=boxed and not apart)
         for thing, box, apart in zip(things, boxes, loose, strict=True)
     ]
-    solid = all(each.solid in _SOLIDS for each in marks)
+    solid = all(mark.solid in _SOLIDS for mark in marks)
     order = np.argsort(boxes[:, 3] if solid else -areas(boxes), kind="stable")
     placed = {indices[at]: marks[at] for at in order}
     return Drawing(round(max(height + below, _CELL), 1), picture, round(height, 1), placed, caption)
@@ -114,12 +114,12 @@ def _from_above(scene: Any, indices: list[int]) -> Float[np.ndarray, "things 2"]
     points = scene.positions[indices].astype(float)
     centres = points[:, :2].copy()
     for relation, geometry in zip(scene.domain.relations, scene.domain.geometry, strict=True):
-        directions = [each for each in (geometry.position, geometry.world) if each]
+        directions = [axis for axis in (geometry.position, geometry.world) if axis]
         if geometry.box in _AXES and directions and scene.relation_slots is None:
             # A scene does not say which of the two frames its positions are in, but its edges tell.
             edges = scene.relations[relation.index][np.ix_(indices, indices)]
-            alongs = [points[:, : len(each)] @ each for each in directions]
-            fits = [(edges * np.sign(each - each[:, None])).sum() for each in alongs]
+            alongs = [points[:, : len(direction)] @ direction for direction in directions]
+            fits = [(edges * np.sign(along - along[:, None])).sum() for along in alongs]
             axis, sign = _AXES[geometry.box]
             centres[:, axis] = sign * alongs[int(np.argmax(fits))]
     # Things in one place, such as an object and its parts, would hide one another.

@@ -17,12 +17,13 @@ import numpy as np
 from symvqa.exact.solving import Budget
 from symvqa.explain.things import FAINT
 from symvqa.inference.answering import describe, rounded
-from symvqa.inference.exact_results import exact_results
+from symvqa.inference.engines.exact_host import exact_results
 from symvqa.inference.posteriors import Posterior, posterior_given
 from symvqa.inference.result import Result, Status
 from symvqa.language.domain import Attribute, Domain, named_slot
-from symvqa.language.ir import Program, Type
+from symvqa.language.ir import Type
 from symvqa.language.operations import named_slots
+from symvqa.language.program import Program
 
 _SHOWN = 6
 
@@ -147,7 +148,7 @@ def _there(scene: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def _doubtable(domain: Domain) -> list[Attribute]:
     """An entity's sort, and the image that it is in, could not be otherwise."""
-    return [each for each in domain.attributes if each not in (domain.sort, domain.images)]
+    return [attribute for attribute in domain.attributes if attribute not in (domain.sort, domain.images)]
 
 
 def _softened(scene: Any, doubt: float) -> Any:
@@ -155,9 +156,12 @@ def _softened(scene: Any, doubt: float) -> Any:
         return np.where(where, numbers + np.float32(doubt) * (even - numbers), numbers)
 
     domain, (there, pairs) = scene.domain, _there(scene)
-    sizes = [len(each.outcomes) for each in domain.attributes]
-    even = np.repeat([1 / len(each.outcomes) if each.exclusive else 0.5 for each in domain.attributes], sizes)
-    doubted = np.repeat([each in _doubtable(domain) for each in domain.attributes], sizes)
+    sizes = [len(attribute.outcomes) for attribute in domain.attributes]
+    even = np.repeat(
+        [1 / len(attribute.outcomes) if attribute.exclusive else 0.5 for attribute in domain.attributes],
+        sizes,
+    )
+    doubted = np.repeat([attribute in _doubtable(domain) for attribute in domain.attributes], sizes)
     return replace(
         scene,
         existence=towards(scene.existence, 0.5, there),
@@ -170,12 +174,16 @@ def _stored(scene: Any, named: Collection[int]) -> dict[int, str]:
     """By their places in the scene, the relations that a program names."""
     domain = scene.domain
     slots = range(len(domain.relations)) if scene.relation_slots is None else scene.relation_slots.tolist()
-    return {slots[each.index]: each.name for each in domain.relations if named_slot(domain, each) in named}
+    return {
+        slots[relation.index]: relation.name
+        for relation in domain.relations
+        if named_slot(domain, relation) in named
+    }
 
 
 def _places(scene: Any, named: Collection[int], stored: dict[int, str]) -> _Places:
     (there, pairs), independent = _there(scene), np.zeros(len(scene.domain.outcomes), bool)
-    attributes = [each for each in _doubtable(scene.domain) if each.index in named]
+    attributes = [attribute for attribute in _doubtable(scene.domain) if attribute.index in named]
     for attribute in attributes:
         independent[attribute.columns] = not attribute.exclusive
     read = np.isin(np.arange(len(scene.relations)), list(stored))
@@ -185,7 +193,12 @@ def _places(scene: Any, named: Collection[int], stored: dict[int, str]) -> _Plac
             "relations": read[:, None, None] & pairs,
             "existence": there,
         },
-        [(at, each) for each in attributes if each.exclusive for at in np.flatnonzero(there).tolist()],
+        [
+            (at, attribute)
+            for attribute in attributes
+            if attribute.exclusive
+            for at in np.flatnonzero(there).tolist()
+        ],
     )
 
 

@@ -52,10 +52,10 @@ def view(trace: Trace, name: str | None = None, level: int = 2) -> Markup:
         """With a link for each step that is named outside quotes."""
         link = Markup('<a href="#{}-{}">{}</a>')
         parts = re.split(r'("[^"]*"|#\d+)', printable(text))
-        return Markup().join(link.format(name, each[1:], each) if each in numbers else each for each in parts)
+        return Markup().join(link.format(name, part[1:], part) if part in numbers else part for part in parts)
 
     given = {"trace": trace, "id": name, "level": level, "linked": linked, "WIDTH": WIDTH, "FAINT": FAINT}
-    existence = [(each.index, each.confidence) for each in trace.objects.values()]
+    existence = [(entity.index, entity.confidence) for entity in trace.objects.values()]
     return Markup(TEMPLATES.get_template("trace.html").render(given, existence=existence, paint=_paint))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from markupsafe import Markup
 
 from symvqa.datasets.question_files import Questions
-from symvqa.evaluation.accuracy import Marks, Report
+from symvqa.evaluation.accuracy import Report, Scored
 from symvqa.evaluation.calibration import reliability
 from symvqa.evaluation.summary import has_confidences
 from symvqa.evaluation.system import System
@@ -103,7 +103,7 @@ def _true_program(questions: Questions, at: int) -> str | None:
     return None
 
 
-def _trace(system: System, report: Report, mark: Marks, text: str | None, picture: Path | None) -> Trace:
+def _trace(system: System, report: Report, mark: Scored, text: str | None, picture: Path | None) -> Trace:
     seeing, seen, programs = (system, mark, []) if system.read else system.focus(report, mark, narrow=False)
     scene = seeing.scenes.scenes(seen.scene.tolist())
     answer = reply(system.read([text or ""]), scene, [0], system.semantics)[0] if system.read else None

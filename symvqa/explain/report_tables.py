@@ -18,7 +18,7 @@ _TITLES = {
 }
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     """Rows that start with a label. Only one with several columns of values has a header."""
 
     title: str
@@ -27,27 +27,27 @@ class Table(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def tables(summary: Mapping[str, Any]) -> Iterator[Table]:
+def tables(summary: Mapping[str, Any]) -> Iterator[ReportTable]:
     """Accuracy by type and by file, the metrics that are one number, and then a table for each other."""
     if summary["count"]:
         yield _grid("type", _with_total(summary["by_type"], summary), ["count", "accuracy"])
     if summary["count"] and len(summary["by_file"]) > 1:
         yield _grid("file", summary["by_file"], ["count", "accuracy"])
     if summary["failures"]:
-        yield Table("had no answer", [], _pairs(summary["failures"]))
+        yield ReportTable("had no answer", [], _pairs(summary["failures"]))
     metrics = summary["metrics"]
-    if single := {name: each for name, each in metrics.items() if not isinstance(each, Mapping)}:
-        yield Table("", [], _pairs(single))
+    if single := {name: value for name, value in metrics.items() if not isinstance(value, Mapping)}:
+        yield ReportTable("", [], _pairs(single))
     for name, metric in metrics.items():
         if name in single:
             continue
         if "by_module" in metric:
-            columns = [each for each in metric if each != "by_module"]
+            columns = [key for key in metric if key != "by_module"]
             yield _grid(_label(name), _with_total(metric["by_module"], metric), columns)
         elif isinstance(first := next(iter(metric.values())), Mapping):
             yield _grid(_label(name), metric, list(first))
         else:
-            yield Table(_label(name), [], _pairs(metric))
+            yield ReportTable(_label(name), [], _pairs(metric))
 
 
 def as_text(summary: Mapping[str, Any]) -> str:
@@ -58,15 +58,15 @@ def as_text(summary: Mapping[str, Any]) -> str:
         first = max(20, *(len(line[0]) for line in lines))
         # A sentence that stands for a number runs on, and does not widen its column.
         widths = [
-            max([10, *(len(each) + 2 for each in cells if len(each) < 20)])
+            max([10, *(len(cell) + 2 for cell in cells if len(cell) < 20)])
             for cells in zip(*lines, strict=True)
         ]
         texts = [
             label.ljust(first)
-            + "".join(f"  {each}".rjust(n) for each, n in zip(cells, widths[1:], strict=True))
+            + "".join(f"  {cell}".rjust(n) for cell, n in zip(cells, widths[1:], strict=True))
             for label, *cells in lines
         ]
-        blocks.append("\n".join([title] * bool(indent) + texts + [f"  {each}" for each in notes]))
+        blocks.append("\n".join([title] * bool(indent) + texts + [f"  {note}" for note in notes]))
     return "\n\n".join(blocks)
 
 
@@ -75,19 +75,19 @@ def _with_total(rows: Mapping[str, Any], total: Mapping[str, Any]) -> dict[str, 
     return {**rows, next(name for name in ("all", "total", "all types") if name not in rows): total}
 
 
-def _grid(title: str, rows: Mapping[str, Mapping[str, Any]], columns: list[str]) -> Table:
+def _grid(title: str, rows: Mapping[str, Mapping[str, Any]], columns: list[str]) -> ReportTable:
     """A sentence would push the next cells out of their columns, so it goes below as a note."""
     cells = [
-        [name, *("-" if isinstance(row[each], str) else _cell(each, row[each]) for each in columns)]
+        [name, *("-" if isinstance(row[column], str) else _cell(column, row[column]) for column in columns)]
         for name, row in rows.items()
     ]
     notes = (
-        f"{_label(each)}: {row[each]}"
+        f"{_label(column)}: {row[column]}"
         for row in rows.values()
-        for each in columns
-        if isinstance(row[each], str)
+        for column in columns
+        if isinstance(row[column], str)
     )
-    return Table(title, list(map(_label, columns)), cells, list(dict.fromkeys(notes)))
+    return ReportTable(title, list(map(_label, columns)), cells, list(dict.fromkeys(notes)))
 
 
 def _pairs(values: Mapping[str, Any]) -> list[list[str]]:

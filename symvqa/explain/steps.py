@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 from symvqa.explain.things import FAINT
 from symvqa.inference.answering import Answer
-from symvqa.language.ir import OPTION, PREDICATE, Node, Program, Type, is_step, node, scope
+from symvqa.language.ir import OPTION, PREDICATE, Node, Type, is_step, node, scope
 from symvqa.language.operations import OPERATIONS, presupposes
 from symvqa.language.printer import print_expression
+from symvqa.language.program import Program
 
 VARIES = "varies"
 """The status of a step in a `where` that has another value for each member."""
@@ -56,9 +57,13 @@ class Step:
     @property
     def likely(self) -> list[tuple[str | int, float]]:
         """The part of the distribution that is worth showing."""
-        shown = [each for each in self.distribution.items() if each[1] >= FAINT]
+        shown = [item for item in self.distribution.items() if item[1] >= FAINT]
         # Objects whose probabilities read the same go by index.
-        return sorted(shown, key=lambda each: (-round(each[1], 3), each[0])) if self.over_objects else shown
+        return (
+            sorted(shown, key=lambda relation: (-round(relation[1], 3), relation[0]))
+            if self.over_objects
+            else shown
+        )
 
 
 def described_steps(
@@ -70,10 +75,10 @@ def described_steps(
     steps = []
     for position, answer in answers.items():
         step, number = program.steps[position], position + 1
-        inputs = [numbers[each] for each in _inputs(step)]
+        inputs = [numbers[source] for source in _inputs(step)]
         by_hand = step.detail if step.type is Type.SET and step.detail is not None else 1.0
         weight = by_hand * (weights[position] if position < len(weights) else 1.0)
-        cause = min((failed[each] for each in inputs if each in failed), default=None)
+        cause = min((failed[source] for source in inputs if source in failed), default=None)
         if answer and answer.status in _FAILED:
             failed[number] = cause or number
         steps.append(
@@ -99,24 +104,27 @@ def described_steps(
 
 
 def _inputs(step: Node) -> list[Node]:
-    given = (each.arguments[-1] if each.operation in (PREDICATE, OPTION) else each for each in step.arguments)
+    given = (
+        argument.arguments[-1] if argument.operation in (PREDICATE, OPTION) else argument
+        for argument in step.arguments
+    )
     return list(filter(is_step, dict.fromkeys(given)))
 
 
 def _outline(whole: Node, numbers: Mapping[Node, int]) -> Node:
     """With a name in place of each step that it reads, and without its weight."""
 
-    def named(each: Node) -> Node:
-        if each.operation in (PREDICATE, OPTION):
-            return _outline(each, numbers)
-        return node(f"#{numbers[each]}", (), each.type) if each in numbers else each
+    def named(argument: Node) -> Node:
+        if argument.operation in (PREDICATE, OPTION):
+            return _outline(argument, numbers)
+        return node(f"#{numbers[argument]}", (), argument.type) if argument in numbers else argument
 
     detail = None if whole.type is Type.SET else whole.detail
     return node(whole.operation, tuple(map(named, whole.arguments)), whole.type, detail)
 
 
 def _note(step: Node, answer: Answer | None, cause: int | None) -> str | None:
-    variables = " and ".join(f"x{each}" for each in sorted(step.free))
+    variables = " and ".join(f"x{variable}" for variable in sorted(step.free))
     if answer is None:
         return f"has a value for each {variables}"
     if answer.status == "ok":
@@ -141,7 +149,7 @@ def with_weakest(program: Program, steps: list[Step]) -> tuple[list[Step], str]:
         return steps, ""
     if steps[-1].status == "ok":
         falls = _falls(steps)
-        weakest = max(steps, key=lambda each: falls[each.number][0] - falls[each.number][1])
+        weakest = max(steps, key=lambda step: falls[step.number][0] - falls[step.number][1])
         before, after = falls[weakest.number]
         if before - after < FAINT:
             return steps, "No step loses confidence."
@@ -150,29 +158,31 @@ def with_weakest(program: Program, steps: list[Step]) -> tuple[list[Step], str]:
             text += f" It needs {OPERATIONS[weakest.operation].presupposes}."
     else:
         # A presupposition that fails inside a `where` only makes its Bool false.
-        own = set(scope(program.root))
+        outermost = set(scope(program.root))
         weakest = next(
-            each for each in steps if each.status != "ok" and program.steps[each.number - 1] in own
+            step for step in steps if step.status != "ok" and program.steps[step.number - 1] in outermost
         )
         text = f"The program fails at #{weakest.number}, which has {weakest.note}."
-    return [replace(each, weakest=each is weakest) for each in steps], text
+    return [replace(step, weakest=step is weakest) for step in steps], text
 
 
 def _falls(steps: list[Step]) -> dict[int, tuple[float, float]]:
     """By number, the confidence that lasts to the answer, before and after each step."""
-    own: dict[int, float] = {}
+    inherited: dict[int, float] = {}
     for step in steps:
         if step.probability is None or step.validity is None:
-            own[step.number] = min((own.get(each, 1.0) for each in step.inputs), default=1.0)
+            inherited[step.number] = min((inherited.get(source, 1.0) for source in step.inputs), default=1.0)
         else:
-            own[step.number] = step.probability * step.validity
+            inherited[step.number] = step.probability * step.validity
     later: dict[int, float] = {}
     lasting: dict[int, float] = {}
     for step in reversed(steps):
-        lasting[step.number] = max(own[step.number], later.get(step.number, own[steps[-1].number]))
-        later |= {each: min(later.get(each, 1.0), lasting[step.number]) for each in step.inputs}
+        lasting[step.number] = max(
+            inherited[step.number], later.get(step.number, inherited[steps[-1].number])
+        )
+        later |= {source: min(later.get(source, 1.0), lasting[step.number]) for source in step.inputs}
     # The doubts of several inputs multiply, which is no fault of the step that joins them.
     return {
-        step.number: (math.prod(lasting.get(each, 1.0) for each in step.inputs), lasting[step.number])
+        step.number: (math.prod(lasting.get(source, 1.0) for source in step.inputs), lasting[step.number])
         for step in steps
     }

@@ -34,7 +34,7 @@ def table(trace: Trace, width: int) -> str:
     for step in trace.steps:
         if step.number > previous + 1:
             grid.add_row("...", f"{trace.omitted:,} more steps")
-        numbers = ("-" if (own := getattr(step, each)) is None else f"{own:.3g}" for each in figures)
+        numbers = ("-" if (value := getattr(step, figure)) is None else f"{value:.3g}" for figure in figures)
         name, previous = f"#{step.number}{' *' * step.weakest}", step.number
         grid.add_row(name, printable(step.code), *numbers, _value(trace, step))
     file = io.StringIO()

@@ -55,24 +55,28 @@ def things_of(scene: Any, named: Collection[int] = ()) -> list[Thing]:
         row = scene.concepts[index]
         sort = _likeliest(domain.sort, row)
         values = {
-            each: value
-            for each in domain.attributes[:-1]
-            if scene.known[each.index] and each.sort in (None, sort) and (value := _likeliest(each, row))
+            attribute: value
+            for attribute in domain.attributes[:-1]
+            if scene.knows.attributes[attribute.index]
+            and attribute.sort in (None, sort)
+            and (value := _likeliest(attribute, row))
         }
         image = values.pop(domain.images, None) if domain.images else None
-        nouns = [each for name in naming for each in values if each.name == name][:1]
+        nouns = [value for name in naming for value in values if value.name == name][:1]
         others = [
-            each
-            for each in values
-            if each not in nouns and (each.index in named or each.name not in _SETTINGS)
+            value
+            for value in values
+            if value not in nouns and (value.index in named or value.name not in _SETTINGS)
         ]
-        others.sort(key=lambda each: each.index not in named)
+        others.sort(key=lambda attribute: attribute.index not in named)
         # English puts size before the other adjectives.
-        others = sorted(others[:_ADJECTIVES], key=lambda each: (each.name != "size", each.index))
+        others = sorted(
+            others[:_ADJECTIVES], key=lambda attribute: (attribute.name != "size", attribute.index)
+        )
         noun = values[nouns[0]] if nouns else sort
-        words = [*(values[each] for each in others), noun, *([f"({image})"] if image else [])]
+        words = [*(values[other] for other in others), noun, *([f"({image})"] if image else [])]
         _, id, box, confidence = found(scene, 0, index, rounded(scene.existence[index]))
-        attributes = {each.name: value for each, value in values.items()}
+        attributes = {attribute.name: value for attribute, value in values.items()}
         things.append(Thing(index, id, box, " ".join(words), noun, confidence, attributes))
     return things
 
@@ -83,4 +87,4 @@ def _likeliest(attribute: Attribute, row: np.ndarray) -> str:
         value = attribute.outcomes[weights.argmax()]
         return "" if attribute.optional and value == NONE else value
     places = np.argsort(-weights, kind="stable")[:_ADJECTIVES]
-    return ", ".join(attribute.outcomes[each] for each in places if weights[each] > 0.5)
+    return ", ".join(attribute.outcomes[place] for place in places if weights[place] > 0.5)

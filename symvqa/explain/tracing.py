@@ -16,18 +16,20 @@ from symvqa.explain.drawing import Drawing, draw
 from symvqa.explain.facts import Fact, decisive_facts
 from symvqa.explain.steps import Step, described_steps, with_weakest
 from symvqa.explain.things import FAINT, Thing, things_of
-from symvqa.inference.answering import Answer, describe
+from symvqa.inference.answering import Answer, describe, run
 from symvqa.inference.causes import no_answer
-from symvqa.inference.joint import NOT_UNDERSTOOD, Reply, run_one
+from symvqa.inference.joint import NOT_UNDERSTOOD, Reply
 from symvqa.inference.result import Status
+from symvqa.inference.semantics import MIN_VALIDITY, find_semantics
 from symvqa.inference.steps import run_steps
 from symvqa.language.errors import InputError
-from symvqa.language.forms import ProgramLike, checked
-from symvqa.language.ir import Program, Type
+from symvqa.language.frontend.forms import ProgramLike, checked
+from symvqa.language.ir import Type
 from symvqa.language.operations import named_slots
+from symvqa.language.program import Program
 from symvqa.scenes.numbers import as_probabilities
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.semantics import MIN_VALIDITY, Semantics, find_semantics
+from symvqa.vector.semantics import Semantics
 
 MOST_STEPS = 200
 """Of a longer program, a trace has the first and the last hundred steps."""
@@ -80,25 +82,25 @@ class Trace:
 
     def as_json(self) -> dict[str, Any]:
         """What `json.dumps` takes. Each step also lists its `objects`, and the drawing is left out."""
-        objects = {index: dataclasses.asdict(each) for index, each in self.objects.items()}
+        objects = {index: dataclasses.asdict(thing) for index, thing in self.objects.items()}
 
         def listed(step: Step) -> list[dict[str, Any]]:
             members = [(objects[at], p) for at, p in step.likely if step.over_objects and at in objects]
             return [
-                {k: own[k] for k in ("index", "id", "box", "description")} | {"probability": p}
-                for own, p in members
+                {k: thing[k] for k in ("index", "id", "box", "description")} | {"probability": p}
+                for thing, p in members
             ]
 
-        own = {name: value for name, value in vars(self).items() if name != "drawing"}
-        return own | {
+        fields = {name: value for name, value in vars(self).items() if name != "drawing"}
+        return fields | {
             "answer": self.answer.answer,
             **{
                 name: getattr(self.answer, name)
                 for name in ("probability", "validity", "distribution", "status", "method", "error")
             },
             "objects": list(objects.values()),
-            "steps": [dataclasses.asdict(each) | {"objects": listed(each)} for each in self.steps],
-            "facts": None if self.facts is None else [dataclasses.asdict(each) for each in self.facts],
+            "steps": [dataclasses.asdict(step) | {"objects": listed(step)} for step in self.steps],
+            "facts": None if self.facts is None else [dataclasses.asdict(fact) for fact in self.facts],
         }
 
     def __repr__(self) -> str:
@@ -136,39 +138,41 @@ def trace(
     if np.ndim(weights) > 1:  # type: ignore[arg-type]
         raise InputError("`weights` has a number for each step of the program")
     scene, chosen = scene.reshape(()), find_semantics(semantics)
-    own = None if program is None else checked([program], scene.domain)[0].over(scene.domain)
+    parsed = None if program is None else checked([program], scene.domain)[0].over(scene.domain)
     plain = as_probabilities(scene)
-    things = things_of(plain, named_slots(own) if own else ())
+    things = things_of(plain, named_slots(parsed) if parsed else ())
     steps: list[Step] = []
     verdict, found = "", None
-    if own is None:
+    if parsed is None:
         answer = answer or Answer(None, None, 0.0, {}, NOT_UNDERSTOOD, [])
-    elif not own.steps:
-        answer = answer or run_one(own, scene, chosen, min_validity)
+    elif not parsed.steps:
+        answer = answer or run(parsed, scene, semantics=chosen, min_validity=min_validity)
     else:
-        given = None if weights is None else np.ravel(np.asarray(weights, float))[: len(own.steps)].tolist()
-        wanted = list(range(len(own.steps)))
+        given = (
+            None if weights is None else np.ravel(np.asarray(weights, float))[: len(parsed.steps)].tolist()
+        )
+        wanted = list(range(len(parsed.steps)))
         wanted[MOST_STEPS // 2 : -MOST_STEPS // 2] = []
         options: dict[str, Any] = {"semantics": chosen, "min_validity": min_validity, "key": key}
         rows = None if given is None else [given]
-        positions, result = run_steps([own], scene, weights=rows, positions=[wanted], **options)[0]
+        positions, result = run_steps([parsed], scene, weights=rows, positions=[wanted], **options)[0]
         answers = dict.fromkeys(wanted) | dict(zip(positions, describe(result, plain), strict=True))
-        steps, verdict = with_weakest(own, described_steps(own, answers, given or ()))
-        answer, last = answer or answers[wanted[-1]], jax.tree.map(lambda each: each[-1], result)
-        if facts and things and last.status <= Status.UNDETERMINED and _has_gradient(own):
-            found = decisive_facts(own, plain, last, given, min_validity)
+        steps, verdict = with_weakest(parsed, described_steps(parsed, answers, given or ()))
+        answer, last = answer or answers[wanted[-1]], jax.tree.map(lambda array: array[-1], result)
+        if facts and things and last.status <= Status.UNDETERMINED and _has_gradient(parsed):
+            found = decisive_facts(parsed, plain, last, given, min_validity)
     assert answer is not None
     candidates = answer.candidates if isinstance(answer, Reply) else []
     return Trace(
         question=question,
-        program=None if own is None else str(own),
-        rivals=[(str(each), p) for each, p in candidates if each != own and p >= FAINT],
+        program=None if parsed is None else str(parsed),
+        rivals=[(str(program), p) for program, p in candidates if program != parsed and p >= FAINT],
         semantics=chosen.name,
         answer=answer,
-        cause=no_answer(answer, own, scene),
-        objects={each.index: each for each in things},
+        cause=no_answer(answer, parsed, scene),
+        objects={thing.index: thing for thing in things},
         steps=steps,
-        omitted=len(own.steps) - len(steps) if own else 0,
+        omitted=len(parsed.steps) - len(steps) if parsed else 0,
         verdict=verdict,
         facts=found,
         drawing=draw(plain, things, image, points),

@@ -9,27 +9,28 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from symvqa.inference.exact_results import exact_results
+from symvqa.inference.engines.exact_host import exact_results
+from symvqa.inference.engines.exactness import MANY_OBJECTS, first_approximation
 from symvqa.inference.origins import Origin, Traceable
 from symvqa.inference.result import Method, Result, Status, on_host, outcome_name
+from symvqa.inference.semantics import MIN_VALIDITY, find_semantics
 from symvqa.language import limits
 from symvqa.language.errors import InputError
-from symvqa.language.forms import ProgramLike, checked
+from symvqa.language.frontend.forms import ProgramLike, checked
 from symvqa.language.ir import RUNNABLE, Type
+from symvqa.language.program import Program
 from symvqa.scenes.batch import row_text
 from symvqa.scenes.lanes import as_array, lanes_of, weights_by_lane
+from symvqa.scenes.numbers import are_crisp
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.semantics import MIN_VALIDITY, Semantics, find_semantics
+from symvqa.vector.semantics import Semantics
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, ArrayLike
+    from jaxtyping import Array, ArrayLike, Float, Int
 
 
-_MANY_PROGRAMS = 256
-"""Past so many, programs run in batches of like ones, so that one outlier does not size them all."""
-
-_LANES_FOR_A_CIRCUIT = 2048
-"""One program on so many scenes is worth a compilation."""
+_MANY_QUESTIONS = 2048
+"""So many on crisp scenes, or with one program, are worth a compilation."""
 
 
 class Found(NamedTuple):
@@ -91,46 +92,64 @@ def run(
     """
     if not isinstance(scenes, Scenes):
         raise InputError(f"expected `Scenes`, such as `read_scenes` gives, not a {type(scenes).__name__}")
-    single = isinstance(programs, ProgramLike)
     given = [programs] if isinstance(programs, ProgramLike) else list(programs)
-    own = [each.over(scenes.domain) for each in checked(given, scenes.domain)]
-    chosen = find_semantics(semantics, weights is not None)
-    lanes = lanes_of(
-        () if single else (len(own),), scenes.shape, None if index is None else np.asarray(as_array(index))
-    )
-    rows = (
-        None
-        if weights is None
-        else weights_by_lane(np.asarray(as_array(weights)), lanes.shape, limits.OPERATIONS)
-    )
-    if chosen.exact and len(own) * _LANES_FOR_A_CIRCUIT > len(lanes.program):
-        programs = [own[place] for place in lanes.program.tolist()]
-        least = np.broadcast_to(min_validity, lanes.shape).ravel()
-        result = exact_results(programs, scenes, lanes.scene, rows, least, key).reshape(lanes.shape)
-    elif _MANY_PROGRAMS < len(own) == len(lanes.program) and weights is None and not np.ndim(min_validity):
-        from symvqa.inference.batches import execute_in_batches
-
-        result = execute_in_batches(own, scenes.flat(), lanes.scene, chosen, min_validity, None, key).reshape(
-            lanes.shape
-        )
-    else:
-        from symvqa.inference.execute import execute
-        from symvqa.vector.packing.pack import pack_on_host
-
-        packed = pack_on_host(own, chosen)
-        packed = packed.reshape(()) if single else packed
-        result = execute(packed, scenes, index, weights=weights, min_validity=min_validity, key=key)
+    parsed = [program.over(scenes.domain) for program in checked(given, scenes.domain)]
+    shape = () if isinstance(programs, ProgramLike) else (len(parsed),)
+    lanes = lanes_of(shape, scenes.shape, None if index is None else np.asarray(as_array(index)))
+    asked, rows = [parsed[place] for place in lanes.program.tolist()], None
+    if weights is not None:
+        rows = weights_by_lane(np.asarray(as_array(weights)), lanes.shape, limits.OPERATIONS)
+    least = np.broadcast_to(min_validity, lanes.shape).ravel() if np.ndim(min_validity) else min_validity
+    result = results(asked, scenes, lanes.scene, semantics, weights=rows, min_validity=least, key=key)
+    answers = describe(result, scenes)
     options = {"semantics": semantics, "min_validity": min_validity, "key": key}
-    return Origin(own, scenes, result.scene, weights, options).of(describe(result, scenes))
+    for lane, (answer, program, place) in enumerate(zip(answers, asked, lanes.scene.tolist(), strict=True)):
+        answer.remember(
+            Origin(program, scenes, place, options if rows is None else options | {"weights": rows[lane]})
+        )
+    return _nested(answers, lanes.shape)
+
+
+def results(
+    programs: Sequence[Program],
+    scenes: Scenes,
+    index: Int[np.ndarray, " programs"],
+    semantics: Semantics | str,
+    *,
+    weights: Float[np.ndarray, "programs steps"] | None = None,
+    min_validity: Any = MIN_VALIDITY,
+    key: Array | None = None,
+) -> Result:
+    """Each checked program on the scene at its `index`, as a flat batch of NumPy arrays."""
+    chosen = find_semantics(semantics, weights is not None)
+    if chosen.exact and not _is_worth_compiling(programs, scenes):
+        return exact_results(programs, scenes, index, weights, min_validity, key)
+    from symvqa.inference.batches import execute_all
+
+    return execute_all(programs, scenes, index, chosen, weights=weights, min_validity=min_validity, key=key)
+
+
+def _is_worth_compiling(programs: Sequence[Program], scenes: Scenes) -> bool:
+    if scenes.objects > MANY_OBJECTS:
+        return not any(map(first_approximation, set(programs))) and not _are_crisp(scenes)
+    if len(programs) < _MANY_QUESTIONS:
+        return False
+    return len(set(programs)) * _MANY_QUESTIONS <= len(programs) or _are_crisp(scenes)
+
+
+def _are_crisp(scenes: Scenes) -> bool:
+    return bool(are_crisp(scenes.map(np.asarray).flat()).all())
 
 
 def describe(result: Result, scenes: Scenes) -> Any:
     """A result's `Answer`s, nested as its batch is. The scenes supply objects' ids and boxes."""
     host = on_host(result)
-    described = np.empty(len(host), object)
-    chosen = zip(host.answers(), host.probability, strict=True)
-    described[:] = [_answer(host, lane, *each, scenes) for lane, each in enumerate(chosen)]
-    return described.reshape(result.shape).tolist()
+    likeliest = zip(host.answers(), host.probability, strict=True)
+    return _nested([_answer(host, lane, *pair, scenes) for lane, pair in enumerate(likeliest)], result.shape)
+
+
+def _nested(answers: list[Answer], shape: tuple[int, ...]) -> Any:
+    return np.fromiter(answers, object, len(answers)).reshape(shape).tolist()
 
 
 def _answer(result: Result, lane: int, answer: Any, probability: float, scenes: Scenes) -> Answer:
@@ -155,7 +174,7 @@ def found(scenes: Scenes, scene: int, index: int, probability: float) -> Found:
     place: Any = (*np.unravel_index(scene, scenes.shape), index)
     name = "" if scenes.ids is None else row_text(np.asarray(scenes.ids)[place])
     box = None if scenes.boxes is None else np.asarray(scenes.boxes)[place]
-    corners = None if box is None or np.isnan(box).any() else tuple(float(str(each)) for each in box)
+    corners = None if box is None or np.isnan(box).any() else tuple(float(str(corner)) for corner in box)
     return Found(index, json.loads(name or "null"), corners, probability)
 
 

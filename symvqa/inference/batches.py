@@ -1,11 +1,12 @@
-"""Any number of programs on the vector machine, in batches of a few sizes that are compiled."""
+"""Any number of questions, run in batches of a few shapes so that few compilations serve them all."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from dataclasses import replace
+from itertools import pairwise
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -13,66 +14,146 @@ from jaxtyping import Array, Float, Int
 
 from symvqa.inference.execute import execute
 from symvqa.inference.result import Result, on_host
-from symvqa.language.ir import Node, Program
+from symvqa.inference.semantics import MEANFIELD, MIN_VALIDITY
+from symvqa.language.domain import Domain
+from symvqa.language.program import Program
+from symvqa.scenes.numbers import are_crisp
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.layout import Layout
-from symvqa.vector.lowering.lower import lower
 from symvqa.vector.packing.calls import calls_of
+from symvqa.vector.packing.groups import Group
 from symvqa.vector.packing.packer import Packer
-from symvqa.vector.programs import Programs, pack_lowered
-from symvqa.vector.semantics import MIN_VALIDITY, Semantics
+from symvqa.vector.semantics import Semantics
 
-_FEW, _MANY = 4, 512
+_FEW, _SCENES, _QUESTIONS = 4, 512, 4096
+"""The sizes of batch. One has at most `_SCENES` scenes."""
 
-_lowered = lru_cache(2**17)(lower)
+_RELATION_FLOATS = 2**22
 
-
-class Batch(NamedTuple):
-    """Some programs' positions, and arguments of `execute`, whose `index` is `places`."""
-
-    members: Int[np.ndarray, " members"]
-    programs: Programs
-    places: Int[np.ndarray, " lanes"]
-    weights: Float[np.ndarray, "lanes steps"] | None
+_PAIRS_IN_A_TRACE = 2**24
+"""So many pairs of objects take about as long as tracing the executor for one more size of scene."""
 
 
-def execute_in_batches(
+class SceneSource(Protocol):
+    """Gives scenes on demand.
+
+    Attributes:
+        slots: the size that each scene is padded to.
+    """
+
+    domain: Domain
+    slots: list[int]
+
+    def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes: ...
+
+
+class _InMemory:
+    def __init__(self, scenes: Scenes) -> None:
+        self._scenes = scenes.anonymous().map(np.asarray).flat()
+        self.domain, self.slots = scenes.domain, [scenes.objects] * len(self._scenes)
+
+    def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
+        return self._scenes.map(itemgetter(np.array(positions)))
+
+
+class QuestionBatch(NamedTuple):
+    """Some questions' positions, each one's place among the scenes, and how many there is room for."""
+
+    positions: np.ndarray
+    scenes: Scenes
+    places: np.ndarray
+    lanes: int
+
+
+def execute_all(
     programs: Sequence[Program],
     scenes: Scenes,
     index: Int[np.ndarray, " programs"],
     semantics: Semantics,
-    min_validity: float = MIN_VALIDITY,
-    weights: Sequence[Sequence[float]] | None = None,
-    key: Array | None = None,
+    **options: Any,
 ) -> Result:
-    """As `execute`, to NumPy arrays, in batches whose size does not depend on the number of programs."""
-    placed, parts, order = jax.device_put(scenes.anonymous()), [], []
-    for members, packed, places, table in batches(programs, scenes, index, semantics, weights):
-        result = execute(packed, placed, places, weights=table, min_validity=min_validity, key=key)
-        parts.append(on_host(result).map(itemgetter(slice(len(members)))))
-        order.append(members)
-    places = np.argsort(np.concatenate(order))
-    return jax.tree.map(lambda *arrays: _joined(arrays)[places], *parts)
+    """The results of `execute_batches`, in one batch of NumPy arrays."""
+    places: dict[Program, int] = {}
+    chosen = np.array([places.setdefault(program, len(places)) for program in programs])
+    distinct, firsts = tuple(places), np.unique(chosen, return_index=True)[1]
+    packer = Packer(
+        distinct,
+        scenes.domain,
+        semantics,
+        place=lambda at: f"programs[{firsts[at]}]",
+        calls=lambda: calls_of(distinct, scenes.domain),
+    )
+    order, parts = zip(*execute_batches(packer, chosen, _InMemory(scenes), index, **options), strict=True)
+    back = np.argsort(np.concatenate(order))
+    joined = jax.tree.map(lambda *arrays: _joined(arrays)[back], *parts)
+    return replace(joined, scene=index.astype(np.int32))
 
 
-def batches(
-    programs: Sequence[Program],
-    scenes: Scenes,
-    index: Int[np.ndarray, " programs"],
-    semantics: Semantics,
-    weights: Sequence[Sequence[float]] | None,
-) -> Iterator[Batch]:
-    """The programs in batches of a size that is compiled. Lanes that fill the last ones have no scene."""
-    packer = Packer(programs, scenes.domain, semantics, calls=lambda: calls_of(programs, scenes.domain))
-    for members, layout, lanes in packer.groups(
-        np.arange(len(programs)), np.full(len(programs), scenes.objects)
-    ):
-        size = min(lanes, _FEW if len(members) <= _MANY // 2 else _MANY)
-        for part in np.split(members, range(size, len(members), size)):
-            spare = 0, size - len(part)
-            table = None if weights is None else _padded([weights[at] for at in part], size, layout.weights)
-            places = np.pad(index[part].astype(np.int32), spare, constant_values=-1)
-            yield Batch(part, packer.pack(np.pad(part, spare, "edge"), layout), places, table)
+def execute_batches(
+    packer: Packer,
+    chosen: Int[np.ndarray, " questions"],
+    source: SceneSource,
+    index: Int[np.ndarray, " questions"],
+    *,
+    weights: Float[np.ndarray, "questions steps"] | None = None,
+    min_validity: Any = MIN_VALIDITY,
+    key: Array | None = None,
+) -> Iterator[tuple[np.ndarray, Result]]:
+    """Batches of questions' positions, with their results in NumPy arrays.
+
+    Args:
+        chosen: each question's place among the packer's programs.
+        index: its place among the source's scenes.
+    """
+    within = index.clip(0, len(source.slots) - 1)
+    for group in packer.groups(chosen, np.array(source.slots)[within]):
+        for positions, scenes, places, lanes in question_batches(group.members, within, source, group):
+            filled = np.pad(positions, (0, lanes - len(positions)), "edge")
+            programs, scene = packer.pack(chosen[filled], group.layout), np.full(lanes, -1, np.int32)
+            scene[: len(places)] = np.where(index[positions] == within[positions], places, -1)
+            # Scenes with no uncertainty have one world, so there is little to sample.
+            certain = packer.semantics.worlds and lanes > _FEW and are_crisp(scenes).all()
+            result = execute(
+                programs,
+                scenes,
+                scene,
+                weights=None if weights is None else weights[filled, : programs.layout.weights],
+                semantics=MEANFIELD if certain and programs.weights is None else None,
+                min_validity=min_validity[filled] if np.ndim(min_validity) else min_validity,
+                key=key,
+            )
+            yield positions, on_host(result).map(itemgetter(slice(len(positions))))
+
+
+def by_size(
+    positions: np.ndarray, index: np.ndarray, source: SceneSource, loops: int = 0
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Some questions, by the size that their scenes are padded to and then by scene."""
+    slots = np.array(source.slots)[index[positions]]
+    for size, larger in pairwise([*np.unique(slots).tolist(), 0]):
+        sized = slots == size
+        if larger and not loops and sized.sum() * larger**2 < _PAIRS_IN_A_TRACE:
+            slots[sized] = larger
+        else:
+            yield size, positions[sized][np.argsort(index[positions[sized]], kind="stable")]
+
+
+def question_batches(
+    positions: np.ndarray, index: np.ndarray, source: SceneSource, group: Group | None = None
+) -> Iterator[QuestionBatch]:
+    """Of the questions at some positions. A `group` that they belong to may ask for smaller ones."""
+    for size, pending in by_size(positions, index, source, group.layout.loops if group else 0):
+        room = _RELATION_FLOATS // (max(1, size) ** 2 * max(1, len(source.domain.relations)))
+        room, count = min(max(1, room), _SCENES), len(np.unique(index[pending]))
+        lanes = room * (_QUESTIONS // _SCENES if len(pending) > 2 * max(count, room) else 1)
+        if group:
+            lanes = min(lanes, group.lanes, _FEW if len(pending) <= _SCENES // 2 else lanes)
+        room = 1 if count == 1 else min(room, lanes)
+        while pending.size:
+            used, places = np.unique(index[pending[:lanes]], return_inverse=True)
+            batch, pending = np.split(pending, [np.count_nonzero(places < room)])
+            scenes = source.scenes(used[:room].tolist(), size).anonymous().map(np.asarray)
+            repeated = scenes.map(itemgetter(np.arange(room).clip(max=len(scenes) - 1)))
+            yield QuestionBatch(batch, repeated, places[: len(batch)], lanes)
 
 
 def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
@@ -81,19 +162,3 @@ def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
         return np.concatenate(arrays)
     width = max(array.shape[1] for array in arrays)
     return np.concatenate([np.pad(array, ((0, 0), (0, width - array.shape[1]))) for array in arrays])
-
-
-def _padded(rows: Sequence[Sequence[float]], count: int, width: int) -> Float[np.ndarray, "count width"]:
-    table = np.ones((count, width), np.float32)
-    for row, weights in zip(table, rows, strict=False):
-        row[: len(weights)] = weights[:width]
-    return table
-
-
-def pack_steps(packed: Programs, programs: Sequence[Program], steps: Sequence[Node]) -> Programs:
-    """A step of each program as a program of its own, which takes the whole one's weights."""
-    # A set that was folded into the next step may need instructions of its own.
-    more = Layout(steps=packed.layout.steps + 1, masks=packed.layout.masks + 4)
-    layout = packed.layout | (more.for_logits() if packed.semantics.logits else more)
-    lowered = [_lowered(each, packed.semantics, step) for each, step in zip(programs, steps, strict=True)]
-    return pack_lowered(lowered, packed.domain, packed.semantics, layout)

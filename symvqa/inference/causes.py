@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from symvqa.inference.answering import Answer, Found, found
-from symvqa.inference.joint import NOT_UNDERSTOOD, Reply, run_one
+from symvqa.inference.answering import Answer, Found, found, run
+from symvqa.inference.joint import NOT_UNDERSTOOD, Reply
 from symvqa.language.errors import listing
-from symvqa.language.ir import Node, Program, Type, scope
+from symvqa.language.ir import Node, Type, scope
 from symvqa.language.operations import OPERATIONS, named_slots, presupposes
+from symvqa.language.program import Program
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.semantics import Semantics
 
@@ -49,8 +50,8 @@ def missing_facts(program: Program, scene: Scenes) -> list[str]:
     """What a program names and a single scene does not know."""
     domain = program.domain
     names = [
-        *(f"`{each.name}`" for each in domain.attributes),
-        *(f"`{each.name}`" for each in domain.relations),
+        *(f"`{attribute.name}`" for attribute in domain.attributes),
+        *(f"`{relation.name}`" for relation in domain.relations),
     ]
     return [[*names, "positions"][slot] for slot in sorted(named_slots(program)) if not scene.known[slot]]
 
@@ -59,9 +60,9 @@ def failing_step(program: Program, scene: Scenes, semantics: Semantics | str, mi
     """The first step that is too unlikely to have a value by itself, or else the least likely one."""
 
     def alone(step: Node) -> Answer:
-        return run_one(Program(step, program.domain), scene, semantics, min_validity)
+        return run(Program(step, program.domain), scene, semantics=semantics, min_validity=min_validity)
 
-    steps = [each for each in scope(program.root) if presupposes(each)] or [program.root]
+    steps = [node for node in scope(program.root) if presupposes(node)] or [program.root]
     validities = {}
     for step in steps[:_STEPS_TRIED] + steps[_STEPS_TRIED:][-1:]:
         answer = alone(step)

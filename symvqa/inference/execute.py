@@ -5,15 +5,16 @@ from __future__ import annotations
 from jaxtyping import Array, ArrayLike
 
 from symvqa.inference import exporting  # noqa: F401 (it registers the pytrees)
-from symvqa.inference.exact_execute import execute_exactly
+from symvqa.inference.engines.exact_choice import execute_exactly
+from symvqa.inference.engines.vector_results import execute_packed
 from symvqa.inference.result import Result
-from symvqa.inference.vector_execute import execute_packed
+from symvqa.inference.semantics import MIN_VALIDITY, find_semantics
 from symvqa.language.errors import InputError
 from symvqa.scenes.lanes import as_array
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.pairing import check_pair
 from symvqa.vector.programs import Programs
-from symvqa.vector.semantics import MIN_VALIDITY, Semantics, find_semantics
+from symvqa.vector.semantics import Semantics
 
 
 def execute(
@@ -46,7 +47,7 @@ def execute(
     """
     check_pair(programs, scenes, weights)
     chosen = programs.semantics if semantics is None else find_semantics(semantics)
-    if not chosen.shares_code_with(programs.semantics):
+    if not chosen.can_run_code_of(programs.semantics):
         raise InputError(
             f"these programs were packed for the `{programs.semantics.name}` semantics; "
             f'pack them with semantics="{chosen.name}"'

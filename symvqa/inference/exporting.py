@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import msgspec
 from jax import export
 
 from symvqa.inference.result import Result
+from symvqa.inference.semantics import SEMANTICS
 from symvqa.inference.targets import Targets
-from symvqa.language.checker import parse
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError
+from symvqa.language.frontend.checker import parse
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.layout import Layout
 from symvqa.vector.programs import Programs, Units
-from symvqa.vector.semantics import Semantics
 
-_CLASSES = {"layout": Layout, "semantics": Semantics}
+_KINDS = {type(semantics).__name__: type(semantics) for semantics in SEMANTICS.values()}
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "domain": load_domain,
+    "layout": lambda fields: msgspec.convert(fields, Layout),
+    "semantics": lambda given: _KINDS[given[0]](**given[1]),
+}
 
 
 def _refuse(value: Any) -> NoReturn:
@@ -28,21 +35,21 @@ def _refuse(value: Any) -> NoReturn:
 
 
 def _register(kind: Any) -> None:
-    names = [each.name for each in dataclasses.fields(kind) if each.metadata.get("static")]
+    names = [field.name for field in dataclasses.fields(kind) if field.metadata.get("static")]
 
     def write(values: tuple[Any, ...]) -> bytes:
         fields = dict(zip(names, values, strict=True))
         if "domain" in fields:
             fields["domain"] = fields["domain"].tables
+        if "semantics" in fields:
+            fields["semantics"] = type(fields["semantics"]).__name__, fields["semantics"]
         if fields.get("sources") is not None:
             fields["sources"] = [str(program) for program in fields["sources"]]
         return msgspec.json.encode(fields, enc_hook=_refuse)
 
     def read(data: bytes) -> tuple[Any, ...]:
-        fields: dict[str, Any] = {
-            name: load_domain(value) if name == "domain" else msgspec.convert(value, _CLASSES.get(name, Any))
-            for name, value in msgspec.json.decode(data).items()
-        }
+        fields = msgspec.json.decode(data)
+        fields |= {name: reader(fields[name]) for name, reader in _READERS.items() if name in fields}
         if fields.get("sources") is not None:
             fields["sources"] = tuple(parse(text, fields["domain"]) for text in fields["sources"])
         return tuple(fields.values())

@@ -15,15 +15,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symvqa.inference.answering import Answer, describe, rounded
-from symvqa.inference.exact_results import exact_results
+from symvqa.inference.answering import Answer, rounded, run
+from symvqa.inference.engines.exact_host import exact_results
 from symvqa.inference.origins import Origin
-from symvqa.inference.steps import execute_all
-from symvqa.language.forms import checked
-from symvqa.language.ir import Program, Type
+from symvqa.inference.semantics import MIN_VALIDITY, find_semantics
+from symvqa.language.ir import Type
+from symvqa.language.program import Program
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.lowering.lower import is_defined
-from symvqa.vector.semantics import MIN_VALIDITY, Semantics, find_semantics
+from symvqa.vector.semantics import Semantics
 
 NOT_UNDERSTOOD = "not_understood"
 
@@ -63,10 +62,11 @@ def reply(
     min_validity: float = MIN_VALIDITY,
 ) -> list[Reply]:
     """Answer each reading on the scene at its `index`."""
-    readings = [_defined(each, find_semantics(semantics)) for each in readings]
-    programs = [each.program for reading in readings for each in reading.candidates]
+    readings = [_defined(reading, find_semantics(semantics)) for reading in readings]
+    programs = [candidate.program for reading in readings for candidate in reading.candidates]
     places = np.repeat(index, [len(reading.candidates) for reading in readings])
-    answers = iter(run_all(programs, scenes, places, semantics, min_validity))
+    options: dict[str, Any] = {"semantics": semantics, "min_validity": min_validity}
+    answers = iter(run(programs, scenes.flat(), places, **options) if programs else ())
     exact = find_semantics(semantics).exact
     replies = [
         _mixed(
@@ -77,39 +77,20 @@ def reply(
         )
         for reading, place in zip(readings, index, strict=True)
     ]
-    options = {"semantics": semantics, "min_validity": min_validity}
-    return Origin([each.program for each in replies], scenes, index, None, options).of(replies)
-
-
-def run_one(
-    program: Program, scene: Scenes, semantics: Semantics | str, min_validity: float = MIN_VALIDITY
-) -> Answer:
-    return run_all([program], scene.flat(), np.zeros(1, np.int32), semantics, min_validity)[0]
+    for found, place in zip(replies, index, strict=True):
+        found.remember(Origin(found.program, scenes, int(place), options))
+    return replies
 
 
 def _defined(reading: Reading, semantics: Semantics) -> Reading:
     """Without the rivals that a semantics cannot run. No rival stands in for the likeliest program."""
-    kept = [each for each in reading.candidates if is_defined(each.program, semantics)]
+    kept = [candidate for candidate in reading.candidates if semantics.can_run(candidate.program)]
     if len(kept) == len(reading.candidates):
         return reading
     if not kept or kept[0] is not reading.candidates[0]:
         return Reading((), f"`{semantics.name}` cannot run `{reading.candidates[0].program}`")
-    total = sum(each.probability for each in kept)
-    return Reading([Candidate(each.program, each.probability / total) for each in kept])
-
-
-def run_all(
-    programs: Sequence[Program],
-    scenes: Scenes,
-    index: np.ndarray,
-    semantics: Semantics | str = "probabilistic",
-    min_validity: float = MIN_VALIDITY,
-) -> list[Answer]:
-    """As `run`, in batches whose size does not depend on the number of programs."""
-    if not programs:
-        return []
-    own = [each.over(scenes.domain) for each in checked(programs, scenes.domain)]
-    return describe(execute_all(own, scenes, index, find_semantics(semantics), min_validity), scenes)
+    total = sum(candidate.probability for candidate in kept)
+    return Reading([Candidate(candidate.program, candidate.probability / total) for candidate in kept])
 
 
 def _mixed(
@@ -118,7 +99,9 @@ def _mixed(
     candidates = list(reading.candidates)
     if not candidates:
         return Reply(None, None, 0.0, {}, NOT_UNDERSTOOD, [], None, [], reading.doubt)
-    joint = [each.probability * answer.validity for each, answer in zip(candidates, answers, strict=True)]
+    joint = [
+        candidate.probability * answer.validity for candidate, answer in zip(candidates, answers, strict=True)
+    ]
     validity = rounded(sum(joint))
     weights = [weight * (answer.status == "ok") for weight, answer in zip(joint, answers, strict=True)]
     if (
@@ -131,20 +114,23 @@ def _mixed(
 
     # Memberships, indices and texts do not add up with one another.
     kinds = [
-        each.program.type if each.program.type in (Type.SET, Type.OBJECT) else None for each in candidates
+        candidate.program.type if candidate.program.type in (Type.SET, Type.OBJECT) else None
+        for candidate in candidates
     ]
     kind = kinds[int(np.argmax(weights))]
-    shares = np.array([weight * (own is kind) for weight, own in zip(weights, kinds, strict=True)])
+    shares = np.array([weight * (other is kind) for weight, other in zip(weights, kinds, strict=True)])
     shares /= shares.sum()
     totals: dict[Any, float] = defaultdict(float)
     for share, answer in zip(shares, answers, strict=True):
         for outcome, probability in answer.distribution.items() if share else ():
             totals[outcome] += share * probability
-    distribution = {each: rounded(totals[each]) for each in sorted(totals, key=lambda each: -totals[each])}
+    distribution = {
+        total: rounded(totals[total]) for total in sorted(totals, key=lambda outcome: -totals[outcome])
+    }
 
     chosen: Any
     if kind is Type.SET:
-        chosen = sorted(each for each, membership in totals.items() if membership > 0.5)
+        chosen = sorted(index for index, membership in totals.items() if membership > 0.5)
         support = shares * [
             of_set(program, answer, chosen) if share else 0.0
             for (program, _), answer, share in zip(candidates, answers, shares, strict=True)
@@ -153,13 +139,16 @@ def _mixed(
         chosen = next(iter(distribution))
         support = shares * [answer.distribution.get(chosen, 0.0) for answer in answers]
     members = chosen if kind is Type.SET else [chosen] if kind else []
-    known = {each.index: each for answer in answers for each in answer.objects}
-    objects = [known[each]._replace(probability=distribution[each]) for each in members if each in known]
+    known = {entity.index: entity for answer in answers for entity in answer.objects}
+    objects = [
+        known[member]._replace(probability=distribution[member]) for member in members if member in known
+    ]
     weighed = [
-        each._replace(probability=rounded(share)) for each, share in zip(candidates, shares, strict=True)
+        candidate._replace(probability=rounded(share))
+        for candidate, share in zip(candidates, shares, strict=True)
     ]
     program = candidates[int(np.argmax(support))].program
-    weighed.sort(key=lambda each: -each.probability)
+    weighed.sort(key=lambda candidate: -candidate.probability)
     least_sure = max(answers, key=lambda answer: math.inf if answer.error is None else answer.error)
     how: dict[str, Any] = {"method": least_sure.method, "error": least_sure.error}
     return Reply(

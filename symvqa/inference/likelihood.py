@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from symvqa.inference.exact_execute import score_exactly
+from symvqa.inference.engines.exact_choice import score_exactly
+from symvqa.inference.engines.vector_loss import score_packed
 from symvqa.inference.targets import Targets
-from symvqa.inference.vector_loss import score_packed
 from symvqa.language.errors import InputError
 from symvqa.scenes.indexing import is_traced
 from symvqa.scenes.lanes import as_array
@@ -65,7 +65,7 @@ def _scored(mean: bool, programs: Programs, scenes: Scenes, answers: Any, index:
             "`minmax`; to train through another semantics, differentiate `execute`'s distribution"
         )
     if not isinstance(answers, Targets):
-        if any(isinstance(each, str) for each in jax.tree.leaves(answers)):
+        if any(isinstance(leaf, str) for leaf in jax.tree.leaves(answers)):
             raise InputError("answers in words need `encode(programs, answers)` first")
         codes: Any = (
             answers

@@ -10,8 +10,8 @@ import numpy as np
 
 from symvqa.exact.booleans import OverBudget
 from symvqa.exact.solving import Budget, Solver
-from symvqa.inference.exact_results import applying_weights, too_hard
-from symvqa.language.ir import Program
+from symvqa.inference.engines.exact_host import applying_weights, too_hard
+from symvqa.language.program import Program
 from symvqa.scenes.numbers import as_probabilities
 from symvqa.scenes.scenes import Scenes
 

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from symvqa.language.errors import InputError
+from symvqa.scenes.known import Known
 from symvqa.scenes.scenes import Objects, Scenes
 from symvqa.vector.programs import Programs
 
@@ -41,12 +42,14 @@ def score_scenes(programs: Programs, scorer: Scorer, **objects: Unpack[Objects])
 
     The other keywords are those of `Scenes.from_logits`.
     """
-    domain, layout, count = programs.domain, programs.layout, len(programs.domain.attributes)
+    domain, layout, named = programs.domain, programs.layout, Known.of(programs.named, programs.domain)
     scored = domain.attributes if len(domain.sort.values) > 1 else domain.attributes[:-1]
-    attributes, attribute_slots = named_places(programs.named[..., : len(scored)], layout.attributes)
-    relations, relation_slots = named_places(programs.named[..., count:-1], layout.relations)
-    values = np.arange(max(len(each.outcomes) for each in scored))
-    table = np.array([each.column + np.minimum(values, len(each.outcomes) - 1) for each in scored], np.int32)
+    attributes, attribute_slots = named_places(named.attributes[..., : len(scored)], layout.attributes)
+    relations, relation_slots = named_places(named.relations, layout.relations)
+    values = np.arange(max(len(attribute.outcomes) for attribute in scored))
+    table = np.array(
+        [attribute.column + np.minimum(values, len(attribute.outcomes) - 1) for attribute in scored], np.int32
+    )
     scores = scorer(Request(attributes, jnp.asarray(table)[attributes], relations))
     if not isinstance(scores, tuple | list) or len(scores) != 2:
         raise InputError("a scorer gives a pair: the logits of the concepts, and those of the relations")
@@ -64,15 +67,15 @@ def score_scenes(programs: Programs, scorer: Scorer, **objects: Unpack[Objects])
         found = jnp.take_along_axis(concept_logits, attribute_slots[..., None, index, None, None], -2)
         return found[..., 0, : len(scored[index].outcomes)]
 
-    logits = {each.name: logits_of(each.index) for each in scored}
+    logits = {attribute.name: logits_of(attribute.index) for attribute in scored}
     scenes = Scenes.from_logits(logits, domain=domain, **objects)
-    scenes = dataclasses.replace(scenes, known=scenes.known.at[..., :-1].set(programs.named[..., :-1]))
+    scenes = scenes.knowing(attributes=named.attributes, relations=named.relations)
     if not domain.relations:
         return scenes
-    named = dataclasses.replace(
+    related = dataclasses.replace(
         scenes, relations=relation_logits.astype(jnp.float32), relation_slots=relation_slots
     )
-    return named.without_padding()
+    return related.without_padding()
 
 
 def named_places(

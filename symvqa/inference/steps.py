@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from symvqa.inference.exact_results import exact_results
+from symvqa.inference.answering import results
 from symvqa.inference.result import Result
+from symvqa.inference.semantics import MIN_VALIDITY
 from symvqa.language.errors import InputError
-from symvqa.language.forms import ProgramLike, checked
-from symvqa.language.ir import PREDICATE, Node, Program, Type, node, variable, walk
+from symvqa.language.frontend.forms import ProgramLike, checked
+from symvqa.language.ir import PREDICATE, Node, Type, node, variable, walk
+from symvqa.language.program import Program
+from symvqa.scenes.batch import places_in
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.semantics import MIN_VALIDITY, Semantics, find_semantics
+from symvqa.vector.semantics import Semantics
 
 if TYPE_CHECKING:
     from jaxtyping import Array
@@ -54,7 +57,7 @@ def run_steps(
         weights: for each program, as in `execute`.
         positions: for each program, the steps that are wanted. By default all are.
     """
-    given, flat = [each.over(scenes.domain) for each in checked(programs, scenes.domain)], scenes.flat()
+    given, flat = [program.over(scenes.domain) for program in checked(programs, scenes.domain)], scenes.flat()
     places = np.arange(len(flat)) if index is None else np.ravel(index)
     if len(places) not in (1, len(given)):
         raise InputError(f"there are {len(given)} programs for {len(places)} scenes; give each an `index`")
@@ -63,30 +66,32 @@ def run_steps(
     for at, program in enumerate(given):
         shown = stand_ins(program)
         wanted = range(len(program.steps)) if positions is None else positions[at]
-        kept.append([each for each in wanted if program.steps[each] in shown])
-        own = [Program(shown[program.steps[each]], program.domain) for each in kept[-1]]
-        lanes += own
+        kept.append([position for position in wanted if program.steps[position] in shown])
+        alone = [Program(shown[program.steps[position]], program.domain) for position in kept[-1]]
+        lanes += alone
         if weights is not None:
             by_step = dict(zip(program.steps, np.ravel(weights[at]).tolist(), strict=False))
             by_step |= {
                 shown[step]: weight for step, weight in by_step.items() if step.free and step in shown
             }
-            rows += [[by_step.get(step, 1.0) for step in each.steps] for each in own]
-    sizes = [len(each) for each in kept]
-    result = execute_all(
+            rows += [[by_step.get(step, 1.0) for step in program.steps] for program in alone]
+    sizes = [len(listed) for listed in kept]
+    table = np.ones((len(rows), max(map(len, rows), default=0)), np.float32)
+    table[places_in(list(map(len, rows)))] = [weight for row in rows for weight in row]
+    result = results(
         # A program that is only a number has no steps, and a batch cannot be empty.
         lanes or given[:1],
         flat,
         np.repeat(np.broadcast_to(places, len(given)), sizes) if lanes else places[:1],
-        find_semantics(semantics, weights is not None),
-        min_validity,
-        rows or None,
-        key,
+        semantics,
+        weights=table if rows else None,
+        min_validity=min_validity,
+        key=key,
     )
     ends = np.cumsum(sizes).tolist()
     return [
-        StepValues(own, result.map(itemgetter(slice(end - len(own), end))))
-        for own, end in zip(kept, ends, strict=True)
+        StepValues(listed, result.map(itemgetter(slice(end - len(listed), end))))
+        for listed, end in zip(kept, ends, strict=True)
     ]
 
 
@@ -107,9 +112,9 @@ def stand_ins(program: Program) -> dict[Node, Node]:
         ranges = defaultdict(list)
         for where in wheres[number]:
             members, predicate = where.arguments
-            for each in walk(predicate.arguments[1]):
-                if each.free == {number}:
-                    ranges[each].append(shown.get(members))
+            for inner in walk(predicate.arguments[1]):
+                if inner.free == {number}:
+                    ranges[inner].append(shown.get(members))
         for step in program.steps:
             if step in ranges and None not in ranges[step]:
                 sets: Any = tuple(dict.fromkeys(ranges[step]))
@@ -122,27 +127,10 @@ def stand_ins(program: Program) -> dict[Node, Node]:
 def _over_members(step: Node, bound: Node, members: Node, shown: dict[Node, Node]) -> Node | None:
     if step.type is Type.BOOL:
         return node("where", (members, node(PREDICATE, (bound, step), Type.PREDICATE)), Type.SET)
-    varying, *more = (each for each in step.arguments if each.free)
+    varying, *more = (argument for argument in step.arguments if argument.free)
     source = members if varying is bound else shown.get(varying)
     subtracted = step.operation == "difference" and varying is step.arguments[1]
     if more or subtracted or source is None or step.operation not in _DISTRIBUTES:
         return None
-    arguments = tuple(source if each is varying else each for each in step.arguments)
+    arguments = tuple(source if argument is varying else argument for argument in step.arguments)
     return node(step.operation, arguments, Type.SET, step.detail)
-
-
-def execute_all(
-    programs: Sequence[Program],
-    scenes: Scenes,
-    index: np.ndarray,
-    semantics: Semantics,
-    min_validity: float = MIN_VALIDITY,
-    weights: Sequence[Sequence[float]] | None = None,
-    key: Array | None = None,
-) -> Result:
-    """As `execute`, to NumPy arrays. What it compiles does not depend on the number of programs."""
-    if semantics.exact:
-        return exact_results(programs, scenes, index, weights, min_validity, key)
-    from symvqa.inference.batches import execute_in_batches
-
-    return execute_in_batches(programs, scenes, index, semantics, min_validity, weights, key)

@@ -18,7 +18,8 @@ from symvqa.language import limits
 from symvqa.language.answers import answer_text
 from symvqa.language.domain import Attribute, Concept, Domain
 from symvqa.language.errors import InputError, located, unknown
-from symvqa.language.ir import RUNNABLE, Program, Type
+from symvqa.language.ir import RUNNABLE, Type
+from symvqa.language.program import Program
 from symvqa.language.text import fold
 from symvqa.scenes.batch import Batch
 from symvqa.vector.programs import Programs
@@ -79,7 +80,7 @@ def encode(programs: Programs, answers: Any) -> Targets:
         raise InputError(
             f"programs of shape {programs.shape} need a list of as many answers, not {len(given)}"
         )
-    reading, labels = (np.broadcast_to(each, (len(given), each.shape[-1])) for each in (reading, labels))
+    reading, labels = (np.broadcast_to(array, (len(given), array.shape[-1])) for array in (reading, labels))
     codes, members = np.zeros(len(given), np.int32), np.zeros((len(given), limits.OBJECTS // 32), np.uint32)
     for lane, (answer, (code, first, _)) in enumerate(zip(given, reading.tolist(), strict=True)):
         with located(f"answers[{lane}]"):
@@ -128,9 +129,15 @@ def _code(answer: Any, type: Type, first: int, labels: Callable[[], Sequence[str
         return int(text)
     word = fold(str(answer))
     if first >= 0:
-        return domain.outcome(next(each for each in domain.attributes if each.column == first), word)
+        return domain.outcome(
+            next(attribute for attribute in domain.attributes if attribute.column == first), word
+        )
     known = labels()
-    for name in (word, text, *(each.name for each in domain.meanings(word) if isinstance(each, Concept))):
+    for name in (
+        word,
+        text,
+        *(meaning.name for meaning in domain.meanings(word) if isinstance(meaning, Concept)),
+    ):
         if name in known:
             return known.index(name)
     raise unknown("answer", word, known)

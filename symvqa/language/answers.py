@@ -17,7 +17,7 @@ _FLOAT = re.compile(r"-?[0-9]{1,15}\.[0-9]+(e[-+][0-9]{1,2})?")
 def answer_text(answer: bool | int | float | str) -> str:
     """The one spelling of an answer.
 
-    >>> [answer_text(each) for each in (True, "False", 3, 3.0, " Red")]
+    >>> [answer_text(given) for given in (True, "False", 3, 3.0, " Red")]
     ['yes', 'no', '3', '3', 'red']
     """
     if isinstance(answer, str) and _FLOAT.fullmatch(answer.strip()) and float(answer).is_integer():
@@ -32,7 +32,7 @@ def answer_spelling(domain: Domain) -> Callable[[Any], Any]:
     @cache
     def of_text(text: str) -> str:
         word = answer_text(text)
-        names = {each.name for each in domain.meanings(word) if isinstance(each, Concept)}
+        names = {meaning.name for meaning in domain.meanings(word) if isinstance(meaning, Concept)}
         return names.pop() if len(names) == 1 else word
 
     def spell(answer: Any) -> Any:

@@ -153,15 +153,19 @@ class Domain:
         if qualifier is None:
             return found
         within = self.names.get(qualifier, ())
-        return tuple(each for each in found if isinstance(each, Concept) and each.attribute in within)
+        return tuple(
+            meaning for meaning in found if isinstance(meaning, Concept) and meaning.attribute in within
+        )
 
     def spellings(self, *kinds: type) -> list[str]:
         """The words that can mean something of these kinds."""
-        return [word for word, found in self.names.items() if any(isinstance(each, kinds) for each in found)]
+        return [
+            word for word, found in self.names.items() if any(isinstance(meaning, kinds) for meaning in found)
+        ]
 
     def find(self, kind: type[M], word: str) -> M:
         """The one attribute, concept or relation that a word means."""
-        found = [each for each in self.meanings(fold(word)) if isinstance(each, kind)]
+        found = [meaning for meaning in self.meanings(fold(word)) if isinstance(meaning, kind)]
         if not found:
             raise unknown(kind.__name__.lower(), word, self.spellings(kind))
         if len(found) > 1:
@@ -184,9 +188,9 @@ class Domain:
 
     def concept(self, attribute: Attribute, word: str) -> Concept:
         """The value or hypernym of an attribute that a word means."""
-        for each in self.meanings(fold(word)):
-            if isinstance(each, Concept) and each.attribute == attribute:
-                return each
+        for meaning in self.meanings(fold(word)):
+            if isinstance(meaning, Concept) and meaning.attribute == attribute:
+                return meaning
         raise unknown(attribute.name, word, attribute.values)
 
     def outcome(self, attribute: Attribute, word: str) -> int:

@@ -76,7 +76,7 @@ class _Open(_Table):
     names: str | None = None
 
 
-class _File(_Table):
+class _DomainFile(_Table):
     name: str = "custom"
     definitions: str = ""
     attributes: dict[str, Any] = {}
@@ -99,7 +99,7 @@ def load_domain(source: DomainLike = "clevr") -> Domain:
         return source
     if isinstance(source, Mapping):
         with located("domain"):
-            return _built(_convert(source, _File))
+            return _built(_convert(source, _DomainFile))
     if isinstance(source, str) and source.lower() in shipped_names():
         return _shipped(source.lower())
     if not Path(source).suffix and not Path(source).exists():
@@ -119,10 +119,10 @@ def _shipped(name: str) -> Domain:
 
 def _read(path: Path) -> Domain:
     with located(path):
-        return _built(_convert({"name": path.stem, **read_toml(path)}, _File))
+        return _built(_convert({"name": path.stem, **read_toml(path)}, _DomainFile))
 
 
-def _built(file: _File) -> Domain:
+def _built(file: _DomainFile) -> Domain:
     """Equal tables give one object, since comparing two large domains name by name is slow."""
     key = repr(file)
     return _loaded.get(key) or _loaded.setdefault(key, _Vocabulary(copy.deepcopy(file)).domain())
@@ -133,7 +133,7 @@ def _convert(table: object, kind: type[T]) -> T:
         table = {fold(str(key)): value for key, value in table.items()}
         keys = getattr(kind, "__struct_fields__", table)
         if stray := next((key for key in table if key not in keys), None):
-            if stray in _File.__struct_fields__ and isinstance(table[stray], str):
+            if stray in _DomainFile.__struct_fields__ and isinstance(table[stray], str):
                 raise InputError(f"`{stray}` goes at the top of the file, before the first table")
             raise unknown("field", stray, keys)
     elif kind is _Attribute:
@@ -147,7 +147,7 @@ def _convert(table: object, kind: type[T]) -> T:
 class _Vocabulary:
     """Gives each declaration its place in scene arrays and its names."""
 
-    def __init__(self, file: _File) -> None:
+    def __init__(self, file: _DomainFile) -> None:
         self.file = file
         self.attributes: list[Attribute] = []
         self.relations: list[Relation] = []
@@ -200,7 +200,9 @@ class _Vocabulary:
             images = domain.find(Attribute, self.file.images) if self.file.images else None
             if images and (images.optional or not images.exclusive):
                 raise InputError(f"an object is in one image, so `{images.name}` needs just one value")
-        return replace(domain, open=Opening(*(each.name for each in found)) if found else None, images=images)
+        return replace(
+            domain, open=Opening(*(attribute.name for attribute in found)) if found else None, images=images
+        )
 
     def snapshot(self, owners: tuple[tuple[Concept, Relation], ...]) -> Domain:
         tables = tuple(self.attributes), tuple(self.relations), tuple(self.geometry)
@@ -247,7 +249,7 @@ class _Vocabulary:
         masks = {value: 1 << position for position, value in enumerate(attribute.values)}
         # A hypernym that is a value too covers itself, whether it says so or not.
         hypernyms = {
-            word: [each for each in map(fold, covered) if each != word or word not in masks]
+            word: [name for name in map(fold, covered) if name != word or word not in masks]
             for word, covered in zip(map(fold, table.hypernyms), table.hypernyms.values(), strict=True)
         }
         if table.any:
@@ -273,7 +275,7 @@ class _Vocabulary:
 
     def add_relation(self, name: str, table: _Relation) -> None:
         converse = table.converse and fold(table.converse)
-        earlier = [each for each in self.names.get(name, ()) if isinstance(each, Relation)]
+        earlier = [meaning for meaning in self.names.get(name, ()) if isinstance(meaning, Relation)]
         if earlier and earlier[0].flipped and not earlier[0].order:
             first = self.relations[earlier[0].index].name
             raise InputError(f"`{name}` is already the converse of `{first}`; declare the pair once")

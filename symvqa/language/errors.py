@@ -85,13 +85,13 @@ def misspelt(word: str, known: Iterable[str]) -> str | None:
     ('dog', None)
     """
 
-    def shortened(each: str) -> set[str]:
-        return {each[:at] + each[at + 1 :] for at in range(len(each) + 1)}
+    def shortened(node: str) -> set[str]:
+        return {node[:at] + node[at + 1 :] for at in range(len(node) + 1)}
 
     word = word[:100]
-    own, known = shortened(word), [each for each in known if abs(len(each) - len(word)) < 2]
-    near = [each for each in known if not own.isdisjoint(shortened(each))]
-    swapped = [each for each in near if sorted(each) == sorted(word)]
+    variants, known = shortened(word), [other for other in known if abs(len(other) - len(word)) < 2]
+    near = [other for other in known if not variants.isdisjoint(shortened(other))]
+    swapped = [other for other in near if sorted(other) == sorted(word)]
     close = difflib.get_close_matches(word, swapped or near or known, 1, 0 if near else 0.8)
     return close[0] if close else None
 

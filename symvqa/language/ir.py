@@ -7,11 +7,10 @@ import threading
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from symvqa.language import limits
-from symvqa.language.domain import Attribute, Domain
+from symvqa.language.domain import Attribute
 from symvqa.language.errors import ProgramError
 
 
@@ -106,10 +105,10 @@ def predicate(bound: Node, body: Node) -> Node:
     if body.height >= limits.WHERE_NESTING:
         raise ProgramError(f"more than {limits.WHERE_NESTING} uses of `where` are built on one another")
     renamed = {bound: variable(body.height + 1)}
-    for each in walk(body, lambda each: bound.detail in each.free):
-        if each.arguments and bound.detail in each.free:
-            arguments = tuple(renamed.get(argument, argument) for argument in each.arguments)
-            renamed[each] = node(each.operation, arguments, each.type, each.detail)
+    for step in walk(body, lambda step: bound.detail in step.free):
+        if step.arguments and bound.detail in step.free:
+            arguments = tuple(renamed.get(argument, argument) for argument in step.arguments)
+            renamed[step] = node(step.operation, arguments, step.type, step.detail)
     return node(PREDICATE, (renamed[bound], renamed.get(body, body)), Type.PREDICATE)
 
 
@@ -119,63 +118,28 @@ def walk(root: Node, enter: Callable[[Node], bool] | None = None) -> list[Node]:
     seen: set[Node] = set()
     pending = [(root, False)]
     while pending:
-        each, finished = pending.pop()
+        node, finished = pending.pop()
         if finished:
-            order.append(each)
-        elif each not in seen:
-            seen.add(each)
-            pending.append((each, True))
-            if each.arguments and (enter is None or enter(each)):
-                pending += [(argument, False) for argument in reversed(each.arguments)]
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            pending.append((node, True))
+            if node.arguments and (enter is None or enter(node)):
+                pending += [(argument, False) for argument in reversed(node.arguments)]
     return order
 
 
 def scope(root: Node) -> list[Node]:
     """The nodes that `root` evaluates itself, leaving out the bodies of its predicates."""
-    return walk(root, lambda each: each.operation != PREDICATE)
+    return walk(root, lambda node: node.operation != PREDICATE)
 
 
-def is_step(each: Node) -> bool:
+def is_step(node: Node) -> bool:
     """Whether a node computes something from the scene, unlike a constant or a concept formula."""
-    return each.type in RUNNABLE and each.operation not in (CONSTANT, VARIABLE)
+    return node.type in RUNNABLE and node.operation not in (CONSTANT, VARIABLE)
 
 
 def too_long() -> ProgramError:
     return ProgramError(
         f"the program has more than {limits.OPERATIONS:,} operations once `def`s are expanded"
     )
-
-
-@dataclass(frozen=True)
-class Program:
-    """A checked program. Two are equal when they are the same operations over the same domain."""
-
-    root: Node
-    domain: Domain
-
-    @property
-    def type(self) -> Type:
-        return self.root.type
-
-    @cached_property
-    def nodes(self) -> tuple[Node, ...]:
-        return tuple(walk(self.root))
-
-    @cached_property
-    def steps(self) -> tuple[Node, ...]:
-        """The source operations in evaluation order, which is how a step is numbered."""
-        return tuple(filter(is_step, self.nodes))
-
-    def over(self, domain: Domain) -> Program:
-        """The same program for scenes whose open domain has other words."""
-        from symvqa.language.opening import program_over
-
-        return program_over(self, domain)
-
-    def __str__(self) -> str:
-        from symvqa.language.printer import print_program
-
-        return print_program(self)
-
-    def __repr__(self) -> str:
-        return f"Program({str(self)!r})"

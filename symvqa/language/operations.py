@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from symvqa.language.domain import Attribute, Concept, named_slot
-from symvqa.language.ir import CONSTANT, Node, Program, Type, walk
+from symvqa.language.ir import CONSTANT, Node, Type, walk
+from symvqa.language.program import Program
 
 SET, OBJECT, NUMBER, BOOL, VALUE = Type.SET, Type.OBJECT, Type.NUMBER, Type.BOOL, Type.VALUE
 CONCEPT, RELATION, ATTRIBUTE = Type.CONCEPT, Type.RELATION, Type.ATTRIBUTE
@@ -57,7 +58,7 @@ def _row(
     reduce: Callable[..., Any],
     **more: Any,
 ) -> None:
-    signatures = tuple(Signature(each[:-1], each[-1]) for each in types)
+    signatures = tuple(Signature(kind[:-1], kind[-1]) for kind in types)
     OPERATIONS[name] = Operation(name, usage, signatures, meaning, reduce, **more)
 
 
@@ -181,11 +182,11 @@ def named_sorts(selection: Node, sort: Attribute) -> Concept:
     concept names none, so `select(not wheel)` stays among objects.
     """
     mask = 0
-    for each in walk(selection, lambda each: each.operation != "not"):
-        if each.operation == CONSTANT:
-            attribute = each.detail.attribute
+    for node in walk(selection, lambda node: node.operation != "not"):
+        if node.operation == CONSTANT:
+            attribute = node.detail.attribute
             if attribute == sort:
-                mask |= each.detail.mask
+                mask |= node.detail.mask
             elif attribute.sort:
                 mask |= 1 << sort.values.index(attribute.sort)
     return Concept(sort.name, sort, mask or 1)

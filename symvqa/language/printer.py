@@ -7,7 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from symvqa.language.domain import Concept, Domain, Meaning
-from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, RUNNABLE, VARIABLE, Node, Program, Type, walk
+from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, RUNNABLE, VARIABLE, Node, Type, walk
 
 _OR, _AND, _NOT, _COMPARISON, _SUM, _SIGN, _PIPE, _ATOM = range(8)
 _INFIX = {"or": _OR, "and": _AND, "+": _SUM, "-": _SUM} | dict.fromkeys(
@@ -27,41 +27,36 @@ class _Text(NamedTuple):
         return self.text if self.tightness >= tightness else f"({self.text})"
 
 
-def print_program(program: Program) -> str:
-    """Text for which `parse(text, program.domain) == program`. Shared steps get a `let`."""
-    return print_expression(program.root, program.domain)
-
-
 def print_expression(root: Node, domain: Domain) -> str:
     nodes = walk(root)
-    uses = Counter(argument for each in nodes for argument in each.arguments)
+    uses = Counter(argument for node in nodes for argument in node.arguments)
     printed: dict[Node, _Text] = {}
     lines: list[str] = []
-    for each in nodes:
-        arguments = [printed[argument] for argument in each.arguments]
-        text = _print(each, arguments, domain)
-        if each.arguments and not each.free and each.type in (*RUNNABLE, Type.CONCEPT, Type.RELATION):
-            shared = uses[each] > 1 and (each.type is Type.OBJECT or len(text.text) > 24)
-            if shared or (text.depth > _DEEPEST and each is not root):
+    for node in nodes:
+        arguments = [printed[argument] for argument in node.arguments]
+        text = _print(node, arguments, domain)
+        if node.arguments and not node.free and node.type in (*RUNNABLE, Type.CONCEPT, Type.RELATION):
+            shared = uses[node] > 1 and (node.type is Type.OBJECT or len(text.text) > 24)
+            if shared or (text.depth > _DEEPEST and node is not root):
                 lines.append(f"let v{len(lines) + 1} = {text.text}")
                 text = _Text(f"v{len(lines)}")
-        printed[each] = text
+        printed[node] = text
     return "\n".join([*lines, printed[root].text])
 
 
-def _print(each: Node, arguments: list[_Text], domain: Domain) -> _Text:
-    name = each.operation
+def _print(node: Node, arguments: list[_Text], domain: Domain) -> _Text:
+    name = node.operation
     depth = max((argument.depth for argument in arguments), default=0) + 2
     if name == CONSTANT:
-        if each.type is Type.NUMBER:
-            return _Text(str(each.detail), _ATOM if each.detail >= 0 else _SIGN)
-        return _Text(_quote(each.detail) if each.type is Type.LABEL else _name(each.detail, domain))
+        if node.type is Type.NUMBER:
+            return _Text(str(node.detail), _ATOM if node.detail >= 0 else _SIGN)
+        return _Text(_quote(node.detail) if node.type is Type.LABEL else _name(node.detail, domain))
     if name == VARIABLE:
-        return _Text(f"x{each.detail}")
+        return _Text(f"x{node.detail}")
     if name == PREDICATE:
         return _Text(f"{arguments[0].text} => {arguments[1].text}", depth=depth)
     if name == OPTION:
-        return _Text(f"{_quote(each.detail)}: {arguments[0].text}", depth=depth)
+        return _Text(f"{_quote(node.detail)}: {arguments[0].text}", depth=depth)
     if name == "not":
         return _Text(f"not {arguments[0].within(_NOT)}", _NOT, depth)
     if name in _INFIX:
@@ -70,9 +65,9 @@ def _print(each: Node, arguments: list[_Text], domain: Domain) -> _Text:
         return _Text(f"{left} {name} {arguments[1].within(tightness + 1)}", tightness, depth)
     if not arguments:
         return _Text(name)
-    first = each.arguments[0]
-    if each.type is Type.SET and each.detail is not None:
-        arguments = [*arguments, _Text(f"weight={each.detail!r}")]
+    first = node.arguments[0]
+    if node.type is Type.SET and node.detail is not None:
+        arguments = [*arguments, _Text(f"weight={node.detail!r}")]
     if first.type in (Type.SET, Type.OBJECT) and first.operation != VARIABLE and name not in _NEVER_PIPED:
         rest = f"({', '.join(argument.text for argument in arguments[1:])})" if arguments[1:] else ""
         depth = max([arguments[0].depth, *(argument.depth + 2 for argument in arguments[1:])])

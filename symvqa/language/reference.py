@@ -13,14 +13,15 @@ from typing import Any, NamedTuple
 
 from symvqa.language.crisp_scene import CrispScene, members
 from symvqa.language.domain import Attribute, Concept, Relation
-from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Program, Type, scope, walk
+from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Type, scope, walk
 from symvqa.language.limits import TIE
 from symvqa.language.operations import named_sorts
+from symvqa.language.program import Program
 
 Rule = Callable[..., Any]
 
 
-class Outcome(NamedTuple):
+class Evaluated(NamedTuple):
     """The answers' probabilities given validity. They differ from 0 and 1 only through `pick`."""
 
     distribution: dict[Any, float]
@@ -45,21 +46,21 @@ class _Plan:
 
     def __init__(self, root: Node) -> None:
         nodes = scope(root)
-        slots = {each: slot for slot, each in enumerate(nodes)}
-        self.start: list[Any] = [each.detail if each.operation == CONSTANT else each for each in nodes]
+        slots = {node: slot for slot, node in enumerate(nodes)}
+        self.start: list[Any] = [node.detail if node.operation == CONSTANT else node for node in nodes]
         self.concepts: list[tuple[int, int]] = []
         self.steps: list[tuple[int, Node, Rule, Rule | None, int]] = []
-        for slot, each in enumerate(nodes):
-            arguments = [slots.get(argument, 0) for argument in each.arguments]
-            if each.operation == CONSTANT and each.type is Type.CONCEPT:
+        for slot, node in enumerate(nodes):
+            arguments = [slots.get(argument, 0) for argument in node.arguments]
+            if node.operation == CONSTANT and node.type is Type.CONCEPT:
                 self.start[slot] = 0
-                self.concepts += [(slot, each.detail.attribute.column + k) for k in each.detail.positions]
-            elif each.operation not in (CONSTANT, PREDICATE):
+                self.concepts += [(slot, node.detail.attribute.column + k) for k in node.detail.positions]
+            elif node.operation not in (CONSTANT, PREDICATE):
                 several = operator.itemgetter(*arguments) if len(arguments) > 1 else None
                 # A crisp step applies or does not, whichever its weight makes likelier.
-                off = each.type is Type.SET and each.detail is not None and each.detail <= 0.5
-                rule = (_UNAPPLIED if off else _RULES)[each.operation]
-                self.steps.append((slot, each, rule, several, arguments[0] if arguments else slot))
+                off = node.type is Type.SET and node.detail is not None and node.detail <= 0.5
+                rule = (_UNAPPLIED if off else _RULES)[node.operation]
+                self.steps.append((slot, node, rule, several, arguments[0] if arguments else slot))
 
 
 class Reference:
@@ -67,10 +68,10 @@ class Reference:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        bodies = [each.arguments[1] for each in walk(program.root) if each.operation == PREDICATE]
+        bodies = [node.arguments[1] for node in walk(program.root) if node.operation == PREDICATE]
         self._plans = {root: _Plan(root) for root in (program.root, *bodies)}
 
-    def __call__(self, scene: CrispScene) -> Outcome:
+    def __call__(self, scene: CrispScene) -> Evaluated:
         """Run the program once for every way in which its picks can fall."""
         root = self.program.root
         weights: dict[Any, float] = {}
@@ -83,15 +84,17 @@ class Reference:
                 continue
             except _Undecided as undecided:
                 key, candidates = undecided.args
-                pending += [({**choices, key: each}, weight / len(candidates)) for each in candidates]
+                pending += [
+                    ({**choices, key: candidate}, weight / len(candidates)) for candidate in candidates
+                ]
                 continue
             if root.type is Type.SET or root.type is Type.OBJECT:
                 answer = frozenset(members(answer)) if root.type is Type.SET else answer.bit_length() - 1
             if not choices:
-                return Outcome({answer: 1.0}, 1.0)
+                return Evaluated({answer: 1.0}, 1.0)
             weights[answer] = weights.get(answer, 0.0) + weight
         validity = sum(weights.values())
-        return Outcome({answer: weight / validity for answer, weight in weights.items()}, validity)
+        return Evaluated({answer: weight / validity for answer, weight in weights.items()}, validity)
 
 
 class _Run:
@@ -146,7 +149,7 @@ class _Run:
     def pick(self, objects: int) -> int:
         if objects.bit_count() <= 1:
             return self.unique(objects)
-        key = (self.node, *(self.bound[each] for each in sorted(self.node.free)))
+        key = (self.node, *(self.bound[variable] for variable in sorted(self.node.free)))
         if key not in self.choices:
             raise _Undecided(key, list(members(objects)))
         return 1 << self.choices[key]
@@ -213,7 +216,9 @@ class _Run:
             for index in members(objects & ~anchor)
         }
         least = min(distances.values(), default=0)
-        return self.unique(sum(1 << index for index, each in distances.items() if each <= least * (1 + TIE)))
+        return self.unique(
+            sum(1 << index for index, distance in distances.items() if distance <= least * (1 + TIE))
+        )
 
     def frequencies(self, objects: int, attribute: Attribute) -> Counter[str]:
         counts = [(holders & objects).bit_count() for holders in self.by_value(attribute)]
@@ -228,12 +233,12 @@ class _Run:
 def _covers(formula: Node, position: int) -> bool:
     """Whether a concept formula holds of one value of its attribute."""
     holds: dict[Node, bool] = {}
-    for each in walk(formula):
-        parts = [holds[argument] for argument in each.arguments]
-        if each.operation == CONSTANT:
-            holds[each] = bool(each.detail.mask >> position & 1)
+    for node in walk(formula):
+        parts = [holds[argument] for argument in node.arguments]
+        if node.operation == CONSTANT:
+            holds[node] = bool(node.detail.mask >> position & 1)
         else:
-            holds[each] = {"and": all(parts), "or": any(parts), "not": not parts[0]}[each.operation]
+            holds[node] = {"and": all(parts), "or": any(parts), "not": not parts[0]}[node.operation]
     return holds[formula]
 
 

@@ -51,7 +51,7 @@ class Saved(NamedTuple, Generic[C]):
 
 def save_model(folder: PathLike, model: nnx.Module, kind: str, config: Any, domain: Domain) -> None:
     """Write a model with the config that builds it. A failure leaves the folder's model as it was."""
-    arrays = {name: np.array(each[...], order="C") for name, each in _variables(model).items()}
+    arrays = {name: np.array(variable[...], order="C") for name, variable in _variables(model).items()}
     order = {name: list(domain.tables[name]) for name in ("attributes", "relations", "sorts")}
     description = msgspec.json.encode(_Description(FORMAT, kind, config, dict(domain.tables), order))
     path, text = Path(folder, DESCRIPTION), msgspec.json.format(description, indent=1) + b"\n"
@@ -84,12 +84,12 @@ def describe_model(folder: PathLike, kind: str, config: type[C]) -> Saved[C]:
         return Saved(typed(description.config, config), load_domain(tables))
 
 
-def domain_for(model: str, own: Domain, given: DomainLike | None, option: str) -> Domain:
+def domain_for(model: str, saved: Domain, given: DomainLike | None, option: str) -> Domain:
     """The given domain, which may differ from a model's own only in its name and synonyms, or else that."""
-    wanted = own if given is None else load_domain(given)
-    if not wanted.has_the_facts_of(own):
+    wanted = saved if given is None else load_domain(given)
+    if not wanted.has_the_facts_of(saved):
         raise InputError(
-            f"{model} is for the domain `{own.name}`, whose concepts differ from those of `{wanted.name}`; "
+            f"{model} is for the domain `{saved.name}`, whose concepts differ from those of `{wanted.name}`; "
             f"train a model for that one, and give its folder as {option}"
         )
     return wanted

@@ -10,11 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from symvqa.language.domain import Attribute, Domain
+from symvqa.language.domain import Attribute, Domain, named_slot
 from symvqa.language.errors import InputError
 from symvqa.language.limits import check_objects
 from symvqa.scenes.geometry import box_logits, centres, sigmoid
 from symvqa.scenes.indexing import is_on_host, is_traced, placed
+from symvqa.scenes.known import Known
 from symvqa.scenes.numbers import IMPOSSIBLE, without_padding
 from symvqa.scenes.origins import far_origins
 from symvqa.scenes.promotion import usual_promotion
@@ -122,9 +123,11 @@ def _assembled(
                 edges[index] = [found if logits else sigmoid(found)]
         if origin is not None and "positions" not in more:
             boxes = xp.where(mask[..., None], boxes + xp.tile(origin[..., None, :2], 2), 0)
-    known = [attribute in columns for attribute in domain.attributes]
-    known += [relation.index in edges for relation in domain.relations]
-    known.append(positions is not None)
+    known = Known(
+        [attribute in columns for attribute in domain.attributes],
+        [relation.index in edges for relation in domain.relations],
+        positions is not None,
+    )
     points = xp.zeros((*shape, 3), xp.float32)
     if positions is not None:
         axes = min(3, positions.shape[-1])
@@ -145,5 +148,5 @@ def _assembled(
         relations=xp.stack([sum(both[1:], both[0]) / len(both) for both in stored], -3),
         positions=points,
     )
-    knows = xp.broadcast_to(xp.asarray(known), (*batch, len(known)))
+    knows = xp.broadcast_to(xp.asarray(known.slots((), domain)), (*batch, named_slot(domain, None) + 1))
     return numbers | {"mask": mask, "known": knows, "boxes": boxes, "origin": origin}

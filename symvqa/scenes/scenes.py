@@ -13,6 +13,7 @@ import numpy as np
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.scenes.batch import Batch, pytree, row_text, static
+from symvqa.scenes.known import EVERYTHING, Known
 from symvqa.scenes.numbers import namespace, without_padding
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class Objects(TypedDict, total=False):
 
 
 @pytree
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Scenes(Batch):
     """Soft scenes, padded to one number of objects. Padding does not exist, and nothing is related to itself.
 
@@ -69,10 +70,10 @@ class Scenes(Batch):
     relations: Float[Array, "*batch relations objects objects"]
     known: Bool[Array, "*batch slots"]
     positions: Float[Array, "*batch objects 3"]
-    boxes: Float[Array, "*batch objects 4"] | None
-    ids: UInt8[Array, "*batch objects bytes"] | None
-    images: UInt8[Array, "*batch bytes"] | None
-    relation_slots: Int[Array, "*batch stored"] | None
+    boxes: Float[Array, "*batch objects 4"] | None = None
+    ids: UInt8[Array, "*batch objects bytes"] | None = None
+    images: UInt8[Array, "*batch bytes"] | None = None
+    relation_slots: Int[Array, "*batch stored"] | None = None
     domain: Domain = static()
     logits: bool = static()
     refusal: Int[Array, "*batch"] | None = None
@@ -89,6 +90,24 @@ class Scenes(Batch):
 
     def __repr__(self) -> str:
         return f"Scenes(shape={self.shape}, objects={self.objects}, domain={self.domain.name!r})"
+
+    @staticmethod
+    def build(
+        domain: Domain, *, mask: Any, known: Known = EVERYTHING, logits: bool = False, **arrays: Any
+    ) -> Scenes:
+        """From the arrays of the fields, whose padding is left as it is. By default every object exists."""
+        if "existence" not in arrays:
+            arrays["existence"] = mask.astype(np.float32)
+        slots = known.slots(mask.shape[:-1], domain)
+        return Scenes(mask=mask, known=slots, domain=domain, logits=logits, **arrays)
+
+    @property
+    def knows(self) -> Known:
+        return Known.of(self.known, self.domain)
+
+    def knowing(self, **parts: Any) -> Scenes:
+        """With other values for some fields of `knows`."""
+        return replace(self, known=self.knows._replace(**parts).slots(self.shape, self.domain))
 
     def image_names(self) -> list[Image]:
         """For each scene, its file name and its `image_id` or `image_index`, as far as a file gave them."""
@@ -187,8 +206,7 @@ def _from_arrays(
     given = [assembly.as_arrays(arrays) for arrays in (attributes, relations, objects)]
 
     def made_by(assemble: Callable[..., dict[str, Any]]) -> Scenes:
-        fields = assemble(domain, logits, *given)
-        return Scenes(**fields, ids=None, images=None, relation_slots=None, domain=domain, logits=logits)
+        return Scenes(**assemble(domain, logits, *given), domain=domain, logits=logits)
 
     scenes = made_by(assembly.assemble)
     if is_traced(given):

@@ -20,9 +20,9 @@ T = TypeVar("T")
 
 def mesh_of(*arguments: Any) -> AbstractMesh:
     """That of `jax.set_mesh`, or else the one that some of the arrays lie on. It may be empty."""
-    meshes = (jax.typeof(each).sharding.mesh for each in jax.tree.leaves(arguments))
+    meshes = (jax.typeof(leaf).sharding.mesh for leaf in jax.tree.leaves(arguments))
     current = jax.sharding.get_abstract_mesh()
-    return next((each for each in meshes if not each.empty), current) if current.empty else current
+    return next((mesh for mesh in meshes if not mesh.empty), current) if current.empty else current
 
 
 def on_all_devices() -> AbstractContextManager[Any]:

@@ -174,7 +174,9 @@ def _asked(pairs: Iterable[tuple[Record, Rendering | None]], ask: QuestionGenera
                 "choose another length or other templates, or ask for 0 questions per scene"
             )
         image = {key: scene[key] for key in ("split", "image_index", "image_filename")}
-        questions = [image | {"question_index": index} | each for index, each in enumerate(ask(scene), count)]
+        questions = [
+            image | {"question_index": index} | question for index, question in enumerate(ask(scene), count)
+        ]
         count += len(questions)
         yield Example(scene, questions, rendering)
 

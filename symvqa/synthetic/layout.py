@@ -42,7 +42,7 @@ class Info(msgspec.Struct, frozen=True, kw_only=True):
         return index < self.scene_count and name == image_filename(self.split, index)
 
 
-class _Header(msgspec.Struct):
+class _Manifest(msgspec.Struct):
     info: Info
 
 
@@ -70,7 +70,7 @@ def read_info(path: Path) -> Info | None:
     with path.open("rb") as file:
         line = file.readline(_LONGEST_HEADER)
     try:
-        info = msgspec.json.decode(line + b"]}", type=_Header).info
+        info = msgspec.json.decode(line + b"]}", type=_Manifest).info
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
     return info if (info.generator, info.format_version) == (GENERATOR, FORMAT_VERSION) else None

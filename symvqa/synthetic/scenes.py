@@ -51,7 +51,8 @@ class Scene:
             x, y, _ = DIRECTIONS[relation]
             offsets = [item.position[0] * x + item.position[1] * y for item in self.objects]
             table[relation] = [
-                [j for j, other in enumerate(offsets) if other - own > RELATION_THRESHOLD] for own in offsets
+                [j for j, other in enumerate(offsets) if other - offset > RELATION_THRESHOLD]
+                for offset in offsets
             ]
         return table
 

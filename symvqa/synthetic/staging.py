@@ -57,7 +57,7 @@ def _survey(out: Path, new: Info, overwrite: bool) -> list[Path]:
             raise _in_the_way(folder)
         if folder.is_dir():
             with os.scandir(folder) as entries:
-                guests += [Path(each) for each in entries if not (old and old.has_picture(each.name))]
+                guests += [Path(entry) for entry in entries if not (old and old.has_picture(entry.name))]
     for guest in guests:
         if new.has_picture(guest.name):
             raise _in_the_way(guest)

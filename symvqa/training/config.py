@@ -1,17 +1,11 @@
-"""Reading a training config, and the task that it describes."""
+"""The models that can be trained: each one's config, and the task that it describes."""
 
 from __future__ import annotations
 
-import importlib
-import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
-from symvqa.language.errors import InputError, did_you_mean, located, unknown
-from symvqa.language.text import fold, read_toml
+from symvqa.training.config_files import read_settings
 from symvqa.training.parser.config import ParserConfig
 from symvqa.training.perception.config import PerceptionConfig
 from symvqa.training.reasoner.config import JointConfig, ReasonerConfig
@@ -20,85 +14,23 @@ from symvqa.training.settings import Settings
 if TYPE_CHECKING:
     from symvqa.training.task import Task
 
-_TASKS: dict[type[Settings], str] = {
-    PerceptionConfig: "symvqa.training.perception.task:PerceptionTask",
-    ParserConfig: "symvqa.training.parser.task:ParserTask",
-    ReasonerConfig: "symvqa.training.reasoner.task:ReasonerTask",
-    JointConfig: "symvqa.training.reasoner.joint:JointTask",
-}
-"""Each model's config and task. A task is imported only once its config is known to be sound."""
-
-_BACKSLASHES = (
-    "between double quotes a backslash begins an escape, so write a path with / or in single quotes"
-)
-
 
 def read_config(path: Path, *, resume: bool = False) -> Settings:
-    """A checked config, with its paths made absolute."""
-    home, kinds = path.resolve().parent, {str(kind.__struct_config__.tag): kind for kind in _TASKS}
-
-    def as_path(kind: type, value: Any) -> Path:
-        if not isinstance(value, str):
-            raise TypeError("Expected a path in quotes")
-        return (home / Path(value).expanduser()).resolve()
-
-    with located(path):
-        tables = _folded(_tables(path))
-        if "model" not in tables:
-            raise InputError(f'it needs a line such as model = "{next(iter(kinds))}"')
-        model = tables["model"] = fold(str(tables["model"]))
-        if model not in kinds:
-            raise unknown("model", model, kinds)
-        network = tables.get("network")
-        # A run of version 0.1.0 may have asked for `meanfield` by this name, and still goes on.
-        if isinstance(network, dict) and network.get("semantics") == "probabilistic" and not resume:
-            raise InputError(
-                'a data set has too many programs to train on exactly; write semantics = "meanfield"'
-            )
-        if isinstance(domain := tables.get("domain"), str) and Path(domain).suffix:
-            tables["domain"] = str(as_path(Path, domain))
-        try:
-            return msgspec.convert(tables, kinds[model], strict=False, dec_hook=as_path)
-        except msgspec.ValidationError as error:
-            message = str(error).replace("`$.", "`")
-            if stray := re.search("unknown field `(.*?)`", message):
-                keys = list(_keys(msgspec.inspect.type_info(kinds[model])))
-                hint = did_you_mean(stray[1], [each for each in keys if each in stray[1].split("_")] or keys)
-                message += f"; {hint}" if hint and f"`{stray[1]}`" not in hint else ""
-            if message == "Expected `array`, got `object` - at `data`":
-                message += "; write [[data]], with two brackets"
-            raise InputError(message) from None
+    return read_settings(path, (PerceptionConfig, ParserConfig, ReasonerConfig, JointConfig), resume=resume)
 
 
 def make_task(settings: Settings) -> Task[Any]:
-    module, name = _TASKS[type(settings)].split(":")
-    return getattr(importlib.import_module(module), name)(settings)
+    """Tasks load Flax, so one is imported only once its config is known to be sound."""
+    if isinstance(settings, PerceptionConfig):
+        from symvqa.training.perception.task import PerceptionTask
 
+        return PerceptionTask(settings)
+    if isinstance(settings, ParserConfig):
+        from symvqa.training.parser.task import ParserTask
 
-def _tables(path: Path) -> dict[str, Any]:
-    try:
-        return read_toml(path)
-    except InputError as error:
-        if re.search("Unescaped|hex value|Unicode scalar", str(error)):
-            raise InputError(f"{error}; {_BACKSLASHES}") from None
-        raise
+        return ParserTask(settings)
+    from symvqa.training.reasoner.joint import JointTask
+    from symvqa.training.reasoner.task import ReasonerTask
 
-
-def _folded(value: Any) -> Any:
-    """With keys in one spelling, and Windows paths as they read on any system."""
-    if isinstance(value, str):
-        if re.search(r"[\x00-\x1f]", value):
-            raise InputError(f"{value!r} has a control character; {_BACKSLASHES}")
-        return value.replace("\\", "/")
-    if isinstance(value, list):
-        return [_folded(each) for each in value]
-    return {fold(key): _folded(each) for key, each in value.items()} if isinstance(value, dict) else value
-
-
-def _keys(kind: Any) -> Iterator[str]:
-    """The names of the fields anywhere in a type."""
-    for field in getattr(kind, "fields", ()):
-        yield field.name
-        yield from _keys(field.type)
-    for inner in (*getattr(kind, "types", ()), *filter(None, [getattr(kind, "item_type", None)])):
-        yield from _keys(inner)
+    assert isinstance(settings, ReasonerConfig)
+    return JointTask(settings) if isinstance(settings, JointConfig) else ReasonerTask(settings)

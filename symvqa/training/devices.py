@@ -38,10 +38,12 @@ class Devices:
                 f"{processes} processes cannot share a `batch` of {settings.batch}; "
                 f"make it a multiple of {processes * allowed}, the number of their devices"
             )
-        each = max(count for count in range(1, allowed + 1) if part % count == 0)
-        chosen = [device for process in range(processes) for device in jax.local_devices(process)[:each]]
+        per_process = max(count for count in range(1, allowed + 1) if part % count == 0)
+        chosen = [
+            device for process in range(processes) for device in jax.local_devices(process)[:per_process]
+        ]
         self.mesh = Mesh(np.array(chosen), (_AXIS,), axis_types=(AxisType.Auto,))
-        self.count, self.idle = len(chosen), processes * (allowed - each)
+        self.count, self.idle = len(chosen), processes * (allowed - per_process)
         self.everywhere = NamedSharding(self.mesh, PartitionSpec())
         self._in_parts = NamedSharding(self.mesh, PartitionSpec(_AXIS))
 
@@ -62,15 +64,15 @@ class Devices:
     def divided(self, tree: T) -> T:
         """Arrays split along their first axis, or copied if it does not divide. Only `own` rows are read."""
         return jax.tree.map(
-            lambda each: _placed(
-                each, self._in_parts if np.ndim(each) and len(each) % self.count == 0 else self.everywhere
+            lambda array: _placed(
+                array, self._in_parts if np.ndim(array) and len(array) % self.count == 0 else self.everywhere
             ),
             tree,
         )
 
     def copied(self, tree: T) -> T:
         """The first process's arrays, whole on every device."""
-        return jax.tree.map(lambda each: _placed(each, self.everywhere), from_leader(tree))
+        return jax.tree.map(lambda array: _placed(array, self.everywhere), from_leader(tree))
 
 
 def _placed(array: Any, sharding: NamedSharding) -> jax.Array:
@@ -84,7 +86,7 @@ def row_by_row(work: Callable[..., T], model: Any, *rows: Any) -> T:
     Left to XLA, devices would exchange gradients at every turn of a loop, or all run the whole of it.
     """
     count = devices_of(mesh := mesh_of())
-    if count == 1 or any(len(each) % count for each in jax.tree.leaves(rows)):
+    if count == 1 or any(len(leaf) % count for leaf in jax.tree.leaves(rows)):
         return work(model, *rows)
     return by_device(mesh, lambda part, shared: work(shared, *part), rows, model)
 
@@ -94,7 +96,7 @@ def leads() -> bool:
     return jax.process_index() == 0
 
 
-def own(count: int) -> np.ndarray:
+def local_rows(count: int) -> np.ndarray:
     """Which of a batch's rows go to this process's devices."""
     return np.arange(count) * jax.process_count() // count == jax.process_index()
 

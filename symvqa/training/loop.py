@@ -70,7 +70,7 @@ def fit(task: Task[Any], settings: Settings, out: Path, *, progress: bool = Fals
             if due:
                 # A step's loss is that of the weights before it, so these have not been tried yet.
                 _means([advance(state, batch, settings.seed, step)[1]], step, saved)
-                local = jax.tree.map(lambda each: each.addressable_data(0), state)
+                local = jax.tree.map(lambda array: array.addressable_data(0), state)
                 row["validation"] = task.validate(model(local)) if log else {}
             if log:
                 with _writing(out, saved):

@@ -16,16 +16,16 @@ from jaxtyping import Int
 
 from symvqa.datasets.joining import example_keys
 from symvqa.datasets.question_files import Question, Questions, read_questions
+from symvqa.inference.semantics import MEANFIELD
 from symvqa.inference.targets import answer_code
 from symvqa.language.answers import answer_text
 from symvqa.language.domain import Domain
-from symvqa.language.errors import InputError
-from symvqa.language.ir import Program
+from symvqa.language.errors import InputError, ProgramError
+from symvqa.language.program import Program
 from symvqa.scenes.scenes import Image
-from symvqa.vector.lowering.lower import is_defined
 from symvqa.vector.packing.packer import Packer
 from symvqa.vector.programs import Programs
-from symvqa.vector.semantics import SEMANTICS, Semantics
+from symvqa.vector.semantics import Semantics
 
 Files = Sequence[tuple[Path, range]]
 """Question files, each with the range of the images that it may ask about."""
@@ -53,7 +53,7 @@ def about_images(
     for path, span in files:
         questions = read_questions(path, domain)
         index = questions.scene_index(images[span.start : span.stop])
-        whole = np.array([has(each) and each.answer is not None for each in questions.records], bool)
+        whole = np.array([has(record) and record.answer is not None for record in questions.records], bool)
         if not (kept := np.flatnonzero(whole & (index >= 0))).size:
             sides = zip(questions.image_keys()[:1], images[span.start : span.stop], strict=False)
             keys = [example_keys("a question", key, "an image", image) for key, image in sides if whole.any()]
@@ -80,18 +80,18 @@ class ByImage:
         self._starts = np.cumsum(self.counts) - self.counts
 
     def drawn(
-        self, images: np.ndarray, each: int, rng: np.random.Generator, reach: float = 1.0
+        self, images: np.ndarray, per_image: int, rng: np.random.Generator, reach: float = 1.0
     ) -> tuple[np.ndarray, np.ndarray]:
         """As `listed`, for different questions from the shortest share `reach` of each image's."""
         counts = np.ceil(reach * self.counts[images]).astype(int)
-        keys = rng.random((len(images), max(each, counts.max())))
+        keys = rng.random((len(images), max(per_image, counts.max())))
         return self._chosen(
-            images, np.argsort(keys + (np.arange(keys.shape[1]) >= counts[:, None]))[:, :each], counts
+            images, np.argsort(keys + (np.arange(keys.shape[1]) >= counts[:, None]))[:, :per_image], counts
         )
 
-    def listed(self, images: np.ndarray, each: int, first: int) -> tuple[np.ndarray, np.ndarray]:
+    def listed(self, images: np.ndarray, per_image: int, first: int) -> tuple[np.ndarray, np.ndarray]:
         """`each` questions about every image from its `first` on, and their places in `images` or -1."""
-        return self._chosen(images, first + np.arange(each)[None], self.counts[images])
+        return self._chosen(images, first + np.arange(per_image)[None], self.counts[images])
 
     def _chosen(
         self, images: np.ndarray, ranks: np.ndarray, counts: np.ndarray
@@ -117,26 +117,30 @@ class QuestionBank:
         files: Files,
         images: Sequence[Image],
         domain: Domain,
-        semantics: Semantics = SEMANTICS["meanfield"],
+        semantics: Semantics = MEANFIELD,
     ) -> None:
-        parts, owners = about_images(files, images, domain, lambda each: each.has_program, "a program")
-        packers, runs = zip(
-            *(_runnable(*each, semantics) for each in zip(parts, files, strict=True)), strict=True
+        parts, owners = about_images(
+            files, images, domain, lambda question: question.has_program, "a program"
         )
-        parts = [each.only(np.flatnonzero(own).tolist()) for each, own in zip(parts, runs, strict=True)]
+        packers, runs = zip(
+            *(_runnable(*pair, semantics) for pair in zip(parts, files, strict=True)), strict=True
+        )
+        parts = [part.only(np.flatnonzero(run).tolist()) for part, run in zip(parts, runs, strict=True)]
         owners, self.left_out = owners[np.concatenate(runs)], np.count_nonzero(~np.concatenate(runs))
         self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
         # With one layout, a batch can mix files.
         self._packers, self._layout = packers, reduce(or_, (packer.layout for packer in packers))
         self._codes = np.concatenate([_codes(*pair) for pair in zip(parts, self._packers, strict=True)])
-        self._usable = np.flatnonzero(~np.concatenate([each.points_at_objects() for each in self._packers]))
+        self._usable = np.flatnonzero(
+            ~np.concatenate([packer.points_at_objects() for packer in self._packers])
+        )
         self.misfits = np.count_nonzero(self._codes[self._usable] == _MISFIT)
         if self.misfits == len(self._usable):
             raise InputError(
                 f"{files[0][0]}: no answer is a number, a truth or a value that its program can give"
             )
         lengths = np.concatenate(
-            [np.array([len(e.steps) for e in own.sources])[own.chosen] for own in self._packers]
+            [np.array([len(e.steps) for e in packer.sources])[packer.chosen] for packer in self._packers]
         )
         self.by_image = ByImage(self._usable, owners[self._usable], lengths[self._usable], len(images))
         self.program = lru_cache(_REMEMBERED)(self._program)
@@ -145,7 +149,7 @@ class QuestionBank:
     def named(self) -> np.ndarray:
         """By `named_slot`, what any of the questions needs."""
         chunks = np.split(self._usable, range(_CHUNK, len(self._usable), _CHUNK))
-        return np.any([np.asarray(self._packed(each).named).any(0) for each in chunks], 0)
+        return np.any([np.asarray(self._packed(chunk).named).any(0) for chunk in chunks], 0)
 
     def summary(self, images: np.ndarray) -> str:
         return (
@@ -170,7 +174,7 @@ class QuestionBank:
         return (
             packed[0]
             if len(packed) == 1
-            else jax.tree.map(lambda *each: np.concatenate(each)[order], *packed)
+            else jax.tree.map(lambda *arrays: np.concatenate(arrays)[order], *packed)
         )
 
     def _program(self, question: int) -> Program:
@@ -186,11 +190,9 @@ def _runnable(
         packer = questions.packer(semantics)
         # Finding the layout lowers the programs, which fails if one has an operation that is lacking.
         return packer, np.full(len(questions), bool(packer.layout))
-    except InputError:
-        if not semantics.logits:
-            raise
-    packer = questions.packer()
-    if not (runs := np.array([is_defined(each, semantics) for each in packer.sources])[packer.chosen]).any():
+    except ProgramError:
+        packer = questions.packer()
+    if not (runs := np.array(list(map(semantics.can_run, packer.sources)))[packer.chosen]).any():
         raise InputError(f"{file[0]}: `{semantics.name}` can run none of its programs")
     return questions.only(np.flatnonzero(runs).tolist()).packer(semantics), runs
 

@@ -48,7 +48,7 @@ def check_unclaimed(out: Path) -> None:
 
 def check_folder(out: Path, settings: Settings, *, resume: bool) -> None:
     """Refuse a folder unless it is new, empty, or holds this very run and `resume` is set."""
-    if not out.exists() or all(each.name.startswith(".") for each in out.iterdir()):
+    if not out.exists() or all(path.name.startswith(".") for path in out.iterdir()):
         return
     if not (out / CONFIG).is_file():
         raise InputError(f"{out} holds other files, and no training run; choose an empty folder")
@@ -71,7 +71,7 @@ def check_folder(out: Path, settings: Settings, *, resume: bool) -> None:
 
 def essence(settings: Settings) -> dict[str, Any]:
     """What has to stay the same wherever a run goes on."""
-    return {key: _placeless(each) for key, each in json.loads(_encoded(settings)).items() if key not in _FREE}
+    return {key: _placeless(item) for key, item in json.loads(_encoded(settings)).items() if key not in _FREE}
 
 
 def _completed(saved: dict[str, Any], kind: type[Settings]) -> dict[str, Any]:
@@ -86,16 +86,16 @@ def _encoded(settings: Settings) -> bytes:
     content = msgspec.to_builtins(settings, enc_hook=str)
     if settings.domain is not None:
         domain = load_domain(settings.domain)
-        content["domain"] = [domain.name, *domain.outcomes, *(each.name for each in domain.relations)]
+        content["domain"] = [domain.name, *domain.outcomes, *(relation.name for relation in domain.relations)]
     return msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n"
 
 
 def _placeless(value: Any) -> Any:
     """With each path cut to its last part, so that a project can move."""
     if isinstance(value, dict):
-        return {key: _placeless(each) for key, each in value.items()}
+        return {key: _placeless(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_placeless(each) for each in value]
+        return [_placeless(item) for item in value]
     return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
 
 

@@ -13,11 +13,11 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Weight = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
 
 
-class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A table of a config. A field of type `Path` is relative to the config's folder."""
 
 
-class Optimizer(Table, frozen=True):
+class Optimizer(Section, frozen=True):
     """AdamW. The rate rises for the share `warmup` of the steps, then falls along a cosine."""
 
     learning_rate: Weight = 2e-3
@@ -26,7 +26,7 @@ class Optimizer(Table, frozen=True):
     clip: Annotated[float, msgspec.Meta(gt=0)] = 5.0
 
 
-class Settings(Table, frozen=True, kw_only=True, tag_field="model"):
+class Settings(Section, frozen=True, kw_only=True, tag_field="model"):
     """Each model's config is a subclass, with its name as the tag.
 
     Attributes:

@@ -67,7 +67,7 @@ def _optimizer(settings: Settings) -> optax.GradientTransformation:
     )
 
     def matrices(weights: Any) -> Any:
-        return jax.tree.map(lambda each: each.ndim > 1, weights)
+        return jax.tree.map(lambda array: array.ndim > 1, weights)
 
     return optax.chain(
         optax.clip_by_global_norm(chosen.clip),

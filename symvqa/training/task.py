@@ -73,4 +73,4 @@ def chosen_domain(settings: Settings, started: Domain | None) -> Domain:
 
 def initialised(build: Callable[..., M], seed: int) -> M:
     """`build(rngs=...)`, with a generator that compiles in a fraction of the default one's time."""
-    return nnx.jit(lambda own: build(rngs=nnx.Rngs(jax.random.key(own, impl="unsafe_rbg"))))(seed)
+    return nnx.jit(lambda number: build(rngs=nnx.Rngs(jax.random.key(number, impl="unsafe_rbg"))))(seed)

@@ -136,7 +136,7 @@ COMMON_KINDS = CLEVR_KINDS | bits(
 LOGIT_KINDS = bits(*KINDS[Kind.SCORE.number : Kind.ANSWER.number])
 
 
-class Reading(enum.IntEnum):
+class Readout(enum.IntEnum):
     """What `ANSWER` takes its operand for."""
 
     BOOL = 0

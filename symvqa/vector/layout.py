@@ -26,9 +26,6 @@ from symvqa.vector.instructions import (
 )
 from symvqa.vector.lowering.lowered import Lowered
 
-_LOGIT_STEPS = 6
-"""The rounds that hold any of CLEVR's programs under `additive` and `minmax`."""
-
 
 class Level(NamedTuple):
     """For the units at one depth of `where`: the shared picks and bodies of each, and their kinds' `bits`."""
@@ -139,12 +136,6 @@ class Layout:
         """The outcomes that any distribution can have. Both sides of a row fit too."""
         return max(self.window, max(2, self.counts) * objects + 1)
 
-    def for_logits(self) -> Layout:
-        """With the kinds of `additive` and `minmax` in place of the others."""
-        return dataclasses.replace(
-            self, steps=max(self.steps, _LOGIT_STEPS), levels=(Level(kinds=LOGIT_KINDS),)
-        )
-
     def check_holds(self, needed: Layout) -> None:
         joined = self | needed
         if name := next(
@@ -165,7 +156,7 @@ class Layout:
         unit = 1 << max(0, self.steps.bit_length() - 2)
         sizes["steps"] = -(-self.steps // unit) * unit
         if top.kinds & LOGIT_KINDS:
-            return dataclasses.replace(self, **sizes).for_logits()
+            return dataclasses.replace(self, **sizes)
         kinds = top.kinds | (COMMON_KINDS if top.kinds & ~CLEVR_KINDS else CLEVR_KINDS)
         return dataclasses.replace(self, **sizes, levels=(top._replace(kinds=kinds), *inner))
 

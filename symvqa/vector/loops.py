@@ -17,7 +17,7 @@ from symvqa.vector.instructions import CLEVR_KINDS, LOOPS_PER_LEVEL
 from symvqa.vector.kernels import Kernels
 from symvqa.vector.machine import Machine, Outcome
 from symvqa.vector.programs import Programs
-from symvqa.vector.step import Build, Lanes
+from symvqa.vector.step import Build, LaneState
 from symvqa.vector.tables import Tables
 
 T = TypeVar("T")
@@ -100,7 +100,7 @@ class Runner:
 
     def __call__(self, program: Int[Array, " lanes"], scene: Int[Array, " lanes"]) -> Outcome:
         count, levels, bodies = len(program), len(self.levels), max(level.bodies for level in self.levels)
-        lanes = Lanes(
+        lanes = LaneState(
             program,
             scene,
             question=jnp.arange(count, dtype=jnp.int32),
@@ -109,7 +109,7 @@ class Runner:
         )
         return self.unit(0, lanes)
 
-    def unit(self, level: int, lanes: Lanes) -> Outcome:
+    def unit(self, level: int, lanes: LaneState) -> Outcome:
         """A unit's outcome, over every way in which its shared picks can fall."""
         picks, objects, count = self.levels[level].picks, self.objects, len(lanes.unit)
         if not picks:
@@ -124,7 +124,7 @@ class Runner:
 
         return mixture_of_passes(self.algebra, run, in_rounds(objects**picks, count))
 
-    def once(self, level: int, lanes: Lanes) -> Outcome:
+    def once(self, level: int, lanes: LaneState) -> Outcome:
         """A unit's bodies in order, since a later one may use an earlier one, and then the unit."""
 
         def run_body(loaded: Weight, body: Array) -> tuple[Weight, None]:
@@ -137,7 +137,7 @@ class Runner:
             )
         return self.machines[level](lanes)
 
-    def for_each_object(self, level: int, lanes: Lanes) -> Weight:
+    def for_each_object(self, level: int, lanes: LaneState) -> Weight:
         """That a body's presuppositions and its Bool hold, with its variable bound to each object."""
         algebra, objects, count = self.algebra, self.objects, len(lanes.unit)
 

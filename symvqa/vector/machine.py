@@ -19,7 +19,7 @@ from symvqa.vector.instructions import Kind
 from symvqa.vector.kernels import Kernels
 from symvqa.vector.layout import Plan
 from symvqa.vector.programs import Units
-from symvqa.vector.step import Build, Code, Lanes, Presupposition, Registers, Step, rows_at
+from symvqa.vector.step import Build, Code, Condition, LaneState, Operands, Registers, rows_at
 from symvqa.vector.tables import Tables
 from symvqa.vector.xla import stored
 
@@ -58,7 +58,7 @@ class Machine(NamedTuple):
     units: Units
     tables: Tables
 
-    def __call__(self, lanes: Lanes) -> Outcome:
+    def __call__(self, lanes: LaneState) -> Outcome:
         count, (objects, window) = len(lanes.scene), self.build[1:3]
         # A lane's largest temporary array is a relation or a window.
         largest, registers = objects * max(objects, window), self.plan.rounds * sum(self.plan.registers)
@@ -76,7 +76,7 @@ class Machine(NamedTuple):
         )
         return jax.tree.map(lambda array: lax.collapse(array, 0, 2)[:count], outcome)
 
-    def _run(self, forgetful: bool, lanes: Lanes) -> Outcome:
+    def _run(self, forgetful: bool, lanes: LaneState) -> Outcome:
         algebra, count, rounds = self.build.algebra, len(lanes.scene), self.plan.rounds
         rows, distributions = (1 + rounds * written for written in self.plan.registers)
         certain = jnp.stack(algebra.certain(True)[: self.build.sides])[:, None, None]
@@ -96,7 +96,7 @@ class Machine(NamedTuple):
         step = self._step(lanes, state, Kind.ANSWER, Code(rows_at(self.units.answer, lanes.unit), None))
         return Outcome(self.kernels[Kind.ANSWER](step), state.log_validity, state.blame)
 
-    def _round(self, lanes: Lanes, state: _State, round: Any) -> tuple[_State, None]:
+    def _round(self, lanes: LaneState, state: _State, round: Any) -> tuple[_State, None]:
         for kind, (word, register) in self.plan.starts.items():
             if kind.bit & self.unused:
                 continue
@@ -109,17 +109,19 @@ class Machine(NamedTuple):
         return state, None
 
     def _slot(
-        self, lanes: Lanes, kind: Kind, round: Any, word: int, register: Any, state: _State, slot: Any
+        self, lanes: LaneState, kind: Kind, round: Any, word: int, register: Any, state: _State, slot: Any
     ) -> tuple[_State, None]:
         def fetch(words: Array) -> Array:
             start = (0, round, word + slot * kind.words)
-            own = lax.dynamic_slice(words, [jnp.int32(at) for at in start], (len(words), 1, kind.words))[:, 0]
-            return rows_at(own, lanes.unit) if kind.words else own
+            fetched = lax.dynamic_slice(words, [jnp.int32(at) for at in start], (len(words), 1, kind.words))[
+                :, 0
+            ]
+            return rows_at(fetched, lanes.unit) if kind.words else fetched
 
         step = self._step(lanes, state, kind, jax.tree.map(fetch, Code(self.units.code, self.units.weighing)))
         with jax.named_scope(kind.name):
             result = self.kernels[kind](step)
-        if isinstance(result, tuple) and isinstance(result[1], Presupposition):
+        if isinstance(result, tuple) and isinstance(result[1], Condition):
             state = _presupposing(state, result[1], step["claim"][:, 0])
             result = result[0]
         banks, count = list(state.registers), len(lanes.scene)
@@ -136,11 +138,11 @@ class Machine(NamedTuple):
             )
         return state._replace(registers=Registers(*banks)), None
 
-    def _step(self, lanes: Lanes, state: _State, kind: Kind, code: Code) -> Step:
-        return Step(self.build, self.tables, lanes, self.units.masks, state.registers, kind, code)
+    def _step(self, lanes: LaneState, state: _State, kind: Kind, code: Code) -> Operands:
+        return Operands(self.build, self.tables, lanes, self.units.masks, state.registers, kind, code)
 
 
-def _presupposing(state: _State, condition: Presupposition, claim: Int[Array, " lanes"]) -> _State:
+def _presupposing(state: _State, condition: Condition, claim: Int[Array, " lanes"]) -> _State:
     log_validity, blame = state.log_validity + jnp.where(claim > 0, condition.log_validity, 0), state.blame
     if condition.missing is not None:
         # Later steps fail in consequence of earlier ones, so the earliest of equals takes the blame.

@@ -62,14 +62,14 @@ class Pairing(NamedTuple):
         common = {name: fields.pop(name) for name in whole if whole[name]}
 
         def share(divided: Any, shared: Any) -> T:
-            own = self._replace(**divided[0], **shared[0])
-            lanes = jnp.arange(len(own.scene), dtype=jnp.int32)
-            own = own._replace(
-                programs=own.programs[own.program] if whole["programs"] else own.programs,
+            local = self._replace(**divided[0], **shared[0])
+            lanes = jnp.arange(len(local.scene), dtype=jnp.int32)
+            local = local._replace(
+                programs=local.programs[local.program] if whole["programs"] else local.programs,
                 program=lanes,
-                scene=own.scene if whole["scenes"] else lanes,
+                scene=local.scene if whole["scenes"] else lanes,
             )
-            return work(own._with_used_scenes(), divided[1], shared[1])
+            return work(local._with_used_scenes(), divided[1], shared[1])
 
         return by_device(mesh, share, (fields, by_lane), (common, shared))
 
@@ -117,9 +117,9 @@ def _weights(programs: Programs, program: Array, shape: tuple[int, ...], given: 
     """Those that were set by hand, times those that are given."""
     if programs.weights is None:
         return None
-    own = _by_lane(programs.weights, program)
+    by_hand = _by_lane(programs.weights, program)
     if given is None:
-        return own
-    room = own.shape[1]
+        return by_hand
+    room = by_hand.shape[1]
     given = weights_by_lane(given, shape, room)
-    return own * jnp.pad(given, ((0, 0), (0, room - given.shape[1])), constant_values=1)
+    return by_hand * jnp.pad(given, ((0, 0), (0, room - given.shape[1])), constant_values=1)

@@ -6,19 +6,22 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from symvqa.language.domain import Domain, named_slot
-from symvqa.language.ir import RUNNABLE, Program
+from symvqa.language.ir import RUNNABLE
+from symvqa.language.program import Program
 from symvqa.scenes.batch import Batch, places_in, static, text_rows
 from symvqa.vector.instructions import KINDS, MOST_SLOTS, REGISTER, WEIGHED, Kind, Unit
 from symvqa.vector.layout import Layout, Plan, label_text, needed_layout
 from symvqa.vector.lowering.lowered import Lowered
-from symvqa.vector.semantics import Semantics, find_semantics
+
+if TYPE_CHECKING:
+    from symvqa.vector.semantics import Semantics
 
 
 class Units(NamedTuple):
@@ -86,8 +89,7 @@ class Programs(Batch):
     def for_the_machine(self) -> Programs:
         if not self.semantics.exact:
             return self
-        semantics = find_semantics("meanfield", self.semantics.weighted)
-        return dataclasses.replace(self, sources=None, source=None, semantics=semantics)
+        return dataclasses.replace(self, sources=None, source=None, semantics=self.semantics.on_the_machine())
 
     def __repr__(self) -> str:
         return f"Programs(shape={self.shape}, domain={self.domain.name!r}, semantics={self.semantics.name!r})"
@@ -97,8 +99,7 @@ def pack_lowered(
     programs: Sequence[Lowered], domain: Domain, semantics: Semantics, layout: Layout | None = None
 ) -> Programs:
     needed = needed_layout(programs, domain)
-    layout = layout or needed.rounded_up()
-    layout = layout.for_logits() if semantics.logits else layout
+    layout = semantics.fitted(layout or needed.rounded_up())
     layout.check_holds(needed)
     units, shape = [], [len(programs)]
     layer = dict(enumerate(program.unit for program in programs))

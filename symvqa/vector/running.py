@@ -1,8 +1,10 @@
-"""Paired programs and scenes on the machine, under each semantics."""
+"""Paired programs and scenes on the machine, in each algebra."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,13 +14,11 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 from symvqa.scenes.numbers import IMPOSSIBLE
 from symvqa.vector import loops
 from symvqa.vector.algebra import LINEAR, Algebra, Fuzzy, at_most_certain
-from symvqa.vector.baselines.kernels import LOGIT_KERNELS, Logits, tabulate_logits
 from symvqa.vector.beliefs import in_unit_interval, likeliest_world, read_beliefs, sampled_world
 from symvqa.vector.kernels import KERNELS
 from symvqa.vector.logarithms import LOGARITHMIC
 from symvqa.vector.machine import Outcome
 from symvqa.vector.pairing import Pairing
-from symvqa.vector.semantics import Semantics
 from symvqa.vector.tables import tabulate
 from symvqa.vector.xla import stored, total
 
@@ -26,19 +26,8 @@ SET = -1
 """Stands for a Set among the places of answers. Any other that no outcome has is impossible."""
 
 
-def distributions(
-    semantics: Semantics, pairing: Pairing, active: Bool[Array, " lanes"], key: Array | None
-) -> Outcome:
-    """In plain probabilities. Lanes that are not active have no outcome."""
-    if semantics.logits:
-        outcome = _run(Logits(training=False), pairing)
-        outcome = outcome._replace(weights=jnp.exp(jnp.minimum(outcome.weights, 0)))
-    elif semantics.worlds:
-        outcome = _over_worlds(pairing, semantics.worlds, jax.random.key(0) if key is None else key)
-    else:
-        outcome = _run(
-            Fuzzy(semantics.conjunction) if semantics.conjunction else LINEAR, pairing, semantics.hardened
-        )
+def distributions(outcome: Outcome, active: Bool[Array, " lanes"]) -> Outcome:
+    """Of an outcome in plain probabilities. Lanes that are not active have none."""
     possible = active & (outcome.log_validity > IMPOSSIBLE / 2)
     return Outcome(
         stored(in_unit_interval(jnp.where(possible[:, None], outcome.weights, 0))),
@@ -48,11 +37,10 @@ def distributions(
 
 
 def log_likelihoods(
-    pairing: Pairing, place: Int[Array, " lanes"], members: UInt32[Array, "lanes words"]
+    outcome: Outcome, objects: int, place: Int[Array, " lanes"], members: UInt32[Array, "lanes words"]
 ) -> Float[Array, " lanes"]:
     """Of the outcome at each lane's `place`, or of a Set's members, which are scored as independent."""
-    outcome = _run(Logits(training=True) if pairing.programs.semantics.logits else LOGARITHMIC, pairing)
-    objects, width = pairing.scenes.objects, outcome.weights.shape[1]
+    width = outcome.weights.shape[1]
     places = jnp.arange(width, dtype=jnp.int32)
     slots = (np.arange(width) % objects).astype(np.uint32)
     words = jnp.pad(members, ((0, 0), (0, -(-objects // 32) - members.shape[1])))
@@ -63,26 +51,32 @@ def log_likelihoods(
     return jnp.where((place >= SET) & (place < width), scores, IMPOSSIBLE)
 
 
-def _run(algebra: Algebra, pairing: Pairing, hardened: bool = False) -> Outcome:
+def in_probabilities(
+    pairing: Pairing, conjunction: Callable[[Any, Any], Any] | None, hardened: bool
+) -> Outcome:
+    return _run(Fuzzy(conjunction) if conjunction else LINEAR, pairing, hardened)
+
+
+def in_logarithms(pairing: Pairing) -> Outcome:
+    return _run(LOGARITHMIC, pairing, False)
+
+
+def _run(algebra: Algebra, pairing: Pairing, hardened: bool) -> Outcome:
     scenes, weights = pairing.scenes, pairing.weights
-    if isinstance(algebra, Logits):
-        kernels, tables = LOGIT_KERNELS, tabulate_logits(scenes)
-    else:
-        beliefs = read_beliefs(algebra, scenes)
-        if hardened:
-            beliefs = likeliest_world(beliefs, scenes.domain)
-            weights = None if weights is None else (weights > 0.5).astype(jnp.float32)
-        kernels, tables = KERNELS, tabulate(algebra, beliefs, scenes, pairing.programs.layout.window)
-    return loops.Runner(algebra, kernels, pairing.programs, tables.weighted(weights))(
-        pairing.program, pairing.scene
-    )
+    beliefs = read_beliefs(algebra, scenes)
+    if hardened:
+        beliefs = likeliest_world(beliefs, scenes.domain)
+        weights = None if weights is None else (weights > 0.5).astype(jnp.float32)
+    tables = tabulate(algebra, beliefs, scenes, pairing.programs.layout.window).weighted(weights)
+    return loops.Runner(algebra, KERNELS, pairing.programs, tables)(pairing.program, pairing.scene)
 
 
-def _over_worlds(pairing: Pairing, worlds: int, key: Array) -> Outcome:
+def over_worlds(pairing: Pairing, worlds: int, key: Array | None) -> Outcome:
+    seed = jax.random.key(0) if key is None else key
     lanes, scenes, beliefs = len(pairing.scene), pairing.scenes, read_beliefs(LINEAR, pairing.scenes)
 
     def run(numbers: Array) -> tuple[Outcome, Array]:
-        keys, count = jax.vmap(partial(jax.random.fold_in, key))(numbers), len(numbers)
+        keys, count = jax.vmap(partial(jax.random.fold_in, seed))(numbers), len(numbers)
         drawn = jax.vmap(partial(sampled_world, beliefs, scenes.domain))(keys)
         attributes = jax.tree.map(
             lambda side: side.swapaxes(0, 1).reshape(side.shape[1], -1), drawn.attributes

@@ -1,29 +1,36 @@
-"""The ways to read a soft scene."""
+"""A semantics: how programs are lowered, and how the machine reads a soft scene."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from symvqa.language import limits
-from symvqa.language.errors import InputError, ProgramError, unknown
-from symvqa.language.ir import Program, Type
-from symvqa.language.text import fold
+from symvqa.language.domain import Domain
+from symvqa.language.errors import InputError, ProgramError
+from symvqa.language.ir import Node, Type
+from symvqa.language.operations import OPERATIONS
+from symvqa.language.program import Program
+
+if TYPE_CHECKING:
+    from jaxtyping import Array
+
+    from symvqa.vector.layout import Layout
+    from symvqa.vector.lowering.lowered import Lowered
+    from symvqa.vector.machine import Outcome
+    from symvqa.vector.pairing import Pairing
 
 
+# Methods import the machine when they are called, since a single true answer needs neither it nor JAX.
 @dataclass(frozen=True)
 class Semantics:
-    """How programs are lowered and scenes are read.
+    """Sets are vectors of probabilities. With no other settings it is `meanfield`.
 
     Attributes:
-        exact: whether results are the true probabilities. The vector machine then runs as `meanfield`, and
-            only where that gives them.
         folded: whether lowering counts a repeated fact once. If not, operations run as written, and
             `count` and `exist` take only the objects above a threshold.
         hardened: whether each fact is first replaced by its likeliest outcome.
         worlds: if not zero, how many crisp worlds are sampled and run.
-        logits: whether sets are logits, as published, and not probabilities.
         weighted: whether every operation that can have a weight is lowered with one.
         conjunction: a t-norm on two arrays of one shape, such as `jnp.minimum`. By default it is the product.
     """
@@ -32,19 +39,15 @@ class Semantics:
     folded: bool = True
     hardened: bool = False
     worlds: int = 0
-    logits: bool = False
     weighted: bool = False
     conjunction: Callable[[Any, Any], Any] | None = None
-    exact: bool = False
 
-    def __post_init__(self) -> None:
-        if self.exact and not (self.has_a_likelihood and not self.logits):
-            raise InputError("an exact semantics has no other settings")
-
-    @property
-    def heaviest(self) -> int:
-        """The most that an operation's weight may be."""
-        return limits.WEIGHT if self.name == "additive" else 1
+    exact: ClassVar[bool] = False
+    """Whether results are the true probabilities, which takes the exact engine."""
+    logits: ClassVar[bool] = False
+    """Whether it reads a scene's scores as they are, and their `modules`."""
+    heaviest: ClassVar[int] = 1
+    """The most that an operation's weight may be."""
 
     def weights_of(self, program: Program) -> tuple[float, ...]:
         """For each of `Program.steps`, as set by hand. It is empty if none is and none will be given."""
@@ -58,12 +61,61 @@ class Semantics:
             )
         return weights
 
+    def lower(self, program: Program, step: Node | None = None) -> Lowered:
+        """A program, or one of its steps as a program of its own that reads the whole one's weights."""
+        from symvqa.vector.lowering.lowered import lowered
+
+        slots = {
+            node: slot
+            for slot, node in enumerate(program.steps)
+            if OPERATIONS[node.operation].weighted and (self.weighted or node.detail is not None)
+        }
+        return lowered(self._scope(program.domain, slots), step or program.root, self.weights_of(program))
+
+    def _scope(self, domain: Domain, weights: Mapping[Node, int]) -> Any:
+        from symvqa.vector.lowering.lower import Rules, Scope
+
+        return Scope(domain, Rules(self.name, self.folded, not self.conjunction, weights))
+
+    def can_run(self, program: Program) -> bool:
+        """Whether it has all of a program's operations."""
+        try:
+            self.lower(program)
+        except ProgramError:
+            return False
+        return True
+
+    def fitted(self, layout: Layout) -> Layout:
+        """With its own kinds of instruction."""
+        return layout
+
+    def can_run_code_of(self, other: Semantics) -> bool:
+        return other._dialect() == self._dialect()
+
+    def _dialect(self) -> object:
+        return self.folded
+
+    def on_the_machine(self) -> Semantics:
+        """What the vector machine runs in its place."""
+        return self
+
+    def outcome(self, pairing: Pairing, key: Array | None) -> Outcome:
+        """In plain probabilities."""
+        from symvqa.vector import running
+
+        if self.worlds:
+            return running.over_worlds(pairing, self.worlds, key)
+        return running.in_probabilities(pairing, self.conjunction, self.hardened)
+
     @property
     def has_a_likelihood(self) -> bool:
-        return self.logits or (self.folded and not (self.hardened or self.worlds or self.conjunction))
+        return self.folded and not (self.hardened or self.worlds or self.conjunction)
 
-    def shares_code_with(self, other: Semantics) -> bool:
-        return self.name == other.name if self.logits or other.logits else self.folded == other.folded
+    def log_outcome(self, pairing: Pairing) -> Outcome:
+        """In logarithms, for the loss."""
+        from symvqa.vector import running
+
+        return running.in_logarithms(pairing)
 
 
 def sampled(worlds: int = 4096) -> Semantics:
@@ -71,29 +123,3 @@ def sampled(worlds: int = 4096) -> Semantics:
     if worlds < 1:
         raise InputError(f"sampling needs at least one world, not {worlds}")
     return Semantics("sampled", worlds=worlds)
-
-
-SEMANTICS = {
-    each.name: each
-    for each in (
-        Semantics("probabilistic", exact=True),
-        Semantics("meanfield"),
-        Semantics("crisp", hardened=True),
-        Semantics("threshold", folded=False),
-        sampled(),
-        Semantics("additive", folded=False, logits=True, weighted=True),
-        Semantics("minmax", folded=False, logits=True, weighted=True),
-    )
-}
-
-MIN_VALIDITY = 1e-3
-
-
-def find_semantics(semantics: Semantics | str, weighted: bool = False) -> Semantics:
-    if weighted:
-        return replace(find_semantics(semantics), weighted=True)
-    if isinstance(semantics, Semantics):
-        return semantics
-    if fold(semantics) not in SEMANTICS:
-        raise unknown("semantics", semantics, SEMANTICS)
-    return SEMANTICS[fold(semantics)]

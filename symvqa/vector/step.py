@@ -41,7 +41,7 @@ class Build(NamedTuple):
         return self.algebra.sides if self.general else 1
 
 
-class Lanes(NamedTuple):
+class LaneState(NamedTuple):
     """What each lane runs, and on what.
 
     Attributes:
@@ -70,7 +70,7 @@ class Code(NamedTuple):
     weighing: Int[Array, "*lanes words"] | None
 
 
-class Presupposition(NamedTuple):
+class Condition(NamedTuple):
     """The log-probability that a step has a value, and whether it likelier fails by having none at all."""
 
     log_validity: Float[Array, " lanes"]
@@ -84,12 +84,12 @@ def rows_at(table: Array, index: Int[Array, "..."]) -> Array:
     return rows.reshape(*index.shape, *table.shape[1:])
 
 
-class Step:
+class Operands:
     def __init__(
         self,
         build: Build,
         tables: Tables,
-        lanes: Lanes,
+        lanes: LaneState,
         masks: Bool[Array, "units masks window"],
         registers: Registers,
         kind: Kind,

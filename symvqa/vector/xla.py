@@ -32,10 +32,10 @@ def matched(values: Float[Array, "..."], other: ArrayLike) -> Float[Array, "..."
     shape = np.broadcast_shapes(np.shape(values), np.shape(other))
     if not isinstance(values, jax.core.Tracer) or shape == values.shape:
         return values
-    own = (1,) * (len(shape) - values.ndim) + values.shape
-    values = values.reshape([size for size, wanted in zip(own, shape, strict=True) if size == wanted])
+    padded = (1,) * (len(shape) - values.ndim) + values.shape
+    values = values.reshape([size for size, wanted in zip(padded, shape, strict=True) if size == wanted])
     for axis, size in enumerate(shape):
-        if own[axis] != size:
+        if padded[axis] != size:
             values = _SPREAD.bind(values, axis=axis, size=size)
     return values
 

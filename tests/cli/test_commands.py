@@ -39,7 +39,7 @@ def test_run_gives_the_fixed_fields(call):
 
 def test_sets_and_objects_are_indices(call):
     out = call("run", "select(red)", *SCENE, "--json")[1]
-    assert (out["answer"], [each["id"] for each in out["objects"]]) == ([0, 1, 5], ["a", "b", "f"])
+    assert (out["answer"], [entity["id"] for entity in out["objects"]]) == ([0, 1, 5], ["a", "b", "f"])
     assert out["distribution"] == pytest.approx({"0": 1, "1": 0.8, "5": 1})
     assert call("run", "the(blue)", *SCENE, "--json")[1]["answer"] == 2
 
@@ -63,7 +63,7 @@ def test_a_trace_goes_before_the_answer_or_in_the_json(call):
     plain, traced = (
         call("run", "count(select(red))", *SCENE, "--json", *more)[1] for more in ([], ["--trace"])
     )
-    assert [each["operation"] for each in traced.pop("trace")] == ["select", "count"]
+    assert [step["operation"] for step in traced.pop("trace")] == ["select", "count"]
     assert traced == plain
 
 
@@ -87,13 +87,13 @@ def test_control_characters_do_not_reach_the_terminal(call, tmp_path):
 
 
 def test_the_repl_reads_a_pipe_and_outlives_errors(call, tmp_path, monkeypatch):
-    own = shutil.copy(SCENE[1], tmp_path)
+    copied = shutil.copy(SCENE[1], tmp_path)
     lines = [
-        "\ufefflet reds = select(red)", "select(rde)", ":scene 4", ":nope", f":save {own}", "reds |",
+        "\ufefflet reds = select(red)", "select(rde)", ":scene 4", ":nope", f":save {copied}", "reds |",
         "  count", ":trace", ":objects", ":names", f":save {tmp_path / 'kept.svq'}", ":help", "quit", "scene",
     ]  # fmt: skip
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\r\n".join(lines).encode())))
-    status, out, err = call("repl", "--scenes", own)
+    status, out, err = call("repl", "--scenes", copied)
     assert (status, err.count("error: "), out.count("(probability")) == (0, 4, 1)
     assert out.startswith("3  (probability 0.800") and out.rstrip().endswith("as Ctrl-D does")
     assert "#1 | count" in out and "0.950  object 4: small yellow" in out and "reds = select(red)" in out
@@ -173,7 +173,7 @@ def test_eval_scores_skips_and_writes_predictions_in_order(call, tmp_path):
 
 
 def test_eval_warns_of_a_true_answer_of_the_wrong_type(call, tmp_path):
-    records = [{"program_text": "count(scene)", "answer": each} for each in ("5", "banana")]
+    records = [{"program_text": "count(scene)", "answer": answer} for answer in ("5", "banana")]
     status, out, err = call("eval", *write_questions(tmp_path, *records), *SCENE, "--json")
     assert (status, out["accuracy"]) == (0, 0)
     assert "questions[1]: answer: its program can never give it (1 such" in err

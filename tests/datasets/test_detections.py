@@ -19,7 +19,7 @@ def test_answers_give_the_users_ids_and_boxes():
         [CAT, BALL, DOG], [0.9, 0.1, 0.95], ["Cat", "ball", 18], numbering="ids", ids=["c", "b", "d"]
     )
     answer = run("the(cat) | relate(left) | unique", scene)
-    assert [(each.id, each.box) for each in answer.objects] == [("d", tuple(DOG))]
+    assert [(entity.id, entity.box) for entity in answer.objects] == [("d", tuple(DOG))]
 
 
 def test_a_long_tail_and_duplicates_do_not_inflate_counts():
@@ -28,7 +28,7 @@ def test_a_long_tail_and_duplicates_do_not_inflate_counts():
     boxes = np.vstack([np.hstack([corners, corners + 20]), DOG + rng.normal(0, 2, (6, 4)), [CAT]])
     scene = from_detections(boxes, [0.02] * 900 + [0.6, 0.9, 0.8, 0.7, 0.5, 0.5, 0.9], ["dog"] * 907)
     assert run("count(select(dog))", scene).distribution == pytest.approx({"2": 0.81, "1": 0.18, "0": 0.01})
-    assert [each.id for each in run("select(dog)", scene).objects] == [901, 906]
+    assert [entity.id for entity in run("select(dog)", scene).objects] == [901, 906]
 
 
 def test_one_box_with_two_labels_is_one_object():
@@ -98,7 +98,7 @@ def test_a_results_file_has_a_scene_for_each_image(tmp_path):
     (tmp_path / "results.json").write_text(json.dumps([dict(zip(keys, row, strict=True)) for row in rows]))
     scenes = symvqa.read_detections(tmp_path / "results.json")
     assert [image.id for image in scenes.image_names()] == [9, 4]
-    assert [(each.id, each.box) for each in run("select(animal)", scenes[0]).objects] == [
+    assert [(entity.id, entity.box) for entity in run("select(animal)", scenes[0]).objects] == [
         (0, tuple(DOG)),
         (2, tuple(CAT)),
     ]

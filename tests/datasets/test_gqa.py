@@ -15,11 +15,11 @@ from symvqa.datasets.gqa.narrowing import narrower_for
 from symvqa.datasets.gqa.programs import program_from_gqa
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.running import run_questions
+from symvqa.inference.semantics import SEMANTICS
 from symvqa.language.answers import answer_text
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.reference import Reference
 from symvqa.vector.lowering.scopes import shared_picks
-from symvqa.vector.semantics import SEMANTICS
 
 
 def thing(name, attributes="", box=(40, 40, 20, 20), **relations):
@@ -95,7 +95,7 @@ def sole_answer(program, world):
 def test_each_operation_means_what_gqa_does():
     file = SceneFile(GRAPHS, "gqa")
     world = CrispScene.from_record(file.records[0], file.domain)
-    assert {each: sole_answer(program_from_gqa(each, file.domain), world) for each in CASES} == CASES
+    assert {case: sole_answer(program_from_gqa(case, file.domain), world) for case in CASES} == CASES
 
 
 def test_eval_answers_and_writes_a_submission(tmp_path, capsys):
@@ -112,7 +112,9 @@ def test_eval_answers_and_writes_a_submission(tmp_path, capsys):
     assert main(["eval", "--domain", "gqa", "--json", *files]) == 0
     report = json.loads(capsys.readouterr().out)
     assert (report["count"], report["accuracy"]) == (len(CASES) - 1, 1)
-    expected = [{"questionId": id, "prediction": each["answer"] or ""} for id, each in questions.items()]
+    expected = [
+        {"questionId": id, "prediction": question["answer"] or ""} for id, question in questions.items()
+    ]
     assert json.loads((tmp_path / "out").read_text()) == expected
 
 
@@ -120,7 +122,7 @@ def test_eval_answers_and_writes_a_submission(tmp_path, capsys):
 def test_the_public_graphs(data, folder, right):
     file = SceneFile(data / "gqa" / folder / "sceneGraphs.json", "gqa")
     questions = symvqa.read_questions(data / "gqa" / folder / "questions.json", file.domain)
-    worlds = [CrispScene.from_record(each, file.domain) for each in file.records]
+    worlds = [CrispScene.from_record(record, file.domain) for record in file.records]
     pairs = zip(questions.programs, questions.scene_index(file.images), questions.answers, strict=True)
     assert sum(sole_answer(program, worlds[at]) == truth for program, at, truth in pairs) == right
 
@@ -128,7 +130,7 @@ def test_the_public_graphs(data, folder, right):
 def test_narrowed_questions_get_the_references_answers_and_probabilities(data):
     file = SceneFile(data / "gqa/model_written/sceneGraphs.json", "gqa")
     questions = symvqa.read_questions(data / "gqa/model_written/questions.json", file.domain)
-    worlds = [CrispScene.from_record(each, file.domain) for each in file.records]
+    worlds = [CrispScene.from_record(record, file.domain) for record in file.records]
     # Each question is also asked of the next graph, where it often has no referent.
     index = np.concatenate([(questions.scene_index(file.images) + shift) % len(worlds) for shift in (0, 1)])
     questions = questions.only([*range(len(questions))] * 2)
@@ -137,14 +139,16 @@ def test_narrowed_questions_get_the_references_answers_and_probabilities(data):
     for program, at, answer, confidence in zip(
         questions.programs, index, ran.answers, ran.confidences, strict=True
     ):
-        truth = {answer_text(each): p for each, p in Reference(program)(worlds[at]).distribution.items()}
+        truth = {answer_text(answer): p for answer, p in Reference(program)(worlds[at]).distribution.items()}
         assert confidence == pytest.approx(max(truth.values(), default=0), abs=1e-5)
         assert confidence == pytest.approx(truth.get(answer, 0), abs=1e-5)
 
 
 def test_a_graph_without_boxes_does_not_know_positions():
     scenes = SceneFile({"1": {"objects": {"5": {"name": "tent"}}}}, "gqa").scenes([0])
-    unknown = {each.name for each in scenes.domain.attributes if not scenes.known[0, each.index]}
+    unknown = {
+        attribute.name for attribute in scenes.domain.attributes if not scenes.known[0, attribute.index]
+    }
     assert unknown == {"hposition", "vposition", "location", "scene weather"}
 
 
@@ -153,11 +157,11 @@ def test_every_testdev_program_translates(data):
     table, *native = (
         symvqa.read_questions(data / "gqa" / name, "gqa") for name in ("testdev_programs_gsvqa.csv", *names)
     )
-    assert (len(table.programs), sum(len(each.programs) for each in native)) == (12_421, 3_975)
-    assert not any(shared_picks(each.root, set()) for each in table.programs)
-    assert all(symvqa.parse(str(each), "gqa") == each for each in table.programs[::40])
+    assert (len(table.programs), sum(len(file.programs) for file in native)) == (12_421, 3_975)
+    assert not any(shared_picks(program.root, set()) for program in table.programs)
+    assert all(symvqa.parse(str(program), "gqa") == program for program in table.programs[::40])
     records = json.loads((data / "gqa" / names[0]).read_text()).values()
-    assert [program_from_gqa(each["semanticStr"]) for each in records] == native[0].programs
+    assert [program_from_gqa(record["semanticStr"]) for record in records] == native[0].programs
 
 
 def test_ids_are_stripped_and_negation_is_not():
@@ -172,7 +176,7 @@ def test_the_packer_gives_what_pack_does(data):
     positions = [140, 3, 3, *range(0, 140, 3)]
     packed = questions.only(positions).packer("meanfield").pack(np.arange(len(positions)))
     expected = symvqa.pack(
-        [questions.program(each) for each in positions], semantics="meanfield", layout=packed.layout
+        [questions.program(position) for position in positions], semantics="meanfield", layout=packed.layout
     )
     assert all(map(np.array_equal, jax.tree.leaves(packed), jax.tree.leaves(expected)))
 
@@ -195,10 +199,10 @@ def test_a_value_may_be_a_hypernym_or_have_a_plural():
     }
     domain = symvqa.load_domain({"attributes": {"kind": kinds | {"optional": True}}})
     kind, words = domain.attributes[0], ("pet", "cat", "cats")
-    assert [domain.concept(kind, each).positions for each in (*words, "some")] == [
+    assert [domain.concept(kind, word).positions for word in (*words, "some")] == [
         [0, 1, 2], [1, 2], [1, 2], [0, 1, 2],
     ]  # fmt: skip
-    assert [domain.outcome(kind, each) for each in words] == [0, 1, 2]
+    assert [domain.outcome(kind, word) for word in words] == [0, 1, 2]
 
 
 def test_records_are_read_across_the_window(tmp_path, monkeypatch):

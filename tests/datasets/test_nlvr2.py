@@ -15,10 +15,10 @@ from symvqa.datasets.nlvr2.joining import join_images, scene_images
 from symvqa.datasets.nlvr2.programs import program_from_nlvr2
 from symvqa.datasets.nlvr2.questions import with_programs
 from symvqa.datasets.scene_files import SceneFile
+from symvqa.inference.semantics import MEANFIELD
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.reference import Reference
 from symvqa.scenes.vocabularies import check_words, scenes_over
-from symvqa.vector.lowering.lower import lower
 
 PHRASES, RELATIONS = ("dog", "is red", "tail"), ("part of", "related to", "next to")
 DOG, RED = ("find[dog]",), ("find[is,red]",)
@@ -62,7 +62,7 @@ RATIOS = [
 
 
 def written(tree, depth=0):
-    return "\n".join(["." * depth + tree[0], *(written(each, depth + 1) for each in tree[1:])])
+    return "\n".join(["." * depth + tree[0], *(written(branch, depth + 1) for branch in tree[1:])])
 
 
 def oracle(tree, images, sides=(0, 1), one=None):
@@ -86,11 +86,11 @@ def oracle(tree, images, sides=(0, 1), one=None):
         side = {"left": 0, "right": 1, "one": one, "other": 1 - (one or 0)}[name.split("_")[1]]
         return oracle(inner[0], images, (side,), one)
     everything = {(k, i) for k in sides for i in range(len(images[k]["objects"]))}
-    a, b = [*(oracle(each, images, sides, one) for each in inner), None, None][:2]
+    a, b = [*(oracle(branch, images, sides, one) for branch in inner), None, None][:2]
     if name == "count" and isinstance(a, bool):
         return sum(oracle(inner[0], images, (side,), one) for side in sides)
     return {
-        **{each: lambda: TESTS[name](a, b) for each in TESTS},
+        **{test: lambda: TESTS[name](a, b) for test in TESTS},
         "find": lambda: having(everything),
         "filter": lambda: having(a),
         "project": lambda: having(reached(a, "part of")),
@@ -110,7 +110,7 @@ def oracle(tree, images, sides=(0, 1), one=None):
 def random_image(rng):
     size = rng.randint(0, 5)
     return {
-        "objects": [{"phrases": [each for each in PHRASES if rng.random() < 0.5]} for _ in range(size)],
+        "objects": [{"phrases": [phrase for phrase in PHRASES if rng.random() < 0.5]} for _ in range(size)],
         "relationships": {
             name: [[j for j in range(size) if j != i and rng.random() < 0.3] for i in range(size)]
             for name in RELATIONS
@@ -129,9 +129,9 @@ def test_the_reference_agrees_with_the_oracle(tree, records):
     file, seen = SceneFile(records, "nlvr2"), set()
     reference = Reference(program_from_nlvr2(written(tree)).over(file.domain))
     for record, flat in zip(records, file.records, strict=True):
-        if tree in RATIOS and not all(oracle(each, record["images"]) for each in (LEFT, RIGHT)):
+        if tree in RATIOS and not all(oracle(tree, record["images"]) for tree in (LEFT, RIGHT)):
             continue
-        objects = [{"phrase": each["phrases"], "image": each["image"]} for each in flat["objects"]]
+        objects = [{"phrase": entity["phrases"], "image": entity["image"]} for entity in flat["objects"]]
         truth = oracle(tree, record["images"])
         assert reference(CrispScene.from_record(flat | {"objects": objects}, file.domain)).answer == truth
         seen.add(truth)
@@ -176,12 +176,12 @@ def test_the_public_programs_translate(data):
     assert table.translated().only(range(0, 9411, 40)).pack().shape == (236,)
     assert 'select("dogs") | count == 2' in [
         str(table.program(at))
-        for at, each in enumerate(table.records)
-        if each.question == "There are 2 dogs."
+        for at, record in enumerate(table.records)
+        if record.question == "There are 2 dogs."
     ]
     (dev,) = with_programs([table, symvqa.read_questions(data / "nlvr2" / "dev.json", "nlvr2")])
     assert (len(dev), len(dev.translated())) == (6982, 5986)
-    modules = dev.modules([each.identifier for each in dev.records].index("dev-788-3-0"))
+    modules = dev.modules([record.identifier for record in dev.records].index("dev-788-3-0"))
     assert [str(modules[at]) for at in (15, 16)] == ["filter[is,metal]", "find[tray]"]
 
 
@@ -191,7 +191,7 @@ def test_each_module_has_a_step_for_each_image(tmp_path):
     path = tmp_path / "own.json"
     path.write_text(json.dumps({"sentence": "s", "annotation": text, "tokens": "{0: cats, 1: 'dogs'}"}))
     steps = [
-        [each and str(each) for each in m.steps] for m in symvqa.read_questions(path, "nlvr2").modules(0)
+        [step and str(step) for step in m.steps] for m in symvqa.read_questions(path, "nlvr2").modules(0)
     ]
     assert steps[4] == ['select("dogs", left_image)', 'select("dogs", right_image)']
     assert steps[5] == ['select("cats", left_image) | count', None]
@@ -227,7 +227,7 @@ def test_untidy_programs(text, same):
 )
 def test_a_bad_program(text, message):
     with pytest.raises(InputError, match=message):
-        lower(program_from_nlvr2(text.replace(" ", "\n"), ["two", "dogs"]))
+        MEANFIELD.lower(program_from_nlvr2(text.replace(" ", "\n"), ["two", "dogs"]))
 
 
 BOX = [0, 0, 10, 10]
@@ -257,10 +257,12 @@ def test_programs_and_scenes_that_were_read_apart():
         "scene | relate(chasing) | exist",
     ]
     answers = symvqa.run(programs, scenes, np.array([[0], [1]]))
-    chances = [[each.status == "ok" and each.distribution.get("yes", 0) for each in row] for row in answers]
+    chances = [
+        [answer.status == "ok" and answer.distribution.get("yes", 0) for answer in row] for row in answers
+    ]
     assert chances[1] == pytest.approx([0.2, 0.4, 0, 0, 0, 0], abs=1e-4)
     assert chances[0][:4] == chances[1][:4]
-    assert [each.status for each in answers[0][4:]] == ["missing_facts"] * 2
+    assert [answer.status for answer in answers[0][4:]] == ["missing_facts"] * 2
     assert not np.asarray(scenes.relations)[..., :2, 2].any()
     assert np.asarray(scenes.boxes)[0, 2].tolist() == [0, 0, 0.5, 1]
 
@@ -289,10 +291,12 @@ def test_detections_join_and_are_saved(tmp_path):
     words = scene.domain.outcomes
     assert scene.image_names()[0].id == "dev-1-0"
     assert scene_images(scene)[:3].tolist() == [0, 0, 1]
-    columns = np.asarray(scene.concepts)[:3, [words.index(each) for each in ("animal", "person", "zebra")]]
+    columns = np.asarray(scene.concepts)[:3, [words.index(word) for word in ("animal", "person", "zebra")]]
     assert columns[1, 0] >= 0.75
     assert columns[:, 1:].round(1).tolist() == [[0, 0], [0, 0], [1, 0]]
-    left_of = np.asarray(scene.relations)[[each.name for each in scene.domain.relations].index("left")]
+    left_of = np.asarray(scene.relations)[
+        [relation.name for relation in scene.domain.relations].index("left")
+    ]
     assert left_of[:3, :3].round(3).tolist() == [[0, 0, 0], [1, 0, 0], [0, 0, 0]]
 
 

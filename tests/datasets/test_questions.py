@@ -8,9 +8,11 @@ import pytest
 
 import symvqa
 from symvqa import InputError, parse, program_from_nodes, program_from_tokens
+from symvqa.inference.semantics import SEMANTICS
+from symvqa.vector.programs import pack_lowered
 
 DOMAIN = symvqa.load_domain()
-VALUES = {each.name: each.values[-3:] for each in DOMAIN.attributes[:-1]}
+VALUES = {attribute.name: attribute.values[-3:] for attribute in DOMAIN.attributes[:-1]}
 COUNT_RED = [
     {"function": "scene", "inputs": [], "value_inputs": []},
     {"function": "filter_color", "inputs": [0], "value_inputs": ["red"]},
@@ -70,13 +72,18 @@ def test_bulk_packing_equals_packing_one_by_one_on_soft_scenes(tmp_path, semanti
     questions = symvqa.read_questions(
         written(tmp_path, *({"program": random_nodes(choices)} for _ in range(1500)))
     )
-    attributes = {each.name: 2 * rng.normal(size=(5, len(each.values))) for each in DOMAIN.attributes[:-1]}
+    attributes = {
+        attribute.name: 2 * rng.normal(size=(5, len(attribute.values)))
+        for attribute in DOMAIN.attributes[:-1]
+    }
     relations = {name: 2 * rng.normal(size=(5, 5)) for name in ("left", "front")}
     scene = symvqa.Scenes.from_logits(attributes, relations, existence=rng.normal(2, 1, 5))
-    layout = symvqa.Layout(steps=256, masks=32, groups=2)
+    layout = questions.pack(semantics).layout | symvqa.pack(questions.programs, semantics=semantics).layout
     bulk, plain = (
         questions.pack(semantics, layout),
-        symvqa.pack(questions.programs, semantics=semantics, layout=layout),
+        pack_lowered(
+            list(map(SEMANTICS[semantics].lower, questions.programs)), DOMAIN, SEMANTICS[semantics], layout
+        ),
     )
     assert len(questions.packer().sources) < 1300
     np.testing.assert_array_equal(bulk.named, plain.named)
@@ -92,7 +99,7 @@ def test_dialects_and_tokens_give_one_program(tmp_path):
         for n in COUNT_RED
     ]
     tokens = ["<START>", "count", "filter_color[red]", "scene", "<END>", "<NULL>"]
-    records = [{"program": each} for each in (COUNT_RED, raw, tokens, " ".join(tokens))]
+    records = [{"program": form} for form in (COUNT_RED, raw, tokens, " ".join(tokens))]
     path = written(tmp_path, *records, {"program_text": "scene | filter(red) | count"})
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b",", b",\r\n"))
     assert symvqa.read_questions(path).programs == [parse("scene | filter(red) | count")] * 5

@@ -77,8 +77,8 @@ def test_questions_without_programs_name_the_cause(tmp_path, capsys, text, messa
 
 
 def test_an_id_may_be_an_images_name():
-    images = [named_image(each) for each in ("n57.jpg", "57.jpg", "CLEVR_val_000003.png", "n9.jpg")]
-    keys = [(None, each) for each in ("n57", "57", 3, "n3", "9")]
+    images = [named_image(name) for name in ("n57.jpg", "57.jpg", "CLEVR_val_000003.png", "n9.jpg")]
+    keys = [(None, number) for number in ("n57", "57", 3, "n3", "9")]
     assert join(keys, images, str).tolist() == [0, 1, 2, -1, -1]
 
 

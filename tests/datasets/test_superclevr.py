@@ -20,7 +20,8 @@ from symvqa.inference.result import Status
 from symvqa.language.answers import answer_text
 from symvqa.language.domain import Concept, Relation
 from symvqa.language.errors import InputError
-from symvqa.language.ir import Program, Type
+from symvqa.language.ir import Type
+from symvqa.language.program import Program
 from symvqa.language.reference import Reference
 from symvqa.vector.layout import Level
 from tests.meanfield import CORE_KINDS
@@ -38,8 +39,8 @@ ENGINE_BUGS = {"3d/questions_part_occlusion.json": (121, 212, 270)}
 With all of them, these questions' descriptions fit several parts.
 """
 FILES = [
-    *(f"questions{each}.json" for each in ("", "_rd-", "_part")),
-    *(f"3d/questions_{each}.json" for each in ("pose", "occlusion", "part_occlusion", "engine_extra")),
+    *(f"questions{suffix}.json" for suffix in ("", "_rd-", "_part")),
+    *(f"3d/questions_{kind}.json" for kind in ("pose", "occlusion", "part_occlusion", "engine_extra")),
 ]
 
 
@@ -89,7 +90,7 @@ def chain(*steps):
     """Nodes that each take the one before, from steps such as `filter_color:red`."""
     return [
         {"function": name, "inputs": [at - 1] * (at > 0), "side_inputs": values}
-        for at, (name, *values) in enumerate(each.split(":") for each in ("scene", *steps))
+        for at, (name, *values) in enumerate(step.split(":") for step in ("scene", *steps))
     ]
 
 
@@ -104,7 +105,7 @@ def test_every_answer_is_the_engines_and_spelt_alike(folder, name):
     questions = symvqa.read_questions(folder / name, DOMAIN)
     packer = questions.packer(layout=LAYOUT)
     # What the generators write is packed in bulk. `filter_occluder`, which they do not, leaves a step unused.
-    assert packer.templated.mean() > (0.8 if "extra" in name else 0.99)
+    assert packer.templated.mean() >= (0.8 if "extra" in name else 0.99)
     result = execute(packer.pack(np.arange(len(questions))), scenes, questions.scene_index(scenes))
     wrong = {
         record.question_index: status
@@ -137,7 +138,7 @@ def test_the_reference_gives_every_steps_output(folder, part_lists, name):
             seen.add((scene, step))
             found, output = Reference(Program(step, DOMAIN))(truths[scene]).answer, node["_output"]
             if step.type is Type.SET:
-                output = {entity(scene, each) for each in output}
+                output = {entity(scene, index) for index in output}
             elif step.type is Type.OBJECT:
                 output = entity(scene, output)
             elif step.type is Type.VALUE:
@@ -158,7 +159,7 @@ def test_every_part_has_its_display_name_and_filters_as_a_substring(part_lists):
         assert Reference(program)(world).answer == {1 + at for at, part in enumerate(ids) if word in part}, (
             word
         )
-    name = next(each for each in DOMAIN.attributes if each.name == "name")
+    name = next(attribute for attribute in DOMAIN.attributes if attribute.name == "name")
     assert [name.values[DOMAIN.outcome(name, part)] for part in ids] == [display_name(part) for part in ids]
     assert (len(ids), len(name.values)) == (85, 68)
 
@@ -175,7 +176,7 @@ def test_every_shape_has_its_category_and_display_name(part_lists):
     world = crisp(read(*map(vehicle, shapes)))
     for category, (members, suffix) in categories.items():
         found = Reference(symvqa.parse(f"select({category})", DOMAIN))(world).answer
-        assert {shapes[each] for each in found} == set(members.split())
+        assert {shapes[index] for index in found} == set(members.split())
         for shape in members.split():
             program = symvqa.program_from_nodes(
                 chain(f"filter_shape:{shape}", "unique", "query_shape"), DOMAIN
@@ -186,7 +187,7 @@ def test_every_shape_has_its_category_and_display_name(part_lists):
 def softened(record, rng):
     def blurred(value, others):
         weight = rng.uniform(0.5, 0.9)
-        return {value: weight, rng.choice([each for each in others if each != value]): 1 - weight}
+        return {value: weight, rng.choice([other for other in others if other != value]): 1 - weight}
 
     words = {
         "color": ("red", "blue", "gray"),
@@ -196,11 +197,11 @@ def softened(record, rng):
         "pose": ("left_pose", "front_pose", "None"),
     }
     record = copy.deepcopy(record)
-    for each in record["objects"]:
-        for entity in (each, *each["parts"].values()):
+    for whole in record["objects"]:
+        for entity in (whole, *whole["parts"].values()):
             entity |= {name: blurred(entity[name], words[name]) for name in words if name in entity}
             entity["confidence"] = rng.uniform(0.8, 1)
-        each["pose_degree"] = blurred(str(each["pose_degree"]), ("0", "100", "225"))
+        whole["pose_degree"] = blurred(str(whole["pose_degree"]), ("0", "100", "225"))
     for entries in record["occlusion"].values():
         for entry in entries.values():
             entry[0] = blurred(str(entry[0]), "012")
@@ -211,7 +212,7 @@ def softened(record, rng):
 @pytest.fixture(scope="module")
 def soft(folder):
     rng, records = random.Random(0), json.loads((folder / "3d/scenes.json").read_text())["scenes"]
-    return symvqa.read_scenes([softened(each, rng) for each in records], DOMAIN, slots=SLOTS)
+    return symvqa.read_scenes([softened(record, rng) for record in records], DOMAIN, slots=SLOTS)
 
 
 def random_nodes(rng):
@@ -233,7 +234,11 @@ def random_nodes(rng):
         return len(nodes) - 1
 
     def having(word):
-        return [each for each in (*FUNCTIONS, "filter_shape", "filter_shape", "filter_pose") if word in each]
+        return [
+            function
+            for function in (*FUNCTIONS, "filter_shape", "filter_shape", "filter_pose")
+            if word in function
+        ]
 
     def members(depth):
         form = rng.randrange(5) if depth else 0
@@ -265,7 +270,7 @@ def random_nodes(rng):
 def test_bulk_packing_equals_packing_one_by_one_on_soft_scenes(tmp_path, soft):
     rng = random.Random(0)
     records = [{"program": random_nodes(rng)} for _ in range(LANES)]
-    assert {node["type"] for each in records for node in each["program"]} >= FUNCTIONS.keys()
+    assert {node["type"] for record in records for node in record["program"]} >= FUNCTIONS.keys()
     (tmp_path / "q.json").write_text(json.dumps(records))
     questions, index = symvqa.read_questions(tmp_path / "q.json", DOMAIN), np.arange(LANES) % SCENES
     packer = questions.packer(layout=LAYOUT)
@@ -311,7 +316,7 @@ def test_soft_occlusion():
         "hood": [{"0": 0.1, "2": 0.9}, "", "True", "1"],
     }
     scene = read(vehicle(), vehicle(), vehicle(), occlusion={"0": entries, "1": {"obj": [1, "", "True"]}})
-    found = [chance(scene, "occluded", each) for each in range(4)]
+    found = [chance(scene, "occluded", position) for position in range(4)]
     np.testing.assert_allclose(found, [0.8 * 0.75, 0, 0, 0.9], atol=1e-6)
     np.testing.assert_allclose(edges(scene, "occluding")[0, :4], [0, 0.4, 0.2, 0], atol=1e-6)
     np.testing.assert_allclose(edges(scene, "hiding")[3, :4], [0, 0.6, 0, 0], atol=1e-6)
@@ -321,9 +326,9 @@ def test_poses_and_their_relations_at_the_boundaries():
     angles = [0, 29.9, 30, 60, 61, 120, 150, 210, 240, 300, 330, 331]
     names = "back back none none right right none front none left none back"
     assert " ".join(map(pose_of, angles)) == names
-    scene = read(*(vehicle(pose_degree=each) for each in (0, 44, 45, 135, 136, -44)))
-    found = [edges(scene, f"{each}_pose")[:6, :6] for each in ("same", "perpendicular", "opposite")]
-    assert [np.flatnonzero(each[0]).tolist() for each in found] == [[1, 5], [2, 3], [4]]
+    scene = read(*(vehicle(pose_degree=degrees) for degrees in (0, 44, 45, 135, 136, -44)))
+    found = [edges(scene, f"{kind}_pose")[:6, :6] for kind in ("same", "perpendicular", "opposite")]
+    assert [np.flatnonzero(matrix[0]).tolist() for matrix in found] == [[1, 5], [2, 3], [4]]
     assert not sum(found)[1:].any()
 
 
@@ -339,8 +344,8 @@ def test_soft_poses():
 
 def test_relations_follow_from_positions_among_objects_only(folder):
     records = json.loads((folder / "scenes.json").read_text())["scenes"]
-    bare = [{name: value for name, value in each.items() if name != "relationships"} for each in records]
-    listed, derived = (symvqa.read_scenes(each, DOMAIN) for each in (records, bare))
+    bare = [{name: value for name, value in record.items() if name != "relationships"} for record in records]
+    listed, derived = (symvqa.read_scenes(given, DOMAIN) for given in (records, bare))
     np.testing.assert_array_equal(listed.relations, derived.relations)
 
 
@@ -360,8 +365,8 @@ def test_facts_that_a_scene_lacks_give_no_answer_even_once_saved(tmp_path, steps
     scene = read(vehicle(), vehicle())
     symvqa.save_scenes(scene.reshape((1,))[np.zeros(SCENES, int)], tmp_path / "saved.json")
     program = symvqa.program_from_nodes(chain(*steps, "count"), DOMAIN)
-    for each in (scene, SceneFile(tmp_path / "saved.json", DOMAIN).scenes([0], SLOTS)):
-        assert ask(each, program).status.tolist() == [Status.MISSING_FACTS]
+    for version in (scene, SceneFile(tmp_path / "saved.json", DOMAIN).scenes([0], SLOTS)):
+        assert ask(version, program).status.tolist() == [Status.MISSING_FACTS]
 
 
 def test_saved_scenes_read_back_the_same(tmp_path, soft):

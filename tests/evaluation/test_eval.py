@@ -65,7 +65,7 @@ def test_true_scenes_give_the_diagnostics_and_the_page(call):
         "--scenes seen.json --true-scenes true.json --training-scenes training.json --json --html p/r.html"
     )
     metrics = out["metrics"]
-    assert [each["fault"] for each in out["mistakes"]] == ["perception", "perception", "reasoning"]
+    assert [mistake["fault"] for mistake in out["mistakes"]] == ["perception", "perception", "reasoning"]
     assert metrics["faithfulness"]["f1"] == pytest.approx((3 + 2 / 3) / 4)
     assert (metrics["attention"]["precision"], metrics["attention"]["recall"]) == (1, 7 / 8)
     assert metrics["entanglement"]["shape"] == {"seen": 1, "unseen": 0, "seen_count": 2, "unseen_count": 1}
@@ -84,8 +84,8 @@ def test_true_scenes_give_the_diagnostics_and_the_page(call):
 
 def test_objects_without_boxes_are_paired_by_their_places(call):
     things = [
-        thing(*each, 0) | {"box": None, "position": [x, 0]}
-        for x, each in enumerate([("red", "cube"), ("blue", "sphere"), ("green", "cube")])
+        thing(*words, 0) | {"box": None, "position": [x, 0]}
+        for x, words in enumerate([("red", "cube"), ("blue", "sphere"), ("green", "cube")])
     ]
     write("true.json", {"objects": things})
     line, asked = "--scenes seen.json --true-scenes true.json --json", write("cubes.json", QUESTIONS[2:3])
@@ -108,7 +108,7 @@ def test_a_true_scene_that_lacks_an_attribute_blames_no_stage(call):
         "true.json", {"objects": [thing("red", None, 0), thing("blue", None, 20), thing("green", None, 40)]}
     )
     out = call("--scenes seen.json --true-scenes true.json --json")
-    assert [each["fault"] for each in out["mistakes"]] == [None, None, "reasoning"]
+    assert [mistake["fault"] for mistake in out["mistakes"]] == [None, None, "reasoning"]
 
 
 def test_the_page_is_bounded(call, monkeypatch):
@@ -134,8 +134,10 @@ def test_a_swap_shows_reliance_on_doubtful_context(call):
 
 def test_a_wrong_program_is_the_parsers_fault(call):
     def read(texts):
-        meant = {each["question"]: each["program_text"] for each in QUESTIONS} | {"How many?": "count(scene)"}
-        return [Reading([Candidate(symvqa.parse(meant[each]), 1.0)]) for each in texts]
+        meant = {question["question"]: question["program_text"] for question in QUESTIONS} | {
+            "How many?": "count(scene)"
+        }
+        return [Reading([Candidate(symvqa.parse(meant[text]), 1.0)]) for text in texts]
 
     seen = SceneFile("seen.json", "clevr")
     report = evaluate([symvqa.read_questions("q.json")], seen, read=read)
@@ -159,7 +161,7 @@ def test_gold_boxes_follow_from_an_official_scene_at_any_image_size(data, tmp_pa
     Image.new("RGB", (960, 640)).save(tmp_path / "large.png")
     true = SceneFile([record], "clevr")
     boxes = TrueScenes(true, true, [tmp_path / "large.png"]).gold(0)
-    points = 2 * np.array([each["pixel_coords"][:2] for each in record["objects"]])
+    points = 2 * np.array([entity["pixel_coords"][:2] for entity in record["objects"]])
     assert np.median(abs((boxes[:, :2] + boxes[:, 2:]) / 2 - points)) < 3
 
 
@@ -195,10 +197,13 @@ def test_gqa_oods_files_are_the_split(call, data):
     head = json.loads(files[0].read_text())
     write(
         "p",
-        [{"questionId": name, "prediction": each["answer"], "confidence": 1} for name, each in head.items()],
+        [
+            {"questionId": name, "prediction": question["answer"], "confidence": 1}
+            for name, question in head.items()
+        ],
     )
     metrics = call("--from-predictions p --json", files)["metrics"]
-    assert [metrics["gqa_ood"][each] for each in ("head", "tail", "tail_count")] == [1, 0, 1063]
+    assert [metrics["gqa_ood"][key] for key in ("head", "tail", "tail_count")] == [1, 0, 1063]
     assert (metrics["gqa"]["accuracy"], metrics["calibration_error"]) == (1733 / 2796, 0)
 
 
@@ -241,10 +246,10 @@ def test_bad_input_changes_no_file(call, line, message):
     write("short", "cube\n")
     write("strange", "a,cube\nb,1\nc,2\nd,3\n")
     write("unnamed", [{"questionId": 0, "guess": "cube"}])
-    before = {each: each.read_bytes() for each in Path().iterdir()}
+    before = {path: path.read_bytes() for path in Path().iterdir()}
     status, out, err = call(line)
     assert (status, out, message in err) == (2, "", True)
-    assert {each: each.read_bytes() for each in Path().iterdir()} == before
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
 def test_an_interruption_leaves_the_old_page(call, monkeypatch):
@@ -253,4 +258,4 @@ def test_an_interruption_leaves_the_old_page(call, monkeypatch):
 
     monkeypatch.setattr("symvqa.explain.report.trace", interrupt)
     assert call(f"--scenes seen.json --html {write('r.html', 'old')} --overwrite")[0] == 130
-    assert [each.read_text() for each in Path().glob("*r.html*")] == ["old"]
+    assert [path.read_text() for path in Path().glob("*r.html*")] == ["old"]

@@ -21,7 +21,7 @@ def test_faithfulness_pools_within_an_example_and_averages_over_examples():
     # An overlap of exactly one half is not enough.
     second = [ModuleOutput("find", [[0, 0, 10, 5]], [1.0], [A])]
     scores = ev.faithfulness([first, second])
-    assert [scores[each] for each in ("precision", "recall", "f1")] == pytest.approx([1 / 3, 1 / 4, 2 / 7])
+    assert [scores[key] for key in ("precision", "recall", "f1")] == pytest.approx([1 / 3, 1 / 4, 2 / 7])
     assert scores["by_module"]["filter"] == {"count": 1, "precision": 1, "recall": 1, "f1": 1}
 
 
@@ -111,7 +111,9 @@ def test_gqas_metrics(tmp_path):
 
 def test_the_split_keeps_only_the_most_uneven_groups():
     counts = {"a": "xxxxxxxxxy", "b": "xxxyy", "c": "xy", "d": "x", "e": "xxy"}
-    groups, answers = zip(*((group, each) for group, own in counts.items() for each in own), strict=True)
+    groups, answers = zip(
+        *((group, answer) for group, answers in counts.items() for answer in answers), strict=True
+    )
     assert ev.ood_split(groups, answers) == ["head"] * 9 + ["tail"] + [None] * 11
     assert ev.ood_split(["a", "b"], ["x", "y"]) == [None, None]
 
@@ -121,7 +123,9 @@ def test_the_split_is_that_of_gqa_oods_files(data):
         part: json.loads((data / f"gqa/ood_testdev_{part}.json").read_text()) for part in ("head", "tail")
     }
     rows = [
-        (part, each["groups"]["local"], each["answer"]) for part in files for each in files[part].values()
+        (part, question["groups"]["local"], question["answer"])
+        for part in files
+        for question in files[part].values()
     ]
     parts, groups, answers = zip(*rows, strict=True)
     assert ev.ood_split(groups, answers, all_groups=True) == list(parts)
@@ -130,10 +134,10 @@ def test_the_split_is_that_of_gqa_oods_files(data):
 def test_the_gold_boxes_are_read_as_their_authors_read_them(data):
     gold = ev.read_gold_boxes(data / "nlvr2/nlvr2_dev_box_annotations.csv")
     assert (len(gold), "dev-462-0-1" in gold) == (160, False)
-    tray = next(each for each in gold["dev-788-3-0"] if each[:2] == (16, 0))
+    tray = next(box for box in gold["dev-788-3-0"] if box[:2] == (16, 0))
     assert (tray.module, *tray.boxes) == ("find", pytest.approx((0.025, 0.08, 0.973, 1)))
     # One count was left empty, and the other was given a box.
-    assert [each.number for each in gold["dev-555-1-1"] if each.module == "count"] == [1, 0]
+    assert [box.number for box in gold["dev-555-1-1"] if box.module == "count"] == [1, 0]
 
 
 def test_a_damaged_gold_box_is_named(tmp_path):

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import symvqa
 from symvqa.exact.solving import Budget
-from symvqa.inference.exact_results import exact_results
-from symvqa.inference.exactness import first_approximation
+from symvqa.inference.engines.exact_host import exact_results
+from symvqa.inference.engines.exactness import first_approximation
 from symvqa.language.ir import Type
 from tests.exact.enumerated import assert_close, assert_true, doubtful_arrays, scene_of, truth
 from tests.toys import TOYS, programs, random_arrays, random_program, random_scenes
@@ -77,19 +77,19 @@ def test_the_log_likelihood_and_its_gradient(cases):
         return scores.sum(), scores
 
     gradients, scores = jax.grad(total, has_aux=True)(arrays)
-    for lane, ((program, own, facts, true), answer) in enumerate(zip(cases, answers, strict=True)):
+    for lane, ((program, inputs, facts, true), answer) in enumerate(zip(cases, answers, strict=True)):
         assert scores[lane] == pytest.approx(math.log(true.joint[answer]), abs=1e-5)
         slopes = {
             id(a): g[lane]
             for a, g in zip(
-                jax.tree.leaves(own | dict.fromkeys(fixed)), jax.tree.leaves(gradients), strict=True
+                jax.tree.leaves(inputs | dict.fromkeys(fixed)), jax.tree.leaves(gradients), strict=True
             )
         }
         for array, place, other in facts[:3]:
             # The probability is linear in each fact, so its slope follows from the fact's being certain.
             before, chance = array.copy(), float(array[place])
             array[other or place], array[place] = 0, 1
-            certain = truth(program, scene_of(own)).joint.get(answer, 0)
+            certain = truth(program, scene_of(inputs)).joint.get(answer, 0)
             array[:] = before
             found = slopes[id(array)][place] - (slopes[id(array)][other] if other else 0)
             wanted = (certain / true.joint[answer] - 1) / (1 - chance)

@@ -10,7 +10,7 @@ import pytest
 
 import symvqa
 from symvqa import InputError, Scenes, Status
-from symvqa.inference.vector_execute import _execute
+from symvqa.inference.engines.vector_results import _execute
 from tests import meanfield
 
 TEXTS = [
@@ -74,14 +74,14 @@ def test_a_pinned_layout_holds_or_refuses():
 
 
 def test_slices_are_checked(batch):
-    assert [each.shape for each in (batch[0][1], batch[0][1:3], batch[0][:, None])] == [(), (2,), (4, 1)]
+    assert [part.shape for part in (batch[0][1], batch[0][1:3], batch[0][:, None])] == [(), (2,), (4, 1)]
     with pytest.raises(IndexError):
         batch[0][4]
 
 
 @pytest.mark.parametrize("dtype", [jnp.float16, jnp.bfloat16])
 def test_any_float_type(batch, dtype):
-    narrow = jax.tree.map(lambda each: jnp.asarray(each, dtype), logits())
+    narrow = jax.tree.map(lambda array: jnp.asarray(array, dtype), logits())
     assert_same(symvqa.execute(batch[0], Scenes.from_logits(*narrow)), batch[2], 0.02)
 
 
@@ -114,7 +114,7 @@ def test_a_scene_of_no_objects(build):
     scene = build({"size": np.zeros((0, 2))})
     found = meanfield.run(["count(scene)", "all(scene, small)", "the(small)"], scene)
     assert found[0].probability == 1
-    assert [(each.answer, each.status) for each in found] == [
+    assert [(answer.answer, answer.status) for answer in found] == [
         ("0", "ok"),
         ("yes", "ok"),
         (None, "no_referent"),

@@ -44,7 +44,7 @@ def test_each_scenes_own_gradient_lowers_for_accelerators():
         jax.vmap(jax.grad(loss), (0, None)),
     )
     exported = assert_lowers_for_accelerators(gradients, np.stack([SIZES] * 3), programs)
-    assert [each.shape for each in exported.out_avals] == [(3, 2, 2)]
+    assert [out_aval.shape for out_aval in exported.out_avals] == [(3, 2, 2)]
 
 
 def round_trip(*trees):

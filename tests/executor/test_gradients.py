@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import symvqa
+from symvqa.inference.semantics import MEANFIELD
 from symvqa.scenes.numbers import LEAST
 from symvqa.vector.instructions import Kind, bits
 from symvqa.vector.layout import Level, needed_layout
-from symvqa.vector.lowering.lower import lower
 from tests import meanfield, toys
 
 BATCH, OBJECTS = 48, 4
@@ -27,8 +27,8 @@ quick_jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level":
 @quick_jit
 def scored(numbers, programs, scenes, targets):
     def total(numbers):
-        each = symvqa.log_likelihood(programs, dataclasses.replace(scenes, **numbers), targets)
-        return each.sum(), each
+        scores = symvqa.log_likelihood(programs, dataclasses.replace(scenes, **numbers), targets)
+        return scores.sum(), scores
 
     return jax.grad(total, has_aux=True)(numbers)
 
@@ -39,8 +39,8 @@ def projected(numbers, programs, scenes):
 
     def total(numbers):
         result = symvqa.execute(programs, dataclasses.replace(scenes, **numbers))
-        each = result.validity * (result.distribution @ np.cos(np.arange(result.distribution.shape[1])) + 1)
-        return each.sum(), each
+        scores = result.validity * (result.distribution @ np.cos(np.arange(result.distribution.shape[1])) + 1)
+        return scores.sum(), scores
 
     return jax.grad(total, has_aux=True)(numbers)
 
@@ -53,7 +53,7 @@ def random_batch(seed, layout):
     choose, texts = random.Random(seed).choice, []
     while len(texts) < BATCH:
         text = toys.random_program(choose, extended=layout is FULL, depth=3)
-        if needed_layout([lower(symvqa.parse(text, toys.TOYS))], toys.TOYS) | layout == layout:
+        if needed_layout([MEANFIELD.lower(symvqa.parse(text, toys.TOYS))], toys.TOYS) | layout == layout:
             texts.append(text)
     return texts, meanfield.pack(texts, toys.TOYS, layout=layout)
 
@@ -70,7 +70,7 @@ def likeliest(programs, scenes):
     fallbacks = {"Set": [], "Object": 0, "Number": 0, "Bool": True}
     kinds = [list(fallbacks)[code] if code < 4 else None for code in result.type.tolist()]
     found = result.answers()
-    usable = np.array([each is not None for each in found])
+    usable = np.array([gradient is not None for gradient in found])
     spare = dataclasses.replace(result, outcome=result.outcome * 0).answers()
     given = [
         a if a is not None else fallbacks.get(kind, b) for a, b, kind in zip(found, spare, kinds, strict=True)
@@ -81,7 +81,7 @@ def likeliest(programs, scenes):
 def check_against_differences(function, numbers, seed, step):
     gradients, _ = function(numbers)
     rng = np.random.default_rng(seed)
-    direction = {name: rng.normal(size=each.shape).astype(np.float32) for name, each in numbers.items()}
+    direction = {name: rng.normal(size=array.shape).astype(np.float32) for name, array in numbers.items()}
     slopes = sum((gradients[name] * direction[name]).reshape(BATCH, -1).sum(1) for name in numbers)
     up, down = (
         function({k: numbers[k] + sign * step * direction[k] for k in numbers})[1] for sign in (1, -1)
@@ -105,7 +105,7 @@ def test_every_kernels_gradient_is_finite_on_certain_and_empty_scenes(seed, shar
     programs, scenes = random_batch(seed, FULL)[1], logit_scenes(seed, sharpness)
     numbers = numbers_of(scenes)
     numbers["existence"] = np.where(np.arange(BATCH)[:, None] % 4, numbers["existence"], -np.inf)
-    assert all(np.isfinite(each).all() for each in jax.tree.leaves(projected(numbers, programs, scenes)))
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(projected(numbers, programs, scenes)))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -125,13 +125,13 @@ def test_a_step_along_the_gradient_helps_wrong_answers_at_logits_of_30(seed):
     programs, scenes = random_batch(seed, CORE)[1], logit_scenes(seed)
     targets = likeliest(programs, logit_scenes(seed + 100))[0]
     numbers = {
-        name: np.where(each > 0.3, 30, -30).astype(np.float32) for name, each in numbers_of(scenes).items()
+        name: np.where(array > 0.3, 30, -30).astype(np.float32) for name, array in numbers_of(scenes).items()
     }
     gradients, before = scored(numbers, programs, scenes, targets)
     after = scored({k: numbers[k] + 0.1 * gradients[k] for k in numbers}, programs, scenes, targets)[1]
     wrong = (before < -20) & (before > LEAST)
     assert wrong.sum() > 10
-    assert all(np.isfinite(each).all() for each in gradients.values())
+    assert all(np.isfinite(gradient).all() for gradient in gradients.values())
     assert (after[wrong] > before[wrong] + 0.005).all()
 
 
@@ -144,23 +144,25 @@ def test_gradients_are_finite_at_probabilities_of_0_and_1():
         assert {
             round(score, 3) for score, text in zip(found.tolist(), texts, strict=True) if "pick" not in text
         } == {0, LEAST}
-        assert all(np.isfinite(each).all() and np.abs(each).max() < 100 for each in gradients.values())
+        assert all(
+            np.isfinite(gradient).all() and np.abs(gradient).max() < 100 for gradient in gradients.values()
+        )
 
 
 def test_the_loss_is_the_mean_and_so_is_its_gradient_for_specialised_programs_too():
-    texts = [f"count(select({each})) + 1" for each in toys.TOYS.attributes[0].values[:2]] * (BATCH // 2)
+    texts = [f"count(select({value})) + 1" for value in toys.TOYS.attributes[0].values[:2]] * (BATCH // 2)
     programs, scenes = meanfield.pack(texts, toys.TOYS, layout=CORE), logit_scenes(0, sharpness=20)
     targets, numbers = likeliest(programs, logit_scenes(100))[0], numbers_of(scenes)
-    expected, each = scored(numbers, programs, scenes, targets)
-    assert ((each < -18) & (each > LEAST)).any()
-    assert (each > -18).any()
+    expected, scores = scored(numbers, programs, scenes, targets)
+    assert ((scores < -18) & (scores > LEAST)).any()
+    assert (scores > -18).any()
     loss = quick_jit(
         jax.value_and_grad(
             lambda n: symvqa.loss(programs.specialised(), dataclasses.replace(scenes, **n), targets)
         )
     )
     value, gradients = loss(numbers)
-    assert float(value) == pytest.approx(-float(each.mean()), rel=1e-5)
+    assert float(value) == pytest.approx(-float(scores.mean()), rel=1e-5)
     for name, gradient in gradients.items():
         np.testing.assert_allclose(gradient, -expected[name] / BATCH, atol=1e-5)
 
@@ -171,4 +173,4 @@ def test_a_nan_reaches_only_its_own_likelihood():
     numbers["concepts"][3, 0, 0] = np.nan
     gradients, found = scored(numbers, programs, scenes, likeliest(programs, scenes)[0])
     assert np.flatnonzero(np.isnan(found)).tolist() == [3]
-    assert all(np.isfinite(each).all() for each in gradients.values())
+    assert all(np.isfinite(gradient).all() for gradient in gradients.values())

@@ -84,7 +84,7 @@ def test_training_keeps_counts_soft():
         return -jax.nn.log_sigmoid((sigmoid(scores).sum() - 2 - 0.5) / 0.25)
 
     for found, wanted in zip(
-        *(jax.value_and_grad(each)(NOT_BLACK) for each in (loss, published)), strict=True
+        *(jax.value_and_grad(function)(NOT_BLACK) for function in (loss, published)), strict=True
     ):
         np.testing.assert_allclose(found, wanted, rtol=1e-4)
 
@@ -102,7 +102,7 @@ def test_crisp_scenes_get_the_official_answers(data):
 def test_what_they_do_not_define_is_refused():
     with pytest.raises(symvqa.InputError, match="`minmax` does not define `distinct`"):
         symvqa.pack("distinct(scene, color)", semantics="minmax")
-    rivals = [Candidate(symvqa.parse(each, BAGS), 0.5) for each in ("distinct(scene, is)", "count(scene)")]
+    rivals = [Candidate(symvqa.parse(text, BAGS), 0.5) for text in ("distinct(scene, is)", "count(scene)")]
     assert "cannot run" in reply([Reading(rivals)], SCENE.flat(), [0], "minmax")[0].doubt
     with pytest.raises(symvqa.InputError, match="packed for the `additive`"):
         symvqa.execute(symvqa.pack("scene", BAGS, semantics="additive"), SCENE, semantics="minmax")

@@ -11,7 +11,7 @@ from symvqa import InputError
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation import running
 from symvqa.evaluation.accuracy import evaluate
-from symvqa.vector.lowering.lower import lower
+from symvqa.inference.semantics import MEANFIELD
 from symvqa.vector.programs import pack_lowered
 from tests import meanfield, toys
 
@@ -27,11 +27,11 @@ def test_templates_give_what_lowering_each_program_does(form):
     rng, programs = random.Random(0), []
     while len(programs) < 400:
         program = symvqa.parse(toys.random_program(rng.choice, extended=False, depth=3), toys.TOYS)
-        programs += [] if lower(program).unit.picks else [program]
+        programs += [] if MEANFIELD.lower(program).unit.picks else [program]
     layout = symvqa.Layout(steps=24, masks=16, counts=8, attributes=8)
     layout |= meanfield.pack(programs).layout
     bulk = meanfield.pack(list(map(form, programs)), toys.TOYS, layout=layout)
-    plain = pack_lowered(list(map(lower, programs)), toys.TOYS, bulk.semantics, layout)
+    plain = pack_lowered(list(map(MEANFIELD.lower, programs)), toys.TOYS, bulk.semantics, layout)
     np.testing.assert_array_equal(bulk.named, plain.named)
     found, expected = (symvqa.execute(packed, toys.random_scenes(0, 400, 4, 2)) for packed in (bulk, plain))
     np.testing.assert_allclose(found.validity, expected.validity, atol=1e-4)

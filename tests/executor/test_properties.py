@@ -60,10 +60,10 @@ def test_order_and_padding_change_nothing(program, seed):
         return np.where(there, array[:, order], np.nan)
 
     shuffled = jax.tree.map(moved, arrays) | {"mask": mask}
-    shuffled["relations"] = {name: each[:, :, order] for name, each in shuffled["relations"].items()}
+    shuffled["relations"] = {name: edges[:, :, order] for name, edges in shuffled["relations"].items()}
     first, second = (
-        answers(program, symvqa.Scenes.from_probabilities(**each, domain=toys.TOYS))
-        for each in (arrays, shuffled)
+        answers(program, symvqa.Scenes.from_probabilities(**given, domain=toys.TOYS))
+        for given in (arrays, shuffled)
     )
     for before, after in zip(first, second, strict=True):
         assert abs(before.validity - after.validity) < 1e-4

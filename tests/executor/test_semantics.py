@@ -36,11 +36,11 @@ def test_meanfield_gives_distributions_and_tells_failures_apart():
 
 
 def test_crisp_hardens_the_scene():
-    assert [each.distribution for each in run("crisp")[:3]] == [{"2": 1}, {"1": 1}, {"red": 1}]
+    assert [answer.distribution for answer in run("crisp")[:3]] == [{"2": 1}, {"1": 1}, {"red": 1}]
 
 
 def test_threshold_counts_products_above_seven_tenths():
-    assert [each.distribution for each in run("threshold")[:2]] == [{"1": 1}, {"0": 1}]
+    assert [answer.distribution for answer in run("threshold")[:2]] == [{"1": 1}, {"0": 1}]
 
 
 def test_sampled_is_undetermined_when_no_world_is_accepted():

@@ -40,7 +40,9 @@ def check_each_device_runs_its_own_scenes():
     compiled = compiled.compile()
     found = compiled(on(AxisType.Auto, LARGE)).distribution
     np.testing.assert_allclose(np.asarray(found)[:, :3], jax.nn.sigmoid(LARGE), atol=1e-6)
-    assert {each.data.shape[0] for each in found.addressable_shards} == {SCENES // 4}
+    assert {addressable_shard.data.shape[0] for addressable_shard in found.addressable_shards} == {
+        SCENES // 4
+    }
     assert not re.search(r"f32\[\d+,3,\d+\]\S* all-gather", compiled.as_text())
 
 
@@ -49,14 +51,14 @@ def check_an_uneven_batch_on_explicit_axes_has_the_loss_and_gradient():
     targets = symvqa.encode(programs, [[0]] * len(TEXTS))
 
     def written_out(large):
-        signs = np.array([1 if "large" in each else -1 for each in TEXTS])[:, None] * np.array([[1, -1, -1]])
+        signs = np.array([1 if "large" in text else -1 for text in TEXTS])[:, None] * np.array([[1, -1, -1]])
         return -jax.nn.log_sigmoid(signs * large[INDEX]).sum(1).mean()
 
     found = jax.jit(jax.value_and_grad(lambda large: symvqa.loss(programs, scenes_of(large), targets, INDEX)))
-    for own, expected in zip(
+    for actual, expected in zip(
         found(on(AxisType.Explicit, LARGE)), jax.value_and_grad(written_out)(LARGE), strict=True
     ):
-        np.testing.assert_allclose(own, expected, atol=1e-5)
+        np.testing.assert_allclose(actual, expected, atol=1e-5)
 
 
 def check_evaluation_uses_every_device(folder):

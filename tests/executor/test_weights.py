@@ -9,10 +9,10 @@ import pytest
 
 import symvqa
 from symvqa.evaluation.enumeration import true_outcome, worlds
+from symvqa.inference.semantics import MEANFIELD
 from symvqa.language.ir import Type, node, walk
 from symvqa.language.operations import OPERATIONS
 from symvqa.vector.layout import Level
-from symvqa.vector.lowering.lower import lower
 from tests import meanfield, toys
 
 LAYOUT = symvqa.Layout(
@@ -34,7 +34,7 @@ def programs():
     found, rng = [symvqa.parse(f"select(warm) | {end}", toys.TOYS) for end in ends], random.Random(0)
     while len(found) < COUNT:
         program = symvqa.parse(toys.random_program(rng.choice, extended=False, depth=3), toys.TOYS)
-        found += [] if lower(program).unit.picks else [program]
+        found += [] if MEANFIELD.lower(program).unit.picks else [program]
     return found
 
 
@@ -48,19 +48,19 @@ def answers(programs, scenes, weights=None, weighted=True):
 
 def assert_alike(found, wanted, program):
     assert found.validity == pytest.approx(wanted.validity, abs=1e-4), program
-    for each in found.distribution.keys() | wanted.distribution.keys() if wanted.validity > 0.01 else ():
-        assert found.distribution.get(each, 0) == pytest.approx(wanted.distribution.get(each, 0), abs=1e-4), (
-            program
-        )
+    for outcome in found.distribution.keys() | wanted.distribution.keys() if wanted.validity > 0.01 else ():
+        assert found.distribution.get(outcome, 0) == pytest.approx(
+            wanted.distribution.get(outcome, 0), abs=1e-4
+        ), program
 
 
 def by_hand(program, weights):
     """The program with the same weights written into it."""
     given, made = dict(zip(program.steps, weights.tolist(), strict=False)), {}
-    for each in walk(program.root):
-        takes = each in given and OPERATIONS[each.operation].weighted
-        detail = given[each] if takes else each.detail
-        made[each] = node(each.operation, tuple(made[a] for a in each.arguments), each.type, detail)
+    for step in walk(program.root):
+        takes = step in given and OPERATIONS[step.operation].weighted
+        detail = given[step] if takes else step.detail
+        made[step] = node(step.operation, tuple(made[a] for a in step.arguments), step.type, detail)
     return symvqa.Program(made[program.root], program.domain)
 
 
@@ -75,8 +75,8 @@ def test_all_ones_change_nothing(programs):
 def test_zeros_remove_steps_as_in_the_reference(programs):
     scenes, weights = toys.random_scenes(1, COUNT, 5), np.random.default_rng(0).integers(0, 2, (COUNT, 48))
     found = answers(programs, scenes, weights.astype(np.float32))
-    for program, own, scene, answer in zip(programs, weights, scenes, found, strict=True):
-        truth = true_outcome(by_hand(program, own), list(worlds(scene)))
+    for program, weight, scene, answer in zip(programs, weights, scenes, found, strict=True):
+        truth = true_outcome(by_hand(program, weight), list(worlds(scene)))
         assert answer.validity == pytest.approx(truth.validity, abs=1e-4), program
         if truth.validity == 1 and "pick" not in str(program) and program.type is Type.NUMBER:
             assert answer.answer == str(*truth.distribution), program
@@ -89,11 +89,13 @@ def test_a_weight_is_the_chance_that_a_step_applies_to_each_object():
         "select(red, weight=0.5) | filter(blue, weight=0.25)",
         "select(red, weight=0)",
     ]
-    found = [list(dict(sorted(each.distribution.items())).values()) for each in meanfield.run(texts, scene)]
+    found = [
+        list(dict(sorted(answer.distribution.items())).values()) for answer in meanfield.run(texts, scene)
+    ]
     both = 0.2 * 0.5 * 0.75
     np.testing.assert_allclose(found, [[0.9, 0.5], [0.8 * 0.75 + both, 0.8 * 0.5 + both], [1, 1]], atol=1e-6)
     crisp = meanfield.run(texts, scene, semantics="crisp")
-    assert [each.answer for each in crisp] == [[0, 1]] * 3
+    assert [answer.answer for answer in crisp] == [[0, 1]] * 3
     sampled = meanfield.run(texts, scene, semantics="sampled")
     assert sampled[1].distribution == pytest.approx(dict(enumerate(found[1])), abs=0.03)
 

@@ -46,8 +46,10 @@ def test_an_error_has_its_place_in_the_entry_and_changes_nothing(notepad):
 
 def test_completion_knows_every_kind_of_word(notepad):
     notepad.enter("let reds = select(red)")
-    assert {"reds", "red", "relate", "reflective"} <= {each[0] for each in notepad.completions("scene | re")}
-    assert [each[0] for each in notepad.completions("LeftM")] == ["leftmost"]
+    assert {"reds", "red", "relate", "reflective"} <= {
+        completion[0] for completion in notepad.completions("scene | re")
+    }
+    assert [completion[0] for completion in notepad.completions("LeftM")] == ["leftmost"]
     gqa = Notepad(symvqa.load_domain("gqa"))
     assert ('"alarm clock"', 8, "name") in gqa.completions('select("alarm c')
 

@@ -17,7 +17,7 @@ from symvqa.datasets.predictions import Prediction
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation import ModuleOutput, attention, faithfulness
 from symvqa.evaluation.accuracy import score_predictions
-from symvqa.evaluation.summary import Inputs, summarise
+from symvqa.evaluation.summary import RunSettings, summarise
 from symvqa.evaluation.system import System
 from symvqa.exact.solving import Budget
 from symvqa.explain import trace
@@ -42,7 +42,7 @@ def scene():
 
 def test_each_step_has_its_value(scene):
     traced = trace(COUNTED, scene, facts=False)
-    assert [(each.code, each.weight, each.answer) for each in traced.steps] == [
+    assert [(step.code, step.weight, step.answer) for step in traced.steps] == [
         ("select(blue)", 1, [2]),
         ("#1 | unique", None, 2),
         ("#2 | relate(left)", 1, [0, 1]),
@@ -57,13 +57,13 @@ def test_each_step_has_its_value(scene):
 
 def test_many_programs_run_together(scene):
     values = run_steps([COUNTED, "3", "exist(select(green))"], scene, positions=[[2, 4], [], [0, 1]])
-    assert [each.result.answers() for each in values] == [[[0, 1], "2"], [], [[], "no"]]
+    assert [value.result.answers() for value in values] == [[[0, 1], "2"], [], [[], "no"]]
 
 
 def test_each_step_takes_its_own_weight(scene):
     traced = trace("union(select(blue), select(large, weight=0.5))", scene, weights=[1, 0.5], facts=False)
-    assert [each.weight for each in traced.steps] == [1, 0.25, None]
-    assert [each.distribution.get(1) for each in traced.steps] == [None, 0.75, 0.75]
+    assert [step.weight for step in traced.steps] == [1, 0.25, None]
+    assert [step.distribution.get(1) for step in traced.steps] == [None, 0.75, 0.75]
 
 
 @pytest.mark.parametrize(
@@ -78,14 +78,14 @@ def test_each_step_takes_its_own_weight(scene):
     ],
 )
 def test_where_confidence_is_lost(scene, program, weakest):
-    assert [each.number for each in trace(program, scene, facts=False).steps if each.weakest] == weakest
+    assert [step.number for step in trace(program, scene, facts=False).steps if step.weakest] == weakest
 
 
 def test_steps_in_a_where_stand_for_all_its_members():
     program = symvqa.parse("select(small) | where(x => x | same(color) | filter(large) | count >= 1)")
     shown = stand_ins(program)
     assert [
-        each in shown and print_expression(shown[each], program.domain) for each in program.steps[1:5]
+        step in shown and print_expression(shown[step], program.domain) for step in program.steps[1:5]
     ] == [
         "select(small) | same(color)",
         "select(small) | same(color) | filter(large)",
@@ -113,7 +113,7 @@ def test_the_doubtful_fact_comes_first_with_its_gradient(scene):
         "1",
     )
     assert (first.probability, first.gradient) == pytest.approx((0.8, 1), abs=0.02)
-    assert "object 0 is left of object 2" in [each.statement for each in others]
+    assert "object 0 is left of object 2" in [other.statement for other in others]
 
 
 def test_facts_that_are_too_hard_for_a_diagram_are_sampled(scene, monkeypatch):
@@ -125,19 +125,19 @@ def test_facts_that_are_too_hard_for_a_diagram_are_sampled(scene, monkeypatch):
 
 
 def test_like_facts_have_like_gradients(scene):
-    gradients = [each.gradient for each in trace("the(sphere)", scene).facts]
+    gradients = [fact.gradient for fact in trace("the(sphere)", scene).facts]
     assert gradients == pytest.approx([-1] * 4, abs=0.01)
 
 
 def test_certain_facts_explain_a_failure_and_a_redundant_answer(scene):
     repairs = trace("the(large and blue and cube) | query(material)", scene).facts
-    assert {(each.statement, each.otherwise, each.then_answer) for each in repairs} == {
+    assert {(repair.statement, repair.otherwise, repair.then_answer) for repair in repairs} == {
         ("object 0's color is red", "it were blue", "metal"),
         ("object 2's shape is sphere", "it were cube", "rubber"),
     }
     witnesses = trace("exist(select(large))", scene).facts
-    assert {each.objects[0] for each in witnesses[:2]} == {0, 2}
-    assert {each.then_answer for each in witnesses} == {"yes"}
+    assert {witness.objects[0] for witness in witnesses[:2]} == {0, 2}
+    assert {witness.then_answer for witness in witnesses} == {"yes"}
 
 
 def test_the_image_that_an_object_is_in_is_no_fact():
@@ -163,7 +163,7 @@ def test_an_answer_shows_its_trace_and_stays_plain(scene):
     first, second = answers[1]._repr_html_(), answers[1]._repr_html_()
     assert "filter(red)" in first and "<script" not in first
     assert set(re.findall(r' id="(.*?)"', first)).isdisjoint(re.findall(r' id="(.*?)"', second))
-    readings = [Reading([Candidate(symvqa.parse(each), 0.5) for each in (COUNTED, "count(select(ball))")])]
+    readings = [Reading([Candidate(symvqa.parse(text), 0.5) for text in (COUNTED, "count(select(ball))")])]
     assert "or, with probability 0.50" in reply(readings, scene.flat(), [0])[0]._repr_html_()
 
 
@@ -179,7 +179,7 @@ def test_objects_are_drawn_where_the_scene_has_them():
     for box in ([10, 20, 30, 60], [1 / 12, 1 / 4, 1 / 4, 3 / 4]):
         assert marks([{"box": box}], np.zeros((80, 120, 3), np.uint8))[0][:5] == (40, 80, 80, 160, None)
     placeless = marks([{"shape": "cube"}] * 8)
-    assert len({each[:2] for each in placeless.values()}) == 8 and placeless[7].solid == "cube"
+    assert len({place[:2] for place in placeless.values()}) == 8 and placeless[7].solid == "cube"
     assert marks([]) == {}
 
 
@@ -213,8 +213,8 @@ def visited(page, *keys):
 
 def test_the_page_in_a_browser(browser, tmp_path):
     objects = [
-        each | {"id": HOSTILE, "box": [20 * k, 10, 20 * k + 18, 40]}
-        for k, each in enumerate(RECORD["objects"])
+        entity | {"id": HOSTILE, "box": [20 * k, 10, 20 * k + 18, 40]}
+        for k, entity in enumerate(RECORD["objects"])
     ]
     image = np.full((80, 120, 3), 200, np.uint8)
     traced = trace(COUNTED, symvqa.read_scenes([{"objects": objects}])[0], image=image, question=HOSTILE)
@@ -240,12 +240,12 @@ def test_the_page_in_a_browser(browser, tmp_path):
 
 
 def test_an_evaluations_page_in_a_browser(browser, tmp_path):
-    questions = [{"program_text": COUNTED, "question": HOSTILE, "answer": each} for each in (1, 2)]
+    questions = [{"program_text": COUNTED, "question": HOSTILE, "answer": answer} for answer in (1, 2)]
     (tmp_path / "q.json").write_text(json.dumps(questions))
     files, scenes = [symvqa.read_questions(tmp_path / "q.json")], SceneFile([RECORD], "clevr")
     report = score_predictions(files, [[Prediction("2", 0.8)] * 2])
     report.marks.scene[:] = 0
-    summary = summarise(report, Inputs(["q.json"]), None)
+    summary = summarise(report, RunSettings(["q.json"]), None)
     output = ModuleOutput("difference", [[0, 0, 1, 1]], [0.1], [[0, 0, 1, 1]])
     summary["metrics"] |= {"faithfulness": faithfulness([[output]]), "attention": attention([[output]])}
     html = report_page(summary, report, System(scenes), {"questions": HOSTILE})

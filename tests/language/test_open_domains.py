@@ -4,7 +4,8 @@ import pytest
 
 from symvqa import Builder, InputError, load_domain, parse
 from symvqa.language.domain import Attribute
-from symvqa.language.opening import over_one_domain, unlisted_words, with_words
+from symvqa.language.opening import unlisted_words, with_words
+from symvqa.language.program import over_one_domain
 
 ZOO = {
     "name": "zoo",
@@ -19,7 +20,11 @@ ZOO = {
 
 def gained(domain):
     kinds, states = (domain.find(Attribute, name).values for name in ("kind", "state"))
-    return " ".join(kinds[2:]), " ".join(states[1:]), " ".join(each.name for each in domain.relations[1:-1])
+    return (
+        " ".join(kinds[2:]),
+        " ".join(states[1:]),
+        " ".join(relation.name for relation in domain.relations[1:-1]),
+    )
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import symvqa
+from symvqa.inference.semantics import MEANFIELD
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.operations import OPERATIONS
 from symvqa.language.reference import Reference
@@ -19,11 +20,10 @@ from symvqa.models.parser.grammar import REFUSE, Grammar
 from symvqa.models.parser.words import Lexicon, split
 from symvqa.synthetic.questions.phrasebook import Phrasebook
 from symvqa.synthetic.scenes import sample_scene
-from symvqa.training.parser.config import Source
+from symvqa.training.parser.config import TextSource
 from symvqa.training.parser.examples import aligned
 from symvqa.training.parser.recombination import Recombiner
 from symvqa.training.parser.sources import records
-from symvqa.vector.lowering.lower import lower
 
 CLEVR = symvqa.load_domain()
 GRAMMAR, LEXICON = Grammar(CLEVR), Lexicon(CLEVR, {})
@@ -35,20 +35,23 @@ def example(question, program):
 
 
 def short(symbols):
-    return " ".join(each.rpartition(":")[2].rpartition(".")[2] for each in symbols)
+    return " ".join(symbol.rpartition(":")[2].rpartition(".")[2] for symbol in symbols)
 
 
 def test_every_operation_of_the_table_has_a_symbol():
-    assert {each.partition("/")[0] for each in GRAMMAR.symbols} >= set(OPERATIONS) - {"select"}
+    assert {symbol.partition("/")[0] for symbol in GRAMMAR.symbols} >= set(OPERATIONS) - {"select"}
 
 
 @pytest.mark.parametrize(
     "source",
-    [Source(grammar="full", count=300), Source(phrasebook=RECIPES / "parser-phrasebook.txt", count=400)],
+    [
+        TextSource(grammar="full", count=300),
+        TextSource(phrasebook=RECIPES / "parser-phrasebook.txt", count=400),
+    ],
 )
 def test_symbols_keep_the_meaning_of_programs(source):
     scenes = [CrispScene.from_record(sample_scene(1, index).to_clevr(), CLEVR) for index in range(8)]
-    programs = [each for each in records(source, CLEVR, 0) if each.program]
+    programs = [record for record in records(source, CLEVR, 0) if record.program]
     assert len(programs) > 250
     for question, program, *_ in programs:
         again = GRAMMAR.program(example(question, str(program))[0].symbols)
@@ -99,7 +102,9 @@ def test_any_path_through_the_automaton_is_a_well_typed_program(farm, bare):
     automaton, rng, count = Automaton(grammar), np.random.default_rng(0), 300
     allowed, advance = jax.jit(automaton.allowed), jax.jit(automaton.advance)
     # Each path has its own liking for operations, so that some run into the limit on length.
-    liking = np.outer(rng.uniform(-2, 3, count), [bool(each.slots) for each in grammar.productions.values()])
+    liking = np.outer(
+        rng.uniform(-2, 3, count), [bool(production.slots) for production in grammar.productions.values()]
+    )
     progress, written = automaton.start((count,)), []
     for step in range(SYMBOLS):
         scores = np.where(allowed(progress, step), liking + rng.gumbel(size=liking.shape), -np.inf)
@@ -108,13 +113,13 @@ def test_any_path_through_the_automaton_is_a_well_typed_program(farm, bare):
         progress = advance(progress, written[-1])
     assert not np.asarray(progress.stack).any()
 
-    paths = [[grammar.symbols[each] for each in row if each] for row in np.transpose(written)]
+    paths = [[grammar.symbols[symbol] for symbol in row if symbol] for row in np.transpose(written)]
     assert max(map(len, paths)) == SYMBOLS
     assert bare or set().union(*paths) >= set(grammar.symbols[1:])
-    for path in (each for each in paths if each != [REFUSE]):
+    for path in (path for path in paths if path != [REFUSE]):
         try:
             # Each step goes through the type checker.
-            lower(grammar.program(path))
+            MEANFIELD.lower(grammar.program(path))
         except symvqa.InputError as error:
             # A long path may pass one of the language's limits on size, but never fail its types.
             assert re.search("more than (4,096 operations|7 picks)", str(error))
@@ -140,7 +145,7 @@ def test_recombining_moves_a_clause_with_its_own_words():
     )
     rng = Random(0)
     made = {
-        (" ".join(short([each.symbol]) or each.form for each in tokens), short(symbols))
+        (" ".join(short([token.symbol]) or token.form for token in tokens), short(symbols))
         for tokens, symbols in (recombiner.draw(rng, 1) for _ in range(1000))
     }
     assert (
@@ -148,8 +153,8 @@ def test_recombining_moves_a_clause_with_its_own_words():
         "count intersect relate left unique cube scene same size unique cube scene",
     ) in made
     for words, symbols in made:
-        names = [each for each in symbols.split() if each in CLEVR.names]
-        assert [each for each in words.split() if each in CLEVR.names] == names
+        names = [symbol for symbol in symbols.split() if symbol in CLEVR.names]
+        assert [word for word in words.split() if word in CLEVR.names] == names
         assert ("and" in words.split()) == ("intersect" in symbols)
 
 

@@ -27,7 +27,7 @@ def test_programs_are_weighed_by_their_presuppositions_and_summed():
     assert got.validity == pytest.approx(0.6 * 0.5 + 0.4)
     assert got.distribution == pytest.approx({"red": (0.3 + 0.4 * 0.2) / 0.7, "blue": 0.32 / 0.7}, abs=1e-5)
     assert (got.answer, got.program) == ("red", symvqa.parse("the(cube) | query(color)"))
-    assert [each.probability for each in got.candidates] == pytest.approx([4 / 7, 3 / 7], abs=1e-5)
+    assert [candidate.probability for candidate in got.candidates] == pytest.approx([4 / 7, 3 / 7], abs=1e-5)
 
 
 def test_a_reading_that_refers_to_nothing_gives_way():

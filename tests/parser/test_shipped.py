@@ -25,7 +25,7 @@ def command(parser, monkeypatch, capsys):
     monkeypatch.setattr("symvqa.models.parser.parser.load_parser", lambda folder, domain: parser)
 
     def run(*arguments):
-        status = main([str(each) for each in arguments])
+        status = main([str(argument) for argument in arguments])
         return status, *capsys.readouterr()
 
     return run
@@ -97,7 +97,7 @@ def test_case_punctuation_and_slips_change_nothing(parser, typed):
         ("How many " + "red " * 70 + "cubes?", "longer than 64 words"),
         ("x" * 10**6, "longer than"),
     ],
-    ids=lambda each: each[:20],
+    ids=lambda text: text[:20],
 )
 def test_what_is_not_understood(parser, question, doubt):
     reading = parser.parse(question)
@@ -110,7 +110,7 @@ def test_a_referent_that_is_not_there_is_not_guessed(parser):
     replies = parser.ask(
         ["What size is the green cube?", "What color is the ball?", "How many balls?"], scene
     )
-    assert [each.status for each in replies] == ["no_referent", "ambiguous", "ok"]
+    assert [reply.status for reply in replies] == ["no_referent", "ambiguous", "ok"]
 
 
 def test_bad_arguments(parser, farm):
@@ -129,10 +129,10 @@ def test_bad_arguments(parser, farm):
 def test_ask(command, data):
     image = min((data / "clevr" / "train" / "images").iterdir())
     scenes = json.loads((data / "clevr" / "train" / "scenes.json").read_text())["scenes"]
-    objects = next(each for each in scenes if each["image_filename"] == image.name)["objects"]
+    objects = next(scene for scene in scenes if scene["image_filename"] == image.name)["objects"]
     status, out, _ = command("ask", image, "How many cylinders are there?", "--json")
     got = json.loads(out)
-    assert (status, got["answer"]) == (0, str(sum(each["shape"] == "cylinder" for each in objects)))
+    assert (status, got["answer"]) == (0, str(sum(entity["shape"] == "cylinder" for entity in objects)))
     assert (got["program"], got["status"]) == ("select(cylinder) | count", "ok")
     assert got["probability"] > 0.9
     assert command("ask", image, "what is the weather?")[:2] == (
@@ -146,9 +146,11 @@ def test_eval_from_text_ignores_programs(command, data, tmp_path):
     train = data / "clevr" / "train"
     questions = json.loads((train / "questions.json").read_text())["questions"]
     # One length of question is enough here, and each other would be compiled too.
-    asked = [each | {"program": "nonsense"} for each in questions if 16 < len(split(each["question"])) <= 24][
-        :300
-    ]
+    asked = [
+        question | {"program": "nonsense"}
+        for question in questions
+        if 16 < len(split(question["question"])) <= 24
+    ][:300]
     asked += [asked[0] | {"question": "Who is there?"}, asked[0] | {"question": None}]
     (tmp_path / "questions.json").write_text(json.dumps({"questions": asked}))
     arguments = "eval", "--questions", tmp_path / "questions.json", "--scenes", train / "scenes.json"
@@ -167,15 +169,15 @@ def test_eval_from_text_ignores_programs(command, data, tmp_path):
 def test_training_labels_leave_out_the_lines_that_test_the_parser(data):
     lines = (data / "clevr" / "human_questions.txt").read_text().splitlines()
     trained, tested = (
-        {tuple(split(lines[each["line"] - 1])) for each in json.loads((ROOT / path).read_text())["labels"]}
-        for path in ("recipes/parser-labels.json", "benchmarks/human_labels.json")
+        {tuple(split(lines[label["line"] - 1])) for label in json.loads((ROOT / path).read_text())["labels"]}
+        for path in ("recipes/parser-labels.json", "benchmarks/english/human_labels.json")
     )
     assert len(trained) > 500
     assert not trained & tested
 
 
 def test_the_weights_are_small():
-    assert sum(each.stat().st_size for each in (SHIPPED / "clevr-parser").iterdir()) < 8_000_000
+    assert sum(path.stat().st_size for path in (SHIPPED / "clevr-parser").iterdir()) < 8_000_000
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import symvqa
 from symvqa.cli.main import main
 from symvqa.training import train
 from symvqa.training.config import make_task, read_config
-from symvqa.training.parser.answers import Tried, program_weights, resampled
+from symvqa.training.parser.answers import Rewarded, program_weights, resampled
 
 RULES = """
 [question]
@@ -52,7 +52,7 @@ def test_programs_teach_a_new_domain_and_answers_a_new_word(farm_file, farm, tmp
 
     rng, kinds = Random(0), ("cow", "sheep dog", "pony")
     herds = [rng.choices(kinds, k=6) for _ in range(40)]
-    scenes = [{"objects": [{"kind": each, "color": "white"} for each in herd]} for herd in herds]
+    scenes = [{"objects": [{"kind": kind, "color": "white"} for kind in herd]} for herd in herds]
     questions = [
         {"question": f"Tally each {kind}", "answer": herd.count(kind), "image_index": index}
         for index, herd in enumerate(herds)
@@ -81,7 +81,7 @@ def test_the_weights_give_the_gradient_of_their_objective(estimator):
     drawn = (
         np.tile(np.arange(3), (count, 1)) if estimator == "marginal" else rng.choice(3, (count, 4), p=chances)
     )
-    tried = Tried(drawn[..., None], np.log(chances)[drawn], rewards[drawn])
+    tried = Rewarded(drawn[..., None], np.log(chances)[drawn], rewards[drawn])
     rows, columns, weights = resampled(program_weights(tried, estimator), rng)
     assert weights @ (np.eye(3)[drawn[rows, columns]] - chances) / count == pytest.approx(exact, abs=0.01)
 

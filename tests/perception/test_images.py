@@ -195,4 +195,4 @@ def test_a_cut_off_float_tiff_is_an_error(tmp_path, kept):
 def test_a_folder_lists_only_its_images(tmp_path):
     for name in ("b.PNG", "a.jpg", "._a.jpg", "Thumbs.db"):
         (tmp_path / name).touch()
-    assert [each.name for each in list_images(tmp_path)] == ["a.jpg", "b.PNG"]
+    assert [path.name for path in list_images(tmp_path)] == ["a.jpg", "b.PNG"]

@@ -8,7 +8,7 @@ import symvqa
 from symvqa.training.config import read_config
 from symvqa.training.perception.augmentation import augmenter
 from symvqa.training.perception.config import Augmentation
-from symvqa.training.perception.data import Batch
+from symvqa.training.perception.data import ImageBatch
 from symvqa.training.perception.labels import no_labels
 from symvqa.training.questions import Asked
 
@@ -41,7 +41,7 @@ def batches(domain):
     labels = no_labels(COUNT, domain, 2)
     labels.known[BARE:] = True
     asked = Asked(None, np.zeros(COUNT + 1, int), np.arange(-1, COUNT))
-    batch = Batch(images, labels, asked, *np.ones((2, COUNT), bool))
+    batch = ImageBatch(images, labels, asked, *np.ones((2, COUNT), bool))
     shares = Augmentation(**ONLY, colored=("Riper", "darker"), colorblind=("fruit",))
     return batch, jax.device_get(jax.jit(augmenter(shares, 0, domain))(batch, 7))
 

@@ -34,16 +34,16 @@ def command(capsys, *arguments):
 
 
 def test_the_weights_are_small():
-    assert sum(each.stat().st_size for each in FOLDER.iterdir()) < 12e6
+    assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 12e6
 
 
 def test_objects_come_from_left_to_right_with_boxes_in_the_images_pixels(perception, example):
-    objects = sorted(example.scene["objects"], key=lambda each: each["pixel_coords"][0])
+    objects = sorted(example.scene["objects"], key=lambda entity: entity["pixel_coords"][0])
     scene = perception.scene(Image.fromarray(example.rendering.image).resize((960, 640)))
     found = symvqa.run("scene", scene).objects
     assert len(found) == len(objects)
     np.testing.assert_allclose(
-        [each.box for each in found], [2 * np.array(e["box"]) for e in objects], atol=8
+        [member.box for member in found], [2 * np.array(e["box"]) for e in objects], atol=8
     )
     np.testing.assert_allclose(scene.positions[: len(found)], [e["3d_coords"] for e in objects], atol=0.5)
 
@@ -101,7 +101,7 @@ def test_more_objects_than_slots_get_no_answer(perception, tmp_path):
     objects = [ball | {"3d_coords": [1.3 * x - 2.6, 1.3 * y - 2, 0.35]} for x in range(5) for y in range(4)]
     scenes = perception.scenes([render({"objects": objects[:count]}).image for count in (0, 14, 20)])
     answers = symvqa.run("count(scene)", scenes)
-    assert [(each.answer, each.status) for each in answers] == [
+    assert [(answer.answer, answer.status) for answer in answers] == [
         ("0", "ok"),
         ("14", "ok"),
         (None, "too_many_objects"),

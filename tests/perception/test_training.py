@@ -14,9 +14,9 @@ from PIL import Image, ImageDraw, ImageOps
 
 import symvqa
 from symvqa.cli.main import main
-from symvqa.models.perception.architecture import Architecture
+from symvqa.models.perception.architecture import PerceptionArchitecture
 from symvqa.models.perception.colorimeter import Colorimeter
-from symvqa.models.perception.describer import Objects
+from symvqa.models.perception.describer import ObjectFeatures
 from symvqa.models.perception.network import PerceptionNetwork
 from symvqa.training import train
 from symvqa.training.config import make_task, read_config
@@ -68,11 +68,11 @@ def folder(tmp_path_factory):
             x, color = int(rng.integers(16, 112)), str(rng.choice(["red", "blue"]))
             ImageDraw.Draw(image).circle((x, y), 11, color)
             objects.append({"color": color, "pixel_coords": [x, y]})
-        rows = [each["pixel_coords"][1] for each in objects]
-        above = [[j for j, other in enumerate(rows) if other < own] for own in rows]
+        rows = [entity["pixel_coords"][1] for entity in objects]
+        above = [[j for j, other in enumerate(rows) if other < row] for row in rows]
         image.save(folder / f"images/{index}.png")
         scenes.append({"image_index": index, "objects": objects, "relationships": {"above": above}})
-        colors = [each["color"] for each in objects]
+        colors = [entity["color"] for entity in objects]
         asked = {
             "count(select(red))": colors.count("red"),
             "most(scene, above) | query(color)": colors[np.argmin(rows)],
@@ -174,24 +174,26 @@ def test_images_without_a_scene_keep_their_questions(folder):
 def test_concept_embeddings_can_score_in_place_of_the_linear_layer():
     def logits():
         network = PerceptionNetwork(
-            Architecture(scoring="calibrated"), symvqa.load_domain(), rngs=nnx.Rngs(0)
+            PerceptionArchitecture(scoring="calibrated"), symvqa.load_domain(), rngs=nnx.Rngs(0)
         )
         return network(np.zeros((2, 320, 480, 3), np.uint8)).logits
 
-    assert [each.shape for each in jax.eval_shape(logits)] == [(2, 16), (2, 16, 16), (2, 2, 16, 16)]
+    assert [array.shape for array in jax.eval_shape(logits)] == [(2, 16), (2, 16, 16), (2, 2, 16, 16)]
 
 
 def test_shapeblind_attributes_depend_on_colours_alone():
     domain, rng = symvqa.load_domain(), np.random.default_rng(0)
-    colorimeter = Colorimeter(Architecture(features=16, shapeblind=("Colour",)), domain, rngs=nnx.Rngs(0))
+    colorimeter = Colorimeter(
+        PerceptionArchitecture(features=16, shapeblind=("Colour",)), domain, rngs=nnx.Rngs(0)
+    )
     colorimeter.where.kernel.set_value(rng.normal(size=(16, 64)).astype(np.float32))
     features, concepts = rng.normal(size=(2, 1, 3, 16)).astype(np.float32)
     swatches = np.repeat(np.float32([[[[200, 40, 40]], [[200, 40, 40]], [[40, 40, 200]]]]), 64, 2)
     (logits,) = nnx.jit(Colorimeter.__call__)(
-        colorimeter, Objects(None, None, features, None, swatches), concepts
+        colorimeter, ObjectFeatures(None, None, features, None, swatches), concepts
     )
     red, another_red, blue = np.asarray(logits)[:, :8]
     assert np.allclose(red, another_red, atol=1e-4) and not np.allclose(red, blue, atol=0.1)
     assert (np.asarray(logits)[:, 8:] == concepts[0, :, 8:]).all()
     with pytest.raises(symvqa.InputError, match=r"`shapeblind` in .*did you mean `color`"):
-        Colorimeter(Architecture(shapeblind=("colr",)), domain, rngs=nnx.Rngs(0))
+        Colorimeter(PerceptionArchitecture(shapeblind=("colr",)), domain, rngs=nnx.Rngs(0))

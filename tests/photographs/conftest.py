@@ -14,8 +14,8 @@ TOWER = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2, "
 def tiny(tmp_path_factory):
     """The folder of a small OWL-ViT with random weights, which spells words letter by letter."""
     folder, random, arrays = tmp_path_factory.mktemp("owlvit"), np.random.default_rng(0), {}
-    letters = [chr(each) for each in (*range(33, 127), *range(161, 173), *range(174, 324))]
-    tokens = [*letters, *(f"{each}</w>" for each in letters), "do", "<|startoftext|>", "<|endoftext|>"]
+    letters = [chr(code) for code in (*range(33, 127), *range(161, 173), *range(174, 324))]
+    tokens = [*letters, *(f"{letter}</w>" for letter in letters), "do", "<|startoftext|>", "<|endoftext|>"]
     config = {
         "model_type": "owlvit",
         "vision_config": TOWER | {"image_size": 64, "patch_size": 8},

@@ -12,7 +12,7 @@ from symvqa.datasets.question_files import read_questions
 from symvqa.language.domain import Attribute, Concept
 from symvqa.models.perception.folder import ImageFolder
 from symvqa.models.photographs import network
-from symvqa.models.photographs.sight import Sight
+from symvqa.models.photographs.features import PhotoFeatures
 
 PICTURE = np.zeros((100, 200, 3), np.uint8)
 NAMES = ["man", "woman", "person", "dog", "bike", "bicycle", "hat", "sky"]
@@ -58,11 +58,11 @@ def see(tiny):
         detector.domain = domain
         boxes, words = zip(*things, strict=True)
         embeddings, ones = (
-            np.array([embed(each.split(",")).sum(0) for each in words]),
+            np.array([embed(word.split(",")).sum(0) for word in words]),
             np.ones((len(words), 1)),
         )
-        patches = network.Patches(np.array(boxes), embeddings, -ones, 4 * ones)
-        detector.look = lambda image: Sight(patches, (200, 100), embed)
+        patches = network.PatchFeatures(np.array(boxes), embeddings, -ones, 4 * ones)
+        detector.look = lambda image: PhotoFeatures(patches, (200, 100), embed)
         return detector.scene(PICTURE, program)
 
     return scene
@@ -93,34 +93,37 @@ def test_a_referent_that_is_not_seen_is_unlikely_but_not_impossible(see):
 
 def test_attributes_places_and_relations(see):
     scene = see("select(man) | relate(inverse(wearing)) | filter(hat, pink)")
-    man, hat, bike = (members(scene, each).argmax() for each in ("man", "hat", "bicycle"))
+    man, hat, bike = (members(scene, word).argmax() for word in ("man", "hat", "bicycle"))
     assert scene.boxes[hat].tolist() == [30, 10, 50, 20]
     assert (np.diff(scene.boxes[scene.mask][:, ::2].sum(1)) >= 0).all()
     assert members(scene, "pink").argmax() == hat and members(scene, "rusty").argmax() == bike
     assert members(scene, "left")[man] > 0.9 and members(scene, "outdoors")[man] > 0.9
     wearing, on, above = (
-        scene.relations[DOMAIN.stored_relation(each).index] for each in ("wearing", "sitting on", "above")
+        scene.relations[DOMAIN.stored_relation(name).index] for name in ("wearing", "sitting on", "above")
     )
     assert np.argwhere(wearing > 0.5).tolist() == [[hat, man]]
     assert on[bike, man] > 0.5 > on[man, bike] and above[bike, hat] > 0.9
-    assert [each.name for each in DOMAIN.attributes if not scene.known[each.index]] == ["race", "unlisted"]
-    for each in DOMAIN.attributes[:4]:
-        np.testing.assert_allclose(scene.concepts[scene.mask][:, each.columns].sum(1), 1, atol=1e-5)
+    assert [attribute.name for attribute in DOMAIN.attributes if not scene.known[attribute.index]] == [
+        "race",
+        "unlisted",
+    ]
+    for attribute in DOMAIN.attributes[:4]:
+        np.testing.assert_allclose(scene.concepts[scene.mask][:, attribute.columns].sum(1), 1, atol=1e-5)
 
 
 def test_the_names_of_a_closed_domain_rule_one_another_out(see):
     closed = symvqa.load_domain({"attributes": {"kind": {"values": ["crow", "rook"]}}})
     things = [((0.1, 0.1, 0.5, 0.5), "rook,rook,crow")]
-    crows, rooks = (members(see(f"select({each})", things, closed), each).sum() for each in ("crow", "rook"))
+    crows, rooks = (members(see(f"select({word})", things, closed), word).sum() for word in ("crow", "rook"))
     assert crows < 0.1 and rooks > 0.9
 
 
 def test_a_domain_may_spell_its_words_as_programmers_do(see):
     relations = {"held_by": {}, "bigger_than": {}, "front": {}}
     kinds = {"kind": {"values": ["man", "traffic_cone"]}}
-    own = symvqa.load_domain({"attributes": kinds, "relations": relations})
+    custom = symvqa.load_domain({"attributes": kinds, "relations": relations})
     things = [((0.1, 0.1, 0.3, 0.7), "man"), ((0.28, 0.3, 0.34, 0.4), "traffic cone")]
-    scene = see("select(man or traffic_cone)", things, own)
+    scene = see("select(man or traffic_cone)", things, custom)
     assert members(scene, "traffic_cone")[1] > 0.9
     assert np.argwhere(scene.relations > 0.5).tolist() == [[0, 0, 1], [1, 1, 0], [2, 1, 0]]
 

@@ -41,5 +41,5 @@ def test_the_answers_gradient_reaches_both_models(tmp_path):
 
     gradients = nnx.jit(nnx.grad(from_answers))(task.model)
     for part in ("parser", "reasoner"):
-        sizes = [np.abs(each).max() for each in jax.tree.leaves(gradients[part])]
+        sizes = [np.abs(leaf).max() for leaf in jax.tree.leaves(gradients[part])]
         assert np.isfinite(sizes).all() and max(sizes) > 0

@@ -34,7 +34,8 @@ def test_only_unnormalised_scores_follow_a_vectors_length(scoring, factor):
 
 def test_calibration_is_applied_by_the_model_or_left_to_the_executor():
     shared, apart = (
-        ConceptEmbeddings(CLEVR, 8, 4, per_module=each, rngs=nnx.Rngs(0)) for each in (False, True)
+        ConceptEmbeddings(CLEVR, 8, 4, per_module=per_module, rngs=nnx.Rngs(0))
+        for per_module in (False, True)
     )
     plain = shared(OBJECTS, PAIRS)
     for model in (shared, apart):
@@ -109,7 +110,7 @@ def test_both_feature_formats_give_the_same_objects(tmp_path):
     with h5py.File(tmp_path / "gqa_objects_4.h5", "w") as file:
         file["features"], file["bboxes"] = features, boxes
     for source in map(open_features, (tmp_path / "a.safetensors", tmp_path / "gqa_objects_info.json")):
-        assert [str(each.id) for each in source.images] == ["7", "9"]
+        assert [str(image.id) for image in source.images] == ["7", "9"]
         np.testing.assert_array_equal(source.read(1).values, features[1, :2])
         np.testing.assert_array_equal(source.read(1).boxes, boxes[1, :2])
     safetensors.numpy.save_file({"features": features}, tmp_path / "b.safetensors")

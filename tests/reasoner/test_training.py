@@ -11,7 +11,7 @@ import pytest
 import safetensors.numpy
 
 import symvqa
-from symvqa.datasets.located import Facts
+from symvqa.datasets.located import TrueFacts
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.models.reasoner import answering
 from symvqa.models.reasoner.network import Reasoner
@@ -44,16 +44,17 @@ def test_true_scenes_teach_a_reasoner_that_perceived_ones_then_start_from(tmp_pa
     scenes = json.loads((tmp_path / "scenes.json").read_text())["scenes"]
     for scene in scenes:
         scene["objects"] = [
-            each | {"confidence": 0.95, "box": each.pop("pixel_coords")[:2] * 2} for each in scene["objects"]
+            entity | {"confidence": 0.95, "box": entity.pop("pixel_coords")[:2] * 2}
+            for entity in scene["objects"]
         ]
     (tmp_path / "seen.json").write_text(json.dumps(scenes))
     text = ORACLE.replace("scenes.json", "seen.json").replace("network =", 'start = "oracle"\n#')
     (tmp_path / "seen.toml").write_text(text)
     task = make_task(read_config(tmp_path / "seen.toml"))
     assert task.validate(task.model)["answer_accuracy"] > 0.7
-    things, objects = Facts(SceneFile(scenes, "clevr")).read(199), scenes[199]["objects"]
+    things, objects = TrueFacts(SceneFile(scenes, "clevr")).read(199), scenes[199]["objects"]
     [found] = answering.answer(task.model, ["select(large)"], things)
-    assert found.answer == [at for at, each in enumerate(objects) if each["size"] == "large"]
+    assert found.answer == [at for at, entity in enumerate(objects) if entity["size"] == "large"]
 
 
 @pytest.mark.long
@@ -61,7 +62,7 @@ def test_the_gqa_recipe_runs_on_a_miniature(data, tmp_path, monkeypatch):
     folder, rng = tmp_path / "build/gqa", np.random.default_rng(0)
     (folder / "objects").mkdir(parents=True)
     questions = json.loads((data / "gqa/converted/questions.json").read_text())
-    images = sorted({each["imageId"] for each in questions.values()})[:4]
+    images = sorted({question["imageId"] for question in questions.values()})[:4]
     for split in ("train", "val"):
         (folder / f"{split}_balanced_questions.json").write_text(json.dumps(questions))
     index = {name: {"objectsNum": 3 + at % 2, "idx": at, "file": 0} for at, name in enumerate(images)}
@@ -87,7 +88,7 @@ def test_the_gqa_recipe_runs_on_a_miniature(data, tmp_path, monkeypatch):
 
 def test_objects_and_their_truth_have_to_line_up(tmp_path):
     generate(tmp_path, 3)
-    things = Facts(SceneFile(tmp_path / "scenes.json", "clevr")).read(0)
+    things = TrueFacts(SceneFile(tmp_path / "scenes.json", "clevr")).read(0)
     arrays = {"features": things.values[None, :-1], "boxes": things.boxes[None, :-1]}
     safetensors.numpy.save_file(
         {k: np.ascontiguousarray(v) for k, v in arrays.items()}, tmp_path / "a.safetensors"

@@ -10,9 +10,9 @@ from PIL import Image
 
 from symvqa.datasets.clevr_programs import program_from_nodes
 from symvqa.language.answers import answer_text
-from symvqa.language.checker import parse
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.errors import InputError
+from symvqa.language.frontend.checker import parse
 from symvqa.language.reference import Reference
 from symvqa.synthetic import QuestionOptions, SceneOptions, examples, generate, render
 
@@ -113,7 +113,9 @@ def test_images_masks_and_annotations_agree(drawn):
 
 def test_images_change_no_scene_and_no_question(plain, drawn):
     assert read(drawn.out, "questions")["questions"] == read(plain.out, "questions")["questions"][:40]
-    for rich, bare in zip(*(read(each.out, "scenes")["scenes"] for each in (drawn, plain)), strict=False):
+    for rich, bare in zip(
+        *(read(summary.out, "scenes")["scenes"] for summary in (drawn, plain)), strict=False
+    ):
         assert all(a.items() > b.items() for a, b in zip(rich["objects"], bare["objects"], strict=True))
 
 

@@ -11,13 +11,14 @@ import pytest
 
 from symvqa.datasets.clevr_programs import program_from_nodes
 from symvqa.language.answers import answer_text
-from symvqa.language.checker import parse
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.domain import Concept
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError
-from symvqa.language.ir import CONSTANT, Program, Type, node, walk
+from symvqa.language.frontend.checker import parse
+from symvqa.language.ir import CONSTANT, Type, node, walk
 from symvqa.language.operations import OPERATIONS
+from symvqa.language.program import Program
 from symvqa.language.reference import Reference
 from symvqa.synthetic.options import SceneOptions
 from symvqa.synthetic.questions import QuestionGenerator, QuestionOptions
@@ -58,7 +59,7 @@ def replace(step, old, new):
         return new
     if step.type is not Type.SET:
         return step
-    return node(step.operation, tuple(replace(each, old, new) for each in step.arguments), step.type)
+    return node(step.operation, tuple(replace(argument, old, new) for argument in step.arguments), step.type)
 
 
 @pytest.fixture(params=["grammar", "templates"])
@@ -75,7 +76,7 @@ def test_the_reference_is_certain_of_every_answer(source, options):
     for question, program, world in asked(**options, **source):
         outcome = Reference(program)(world)
         assert outcome.validity == pytest.approx(1), question
-        assert [answer_text(each) for each in outcome.distribution] == [question["answer"]], question
+        assert [answer_text(answer) for answer in outcome.distribution] == [question["answer"]], question
 
 
 def test_no_hop_is_idle(source):
@@ -85,7 +86,7 @@ def test_no_hop_is_idle(source):
         if re.search("between|where|others|all_different", question.get("program_text", "")):
             continue
         steps = [step for step in program.steps if step.type is not Type.SET]
-        sets = [each for step in steps for each in step.arguments if each.type is Type.SET]
+        sets = [argument for step in steps for argument in step.arguments if argument.type is Type.SET]
         hops = [step for step in program.steps if step.operation in ("relate", "same")]
         sets += [hop.arguments[0] for hop in hops if hop.arguments[0].type is Type.SET]
         for hop in hops:
@@ -98,7 +99,9 @@ def test_a_query_does_not_mention_its_answer(source):
     for question, program, _ in asked(count=300, **source):
         for query in (step for step in program.steps if step.operation == "query"):
             described = query.arguments[0].arguments[0]
-            said = [each.detail for each in described.arguments if isinstance(each.detail, Concept)]
+            said = [
+                argument.detail for argument in described.arguments if isinstance(argument.detail, Concept)
+            ]
             assert query.detail not in [concept.attribute for concept in said], question
 
 
@@ -108,10 +111,10 @@ def test_the_text_is_a_clean_sentence_about_the_programs_colors(source):
         text = question["question"]
         assert re.fullmatch(r"[A-Z][\w',;:.?-]*( \w[\w',;:.?-]*)+", text), text
         assert not re.search(r"\ba [aeio]|\b(a|the|is|has|that) \1\b", text), text
-        words = [each for word in re.findall(r"\w+", text.lower()) for each in CLEVR.meanings(word)]
-        constants = [each.detail for each in walk(program.root) if each.operation == CONSTANT]
+        words = [meaning for word in re.findall(r"\w+", text.lower()) for meaning in CLEVR.meanings(word)]
+        constants = [node.detail for node in walk(program.root) if node.operation == CONSTANT]
         in_text, in_program = (
-            {each.mask for each in found if isinstance(each, Concept) and each.attribute == color}
+            {meaning.mask for meaning in found if isinstance(meaning, Concept) and meaning.attribute == color}
             for found in (words, constants)
         )
         assert in_text == in_program, question
@@ -131,7 +134,7 @@ def test_every_family_is_asked_and_balanced(source):
 
 def test_the_number_of_adjectives_does_not_tell_whether_something_exists():
     ask, answers = QuestionGenerator(QuestionOptions(language="clevr", length="short")), defaultdict(list)
-    for question in (each for scene in scenes(300) for each in ask(scene)):
+    for question in (question for scene in scenes(300) for question in ask(scene)):
         functions = [step["function"] for step in question["program"]]
         if functions[-1] == "exist" and "unique" not in functions:
             answers[len(functions) > 4].append(question["answer"] == "yes")
@@ -206,9 +209,13 @@ def test_a_scene_gets_the_questions_that_it_allows_and_none_twice(source, object
         scene |= {"objects": [], "relationships": {}}
     questions = QuestionGenerator(QuestionOptions(per_scene=150, **source))(scene)
     assert len(questions) == {0: 0, 12: 150}.get(objects, len(questions))
-    assert len({str(each.get("program") or each["program_text"]) for each in questions}) == len(questions)
+    assert len({str(question.get("program") or question["program_text"]) for question in questions}) == len(
+        questions
+    )
     world = CrispScene.from_record(scene, CLEVR)
-    assert all(answer_text(Reference(read(each))(world).answer) == each["answer"] for each in questions)
+    assert all(
+        answer_text(Reference(read(question))(world).answer) == question["answer"] for question in questions
+    )
 
 
 def test_skewed_scenes_still_get_their_questions(source):

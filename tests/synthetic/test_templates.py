@@ -10,7 +10,7 @@ from symvqa.datasets.clevr_programs import steps_from_nodes
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError
-from symvqa.language.ir import Program
+from symvqa.language.program import Program
 from symvqa.language.reference import Reference
 from symvqa.synthetic.questions import QuestionGenerator, QuestionOptions
 from symvqa.synthetic.scenes import sample_scenes
@@ -21,7 +21,7 @@ TYPES = {"C": "Color", "S": "Shape", "Z": "Size", "M": "Material", "R": "Relatio
 
 
 def step(name, inputs=(), slots=""):
-    return {"type": name, "inputs": list(inputs), "side_inputs": [f"<{each}>" for each in slots.split()]}
+    return {"type": name, "inputs": list(inputs), "side_inputs": [f"<{slot}>" for slot in slots.split()]}
 
 
 def template(text, *nodes, constraints=()):
@@ -77,7 +77,7 @@ def align(nodes, program):
 
 def test_all_official_templates_instantiate_and_keep_their_constraints(official, data):
     files = sorted((data / "clevr/templates/CLEVR_1.0_templates").glob("*.json"))
-    templates = [each for path in files for each in json.loads(path.read_text())]
+    templates = [load for path in files for load in json.loads(path.read_text())]
     assert {question["question_family_index"] for question, _ in official} == set(range(90))
     for question, scene in official[:2000]:
         used = templates[question["question_family_index"]]
@@ -87,7 +87,7 @@ def test_all_official_templates_instantiate_and_keep_their_constraints(official,
             if constraint["type"] == "NULL":
                 assert constraint["params"][0] not in given, question
             else:
-                sides = [Program(steps[ends[each]], CLEVR) for each in constraint["params"]]
+                sides = [Program(steps[ends[param]], CLEVR) for param in constraint["params"]]
                 assert Reference(sides[0])(world).answer != Reference(sides[1])(world).answer, question
 
 
@@ -144,7 +144,9 @@ def test_a_template_with_one_answer_is_asked_alone_but_seldom_among_others(tmp_p
     counts = [step("filter_count", [0], "C"), step("filter_count", [0], "S"), step("equal_integer", [1, 2])]
     never = template("As many <C> things as <S>s?", *counts, constraints=[("OUT_NEQ", 1, 2)])
     assert len(generate(tmp_path, never, per_scene=3)) == 60
-    assert 1 <= sum(each["answer"] == "no" for each in generate(tmp_path, never, HOP, per_scene=2)) <= 5
+    assert (
+        1 <= sum(question["answer"] == "no" for question in generate(tmp_path, never, HOP, per_scene=2)) <= 5
+    )
 
 
 @pytest.mark.parametrize(

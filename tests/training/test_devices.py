@@ -1,4 +1,4 @@
-"""Several devices and processes. `benchmarks/training_devices.py` compares whole runs of every model."""
+"""Several devices and processes. A benchmark compares whole runs of every model."""
 
 import socket
 from functools import partial

@@ -36,8 +36,8 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
         check_folder(whole, msgspec.structs.replace(SETTINGS, seed=1), resume=True)
     check_folder(whole, msgspec.structs.replace(SETTINGS, workers=7), resume=True)
 
-    for each in (broken / "checkpoints/60").rglob("d/*"):
-        each.write_bytes(b"")
+    for path in (broken / "checkpoints/60").rglob("d/*"):
+        path.write_bytes(b"")
     with pytest.raises(InputError, match="60 is damaged"):
         fit(Sums(), SETTINGS, broken)
     shutil.rmtree(whole / "checkpoints")
@@ -48,7 +48,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
 def test_a_loss_that_is_not_finite_stops_with_the_last_good_checkpoint(tmp_path):
     with pytest.raises(InputError, match=r"loss is nan at step 38.*step 20 are kept"):
         fit(Sums(poisoned_at=37), SETTINGS, tmp_path)
-    assert [each.name for each in (tmp_path / "checkpoints").iterdir() if each.name.isdigit()] == ["20"]
+    assert [path.name for path in (tmp_path / "checkpoints").iterdir() if path.name.isdigit()] == ["20"]
     assert np.isfinite(load_weights(tmp_path, network).layers[2].kernel[...]).all()
 
 

@@ -9,7 +9,7 @@ from flax import nnx
 
 import symvqa
 from symvqa.datasets.images import read_picture
-from symvqa.datasets.located import Facts
+from symvqa.datasets.located import TrueFacts
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.models.perception.network import PerceptionNetwork
 from symvqa.models.reasoner.network import Reasoner, gathered
@@ -36,7 +36,7 @@ def reasoner():
             "count": count,
         }
 
-    things = Facts(SceneFile(OLD / "data/scenes.json", "clevr")).read(0)
+    things = TrueFacts(SceneFile(OLD / "data/scenes.json", "clevr")).read(0)
     program = symvqa.parse("select(red) | unique | relate(left) | filter(cube) | count")
     return outputs(Reasoner.load(OLD / "reasoner"), gathered([things], 4), step_tokens([program], 5))
 
@@ -56,8 +56,8 @@ def test_it_gives_the_recorded_outputs(outputs):
 def test_the_parser_gives_the_recorded_programs():
     recorded = json.loads((OLD / "outputs.json").read_text())["parser"]
     readings = symvqa.load_parser(OLD / "parser").parse(list(recorded))
-    assert [str(each.candidates[0].program) for each in readings] == [
-        str(symvqa.parse(each)) for each in recorded.values()
+    assert [str(reading.candidates[0].program) for reading in readings] == [
+        str(symvqa.parse(text)) for text in recorded.values()
     ]
 
 

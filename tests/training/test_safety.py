@@ -18,11 +18,11 @@ from tests.training.toy import SETTINGS, ManyArrays, Sums, fill_disk_at, kill_at
 
 
 def files(folder):
-    return {each.name: each.read_bytes() for each in folder.iterdir() if each.is_file() and each.name != LOCK}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file() and path.name != LOCK}
 
 
 def steps(folder):
-    return sorted(int(each.name) for each in (folder / "checkpoints").iterdir() if each.name.isdigit())
+    return sorted(int(path.name) for path in (folder / "checkpoints").iterdir() if path.name.isdigit())
 
 
 def check_whole(folder):
@@ -37,8 +37,8 @@ def check_whole(folder):
 def check_finished(folder, unbroken):
     assert fit(Sums(), SETTINGS, folder)["step"] == 60 and steps(folder)[-2:] == [40, 60]
     assert files(folder).keys() == files(unbroken).keys()
-    assert [each["train"] for each in lines(folder)] == [
-        pytest.approx(each["train"], rel=1e-3) for each in lines(unbroken)
+    assert [line["train"] for line in lines(folder)] == [
+        pytest.approx(line["train"], rel=1e-3) for line in lines(unbroken)
     ]
 
 
@@ -89,7 +89,7 @@ def test_a_run_holds_its_folder_and_yields_to_one_that_came_first(tmp_path, monk
             training.train("a.toml", out, resume=True)
         return {"step": 1}
 
-    monkeypatch.setattr(training, "read_config", lambda _: SETTINGS)
+    monkeypatch.setattr(training, "read_config", lambda _, resume: SETTINGS)
     monkeypatch.setattr(training, "make_task", lambda _: Sums())
     monkeypatch.setattr("symvqa.training.loop.fit", fit_beside_a_second_run)
     assert training.train("a.toml", tmp_path) == {"step": 1}

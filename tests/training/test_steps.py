@@ -51,7 +51,7 @@ def task_of(kind, folder):
 def zeros(build, seed):
     graph, state = nnx.split(nnx.eval_shape(lambda: build(rngs=nnx.Rngs(0))))
     return nnx.merge(
-        graph, jax.device_put(jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), state))
+        graph, jax.device_put(jax.tree.map(lambda array: np.zeros(array.shape, array.dtype), state))
     )
 
 
@@ -66,7 +66,11 @@ def lowered(kind, folder):
     with patch("symvqa.training.reasoner.joint.search", no_programs):
         batch = Devices(task.config).divided(task.prepare(task.model, task.batch(0)))
     exported = jax.export.export(advance, platforms=["cuda", "tpu"])(state, batch, 0, 1)
-    return exported.nr_devices, {each.dtype.name for each in exported.out_avals}, exported.mlir_module()
+    return (
+        exported.nr_devices,
+        {out_aval.dtype.name for out_aval in exported.out_avals},
+        exported.mlir_module(),
+    )
 
 
 @pytest.fixture(scope="module")
@@ -83,11 +87,11 @@ def test_it_lowers_for_four_gpus_or_tpus_at_the_stated_precision(kind, tmp_path,
     assert not re.search(r"custom_call @\w*callback|stablehlo\.(infeed|outfeed|send|recv)", module)
 
     products = re.findall(r"stablehlo\.(?:dot_general|convolution)\b.*", module)
-    halved = [each for each in products if "bf16" in each]
+    halved = [product for product in products if "bf16" in product]
     assert bool(halved) == (kind == "perception") and products
     assert sum("bf16" in line for line in module.splitlines() if "stablehlo.while" in line) == 0
     stated = r"\bHIGH\b" if kind == "parser" else "HIGHEST"
-    assert [each for each in products if each not in halved and not re.search(stated, each)] == []
+    assert [product for product in products if product not in halved and not re.search(stated, product)] == []
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ import symvqa.training
 from symvqa import load_domain
 from symvqa.cli.main import main
 from symvqa.models.saving import save_model
-from symvqa.training.devices import own
+from symvqa.training.devices import local_rows
 from symvqa.training.settings import Optimizer, Settings
 from symvqa.training.task import Task
 
@@ -42,7 +42,7 @@ class Sums(Task):
         if step == self.killed_at:
             raise KeyboardInterrupt
         pairs = np.random.default_rng(step).normal(size=(64, 2)).astype(np.float32)
-        pairs[~own(64)] = np.nan
+        pairs[~local_rows(64)] = np.nan
         return pairs * np.nan if step == self.poisoned_at else pairs
 
     def loss(self, model, batch, key):
@@ -89,7 +89,7 @@ def command(folder, *options, devices=1, task=Sums, before=None):
     for stream in (1, 2):
         os.dup2(log, stream)
     if task:
-        symvqa.training.read_config, symvqa.training.make_task = lambda _: SETTINGS, lambda _: task()
+        symvqa.training.read_config, symvqa.training.make_task = lambda _, resume: SETTINGS, lambda _: task()
     if before:
         before()
     status = main(["train", str(folder.with_suffix(".toml")), "--out", str(folder), "--resume", *options])

@@ -7,11 +7,12 @@ from functools import cache
 from typing import NamedTuple
 
 from symvqa.datasets.gqa.programs import translate
-from symvqa.datasets.gqa.steps import Step, Steps, negated, options, parts
+from symvqa.datasets.gqa.steps import GqaStep, Steps, negated, options, parts
 from symvqa.datasets.gqa.terms import SCENE, Terms
 from symvqa.language.domain import Attribute, Concept, Relation
-from symvqa.language.ir import Node, Program
-from symvqa.language.signatures import name_node
+from symvqa.language.frontend.signatures import name_node
+from symvqa.language.ir import Node
+from symvqa.language.program import Program
 
 BLANK = "B"
 """A file's words are in lower case, so none begins with this."""
@@ -53,12 +54,12 @@ class Blanker:
         """Its blanks are concepts and relations with names such as `B0`."""
         numbers = iter(pattern.firsts)
         steps = (
-            each._replace(argument=re.sub(BLANK, lambda _: f"{BLANK}{next(numbers)}", each.argument))
-            for each in pattern.steps
+            step._replace(argument=re.sub(BLANK, lambda _: f"{BLANK}{next(numbers)}", step.argument))
+            for step in pattern.steps
         )
         return translate(tuple(steps), self._filled)
 
-    def _step(self, step: Step) -> tuple[Step, list[Node]] | None:
+    def _step(self, step: GqaStep) -> tuple[GqaStep, list[Node]] | None:
         """None if the step makes other steps' words matter."""
         verb, subject, argument, inputs = step
         if (verb == "select" and argument == SCENE) or (verb == "choose" and len(inputs) > 1):
@@ -82,11 +83,11 @@ class Blanker:
             found = blank(argument, terms.concept(subject, argument if word is None else word, False))
             argument = found if word is None else f"not({found})"
             subject = "name" if verb == "verify" and terms.is_naming(subject, False) else ""
-        elif verb == "choose" and not any(negated(each) is not None for each in options(argument)):
-            concepts = {each: terms.concept(subject, each, False) for each in options(argument)}
-            if all(getattr(each.detail, "name", None) == word for word, each in concepts.items()):
-                subject, argument = "", "|".join(blank(*each) for each in concepts.items())
-        return Step(verb, subject, argument, inputs), fillings
+        elif verb == "choose" and not any(negated(option) is not None for option in options(argument)):
+            concepts = {option: terms.concept(subject, option, False) for option in options(argument)}
+            if all(getattr(node.detail, "name", None) == word for word, node in concepts.items()):
+                subject, argument = "", "|".join(blank(*item) for item in concepts.items())
+        return GqaStep(verb, subject, argument, inputs), fillings
 
 
 class _Filled(Terms):

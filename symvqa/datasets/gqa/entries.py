@@ -37,14 +37,14 @@ def entries(path: PathLike) -> Iterator[tuple[str | None, Any]]:
     try:
         with Path(path).open(encoding="utf-8-sig", newline="") as file:
             if is_json(head_of(path)):
-                yield from _members(_Text(file))
+                yield from _members(_Stream(file))
             else:
                 yield from ((None, filled(row)) for _, row in rows_of(file, _COLUMN.search))
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8 text; save it as UTF-8") from None
 
 
-def _members(text: _Text) -> Iterator[tuple[str | None, Any]]:
+def _members(text: _Stream) -> Iterator[tuple[str | None, Any]]:
     closing = {"{": "}", "[": "]"}[text.mark("{[")]
     ended = text.peek() == closing and bool(text.mark(closing))
     while not ended:
@@ -58,7 +58,7 @@ def _members(text: _Text) -> Iterator[tuple[str | None, Any]]:
         raise text.fault("more follows its end")
 
 
-class _Text:
+class _Stream:
     """A window on a file."""
 
     def __init__(self, file: TextIO) -> None:
@@ -79,7 +79,7 @@ class _Text:
 
     def mark(self, allowed: str) -> str:
         if not (found := self.peek()) or found not in allowed:
-            raise self.fault(f"expected {' or '.join(f'`{each}`' for each in allowed)}")
+            raise self.fault(f"expected {' or '.join(f'`{key}`' for key in allowed)}")
         self.at += 1
         return found
 

@@ -95,17 +95,19 @@ def read_graph(given: Any, relations: dict[str, int]) -> Graph:
                 raise InputError(f"object {id}: relations: the graph has no object {edge.object}")
             if other != subject:
                 edges.append((relations.setdefault(_word(edge.name), len(relations)), subject, other))
-    boxes = np.array([(each.x, each.y, each.w, each.h) for each in objects], np.float32).reshape(-1, 4)
+    boxes = np.array([(entity.x, entity.y, entity.w, entity.h) for entity in objects], np.float32).reshape(
+        -1, 4
+    )
     boxes[:, 2:] += boxes[:, :2]
     boxes[np.isnan(boxes).any(1)] = np.nan
     return Graph(
         tuple(places),
-        tuple(_word(each.name) for each in objects),
-        tuple(_words(*each.attributes or ()) for each in objects),
+        tuple(_word(entity.name) for entity in objects),
+        tuple(_words(*entity.attributes or ()) for entity in objects),
         boxes,
         (graph.width or np.nan, graph.height or np.nan),
         np.array(edges, np.int32).reshape(-1, 3),
-        *(_word(each) if each else None for each in (graph.location, graph.weather)),
+        *(_word(word) if word else None for word in (graph.location, graph.weather)),
     )
 
 
@@ -146,4 +148,4 @@ def _word(text: str) -> str:
 
 @lru_cache(2**16)
 def _words(*texts: str) -> tuple[str, ...]:
-    return tuple(_word(each) for each in texts if each.strip())
+    return tuple(_word(text) for text in texts if text.strip())

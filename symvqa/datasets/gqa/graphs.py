@@ -19,6 +19,7 @@ from symvqa.language.domain import Domain, Relation
 from symvqa.language.errors import InputError, located
 from symvqa.scenes.batch import bucket, padded_rows, places_in
 from symvqa.scenes.geometry import centres
+from symvqa.scenes.known import Known
 from symvqa.scenes.scenes import Image, Scenes
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ Values = dict[str, Any]
 """An object's value for each attribute that it has, or a list of them if the attribute is not exclusive."""
 
 
-class Facts(NamedTuple):
+class GraphArrays(NamedTuple):
     """What holds in some graphs, with the axes of `Scenes`.
 
     Attributes:
@@ -68,14 +69,14 @@ class Graphs(Sequence[dict[str, Any]]):
         self.graphs = list(with_overlaps(self.graphs, cache(self._by_type), plurals, relations))
         self.domain = self._words.extended(Additions(relations=set(relations)))
         self._words = vocabulary(self.domain)
-        self._relations = [self.domain.find(Relation, each) for each in relations]
-        self._stored = np.array([(each.index, each.flipped) for each in self._relations], np.int32).reshape(
-            -1, 2
-        )
+        self._relations = [self.domain.find(Relation, relation) for relation in relations]
+        self._stored = np.array(
+            [(relation.index, relation.flipped) for relation in self._relations], np.int32
+        ).reshape(-1, 2)
         # Few sizes, since each takes a compilation.
-        self.slots = [bucket(len(each.ids), 32) for each in self.graphs]
+        self.slots = [bucket(len(graph.ids), 32) for graph in self.graphs]
         self._room = bucket(
-            1 + max((len(set(each.edges[:, 0].tolist())) for each in self.graphs), default=0), 8
+            1 + max((len(set(graph.edges[:, 0].tolist())) for graph in self.graphs), default=0), 8
         )
         self._described, self._columns = cache(self._described_once), cache(self._columns_once)
 
@@ -88,7 +89,7 @@ class Graphs(Sequence[dict[str, Any]]):
     def __getitem__(self, position: slice) -> Sequence[dict[str, Any]]: ...
     def __getitem__(self, position: int | slice) -> Any:
         if isinstance(position, slice):
-            return [self[each] for each in range(len(self))[position]]
+            return [self[at] for at in range(len(self))[position]]
         graph = self.graphs[position]
         objects = [
             {**facts, "id": id} | ({} if np.isnan(box[0]) else {"box": box})
@@ -99,28 +100,29 @@ class Graphs(Sequence[dict[str, Any]]):
             rows.setdefault(self._relations[number].name, [[] for _ in objects])[other].append(subject)
         return {"image_id": self.images[position].id, "objects": objects, "relationships": rows}
 
-    def facts(self, positions: Sequence[int], slots: int) -> Facts:
-        domain, graphs = self.domain, [self.graphs[each] for each in positions]
-        counts = np.array([len(each.ids) for each in graphs])
+    def facts(self, positions: Sequence[int], slots: int) -> GraphArrays:
+        domain, graphs = self.domain, [self.graphs[position] for position in positions]
+        counts = np.array([len(graph.ids) for graph in graphs])
         if counts.max() > slots:
             image = self.images[positions[int(counts.argmax())]].id
             raise InputError(f"image {image}: it has more objects than the {slots} slots")
         mask, held = np.arange(slots) < counts[:, None], list[list[int]]()
         known = np.ones((len(graphs), len(domain.attributes) + len(domain.relations) + 1), bool)
+        knows = Known.of(known, domain)
         for at, graph in enumerate(graphs):
             objects = self._values(graph)
-            held += [[c for pair in each.items() for c in self._columns(*pair)] for each in objects]
-            known[at, -1] = not np.isnan(graph.boxes).any()
-            measured = known[at, -1] and not math.isnan(sum(graph.size))
+            held += [[c for pair in entity.items() for c in self._columns(*pair)] for entity in objects]
+            knows.positions[at] = not np.isnan(graph.boxes).any()
+            measured = knows.positions[at] and not math.isnan(sum(graph.size))
             # What the graph does not say of the picture is unknown, where the rest is false.
             for name in self._words.attributes.keys() & {*_PLACES, "location", SCENE_WEATHER}:
-                said = (name in _PLACES and measured) or any(name in each for each in objects)
-                known[at, self._words.attributes[name].index] = said
+                said = (name in _PLACES and measured) or any(name in entity for entity in objects)
+                knows.attributes[at, self._words.attributes[name].index] = said
         columns = np.full((*mask.shape, max(map(len, held), default=1)), len(domain.outcomes), np.int32)
         columns[mask] = padded_rows(held, columns.shape[2], len(domain.outcomes))
 
-        edges = np.concatenate([each.edges for each in graphs])
-        scene = places_in([len(each.edges) for each in graphs])[0]
+        edges = np.concatenate([graph.edges for graph in graphs])
+        scene = places_in([len(graph.edges) for graph in graphs])[0]
         stored, flipped = self._stored[edges[:, 0]].T
         present = np.zeros((len(graphs), len(domain.relations)), bool)
         present[scene, stored] = True
@@ -128,51 +130,50 @@ class Graphs(Sequence[dict[str, Any]]):
         subject, other = np.where(flipped, edges[:, :0:-1].T, edges[:, 1:].T)
         relations = np.zeros((len(graphs), self._room, slots, slots), bool)
         relations[scene, relation_slots[scene, stored], other, subject] = True
-        return Facts(mask, columns, relations, relation_slots, known)
+        return GraphArrays(mask, columns, relations, relation_slots, known)
 
     def scenes(self, positions: Sequence[int], slots: int) -> Scenes:
         """Some scenes, as NumPy arrays."""
-        domain, graphs = self.domain, [self.graphs[each] for each in positions]
+        domain, graphs = self.domain, [self.graphs[position] for position in positions]
         mask, columns, relations, relation_slots, known = self.facts(positions, slots)
         concepts = np.zeros((*mask.shape, len(domain.outcomes) + 1), np.float32)
         np.put_along_axis(concepts, columns, 1, 2)
         concepts[..., domain.sort.column] = mask
-        for each in domain.attributes:
-            if each.optional:
-                concepts[..., each.columns.stop - 1] = mask & ~concepts[..., each.columns].any(2)
+        for attribute in domain.attributes:
+            if attribute.optional:
+                concepts[..., attribute.columns.stop - 1] = mask & ~concepts[..., attribute.columns].any(2)
         boxes = np.full((*mask.shape, 4), np.nan, np.float32)
-        boxes[mask] = np.concatenate([each.boxes for each in graphs])
+        boxes[mask] = np.concatenate([graph.boxes for graph in graphs])
         ids = [json.dumps(id).encode() for graph in graphs for id in graph.ids]
-        arrays: dict[str, Any] = {
-            "existence": mask.astype(np.float32),
-            "mask": mask,
-            "concepts": concepts[..., :-1],
-            "relations": relations.astype(np.float32),
-            "relation_slots": relation_slots,
-            "known": known,
-            "positions": np.pad(np.nan_to_num(centres(boxes)), ((0, 0), (0, 0), (0, 1))),
-            "boxes": None if np.isnan(boxes).all() else boxes,
-            "ids": padded_texts([b"", *ids])[mask.cumsum().reshape(mask.shape) * mask],
-            "images": padded_texts([msgspec.json.encode(self.images[each]) for each in positions]),
-        }
-        return Scenes(**arrays, domain=domain, logits=False)
+        return Scenes.build(
+            domain,
+            mask=mask,
+            concepts=concepts[..., :-1],
+            relations=relations.astype(np.float32),
+            relation_slots=relation_slots,
+            known=Known.of(known, domain),
+            positions=np.pad(np.nan_to_num(centres(boxes)), ((0, 0), (0, 0), (0, 1))),
+            boxes=None if np.isnan(boxes).all() else boxes,
+            ids=padded_texts([b"", *ids])[mask.cumsum().reshape(mask.shape) * mask],
+            images=padded_texts([msgspec.json.encode(self.images[position]) for position in positions]),
+        )
 
     def _additions(self, relations: Iterable[str]) -> Additions:
-        more = Additions({NAME: {name for each in self.graphs for name in each.names}}, set(relations))
-        for words in {words for each in self.graphs for words in each.attributes}:
+        more = Additions({NAME: {name for graph in self.graphs for name in graph.names}}, set(relations))
+        for words in {words for graph in self.graphs for words in graph.attributes}:
             for name, values in self._by_type(words).items():
                 if name == QUALITY:
                     more.values.setdefault(name, set()).update(values)
                 elif len(values) > 1 and self._words.attributes[name].exclusive:
                     more.mixtures.setdefault(name, set()).add(frozenset(values))
-        for name, value in {each for graph in self.graphs for each in self._setting(graph).items()}:
+        for name, value in {item for graph in self.graphs for item in self._setting(graph).items()}:
             more.add(name, value)
         return more
 
     def _by_type(self, words: Iterable[str]) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
         for word in words:
-            meanings = [(each.attribute.name, each.name) for each in self._words.properties(word)]
+            meanings = [(concept.attribute.name, concept.name) for concept in self._words.properties(word)]
             for name, value in meanings or [(QUALITY, word)]:
                 found.setdefault(name, set()).add(value)
         return found
@@ -185,7 +186,7 @@ class Graphs(Sequence[dict[str, Any]]):
             if name == "sky"
             for word in words
         )
-        weather = graph.weather or next((each for each in sky if self._words.value("weather", each)), None)
+        weather = graph.weather or next((word for word in sky if self._words.value("weather", word)), None)
         given = {"location": graph.location, SCENE_WEATHER: weather}
         return {name: value for name, value in given.items() if value and name in self._words.attributes}
 

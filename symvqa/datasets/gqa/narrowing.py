@@ -25,12 +25,13 @@ from symvqa.datasets.question_files import Questions
 from symvqa.language.domain import Attribute, Concept, Domain, Meaning, Relation, named_slot
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError
-from symvqa.language.ir import CONSTANT, Node, Program, Type, node, walk
-from symvqa.language.signatures import name_node
+from symvqa.language.frontend.signatures import name_node
+from symvqa.language.ir import CONSTANT, Node, Type, node, walk
+from symvqa.language.program import Program
 from symvqa.scenes.batch import padded_rows
+from symvqa.scenes.known import Known
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.layout import needed_layout
-from symvqa.vector.lowering.lower import lower
 from symvqa.vector.programs import Programs, pack_lowered
 from symvqa.vector.semantics import Semantics
 
@@ -84,16 +85,16 @@ class Narrower:
                 pattern, fillings = self._blanker(steps)
                 if (number := template_of(pattern)) is not None:
                     chosen[at], terms = number, fillings + self._templates[number].constants
-            named.append([numbers.setdefault(each, len(numbers) + 1) for each in terms])
+            named.append([numbers.setdefault(term, len(numbers) + 1) for term in terms])
         self._chosen, self.narrow, self._terms = chosen, chosen >= 0, _Terms(list(numbers), graphs.domain)
         # The last place, like term 0, is for a program that has fewer terms than there is room for.
         self._named = padded_rows(named, max(map(len, named)) + 1, 0)
         self._room = [
-            max([least, *(len(each.terms[kind]) for each in self._templates)])
+            max([least, *(len(template.terms[kind]) for template in self._templates)])
             for kind, least in enumerate(_LEAST)
         ]
         self._places = [
-            padded_rows([list(each.terms[kind].values()) for each in self._templates], room, -1)
+            padded_rows([list(template.terms[kind].values()) for template in self._templates], room, -1)
             for kind, room in enumerate(self._room)
         ]
 
@@ -103,7 +104,7 @@ class Narrower:
         facts, terms, chosen = self._graphs.facts(used.tolist(), slots), self._terms, self._chosen[positions]
         named, packed, mask = self._named[positions], self._packed(slots), facts.mask[scene]
         concepts, relations, attributes = (
-            np.take_along_axis(named, each[chosen], 1) for each in self._places
+            np.take_along_axis(named, place[chosen], 1) for place in self._places
         )
         domain, ranked = packed.domain, np.zeros(mask.shape, np.int32)
 
@@ -113,10 +114,10 @@ class Narrower:
         columns[lanes, :, at] = terms.covers[
             concepts[lanes, at, None, None], facts.columns[scene[lanes]]
         ].any(2)
-        for own, attribute in reversed(list(zip(attributes.T, domain.attributes[1:-1], strict=True))):
-            lanes, ranks = np.flatnonzero(own), np.full(mask.shape, slots)
+        for asked, attribute in reversed(list(zip(attributes.T, domain.attributes[1:-1], strict=True))):
+            lanes, ranks = np.flatnonzero(asked), np.full(mask.shape, slots)
             held, lacking = facts.columns[scene[lanes]], terms.covers.shape[1]
-            values = np.where(terms.covers[own[lanes, None, None], held], held, lacking).min(2)
+            values = np.where(terms.covers[asked[lanes, None, None], held], held, lacking).min(2)
             # Ranks keep the values' order, which decides ties.
             ranks[lanes] = np.where(values < lacking, (values[..., None] > values[:, None]).sum(2), slots)
             np.put_along_axis(columns, attribute.column + ranks[..., None], 1, 2)
@@ -126,17 +127,16 @@ class Narrower:
         edges, flipped = facts.relations[scene[:, None], stored], terms.flipped[relations]
         edges[flipped] = edges[flipped].swapaxes(1, 2)
         needed = np.take_along_axis(facts.known[scene], terms.needs[named].reshape(len(named), -1), 1)
-        arrays: dict[str, Any] = {
-            "existence": mask.astype(np.float32),
-            "mask": mask,
-            "concepts": columns,
-            "relations": edges.astype(np.float32),
-            "known": np.repeat(needed.all(1, keepdims=True), packed.named.shape[1], 1),
-            "positions": np.zeros((*mask.shape, 3), np.float32),
-            **dict.fromkeys(("boxes", "ids", "images", "relation_slots")),
-        }
-        programs = jax.tree.map(lambda each: each[chosen], packed)
-        return Narrowed(programs, Scenes(**arrays, domain=domain, logits=False), ranked)
+        informed = np.all(needed, axis=1, keepdims=True)
+        narrow = Scenes.build(
+            domain,
+            mask=mask,
+            concepts=columns,
+            relations=edges.astype(np.float32),
+            known=Known(informed, informed, informed[:, 0]),
+            positions=np.zeros((*mask.shape, 3), np.float32),
+        )
+        return Narrowed(jax.tree.map(lambda array: array[chosen], packed), narrow, ranked)
 
     def answer(self, given: Any, position: int, ranked: np.ndarray) -> Any:
         """A narrowed program's answer, in the words of the graphs' domain."""
@@ -152,14 +152,14 @@ class Narrower:
         terms: list[dict[Node, int]] = [{} for _ in _KINDS]
         # The attribute of the answer comes first.
         asked = [name_node(program.root.detail)] if isinstance(program.root.detail, Attribute) else []
-        for each in dict.fromkeys([*asked, *walk(program.root)]):
-            if each.operation == CONSTANT and each.type in _KINDS:
-                if each.type is Type.ATTRIBUTE and not each.detail.exclusive:
+        for named in dict.fromkeys([*asked, *walk(program.root)]):
+            if named.operation == CONSTANT and named.type in _KINDS:
+                if named.type is Type.ATTRIBUTE and not named.detail.exclusive:
                     return None
-                if (place := blank_number(each.detail.name)) is None:
+                if (place := blank_number(named.detail.name)) is None:
                     place = len(pattern.firsts) + len(constants)
-                    constants.append(each)
-                terms[_KINDS.index(each.type)][each] = place
+                    constants.append(named)
+                terms[_KINDS.index(named.type)][named] = place
         if len(pattern.firsts) + len(constants) > _MOST:
             return None
         self._templates.append(_Template(program, constants, terms))
@@ -168,7 +168,7 @@ class Narrower:
     def _pack(self, slots: int) -> Programs:
         domain = _narrow_domain(slots, *self._room)
         programs = tuple(_over(domain, template) for template in self._templates)
-        lowered = [lower(program, self._semantics) for program in programs]
+        lowered = [self._semantics.lower(program) for program in programs]
         layout = replace(needed_layout(lowered, domain).rounded_up(), window=slots + 1)
         return pack_lowered(lowered, domain, self._semantics, layout).with_sources(
             programs, np.arange(len(programs))
@@ -191,7 +191,7 @@ class _Terms:
         needs: list[list[int]] = [[] for _ in self.covers]
         for row, term in enumerate(nodes, 1):
             # A word that has several meanings is the `or` of them.
-            for meaning in (each.detail for each in walk(term) if each.operation == CONSTANT):
+            for meaning in (named.detail for named in walk(term) if named.operation == CONSTANT):
                 if isinstance(meaning, Relation):
                     self.stored[row], self.flipped[row] = meaning.index, meaning.flipped
                 elif isinstance(meaning, Concept):
@@ -207,37 +207,39 @@ def narrower_for(questions: Questions, records: Any, semantics: Semantics) -> Na
     if not isinstance(questions, GqaQuestions) or not isinstance(records, Graphs) or semantics.logits:
         return None
     domain = records.domain
-    if len(domain.sort.values) > 1 or any("order" in each for each in domain.tables["attributes"].values()):
+    if len(domain.sort.values) > 1 or any(
+        "order" in attribute for attribute in domain.tables["attributes"].values()
+    ):
         return None
-    return Narrower([each.steps or () for each in questions.gqa_records], records, semantics)
+    return Narrower([gqa_record.steps or () for gqa_record in questions.gqa_records], records, semantics)
 
 
 @cache
 def _narrow_domain(slots: int, concepts: int, relations: int, attributes: int) -> Domain:
-    ranks = {"values": [f"r{each}" for each in range(slots)], "optional": True}
-    facts = {"values": [f"c{each}" for each in range(concepts)], "exclusive": False}
+    ranks = {"values": [f"r{position}" for position in range(slots)], "optional": True}
+    facts = {"values": [f"c{position}" for position in range(concepts)], "exclusive": False}
     domain = load_domain(
         {
-            "attributes": {"facts": facts} | {f"a{each}": ranks for each in range(attributes)},
-            "relations": {f"s{each}": {} for each in range(relations)},
+            "attributes": {"facts": facts} | {f"a{position}": ranks for position in range(attributes)},
+            "relations": {f"s{position}": {} for position in range(relations)},
         }
     )
     # Capitals keep the ranks apart from the labels that a question has.
-    values = tuple(f"{_RANK}{each}" for each in range(slots))
-    renamed = [replace(each, values=values) for each in domain.attributes[1:-1]]
+    values = tuple(f"{_RANK}{position}" for position in range(slots))
+    renamed = [replace(attribute, values=values) for attribute in domain.attributes[1:-1]]
     return replace(domain, attributes=(domain.attributes[0], *renamed, domain.sort))
 
 
 def _over(domain: Domain, template: _Template) -> Program:
     """The template, with each kind's terms in the order of the narrow domain's."""
     facts, *attributes, _ = domain.attributes
-    concepts = [facts.concept(each) for each in range(len(facts.values))]
+    concepts = [facts.concept(position) for position in range(len(facts.values))]
     meanings: tuple[Sequence[Meaning], ...] = concepts, domain.relations, attributes
     new: dict[Node, Node] = {}
-    for terms, own in zip(template.terms, meanings, strict=True):
-        new |= dict(zip(terms, map(name_node, own), strict=False))
-    for each in walk(template.program.root):
-        if each not in new:
-            detail = new[name_node(each.detail)].detail if isinstance(each.detail, Attribute) else each.detail
-            new[each] = node(each.operation, tuple(map(new.__getitem__, each.arguments)), each.type, detail)
+    for terms, meaning in zip(template.terms, meanings, strict=True):
+        new |= dict(zip(terms, map(name_node, meaning), strict=False))
+    for step in walk(template.program.root):
+        if step not in new:
+            detail = new[name_node(step.detail)].detail if isinstance(step.detail, Attribute) else step.detail
+            new[step] = node(step.operation, tuple(map(new.__getitem__, step.arguments)), step.type, detail)
     return Program(new[template.program.root], domain)

@@ -36,11 +36,11 @@ def with_overlaps(
     def pairs(graph: Graph) -> Iterator[tuple[str, int, int]]:
         for subject, (name, words) in enumerate(zip(graph.names, graph.attributes, strict=True)):
             if (singular := singulars.get(name)) and singular in graph.names:
-                yield from ((NAME, subject, at) for at, each in enumerate(graph.names) if each == singular)
+                yield from ((NAME, subject, at) for at, name in enumerate(graph.names) if name == singular)
             for kind in mixed(words):
-                own = by_type(words)[kind]
-                for at, theirs in enumerate(by_type(each).get(kind) for each in graph.attributes):
-                    if theirs and own & theirs and (len(own), sorted(own)) > (len(theirs), sorted(theirs)):
+                ours = by_type(words)[kind]
+                for at, theirs in enumerate(by_type(attribute).get(kind) for attribute in graph.attributes):
+                    if theirs and ours & theirs and (len(ours), sorted(ours)) > (len(theirs), sorted(theirs)):
                         yield kind, subject, at
 
     for graph in graphs:

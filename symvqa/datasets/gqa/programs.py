@@ -10,14 +10,15 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from symvqa.datasets.gqa.steps import Step, Steps, negated, options, parts, read_steps
+from symvqa.datasets.gqa.steps import GqaStep, Steps, negated, options, parts, read_steps
 from symvqa.datasets.gqa.terms import PLACES, SCENE, Terms
 from symvqa.datasets.gqa.vocabulary import COMPARED, NAME, SCENE_WEATHER
-from symvqa.language.checker import option
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, unknown
-from symvqa.language.ir import Node, Program
-from symvqa.language.signatures import Mismatch, number_node
+from symvqa.language.frontend.checker import option
+from symvqa.language.frontend.signatures import Mismatch, number_node
+from symvqa.language.ir import Node
+from symvqa.language.program import Program
 
 _SHORT = {"to the left of": "left", "to the right of": "right", "in front of": "front"}
 
@@ -58,39 +59,39 @@ class _Translation:
         self.steps, self.terms, self.call = steps, terms, terms.call
         self.nodes: list[Node] = []
 
-    def add(self, step: Step) -> None:
+    def add(self, step: GqaStep) -> None:
         if step.verb not in _VERBS:
             raise unknown("operation", step.verb, _VERBS)
         rule, counts = _VERBS[step.verb]
         if len(step.inputs) not in counts:
             takes = " or ".join(map(str, counts))
             raise InputError(f"dependencies: `{step.verb}` takes {takes}, but has {len(step.inputs)}")
-        if stray := [each for each in step.inputs if not 0 <= each < len(self.nodes)]:
+        if stray := [source for source in step.inputs if not 0 <= source < len(self.nodes)]:
             raise InputError(f"dependencies: {stray[0]} is not an earlier step")
-        self.nodes.append(rule(self, step, *(self.nodes[each] for each in step.inputs)))
+        self.nodes.append(rule(self, step, *(self.nodes[source] for source in step.inputs)))
 
-    def select(self, step: Step) -> Node:
+    def select(self, step: GqaStep) -> Node:
         named = self.terms.called(step.argument)
         return self.call("select", named) if named else self.call("scene")
 
-    def filter(self, step: Step, members: Node) -> Node:
+    def filter(self, step: GqaStep, members: Node) -> Node:
         return self.call("filter", members, self.concept(step, step.argument))
 
-    def relate(self, step: Step, members: Node) -> Node:
+    def relate(self, step: GqaStep, members: Node) -> Node:
         name, relation, role = parts(step)
         return self.related(members, name, relation, role)
 
-    def exist(self, _: Step, members: Node) -> Node:
+    def exist(self, _: GqaStep, members: Node) -> Node:
         return self.call("exist", members)
 
-    def query(self, step: Step, members: Node) -> Node:
+    def query(self, step: GqaStep, members: Node) -> Node:
         if self.of_scene(step) and step.argument in PLACES:
             return self.value(self.call("select", self.terms.name(step.argument)), NAME)
         if self.of_scene(step) and step.argument == "weather":
             return self.value(members, SCENE_WEATHER)
         return self.value(members, step.argument)
 
-    def verify(self, step: Step, members: Node) -> Node:
+    def verify(self, step: GqaStep, members: Node) -> Node:
         if step.subject == "rel":
             return self.call("exist", self.relate(step, members))
         concept = self.concept(step, step.argument)
@@ -99,39 +100,39 @@ class _Translation:
             return self.some(members, concept)
         return self.call("verify", self.call("pick", members), concept)
 
-    def choose(self, step: Step, members: Node, rivals: Node | None = None) -> Node:
+    def choose(self, step: GqaStep, members: Node, rivals: Node | None = None) -> Node:
         if rivals:
             return self.compare(step, members, rivals)
         if step.subject == "rel":
             name, relations, role = parts(step)
             found = {_SHORT.get(r, r): self.related(members, name, r, role) for r in options(relations)}
-            return self.which({label: self.call("exist", each) for label, each in found.items()})
-        concepts = {each: self.concept(step, each) for each in options(step.argument)}
+            return self.which({label: self.call("exist", node) for label, node in found.items()})
+        concepts = {option: self.concept(step, option) for option in options(step.argument)}
         # `choose` answers with its concepts' own names, which are not always the question's words.
         if all(getattr(concept.detail, "name", None) == word for word, concept in concepts.items()):
             return self.call("choose", self.call("pick", members), *concepts.values())
         return self.which({word: self.some(members, concept) for word, concept in concepts.items()})
 
-    def compare(self, step: Step, *sides: Node) -> Node:
+    def compare(self, step: GqaStep, *sides: Node) -> Node:
         if not step.subject:
             raise InputError("`choose` with two dependencies needs a comparative, as in `choose larger`")
-        labels = [self.label(each) for each in step.inputs]
+        labels = [self.label(source) for source in step.inputs]
         if labels[0] == labels[1]:
             return self.value(self.call("union", *sides), NAME)
-        wins = [self.beats(step.subject, *each) for each in (sides, sides[::-1])]
+        wins = [self.beats(step.subject, *pair) for pair in (sides, sides[::-1])]
         return self.which(dict(zip(labels, wins, strict=True)))
 
     def beats(self, comparative: str, members: Node, rivals: Node) -> Node:
         for words, marks in _SCALES.items():
             if comparative in words:
-                own, theirs = map(self.terms.any_of, marks[:: 1 if comparative == words[0] else -1])
-                return self.call("or", self.some(members, own), self.some(rivals, theirs))
+                ours, theirs = map(self.terms.any_of, marks[:: 1 if comparative == words[0] else -1])
+                return self.call("or", self.some(members, ours), self.some(rivals, theirs))
         roles = {comparative: "s"} | dict.fromkeys(_OPPOSITES.get(comparative, ()), "o")
         ahead = [self.related(rivals, "_", f"{word} than", role) for word, role in roles.items()]
         either = reduce(lambda a, b: self.call("union", a, b), ahead)
         return self.call("exist", self.call("intersect", members, either))
 
-    def same(self, step: Step, members: Node, others: Node | None = None) -> Node:
+    def same(self, step: GqaStep, members: Node, others: Node | None = None) -> Node:
         kind = step.subject or step.argument
         # Without their ids, two objects of one description are one set.
         if others is None or others is members:
@@ -143,14 +144,14 @@ class _Translation:
             return self.call("or", equal, self.call("exist", self.call("intersect", partly, others)))
         return equal
 
-    def different(self, step: Step, *inputs: Node) -> Node:
+    def different(self, step: GqaStep, *inputs: Node) -> Node:
         same = self.same(step, *inputs)
         return self.call("!=", *same.arguments) if same.operation == "==" else self.call("not", same)
 
-    def common(self, _: Step, members: Node, others: Node) -> Node:
+    def common(self, _: GqaStep, members: Node, others: Node) -> Node:
         return self.which({kind: self.share(members, others, kind) for kind in COMPARED})
 
-    def connect(self, step: Step, left: Node, right: Node) -> Node:
+    def connect(self, step: GqaStep, left: Node, right: Node) -> Node:
         if left.operation == right.operation == "verify" and left.arguments[0] is right.arguments[0]:
             concept = self.call(step.verb, left.arguments[1], right.arguments[1])
             return self.call("verify", left.arguments[0], concept)
@@ -173,7 +174,7 @@ class _Translation:
         if not (overlap := self.terms.overlap(kind)):
             return None
         ways = overlap, self.call("inverse", overlap)
-        return self.call("union", *(self.call("relate", members, each) for each in ways))
+        return self.call("union", *(self.call("relate", members, way) for way in ways))
 
     def value(self, members: Node, kind: str) -> Node:
         """Asking for a colour presupposes that there is one."""
@@ -192,12 +193,12 @@ class _Translation:
     def which(self, labelled: dict[str, Node]) -> Node:
         return self.call("which", *(option(label, holds) for label, holds in labelled.items()))
 
-    def concept(self, step: Step, word: str) -> Node:
+    def concept(self, step: GqaStep, word: str) -> Node:
         if (opposite := negated(word)) is not None:
             return self.call("not", self.terms.concept(step.subject, opposite, self.of_scene(step)))
         return self.terms.concept(step.subject, word, self.of_scene(step))
 
-    def of_scene(self, step: Step) -> bool:
+    def of_scene(self, step: GqaStep) -> bool:
         return self.steps[step.inputs[0]][:3] == ("select", "", SCENE)
 
     def label(self, position: int) -> str:

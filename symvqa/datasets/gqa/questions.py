@@ -22,7 +22,7 @@ from symvqa.datasets.gqa.vocabulary import UNLISTED, mixture_parts
 from symvqa.datasets.question_files import Question, Questions
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, located
-from symvqa.language.ir import Program
+from symvqa.language.program import Program
 
 
 class GqaQuestion(Question, gc=False):
@@ -128,9 +128,9 @@ class GqaQuestions(Questions):
 
 def submission(files: Sequence[Questions], answers: Iterable[Any]) -> str | None:
     """The text of a file for GQA's evaluation server, or None unless all the questions are GQA's."""
-    if not all(isinstance(each, GqaQuestions) for each in files):
+    if not all(isinstance(file, GqaQuestions) for file in files):
         return None
-    records = (record for each in files for record in cast("GqaQuestions", each).gqa_records)
+    records = (record for file in files for record in cast("GqaQuestions", file).gqa_records)
     lines = (
         json.dumps({"questionId": record.question_id, "prediction": "" if answer is None else str(answer)})
         for record, answer in zip(records, answers, strict=True)
@@ -154,14 +154,14 @@ def read_gqa_questions(path: PathLike, domain: Domain) -> GqaQuestions:
 def _question(key: str | None, given: Any, programs: dict[Steps, Steps]) -> GqaQuestion:
     given = given if isinstance(given, dict) else fields(given)
     record: _Record = typed(dict(zip(map(_key, given), given.values(), strict=True)), _Record)
-    name = next((each for each in (key, record.questionid, record.id) if each is not None), None)
+    name = next((name for name in (key, record.questionid, record.id) if name is not None), None)
     if name is None:
         raise InputError("it has no `questionId`")
     written = record.semantic or record.semanticstr
     steps = read_steps(written) if written else None
-    types, groups = (fields(each or {}) for each in (record.types, record.groups))
+    types, groups = (fields(table or {}) for table in (record.types, record.groups))
     labels = (*map(types.get, ("structural", "semantic", "detailed")), *map(groups.get, ("global", "local")))
-    structural, semantic, detailed, wide, local = (each and sys.intern(each) for each in labels)
+    structural, semantic, detailed, wide, local = (label and sys.intern(label) for label in labels)
     return GqaQuestion(
         question=record.question,
         answer=sys.intern(record.answer) if isinstance(record.answer, str) else record.answer,

@@ -18,7 +18,7 @@ _IDS = re.compile(r"\s*\([-\d,\s]*\)$")
 _WRITTEN = re.compile(r"([^:]+):([^\[]*)(?:\[([-\d,\s]*)\]\s*)?")
 
 
-class Step(NamedTuple):
+class GqaStep(NamedTuple):
     """A step without the object ids in its argument, which give the answer away.
 
     `filter color` has the verb `filter` and the subject `color`.
@@ -30,7 +30,7 @@ class Step(NamedTuple):
     inputs: tuple[int, ...]
 
 
-Steps = tuple[Step, ...]
+Steps = tuple[GqaStep, ...]
 
 
 class _Native(msgspec.Struct, gc=False):
@@ -59,24 +59,24 @@ def read_steps(program: Any) -> Steps:
         for position, step in enumerate(given):
             with located(f"step {position}"):
                 native.append(typed(fields(step), _Native))
-    return tuple(_step(each.operation, each.argument, each.dependencies) for each in native)
+    return tuple(_step(native.operation, native.argument, native.dependencies) for native in native)
 
 
-def _written(text: str) -> Step:
+def _written(text: str) -> GqaStep:
     if len(text) > 1000 or not (found := _WRITTEN.fullmatch(text)):
         raise InputError(f"a step is `operation: argument [inputs]`, not {shown(text)}")
     return _step(found[1], found[2], tuple(map(int, re.findall(r"-?\d+", found[3] or ""))))
 
 
-def _step(operation: str, argument: str, inputs: tuple[int, ...]) -> Step:
+def _step(operation: str, argument: str, inputs: tuple[int, ...]) -> GqaStep:
     return _shared(operation, _IDS.sub("", argument.strip()), inputs)
 
 
 @lru_cache(2**18)
-def _shared(operation: str, argument: str, inputs: tuple[int, ...]) -> Step:
+def _shared(operation: str, argument: str, inputs: tuple[int, ...]) -> GqaStep:
     """Steps repeat, so a file of a million programs holds each about once."""
     verb, _, subject = fold(operation).partition(" ")
-    return Step(verb, subject, plain(argument), inputs)
+    return GqaStep(verb, subject, plain(argument), inputs)
 
 
 def plain(word: str) -> str:
@@ -84,16 +84,16 @@ def plain(word: str) -> str:
     return fold(word).replace('"', "'")
 
 
-def parts(step: Step) -> list[str]:
+def parts(step: GqaStep) -> list[str]:
     """A relation's name, relation and role."""
-    found = [each.strip() for each in step.argument.split(",")]
+    found = [word.strip() for word in step.argument.split(",")]
     if len(found) != 3:
         raise InputError(f"expected `name,relation,role`, not `{step.argument}`")
     return found
 
 
 def options(argument: str) -> list[str]:
-    found = list(dict.fromkeys(each.strip() for each in argument.split("|")))
+    found = list(dict.fromkeys(word.strip() for word in argument.split("|")))
     if len(found) < 2:
         raise InputError(f"expected different options, as in `red|blue`, not `{argument}`")
     return found

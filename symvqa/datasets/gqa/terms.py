@@ -16,8 +16,8 @@ from symvqa.datasets.gqa.vocabulary import (
 )
 from symvqa.language.domain import Attribute, Concept, Domain
 from symvqa.language.errors import InputError
+from symvqa.language.frontend.signatures import apply, name_node
 from symvqa.language.ir import Node
-from symvqa.language.signatures import apply, name_node
 
 SCENE = "scene"
 
@@ -60,7 +60,9 @@ class Terms:
         return self._listed(None, kind if kind in self.words.attributes else QUALITY, word)
 
     def any_of(self, words: Iterable[str]) -> Node:
-        found = (each for word in words for each in (*self.words.properties(word), self.words.name(word)))
+        found = (
+            concept for word in words for concept in (*self.words.properties(word), self.words.name(word))
+        )
         return self._either(list(filter(None, found)))
 
     def attribute(self, kind: str) -> Node:

@@ -66,7 +66,10 @@ class Vocabulary:
     """Looks up GQA's words, which do not say whether they are plural and often not what type they have."""
 
     def __init__(self, domain: Domain) -> None:
-        self.domain, self.attributes = domain, {each.name: each for each in domain.attributes[:-1]}
+        self.domain, self.attributes = (
+            domain,
+            {attribute.name: attribute for attribute in domain.attributes[:-1]},
+        )
         unlisted = self.relation(UNLISTED)
         if not unlisted or not {NAME, QUALITY, UNLISTED} <= self.attributes.keys():
             raise InputError(
@@ -74,7 +77,7 @@ class Vocabulary:
                 "give `--domain gqa`"
             )
         self.names, self.unlisted = self.attributes[NAME], unlisted
-        self._plural_of = {each: value for value in self.names.values for each in singulars(value)}
+        self._plural_of = {singular: value for value in self.names.values for singular in singulars(value)}
 
     def value(self, attribute: str, word: str) -> Concept | None:
         found = self.domain.meanings(word)
@@ -85,16 +88,22 @@ class Vocabulary:
         if found := self.value(NAME, word):
             return found
         forms = *singulars(word), self._plural_of.get(word, word)
-        return next(filter(None, (self.value(NAME, each) for each in forms)), None)
+        return next(filter(None, (self.value(NAME, form) for form in forms)), None)
 
     def properties(self, word: str) -> list[Concept]:
         """What an attribute of a scene graph means: `short` is both a height and a length."""
         others = NAME, SCENE_WEATHER, SORT
         found = self.domain.meanings(word)
-        return [each for each in found if isinstance(each, Concept) and each.attribute.name not in others]
+        return [
+            meaning
+            for meaning in found
+            if isinstance(meaning, Concept) and meaning.attribute.name not in others
+        ]
 
     def relation(self, word: str) -> Relation | None:
-        return next((each for each in self.domain.meanings(word) if isinstance(each, Relation)), None)
+        return next(
+            (meaning for meaning in self.domain.meanings(word) if isinstance(meaning, Relation)), None
+        )
 
     def extended(self, more: Additions) -> Domain:
         """The domain with more words, or itself if it has them all. A new plural joins its singular."""
@@ -106,15 +115,15 @@ class Vocabulary:
             for parts in sorted(map(sorted, mixtures)):
                 if not self.value(name, mixture := mixture_name(parts)):
                     table["values"].append(mixture)
-                    for each in parts:
-                        table.setdefault("hypernyms", {}).setdefault(each, []).append(mixture)
+                    for part in parts:
+                        table.setdefault("hypernyms", {}).setdefault(part, []).append(mixture)
         return self.domain if tables == self.domain.tables else load_domain(tables)
 
     def _join_plurals(self, table: dict[str, Any]) -> None:
         """New names are last, and the shortest of them first, so a singular comes before its plural."""
         listed: dict[str, None] = {}
         for word in table["values"]:
-            singular = next((each for each in singulars(word) if each in listed), None)
+            singular = next((singular for singular in singulars(word) if singular in listed), None)
             if singular and not self.value(NAME, word) and singular not in table.setdefault("plurals", {}):
                 table["plurals"][singular] = word
             else:

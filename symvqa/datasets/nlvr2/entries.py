@@ -36,7 +36,7 @@ def rows(path: PathLike) -> Iterator[tuple[str, Any]]:
         except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"not valid JSON, or cut off: {error}") from None
         records = values[0] if len(values) == 1 and isinstance(values[0], list) else values
-        yield from ((f"record {number}", each) for number, each in enumerate(records, 1))
+        yield from ((f"record {number}", record) for number, record in enumerate(records, 1))
     else:
         table = rows_of(io.StringIO(text, newline=""), _HEADER.match)
         yield from ((f"line {line}", filled(row)) for line, row in table)

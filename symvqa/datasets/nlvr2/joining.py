@@ -34,17 +34,17 @@ def join_images(
         isinstance(p, Scenes) and p.shape == parts[0].shape for p in parts
     ):
         raise InputError(f"expected `Scenes` of one shape for each of {listing(images)}")
-    columns = [[_image(record, each.domain, domain) for record in records_of(each)] for each in parts]
+    columns = [[_image(record, part.domain, domain) for record in records_of(part)] for part in parts]
     names: Sequence[str | None] = [None] * len(columns[0])
     if identifiers is not None:
         names = [identifiers] if isinstance(identifiers, str) else identifiers
     if len(names) != len(columns[0]):
         raise InputError(f"there are {len(names)} identifiers for {len(columns[0])} scenes")
     records = []
-    for name, *own in zip(names, *columns, strict=True):
-        complete = all(each["complete"] for each in own)
-        records.append({"identifier": name, "images": own, "complete": complete})
-    words = [word for column in columns for each in column for word in each["words"]]
+    for name, *halves in zip(names, *columns, strict=True):
+        complete = all(half["complete"] for half in halves)
+        records.append({"identifier": name, "images": halves, "complete": complete})
+    words = [word for column in columns for record in column for word in record["words"]]
     content = {"words": {domain.open.concepts: list(dict.fromkeys(words))}, "scenes": records}
     return read_scenes(content, domain).reshape(parts[0].shape)
 
@@ -54,31 +54,38 @@ def scene_images(scenes: Scenes) -> Int[np.ndarray, "*batch objects"]:
     return np.asarray(scenes.concepts)[..., images_of(scenes.domain).columns].argmax(-1)
 
 
-def _image(record: Mapping[str, Any], own: Domain, domain: Domain) -> dict[str, Any]:
+def _image(record: Mapping[str, Any], source: Domain, domain: Domain) -> dict[str, Any]:
     """A saved scene's record, in phrases."""
     assert domain.open
-    unknown = {UNLISTED, *record.get("unknown", ()), own.sort.name, own.images and own.images.name}
+    unknown = {UNLISTED, *record.get("unknown", ()), source.sort.name, source.images and source.images.name}
     attributes = [
-        each
-        for each in own.attributes
-        if each.name not in unknown and all(each.name in entity for entity in record["objects"])
+        attribute
+        for attribute in source.attributes
+        if attribute.name not in unknown and all(attribute.name in entity for entity in record["objects"])
     ]
     objects = []
     for entity in record["objects"]:
         lacks: dict[str, float] = {}
         for attribute in attributes:
-            for word, chance in _chances(entity[attribute.name], attribute, own).items():
+            for word, chance in _chances(entity[attribute.name], attribute, source).items():
                 lacks[word] = lacks.get(word, 1) * (1 - min(chance, 1))
         kept = {key: entity[key] for key in ("confidence", "id", "box", "position") if key in entity}
-        objects.append(kept | {domain.open.concepts: {word: 1 - each for word, each in lacks.items()}})
+        objects.append(kept | {domain.open.concepts: {word: 1 - chance for word, chance in lacks.items()}})
     relationships = {}
-    for word, found in own.names.items():
-        for each in found:
-            stored = isinstance(each, Relation) and not each.order and own.relations[each.index].name
-            if isinstance(each, Relation) and stored != UNLISTED and stored in record["relationships"]:
+    for word, found in source.names.items():
+        for meaning in found:
+            stored = (
+                isinstance(meaning, Relation) and not meaning.order and source.relations[meaning.index].name
+            )
+            if isinstance(meaning, Relation) and stored != UNLISTED and stored in record["relationships"]:
                 rows = record["relationships"][stored]
-                relationships[word] = _turned(rows) if each.flipped else rows
-    words = [word for each in attributes for covering in _covering(each, own).values() for word in covering]
+                relationships[word] = _turned(rows) if meaning.flipped else rows
+    words = [
+        word
+        for attribute in attributes
+        for covering in _covering(attribute, source).values()
+        for word in covering
+    ]
     return {
         "objects": objects,
         "relationships": relationships,
@@ -100,11 +107,11 @@ def _chances(value: str | Mapping[str, float], attribute: Attribute, domain: Dom
 @lru_cache(64)
 def _covering(attribute: Attribute, domain: Domain) -> dict[str, list[str]]:
     """Each value's name, synonyms and hypernyms."""
-    words: dict[str, list[str]] = {each: [] for each in attribute.values}
+    words: dict[str, list[str]] = {value: [] for value in attribute.values}
     for word, found in domain.names.items():
-        for each in found:
-            if isinstance(each, Concept) and each.attribute.index == attribute.index:
-                for position in each.positions:
+        for meaning in found:
+            if isinstance(meaning, Concept) and meaning.attribute.index == attribute.index:
+                for position in meaning.positions:
                     words[attribute.values[position]].append(word)
     return words
 

@@ -21,7 +21,7 @@ _UNARY = ("count", "in_at_least_one_image", "in_each_image")
 
 
 @dataclass(eq=False, slots=True)
-class Module:
+class ModuleCall:
     """
     Attributes:
         line: its place in the program, from 0.
@@ -31,7 +31,7 @@ class Module:
     line: int
     name: str
     words: tuple[str, ...]
-    arguments: list[Module] = field(default_factory=list)
+    arguments: list[ModuleCall] = field(default_factory=list)
 
     @property
     def phrase(self) -> str:
@@ -49,15 +49,15 @@ def read_tokens(given: Tokens) -> list[str]:
         return list(given.values() if isinstance(given, Mapping) else given)
     if not _ENTRY.match(given := given.strip()):
         return re.findall(r"\w+|'\w+|\S", given)
-    words = (each.strip() for each in _ENTRY.split(given.removesuffix("}"))[1:])
-    return [each[1:-1] if len(each) > 2 and each[0] == each[-1] in "'\"" else each for each in words]
+    words = (entry.strip() for entry in _ENTRY.split(given.removesuffix("}"))[1:])
+    return [word[1:-1] if len(word) > 2 and word[0] == word[-1] in "'\"" else word for word in words]
 
 
-def read_modules(text: str, tokens: Tokens | None = None) -> list[Module]:
+def read_modules(text: str, tokens: Tokens | None = None) -> list[ModuleCall]:
     """The modules in order, from the root. Brackets hold positions among `tokens`, or else words."""
     words = None if tokens is None else read_tokens(tokens)
-    modules: list[Module] = []
-    above: list[Module] = []
+    modules: list[ModuleCall] = []
+    above: list[ModuleCall] = []
     for line in filter(None, map(str.strip, text.splitlines())):
         if not (found := _LINE.fullmatch(line)):
             raise InputError(f"expected a module such as `..find[3]`, not `{line[:60]}`")
@@ -66,7 +66,7 @@ def read_modules(text: str, tokens: Tokens | None = None) -> list[Module]:
             raise InputError(f"`{line[:60]}` is not one dot deeper than a module above it")
         if depth > limits.NESTING // 2 or len(modules) >= limits.OPERATIONS:
             raise InputError(f"it has over {limits.OPERATIONS:,} modules or {limits.NESTING // 2} levels")
-        module = Module(len(modules), found[2].lower(), _words(found[3] or "", words))
+        module = ModuleCall(len(modules), found[2].lower(), _words(found[3] or "", words))
         del above[depth:]
         if above:
             above[-1].arguments.append(module)
@@ -80,17 +80,17 @@ def read_modules(text: str, tokens: Tokens | None = None) -> list[Module]:
 
 
 def _words(brackets: str, tokens: list[str] | None) -> tuple[str, ...]:
-    parts = [each for each in map(str.strip, brackets.split(",")) if each]
-    if not all(each.isdecimal() for each in parts):
+    parts = [item for item in map(str.strip, brackets.split(",")) if item]
+    if not all(part.isdecimal() for part in parts):
         return tuple(parts)
     if parts and tokens is None:
         raise InputError(f"[{brackets[:60]}] are positions in the sentence, so the program needs `tokens`")
-    if any(len(each) > 9 or int(each) >= len(tokens or ()) for each in parts):
+    if any(len(part) > 9 or int(part) >= len(tokens or ()) for part in parts):
         raise InputError(f"[{brackets[:60]}] goes past the sentence's {len(tokens or ())} tokens")
-    return tuple(tokens[int(each)] for each in parts) if tokens else ()
+    return tuple(tokens[int(part)] for part in parts) if tokens else ()
 
 
-def _mend_indentation(module: Module) -> None:
+def _mend_indentation(module: ModuleCall) -> None:
     """A second argument is sometimes written a dot too deep, under a first that has no room for it."""
     if module.name in _PAIRED and len(module.arguments) == 1:
         first = module.arguments[0]

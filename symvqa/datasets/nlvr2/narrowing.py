@@ -11,13 +11,13 @@ from functools import cache
 from typing import Any
 
 from symvqa.datasets.nlvr2.programs import build
-from symvqa.datasets.nlvr2.terms import PHRASE, RELATION, Term
+from symvqa.datasets.nlvr2.terms import PHRASE, RELATION, SentenceTerm
 from symvqa.datasets.open_scenes import OpenScenes
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.language.domain import Domain, Relation
 from symvqa.language.errors import InputError
-from symvqa.language.ir import Program
 from symvqa.language.opening import with_words
+from symvqa.language.program import Program
 from symvqa.language.text import fold
 from symvqa.scenes.batch import bucket
 from symvqa.scenes.scenes import Scenes
@@ -26,7 +26,7 @@ Slots = dict[str, dict[str, str]]
 """For phrases and for relations, what each word of the file that a program names is called instead."""
 
 
-class Narrowed:
+class NumberedSentences:
     """A source of scenes, with one for each question.
 
     Attributes:
@@ -36,53 +36,53 @@ class Narrowed:
     numbered = True
 
     def __init__(
-        self, terms: Sequence[Term], file: SceneFile, words: OpenScenes, index: Sequence[int]
+        self, terms: Sequence[SentenceTerm], file: SceneFile, words: OpenScenes, index: Sequence[int]
     ) -> None:
         assert words.declared.open
         self._file, self._words, self._index, self._fold = file, words, index, cache(fold)
         self._declared, self._listed = _words(words.declared), _words(words.domain)
-        self.images, self.slots = [file.images[each] for each in index], [file.slots[each] for each in index]
-        numbered: dict[int, tuple[Term, Slots]] = {}
+        self.images, self.slots = [file.images[at] for at in index], [file.slots[at] for at in index]
+        numbered: dict[int, tuple[SentenceTerm, Slots]] = {}
         for term in terms:
             if id(term) not in numbered:
                 slots: Slots = {PHRASE: {}, RELATION: {}}
                 numbered[id(term)] = self._numbered(term, slots), slots
-        self._slots = [numbered[id(each)][1] for each in terms]
+        self._slots = [numbered[id(term)][1] for term in terms]
         phrases, relations = (
-            map(_slot, range(bucket(max(len(each[kind]) for each in self._slots), least)))
+            map(_slot, range(bucket(max(len(slot[kind]) for slot in self._slots), least)))
             for kind, least in ((PHRASE, 16), (RELATION, 4))
         )
         self.domain = with_words(words.declared, {words.declared.open.concepts: phrases}, relations)
         program = cache(lambda term: Program(build(term, self.domain), self.domain))
         programs = {key: program(term) for key, (term, _) in numbered.items()}
-        self.programs = [programs[id(each)] for each in terms]
+        self.programs = [programs[id(term)] for term in terms]
 
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
-        slots = slots or max(self.slots[each] for each in positions)
-        records = {str(each): self.record(each) for each in positions}
+        slots = slots or max(self.slots[position] for position in positions)
+        records = {str(position): self.record(position) for position in positions}
         try:
             return self._words.scenes(records, self.domain, slots)
         except InputError:
             # The message is to have the file's own places and words.
-            for each in positions:
-                self._file.scenes([self._index[each]])
+            for position in positions:
+                self._file.scenes([self._index[position]])
             raise
 
-    def _numbered(self, term: Term, slots: Slots) -> Term:
+    def _numbered(self, term: SentenceTerm, slots: Slots) -> SentenceTerm:
         if (kind := term.operation) not in slots:
-            inner = (self._numbered(a, slots) if isinstance(a, Term) else a for a in term.arguments)
+            inner = (self._numbered(a, slots) if isinstance(a, SentenceTerm) else a for a in term.arguments)
             return term._replace(arguments=tuple(inner))
-        own, (word,) = slots[kind], term.arguments
+        numbers, (word,) = slots[kind], term.arguments
         if word in self._declared[kind] or word not in self._listed[kind]:
             return term
-        return term._replace(arguments=(own.setdefault(word, _slot(len(own))),))
+        return term._replace(arguments=(numbers.setdefault(word, _slot(len(numbers))),))
 
     def record(self, position: int) -> dict[str, Any]:
         record, slots = self._file.records[self._index[position]], self._slots[position]
         keys = self._words.keys.keys()
         objects = [
-            each | {key: self._phrases(each[key], slots) for key in keys & each.keys()}
-            for each in record["objects"]
+            entity | {key: self._phrases(entity[key], slots) for key in keys & entity.keys()}
+            for entity in record["objects"]
         ]
         relationships = self._kept(record["relationships"], slots, RELATION)
         return record | {"objects": objects, "relationships": relationships}
@@ -96,11 +96,11 @@ class Narrowed:
         return list(self._kept(dict.fromkeys(words), slots, PHRASE))
 
     def _kept(self, given: Mapping[str, Any], slots: Slots, kind: str) -> dict[str, Any]:
-        own, declared = slots[kind], self._declared[kind]
+        numbers, declared = slots[kind], self._declared[kind]
         return {
-            own.get(word, word): value
+            numbers.get(word, word): value
             for word, value in zip(map(self._fold, given), given.values(), strict=True)
-            if word in own or word in declared
+            if word in numbers or word in declared
         }
 
 

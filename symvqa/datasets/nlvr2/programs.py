@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from symvqa.datasets.nlvr2.modules import Tokens, read_modules
-from symvqa.datasets.nlvr2.terms import IMAGE, PHRASE, RELATION, Term, Translation
+from symvqa.datasets.nlvr2.terms import IMAGE, PHRASE, RELATION, SentenceTerm, Translation
 from symvqa.language.domain import Attribute, Concept, Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError
-from symvqa.language.ir import CONSTANT, Node, Program, Type, walk
-from symvqa.language.opening import meaning_in, with_new_words
-from symvqa.language.signatures import apply, name_node, number_node
+from symvqa.language.frontend.signatures import apply, name_node, number_node
+from symvqa.language.ir import CONSTANT, Node, Type, walk
+from symvqa.language.opening import meaning_in
+from symvqa.language.program import Program, with_new_words
 
 
 class ModuleSteps(NamedTuple):
@@ -37,7 +38,7 @@ class Annotation:
         self.text, self.tokens, self.images = text, tokens, len(images_of(domain).values)
 
     @cached_property
-    def term(self) -> Term:
+    def term(self) -> SentenceTerm:
         return Translation(read_modules(self.text, self.tokens), self.images).root
 
     @cached_property
@@ -56,16 +57,18 @@ class Annotation:
         translation = Translation(modules, self.images)
         nodes = set(walk(build(translation.root, domain)))
 
-        def step(versions: list[Term], image: int) -> Program | None:
-            fitting = [each for each in versions if isinstance(each.type, Type) and image in each.images]
-            built = (build(each, domain) for each in sorted(fitting, key=lambda each: len(each.images)))
-            return next((Program(each, domain) for each in built if each in nodes), None)
+        def step(versions: list[SentenceTerm], image: int) -> Program | None:
+            fitting = [
+                version for version in versions if isinstance(version.type, Type) and image in version.images
+            ]
+            built = (build(term, domain) for term in sorted(fitting, key=lambda term: len(term.images)))
+            return next((Program(node, domain) for node in built if node in nodes), None)
 
         return [
             ModuleSteps(
-                each.name, each.words, tuple(step([*found.values()], at) for at in range(self.images))
+                module.name, module.words, tuple(step([*found.values()], at) for at in range(self.images))
             )
-            for each, found in zip(modules, translation.versions, strict=True)
+            for module, found in zip(modules, translation.versions, strict=True)
         ]
 
 
@@ -90,7 +93,7 @@ def images_of(domain: Domain) -> Attribute:
     return domain.images
 
 
-def _meaning(name: Term, domain: Domain) -> Concept | Relation:
+def _meaning(name: SentenceTerm, domain: Domain) -> Concept | Relation:
     """What a phrase is in a domain, where one that it lacks stands for `unlisted`."""
     assert domain.open
     if name.operation == RELATION:
@@ -98,20 +101,20 @@ def _meaning(name: Term, domain: Domain) -> Concept | Relation:
     return meaning_in(domain, Concept(name.arguments[0], domain.find(Attribute, domain.open.concepts), 0))
 
 
-def build(term: Term, domain: Domain) -> Node:
+def build(term: SentenceTerm, domain: Domain) -> Node:
     """A term's node, type-checked."""
     made: dict[int, Node] = {}
 
-    def node(each: Term) -> Node:
-        if id(each) not in made:
-            if each.operation == CONSTANT:
-                made[id(each)] = number_node(each.arguments[0])
-            elif each.operation == IMAGE:
-                made[id(each)] = name_node(images_of(domain).concept(each.arguments[0]))
-            elif each.operation in (PHRASE, RELATION):
-                made[id(each)] = name_node(_meaning(each, domain))
+    def node(term: SentenceTerm) -> Node:
+        if id(term) not in made:
+            if term.operation == CONSTANT:
+                made[id(term)] = number_node(term.arguments[0])
+            elif term.operation == IMAGE:
+                made[id(term)] = name_node(images_of(domain).concept(term.arguments[0]))
+            elif term.operation in (PHRASE, RELATION):
+                made[id(term)] = name_node(_meaning(term, domain))
             else:
-                made[id(each)] = apply(each.operation, list(map(node, each.arguments)), domain)
-        return made[id(each)]
+                made[id(term)] = apply(term.operation, list(map(node, term.arguments)), domain)
+        return made[id(term)]
 
     return node(term)

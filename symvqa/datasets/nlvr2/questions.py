@@ -12,13 +12,13 @@ import numpy as np
 from symvqa.datasets.files import PathLike, fields, typed
 from symvqa.datasets.joining import join
 from symvqa.datasets.nlvr2.entries import rows
-from symvqa.datasets.nlvr2.narrowing import Narrowed
+from symvqa.datasets.nlvr2.narrowing import NumberedSentences
 from symvqa.datasets.nlvr2.programs import Annotation, ModuleSteps, images_of
 from symvqa.datasets.question_files import Question, Questions
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, located
-from symvqa.language.ir import Program
+from symvqa.language.program import Program
 from symvqa.language.text import fold
 from symvqa.scenes.scenes import Image, Scenes
 
@@ -76,36 +76,38 @@ class Sentences(Questions):
 
     def problems(self) -> dict[str, str]:
         """By their places, why the records that cannot be run cannot."""
-        return {each.place: each.problem for each in self.sentences if each.problem}
+        return {sentence.place: sentence.problem for sentence in self.sentences if sentence.problem}
 
     def advice(self) -> str | None:
-        if not any(each.annotation for each in self.sentences):
+        if not any(sentence.annotation for sentence in self.sentences):
             return (
                 "give NLVR2's table of programs too, as in `--questions all_annotations_round4.tsv dev.json`"
             )
         faults = (
-            f"{each.place}: {each.problem}" for each in self.sentences if each.annotation and each.problem
+            f"{sentence.place}: {sentence.problem}"
+            for sentence in self.sentences
+            if sentence.annotation and sentence.problem
         )
-        return next((f"the first with no translation is {each}" for each in faults), None)
+        return next((f"the first with no translation is {fault}" for fault in faults), None)
 
     def translated(self) -> Questions:
         """Those that can be run."""
-        return self.only([at for at, each in enumerate(self.records) if each.has_program])
+        return self.only([at for at, record in enumerate(self.records) if record.has_program])
 
     def scene_index(self, scenes: Scenes | Sequence[Image]) -> np.ndarray:
         """A scene goes by a sentence's identifier, or by all but its last part, which names the pair."""
         images = scenes.image_names() if isinstance(scenes, Scenes) else scenes
-        images = [Image(None, None if each.id is None else fold(str(each.id))) for each in images]
-        names = [each.identifier for each in self.sentences]
-        own = join([(None, each) for each in names], images, self.place)
-        pairs = join([(None, each and re.sub("-[0-9]+$", "", each)) for each in names], images, self.place)
-        return np.where(own < 0, pairs, own)
+        images = [Image(None, None if image.id is None else fold(str(image.id))) for image in images]
+        names = [sentence.identifier for sentence in self.sentences]
+        named = join([(None, name) for name in names], images, self.place)
+        pairs = join([(None, name and re.sub("-[0-9]+$", "", name)) for name in names], images, self.place)
+        return np.where(named < 0, pairs, named)
 
     def narrowed(self, scenes: Any, index: np.ndarray) -> tuple[Questions, Any, np.ndarray]:
         if not isinstance(scenes, SceneFile) or not scenes.words:
             return self, scenes, index
         terms = [self._annotation(at).term for at in range(len(self))]
-        source = Narrowed(terms, scenes, scenes.words, index.tolist())
+        source = NumberedSentences(terms, scenes, scenes.words, index.tolist())
         return _Numbered(self, source), source, np.arange(len(self))
 
     def _annotation(self, position: int) -> Annotation:
@@ -115,7 +117,7 @@ class Sentences(Questions):
 
 
 class _Numbered(Sentences):
-    def __init__(self, questions: Sentences, source: Narrowed) -> None:
+    def __init__(self, questions: Sentences, source: NumberedSentences) -> None:
         super().__init__(questions.records, source.domain, questions._places, questions._name)
         self._source = source
 
@@ -144,33 +146,46 @@ def read_sentences(path: PathLike, domain: Domain) -> Sentences:
 
 def with_programs(files: Sequence[Questions]) -> list[Questions]:
     """The files, with each table of programs joined by its sentences into the files that lack programs."""
-    own = [each for each in files if isinstance(each, Sentences)]
-    tables = [each for each in own if not any(record.identifier for record in each.sentences)]
-    lacking = [each for each in own if each not in tables and not all(r.annotation for r in each.sentences)]
+    nlvr2 = [file for file in files if isinstance(file, Sentences)]
+    tables = [
+        sentences for sentences in nlvr2 if not any(record.identifier for record in sentences.sentences)
+    ]
+    lacking = [
+        sentences
+        for sentences in nlvr2
+        if sentences not in tables and not all(r.annotation for r in sentences.sentences)
+    ]
     if not tables or not lacking:
         return list(files)
     annotations = {
-        _key(each): each.annotation for table in tables for each in table.sentences if each.annotation
+        _key(sentence): sentence.annotation
+        for table in tables
+        for sentence in table.sentences
+        if sentence.annotation
     }
 
     def joined(file: Sentences) -> Sentences:
         records: list[Question] = [
-            msgspec.structs.replace(each, annotation=each.annotation or annotations.get(_key(each)))
-            for each in file.sentences
+            msgspec.structs.replace(
+                sentence, annotation=sentence.annotation or annotations.get(_key(sentence))
+            )
+            for sentence in file.sentences
         ]
         return Sentences(records, file.domain, file._places, file._name)
 
-    filled: dict[Questions, Questions] = {each: joined(each) for each in lacking}
-    return [filled.get(each, each) for each in files if each not in tables]
+    filled: dict[Questions, Questions] = {sentences: joined(sentences) for sentences in lacking}
+    return [filled.get(file, file) for file in files if file not in tables]
 
 
 def submission(files: Sequence[Questions], answers: Iterable[Any]) -> str | None:
     """NLVR2's lines of `identifier,True`, or None unless all the questions have its identifiers."""
-    records = [record for each in files for record in each.records]
-    if not all(isinstance(each, Sentence) and each.identifier for each in records):
+    records = [record for file in files for record in file.records]
+    if not all(isinstance(record, Sentence) and record.identifier for record in records):
         return None
     truths = {"yes": "True", "no": "False", None: ""}
-    return "".join(f"{each.image_id},{truths[said]}\n" for each, said in zip(records, answers, strict=True))
+    return "".join(
+        f"{record.image_id},{truths[said]}\n" for record, said in zip(records, answers, strict=True)
+    )
 
 
 def _key(record: Question) -> str:

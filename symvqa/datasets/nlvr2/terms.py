@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import permutations, product
 from typing import Any, NamedTuple
 
-from symvqa.datasets.nlvr2.modules import COMPARISONS, Module
+from symvqa.datasets.nlvr2.modules import COMPARISONS, ModuleCall
 from symvqa.language import limits
 from symvqa.language.errors import InputError, did_you_mean
 from symvqa.language.ir import CONSTANT, Type
@@ -23,7 +23,7 @@ _HOLDS = {"==": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.
 _NOUNS: dict[Type | str, str] = {Type.SET: "a set", Type.NUMBER: "a number", Type.BOOL: "a Bool"}
 
 
-class Term(NamedTuple):
+class SentenceTerm(NamedTuple):
     """
     Attributes:
         type: or, for the two kinds of number that only a comparison can take, what they are called.
@@ -50,22 +50,22 @@ class Translation:
         versions: what each module became, once for each place that a macro put it in.
     """
 
-    def __init__(self, modules: Sequence[Module], images: int) -> None:
+    def __init__(self, modules: Sequence[ModuleCall], images: int) -> None:
         self.images = tuple(range(images))
-        self.versions: list[dict[Where, Term]] = [{} for _ in modules]
-        everywhere, names = Where(self.images), {each.name for each in modules}
+        self.versions: list[dict[Where, SentenceTerm]] = [{} for _ in modules]
+        everywhere, names = Where(self.images), {module.name for module in modules}
         if "in_one_other_image" not in names and names & {"in_one_image", "in_other_image"}:
             self.root = self._either_way(modules[0], everywhere)
         else:
             self.root = _bool(self._term(modules[0], everywhere), "the program ")
 
-    def _term(self, module: Module, where: Where) -> Term:
+    def _term(self, module: ModuleCall, where: Where) -> SentenceTerm:
         versions = self.versions[module.line]
         if where not in versions:
             versions[where] = self._translate(module, where)
         return versions[where]
 
-    def _translate(self, module: Module, where: Where) -> Term:
+    def _translate(self, module: ModuleCall, where: Where) -> SentenceTerm:
         if module.name.isdecimal() and len(module.name) < 10 and not module.arguments:
             return _number(int(module.name))
         if module.name not in _ARGUMENTS:
@@ -78,7 +78,7 @@ class Translation:
             return self._macro(module.name, module.arguments[0], where)
         if module.name == "find":
             return self._find(module.phrase, where)
-        terms = [self._term(each, where) for each in module.arguments]
+        terms = [self._term(argument, where) for argument in module.arguments]
         if module.name == "count" and terms[0].type is Type.BOOL:
             # One that names its own image is the same wherever it stands, and counts once.
             return _call(
@@ -89,20 +89,20 @@ class Translation:
         except InputError as error:
             raise InputError(f"`{module.name}` {error}") from None
 
-    def _find(self, phrase: str, where: Where) -> Term:
-        names = [Term(Type.CONCEPT, PHRASE, (phrase,))] if phrase else []
+    def _find(self, phrase: str, where: Where) -> SentenceTerm:
+        names = [SentenceTerm(Type.CONCEPT, PHRASE, (phrase,))] if phrase else []
         if where.images != self.images:
-            names.append(Term(Type.CONCEPT, IMAGE, where.images))
+            names.append(SentenceTerm(Type.CONCEPT, IMAGE, where.images))
         return _call(Type.SET, "select" if names else "scene", *names)._replace(
             images=frozenset(where.images)
         )
 
-    def _macro(self, name: str, body: Module, where: Where) -> Term:
+    def _macro(self, name: str, body: ModuleCall, where: Where) -> SentenceTerm:
         """The innermost macro decides where a `find` looks."""
         if name == "in_one_other_image":
             return self._either_way(body, where)
         if name in ("in_each_image", "in_at_least_one_image"):
-            bools = (_bool(each, f"`{name}` ") for each in self._in_each(body, self.images, where))
+            bools = (_bool(term, f"`{name}` ") for term in self._in_each(body, self.images, where))
             return _joined("and" if name == "in_each_image" else "or", bools)
         if name in ("in_left_image", "in_right_image"):
             return self._in_each(body, [self.images[-(name == "in_right_image")]], where)[0]
@@ -110,13 +110,13 @@ class Translation:
             raise InputError(f"`{name}` stands outside `in_one_other_image`")
         return self._in_each(body, [where.pair[name == "in_other_image"]], where)[0]
 
-    def _in_each(self, body: Module, images: Iterable[int], where: Where) -> list[Term]:
-        return [self._term(body, where._replace(images=(each,))) for each in images]
+    def _in_each(self, body: ModuleCall, images: Iterable[int], where: Where) -> list[SentenceTerm]:
+        return [self._term(body, where._replace(images=(image,))) for image in images]
 
-    def _either_way(self, body: Module, where: Where) -> Term:
+    def _either_way(self, body: ModuleCall, where: Where) -> SentenceTerm:
         pairs = permutations(self.images, 2)
         terms = [self._term(body, where._replace(pair=pair)) for pair in pairs]
-        return _joined("or", (_bool(each, "`in_one_other_image` ") for each in terms))
+        return _joined("or", (_bool(term, "`in_one_other_image` ") for term in terms))
 
 
 _MANY = limits.OPERATIONS
@@ -127,22 +127,24 @@ _ARGUMENTS = {
     **dict.fromkeys(("with_relation", "difference", "division", *COMPARISONS), (2, 2)),
     **dict.fromkeys(("intersect", "union", "and", "or", "sum"), (2, _MANY)),
     **{
-        f"in_{each}_image": (1, 1)
-        for each in ("left", "right", "each", "at_least_one", "one_other", "one", "other")
+        f"in_{which}_image": (1, 1)
+        for which in ("left", "right", "each", "at_least_one", "one_other", "one", "other")
     },
 }
 
 
-def _applied(module: Module, terms: list[Term], everything: Term) -> Term:
+def _applied(module: ModuleCall, terms: list[SentenceTerm], everything: SentenceTerm) -> SentenceTerm:
     name, phrase, first = module.name, module.phrase, terms[0]
 
-    def filtered(members: Term) -> Term:
+    def filtered(members: SentenceTerm) -> SentenceTerm:
         return (
-            _call(Type.SET, "filter", members, Term(Type.CONCEPT, PHRASE, (phrase,))) if phrase else members
+            _call(Type.SET, "filter", members, SentenceTerm(Type.CONCEPT, PHRASE, (phrase,)))
+            if phrase
+            else members
         )
 
-    def related(members: Term, word: str) -> Term:
-        return _call(Type.SET, "relate", members, Term(Type.RELATION, RELATION, (word,)))
+    def related(members: SentenceTerm, word: str) -> SentenceTerm:
+        return _call(Type.SET, "relate", members, SentenceTerm(Type.RELATION, RELATION, (word,)))
 
     if name in ("and", "or") or (name in ("intersect", "union") and any(t.type is Type.BOOL for t in terms)):
         return _joined("and" if name in ("and", "intersect") else "or", map(_bool, terms))
@@ -170,27 +172,27 @@ def _applied(module: Module, terms: list[Term], everything: Term) -> Term:
     return _call(Type.NUMBER if name == "count" else Type.SET, name, *terms)
 
 
-def _compared(comparison: str, left: Term, right: Term) -> Term:
+def _compared(comparison: str, left: SentenceTerm, right: SentenceTerm) -> SentenceTerm:
     if _TALLY in (left.type, right.type):
         cases = product(_cases(left), _cases(right))
         held = [_joined("and", [*a, *b]) for (x, a), (y, b) in cases if _HOLDS[comparison](x, y)]
         return _joined("or", held) if held else _call(Type.BOOL, "<", _number(0), _number(0))
-    (a, b), (c, d) = (each.arguments if each.type == _RATIO else (each, _number(1)) for each in (left, right))
+    (a, b), (c, d) = (term.arguments if term.type == _RATIO else (term, _number(1)) for term in (left, right))
     _need(Type.NUMBER, [a, c])
     return _call(Type.BOOL, comparison, _times(a, d), _times(c, b))
 
 
-def _cases(number: Term) -> list[tuple[int, list[Term]]]:
+def _cases(number: SentenceTerm) -> list[tuple[int, list[SentenceTerm]]]:
     """Each value of a count of images, with the Bools that give it."""
     if number.operation == CONSTANT:
         return [(number.arguments[0], [])]
     if number.type != _TALLY:
         raise InputError("compares a count of Bools with a count of objects")
-    sides = [[(0, _call(Type.BOOL, "not", each)), (1, each)] for each in number.arguments]
-    return [(sum(n for n, _ in case), [each for _, each in case]) for case in product(*sides)]
+    sides = [[(0, _call(Type.BOOL, "not", argument)), (1, argument)] for argument in number.arguments]
+    return [(sum(n for n, _ in case), [term for _, term in case]) for case in product(*sides)]
 
 
-def _times(number: Term, divisor: Term) -> Term:
+def _times(number: SentenceTerm, divisor: SentenceTerm) -> SentenceTerm:
     """One side of a comparison times the other's divisor. The language multiplies by adding."""
     if _subtracts(divisor):
         raise InputError("has a divisor that may be negative")
@@ -204,11 +206,11 @@ def _times(number: Term, divisor: Term) -> Term:
     return _folded(Type.NUMBER, "+", [term] * factor.arguments[0] or [_number(0)])
 
 
-def _subtracts(number: Term) -> bool:
+def _subtracts(number: SentenceTerm) -> bool:
     return number.operation == "-" or (number.operation == "+" and any(map(_subtracts, number.arguments)))
 
 
-def _bool(term: Term, user: str = "") -> Term:
+def _bool(term: SentenceTerm, user: str = "") -> SentenceTerm:
     """A set where a Bool is needed says that it has a member."""
     if term.type is Type.SET:
         return _call(Type.BOOL, "exist", term)
@@ -217,29 +219,31 @@ def _bool(term: Term, user: str = "") -> Term:
     return term
 
 
-def _need(type: Type, terms: Iterable[Term]) -> None:
-    if strays := [each.type for each in terms if each.type is not type]:
+def _need(type: Type, terms: Iterable[SentenceTerm]) -> None:
+    if strays := [term.type for term in terms if term.type is not type]:
         raise InputError(f"needs {_NOUNS[type]}, but has {_NOUNS.get(strays[0], strays[0])}")
 
 
-def _joined(connective: str, bools: Iterable[Term]) -> Term:
+def _joined(connective: str, bools: Iterable[SentenceTerm]) -> SentenceTerm:
     return _folded(Type.BOOL, connective, list(bools))
 
 
-def _folded(type: Type, operation: str, terms: list[Term]) -> Term:
+def _folded(type: Type, operation: str, terms: list[SentenceTerm]) -> SentenceTerm:
     """By halves, so that a long list does not nest deeply."""
     if len(terms) == 1:
         return terms[0]
     half = (len(terms) + 1) // 2
-    return _call(type, operation, *(_folded(type, operation, each) for each in (terms[:half], terms[half:])))
+    return _call(type, operation, *(_folded(type, operation, part) for part in (terms[:half], terms[half:])))
 
 
-def _number(value: int) -> Term:
-    return Term(Type.NUMBER, CONSTANT, (value,))
+def _number(value: int) -> SentenceTerm:
+    return SentenceTerm(Type.NUMBER, CONSTANT, (value,))
 
 
-def _call(type: Type | str, operation: str, *arguments: Term) -> Term:
-    size = 1 + sum(each.size for each in arguments)
+def _call(type: Type | str, operation: str, *arguments: SentenceTerm) -> SentenceTerm:
+    size = 1 + sum(argument.size for argument in arguments)
     if size > limits.OPERATIONS:
         raise InputError(f"makes more than {limits.OPERATIONS:,} operations once macros are expanded")
-    return Term(type, operation, arguments, frozenset().union(*(each.images for each in arguments)), size)
+    return SentenceTerm(
+        type, operation, arguments, frozenset().union(*(argument.images for argument in arguments)), size
+    )

@@ -30,9 +30,9 @@ def entries_of(record: Mapping[str, Any], objects: int) -> list[dict[str, Any]]:
     """For each object, the entries of itself and its parts."""
     with located("occlusion"):
         table = typed(record.get("occlusion", {}), dict[int, dict[str, Any]])
-        if strays := [each for each in table if not 0 <= each < objects]:
+        if strays := [index for index in table if not 0 <= index < objects]:
             raise InputError(f"it has object {strays[0]}, but needs indices below {objects}")
-        return [fields(table[each]) if each in table else {} for each in range(objects)]
+        return [fields(table[position]) if position in table else {} for position in range(objects)]
 
 
 def read_entry(entry: Any, objects: int, owner: Occlusion | None) -> Occlusion:
@@ -53,12 +53,12 @@ def _occlusion(level: Any, occluder: Any, objects: int, most: float | None) -> O
     levels = _choice("level", level, len(_LEVELS), whole=True)
     occluders = {} if occluder is None else _choice("occluder", occluder, objects, whole=False)
     share = sum(occluders.values()) if most is None else 1
-    visibility = {_LEVELS[each]: share * weight for each, weight in levels.items() if each}
+    visibility = {_LEVELS[level]: share * weight for level, weight in levels.items() if level}
     visibility[_LEVELS[0]] = max(0, 1 - sum(visibility.values()))
     hidden = min(1 - levels.get(0, 0), 1 if most is None else most)
     return Occlusion(
         next((name for name, weight in visibility.items() if weight == 1), visibility),
-        {each: hidden * weight for each, weight in occluders.items() if hidden * weight},
+        {occluder: hidden * weight for occluder, weight in occluders.items() if hidden * weight},
     )
 
 
@@ -70,11 +70,11 @@ def _choice(name: str, value: Any, count: int, *, whole: bool) -> dict[int, floa
     try:
         given = typed(value, int | dict[int, Any])
         weights = {given: 1.0} if isinstance(given, int) else {k: probability(p) for k, p in given.items()}
-        if strays := [each for each in weights if not 0 <= each < count]:
+        if strays := [weight for weight in weights if not 0 <= weight < count]:
             raise InputError(f"it is {strays[0]}, but needs to be from 0 to {count - 1}")
         total = sum(weights.values())
         if total > 1 + TOLERANCE + 1e-9 or (whole and total < 1 - TOLERANCE - 1e-9):
             raise InputError(f"the probabilities sum to {total:.4g}, not 1")
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    return {each: weight / (total if whole else max(total, 1)) for each, weight in weights.items()}
+    return {key: weight / (total if whole else max(total, 1)) for key, weight in weights.items()}

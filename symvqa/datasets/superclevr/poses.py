@@ -71,7 +71,7 @@ def pose_relations(objects: Sequence[Angles], posed: np.ndarray) -> Float[np.nda
     Args:
         posed: that each object has a pose.
     """
-    places = {angle: at for at, angle in enumerate({angle for each in objects for angle in each})}
+    places = {angle: at for at, angle in enumerate({angle for entity in objects for angle in entity})}
     if len(places) > _MOST_ANGLES:
         raise InputError(f"`pose_degree` has {len(places):,} different angles; the limit is {_MOST_ANGLES:,}")
     weights = np.zeros((2, len(objects), len(places)), np.float32)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from symvqa.datasets.files import each_of, fields, probability
-from symvqa.datasets.scene_records import Objects, objects_of, slots_for
+from symvqa.datasets.scene_records import ObjectRecords, objects_of, slots_for
 from symvqa.datasets.superclevr import occlusion, poses
 from symvqa.datasets.superclevr.dialect import is_superclevr, spelling
 from symvqa.language.domain import Attribute, Domain, Relation
@@ -26,7 +26,7 @@ _Edge = tuple[int, int, float]
 def has_nested_parts(records: Sequence[Mapping[str, Any]], domain: Domain) -> bool:
     """Whether scenes are in the data set's layout. Those from `save_scenes` give each entity's `sort`."""
     return is_superclevr(domain) and not any(
-        isinstance(entity, Mapping) and "sort" in entity for each in records for entity in each["objects"]
+        isinstance(entity, Mapping) and "sort" in entity for record in records for entity in record["objects"]
     )
 
 
@@ -36,35 +36,35 @@ def slots_with_parts(records: Sequence[Mapping[str, Any]]) -> list[int]:
     def slots(record: Mapping[str, Any]) -> int:
         return slots_for(sum(1 + len(parts) for _, parts, _ in _vehicles(record)))
 
-    own = each_of(records, slots, "scenes[{}]".format)
-    least = min(max(own), _SHARED_SLOTS if len(records) < _MANY_SCENES else _FEWER_SLOTS)
-    return [max(least, each) for each in own]
+    needed = each_of(records, slots, "scenes[{}]".format)
+    least = min(max(needed), _SHARED_SLOTS if len(records) < _MANY_SCENES else _FEWER_SLOTS)
+    return [max(least, size) for size in needed]
 
 
 def scenes_with_parts(records: Mapping[str, Mapping[str, Any]], domain: Domain, slots: int) -> Scenes:
     """As `scenes_from_records`."""
     places = list(records)
     read = each_of(list(records.values()), _Scene, places.__getitem__)
-    scenes: Any = _Entities(read, places, slots).scenes([each.record for each in read], domain)
-    known, pose = scenes.known[:, len(domain.attributes) :], domain.find(Attribute, "pose")
+    scenes: Any = _Entities(read, places, slots).scenes([scene.record for scene in read], domain)
+    known, pose = scenes.knows.relations, domain.find(Attribute, "pose")
     owning = domain.find(Relation, "part_of").index
     known[:, owning] = False
     edges: dict[int, list[tuple[int, int, int, float]]] = defaultdict(list)
-    stored = {each.name: each.index for each in domain.relations}
+    stored = {relation.name: relation.index for relation in domain.relations}
     compared = [stored[name] for name in poses.RELATIONS]
     for at, (scene, listed) in enumerate(zip(read, known.tolist(), strict=True)):
         # What the scene lists under `relationships` comes before what follows from its other fields.
         for name, found in scene.edges.items():
             if not listed[stored[name]]:
                 known[at, stored[name]] = True
-                edges[stored[name]] += [(at, *each) for each in found]
-        if scenes.known[at, pose.index] and not all(listed[each] for each in compared):
+                edges[stored[name]] += [(at, *edge) for edge in found]
+        if scenes.knows.attributes[at, pose.index] and not all(listed[index] for index in compared):
             with located(places[at]):
                 chances = scene.compare_poses(scenes.concepts[at, : scene.objects, pose.columns], pose)
-            for index, each in zip(compared, chances, strict=True):
+            for index, matrix in zip(compared, chances, strict=True):
                 if not listed[index]:
                     known[at, index] = True
-                    scenes.relations[at, index, : scene.objects, : scene.objects] = each
+                    scenes.relations[at, index, : scene.objects, : scene.objects] = matrix
     for index, rows in edges.items():
         if rows:
             scene_of, source, other, chance = zip(*rows, strict=True)
@@ -77,10 +77,10 @@ def scenes_with_parts(records: Mapping[str, Mapping[str, Any]], domain: Domain, 
 def _vehicles(record: Mapping[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any], dict[str, Any]]]:
     """Each object, its parts, and its occlusion entries. A part that only those name is None."""
     objects = each_of(objects_of(record), fields, "objects[{}]".format)
-    annotated = each_of([each.get("parts", {}) for each in objects], fields, "objects[{}]: parts".format)
+    annotated = each_of([entity.get("parts", {}) for entity in objects], fields, "objects[{}]: parts".format)
     entries = occlusion.entries_of(record, len(objects))
-    for parts, own in zip(annotated, entries, strict=True):
-        parts.update({part: None for part in own if part != occlusion.WHOLE and part not in parts})
+    for parts, entry in zip(annotated, entries, strict=True):
+        parts.update({part: None for part in entry if part != occlusion.WHOLE and part not in parts})
     return list(zip(objects, annotated, entries, strict=True))
 
 
@@ -109,7 +109,7 @@ class _Scene:
                 self._add_part(index, part, given)
                 if deep:
                     self._add_occlusion(len(self.entities) - 1, index, entries, part, whole)
-        lists_parts = not vehicles or any("parts" in each for each, _, _ in vehicles)
+        lists_parts = not vehicles or any("parts" in vehicle for vehicle, _, _ in vehicles)
         self.record = {**record, "unknown": [] if lists_parts else list(_OF_PARTS)}
 
     def _add_pose(self, index: int, entity: dict[str, Any]) -> None:
@@ -179,15 +179,15 @@ def _spelling(part: str) -> str | None:
     return spelling(part)
 
 
-class _Entities(Objects):
+class _Entities(ObjectRecords):
     """The domain makes most attributes optional, for the sake of parts. Here they are needed all the same."""
 
     complete = ("shape", "color", "size", "material", "name")
 
     def __init__(self, scenes: list[_Scene], places: list[str], slots: int) -> None:
-        super().__init__([each.entities for each in scenes], places, slots)
+        super().__init__([scene.entities for scene in scenes], places, slots)
         self._scenes = scenes
-        self.located = np.arange(slots) < np.array([each.objects for each in scenes])[:, None]
+        self.located = np.arange(slots) < np.array([scene.objects for scene in scenes])[:, None]
         self._annotated = np.zeros_like(self.mask)
         self._annotated.reshape(-1)[self.column("annotation")[0]] = True
 

@@ -21,7 +21,7 @@ BEAM = 4
 """Programs that are tried for a question, by default."""
 
 
-class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ParserArchitecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The size of the network.
 
     Attributes:
@@ -36,7 +36,7 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     literal: bool = False
 
 
-class Description(msgspec.Struct, frozen=True, kw_only=True):
+class ParserDescription(msgspec.Struct, frozen=True, kw_only=True):
     """A saved parser's config.
 
     Attributes:
@@ -45,7 +45,7 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
         symbols: what it writes.
     """
 
-    architecture: Architecture
+    architecture: ParserArchitecture
     words: tuple[str, ...]
     synonyms: dict[str, tuple[str, ...]]
     symbols: tuple[str, ...]

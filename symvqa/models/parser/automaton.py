@@ -40,15 +40,15 @@ class Automaton:
         slots, symbols = grammar.slots, grammar.symbols
         place = {slot: number for number, slot in enumerate(slots)}
         opened = [[grammar.opens(slot, symbol) for symbol in symbols] for slot in slots]
-        widest = max(len(each or ()) for row in opened for each in row)
-        fits = np.array([[each is not None for each in row] for row in opened])
+        widest = max(len(children or ()) for row in opened for children in row)
+        fits = np.array([[children is not None for children in row] for row in opened])
         pushed = np.zeros((len(slots), len(symbols), widest), np.int32)
         for slot, symbol in zip(*np.nonzero(fits), strict=True):
-            own = [place[each] + each.binds * len(slots) for each in opened[slot][symbol] or ()]
-            pushed[slot, symbol, : len(own)] = own
+            children = [place[child] + child.binds * len(slots) for child in opened[slot][symbol] or ()]
+            pushed[slot, symbol, : len(children)] = children
 
-        constants = [each.constant for each in grammar.productions.values()]
-        names = [getattr(each and each.detail, "name", "") for each in constants]
+        constants = [production.constant for production in grammar.productions.values()]
+        names = [getattr(constant and constant.detail, "name", "") for constant in constants]
         self._names = np.unique(names, return_inverse=True)[1].astype(np.int32)
         self._fresh = np.array([slot.fresh for slot in slots])
         fits[
@@ -63,7 +63,9 @@ class Automaton:
             lengths = np.where(by_depth[0] & ~binds, 1 + shortest[pushed % len(slots)].sum(-1), _NEVER)
             shortest = np.minimum(shortest, lengths.min(-1))
         growth = shortest[pushed % len(slots)].sum(-1) - shortest[:, None]
-        self._growth = np.concatenate([np.where(each, growth, _NEVER) for each in by_depth]).astype(np.int32)
+        self._growth = np.concatenate([np.where(allowed, growth, _NEVER) for allowed in by_depth]).astype(
+            np.int32
+        )
         self._pushed = np.concatenate([pushed + (pushed > 0) * k * len(slots) for k in range(_NESTING + 1)])
         self._slots, self._root, self._owed = len(slots), place[ROOT], int(shortest[place[ROOT]])
 

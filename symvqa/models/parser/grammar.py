@@ -11,12 +11,13 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from symvqa.language.checker import Checker, bind, option
 from symvqa.language.domain import Attribute, Domain, Meaning
 from symvqa.language.errors import InputError, unknown
-from symvqa.language.ir import RUNNABLE, VARIABLE, Node, Program, Type
+from symvqa.language.frontend.checker import Checker, bind, option
+from symvqa.language.frontend.signatures import apply, name_node, number_node
+from symvqa.language.ir import RUNNABLE, VARIABLE, Node, Type
 from symvqa.language.operations import OPERATIONS
-from symvqa.language.signatures import apply, name_node, number_node
+from symvqa.language.program import Program
 from symvqa.models.parser.trees import (
     MIRRORED,
     Tree,
@@ -71,14 +72,14 @@ class Grammar:
 
     def __init__(self, domain: Domain, symbols: Sequence[str] | None = None) -> None:
         offered = dict(_productions(domain))
-        if strays := [each for each in symbols or () if each not in offered]:
+        if strays := [symbol for symbol in symbols or () if symbol not in offered]:
             raise unknown("symbol", strays[0], offered)
         self.domain, self.symbols = domain, tuple(symbols or offered)
-        self.productions = {each: offered[each] for each in self.symbols}
-        self.numbers = {each: number for number, each in enumerate(self.symbols)}
-        self._filtered = next(each for each in offered["filter"].slots if each.position == 0)
-        own = [slot for each in self.productions.values() for slot in each.slots]
-        self.slots = tuple(dict.fromkeys([DONE, ROOT, self._filtered, *own]))
+        self.productions = {symbol: offered[symbol] for symbol in self.symbols}
+        self.numbers = {symbol: number for number, symbol in enumerate(self.symbols)}
+        self._filtered = next(slot for slot in offered["filter"].slots if slot.position == 0)
+        opened = [slot for production in self.productions.values() for slot in production.slots]
+        self.slots = tuple(dict.fromkeys([DONE, ROOT, self._filtered, *opened]))
         self._apply = lru_cache(2**14)(self._applied)
 
     def opens(self, slot: Slot, symbol: str) -> tuple[Slot, ...] | None:
@@ -104,8 +105,8 @@ class Grammar:
                 f"the parser cannot write `{tree.symbol}` with {len(tree.branches)} arguments here"
             )
         yield tree.symbol
-        for each in slots:
-            yield from self._spelt(tree.branches[each.position], each)
+        for child in slots:
+            yield from self._spelt(tree.branches[child.position], child)
 
     def program(self, symbols: Sequence[str]) -> Program:
         """The inverse of `spell`, up to the order of filters."""
@@ -127,7 +128,7 @@ class Grammar:
             return self._apply("select", *concepts)
         found = bound if symbol == VARIABLE else constant
         if found is None:
-            given = {each.position: self._read(symbols, each, bound) for each in slots}
+            given = {slot.position: self._read(symbols, slot, bound) for slot in slots}
             found = self._apply(symbol, *(given[position] for position in range(len(given))))
         return self._apply("filter", found, *concepts) if concepts else found
 
@@ -149,10 +150,14 @@ class Grammar:
 
 def nameable(domain: Domain) -> list[Meaning]:
     """The names that narrow anything down, which a domain's only sort does not."""
-    meanings = dict.fromkeys(each for found in domain.names.values() for each in found)
+    meanings = dict.fromkeys(meaning for found in domain.names.values() for meaning in found)
     idle = domain.sort if len(domain.sort.values) == 1 else None
-    kept = [each for each in meanings if idle is None or idle not in (each, getattr(each, "attribute", None))]
-    return sorted(kept, key=lambda each: (not isinstance(each, Attribute), name_symbol(each)))
+    kept = [
+        meaning
+        for meaning in meanings
+        if idle is None or idle not in (meaning, getattr(meaning, "attribute", None))
+    ]
+    return sorted(kept, key=lambda meaning: (not isinstance(meaning, Attribute), name_symbol(meaning)))
 
 
 def _productions(domain: Domain) -> Iterator[tuple[str, Production]]:
@@ -165,7 +170,7 @@ def _productions(domain: Domain) -> Iterator[tuple[str, Production]]:
                 yield symbol, Production(result, _slots(symbol, parameters, result))
     yield MIRRORED, Production(Type.VALUE, _slots(MIRRORED, (Type.OPTION, Type.OPTION), Type.VALUE)[:-1])
     for name, (holes, pattern) in sorted(idioms(domain).items()):
-        yield name, Production(pattern.type, _slots(name, [each.type for each in holes], pattern.type))
+        yield name, Production(pattern.type, _slots(name, [hole.type for hole in holes], pattern.type))
     for constant in (*map(name_node, nameable(domain)), *map(number_node, range(LARGEST_NUMBER + 1))):
         yield name_symbol(constant.detail), Production(constant.type, constant=constant)
 
@@ -180,4 +185,4 @@ def _slots(symbol: str, parameters: Sequence[Type], result: Type) -> tuple[Slot,
         fresh, binds = chosen and parameters[position - 1] is type, type is Type.PREDICATE
         slots.append(Slot(symbol, position, (Type.BOOL if binds else type,), chosen, fresh, binds))
     # English says "left of the cube" and "the color of the cube", but "the cube is red".
-    return tuple(slots if result is Type.BOOL else sorted(slots, key=lambda each: each.types[0] in _SCENIC))
+    return tuple(slots if result is Type.BOOL else sorted(slots, key=lambda slot: slot.types[0] in _SCENIC))

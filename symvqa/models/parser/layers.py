@@ -19,9 +19,9 @@ class Gru(nnx.Module):
         self.recurrent = nnx.Linear(width, 3 * width, use_bias=False, rngs=rngs)
 
     def __call__(self, hidden: Array, projected: Array) -> Array:
-        given, own = jnp.split(projected, 3, -1), jnp.split(self.recurrent(hidden), 3, -1)
-        keep, reset = nnx.sigmoid(given[0] + own[0]), nnx.sigmoid(given[1] + own[1])
-        return keep * hidden + (1 - keep) * jnp.tanh(given[2] + reset * own[2])
+        given, carried = jnp.split(projected, 3, -1), jnp.split(self.recurrent(hidden), 3, -1)
+        keep, reset = nnx.sigmoid(given[0] + carried[0]), nnx.sigmoid(given[1] + carried[1])
+        return keep * hidden + (1 - keep) * jnp.tanh(given[2] + reset * carried[2])
 
 
 class EncoderLayer(nnx.Module):

@@ -10,10 +10,10 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from symvqa.models.parser.architecture import Architecture
+from symvqa.models.parser.architecture import ParserArchitecture
 from symvqa.models.parser.automaton import Progress
 from symvqa.models.parser.layers import EncoderLayer, Gru, sum_before, weighted
-from symvqa.models.parser.tables import Tables
+from symvqa.models.parser.tables import GrammarTables
 
 IMPOSSIBLE = -1e9
 
@@ -41,7 +41,7 @@ class Memory(NamedTuple):
     rank: Float[Array, "questions words"]
 
 
-class State(NamedTuple):
+class DecoderState(NamedTuple):
     """Several programs for each question, part written.
 
     Attributes:
@@ -60,7 +60,7 @@ class State(NamedTuple):
 class Proposal(NamedTuple):
     """A state that waits for its symbol. A word's `pointer` is its part in its symbol's log-`scores`."""
 
-    state: State
+    state: DecoderState
     log_probabilities: Float[Array, "questions programs symbols"]
     pointer: Float[Array, "questions programs words"]
     scores: Float[Array, "questions programs symbols"]
@@ -69,7 +69,9 @@ class Proposal(NamedTuple):
 class Network(nnx.Module):
     """Gives the probability of each next symbol, among those that the grammar allows."""
 
-    def __init__(self, architecture: Architecture, words: int, tables: Tables, *, rngs: nnx.Rngs) -> None:
+    def __init__(
+        self, architecture: ParserArchitecture, words: int, tables: GrammarTables, *, rngs: nnx.Rngs
+    ) -> None:
         width, key = architecture.width, architecture.width // 4
 
         def embedding(rows: int) -> nnx.Embed:
@@ -107,17 +109,19 @@ class Network(nnx.Module):
         keys = jnp.split(self.keys(values), 2, -1)
         return Memory(values, tuple(keys), present, tokens.symbols, means, sum_before(named))
 
-    def start(self, memory: Memory, programs: int) -> State:
+    def start(self, memory: Memory, programs: int) -> DecoderState:
         weights = memory.present[..., None].astype(memory.values.dtype)
         mean = (memory.values * weights).sum(1) / jnp.maximum(weights.sum(1), 1)
         hidden, read = (
-            each[:, None].repeat(programs, 1) for each in (self.summary(mean), memory.values[:, 0])
+            state[:, None].repeat(programs, 1) for state in (self.summary(mean), memory.values[:, 0])
         )
         shape = hidden.shape[:2]
         used = jnp.zeros((*shape, memory.present.shape[1]))
-        return State(jnp.tanh(hidden), read, used, jnp.zeros(shape), self.tables.automaton.start(shape))
+        return DecoderState(
+            jnp.tanh(hidden), read, used, jnp.zeros(shape), self.tables.automaton.start(shape)
+        )
 
-    def propose(self, memory: Memory, state: State, step: Int[Array, ""]) -> Proposal:
+    def propose(self, memory: Memory, state: DecoderState, step: Int[Array, ""]) -> Proposal:
         tables, progress = self.tables, state.progress
         place = self.slots(tables.automaton.slot(progress))
         given = place + self.symbols(jnp.asarray(tables.forms)[progress.previous])
@@ -129,7 +133,7 @@ class Network(nnx.Module):
 
         def scores(query: Array, keys: Array, prior: tuple[float, ...]) -> Array:
             found = weighted(query[..., len(prior) :], keys.swapaxes(1, 2)) / keys.shape[-1] ** 0.5
-            found += sum((query[..., k, None] + prior[k]) * each for k, each in enumerate(features))
+            found += sum((query[..., k, None] + prior[k]) * feature for k, feature in enumerate(features))
             return jnp.where(memory.present[:, None], found, IMPOSSIBLE)
 
         attention = nnx.softmax(scores(self.attention(hidden), memory.keys[0], _ATTENTION_PRIOR))
@@ -146,7 +150,9 @@ class Network(nnx.Module):
         logits = jnp.where(tables.automaton.allowed(progress, step), logits, IMPOSSIBLE)
         return Proposal(state._replace(hidden=hidden, read=context), nnx.log_softmax(logits), pointed, either)
 
-    def accept(self, memory: Memory, proposal: Proposal, symbol: Int[Array, "questions programs"]) -> State:
+    def accept(
+        self, memory: Memory, proposal: Proposal, symbol: Int[Array, "questions programs"]
+    ) -> DecoderState:
         """The state after a symbol. It is ascribed to the words that name it, by how likely each was."""
         state, automaton = proposal.state, self.tables.automaton
         chosen = jnp.take_along_axis(proposal.scores, symbol[..., None], -1)
@@ -157,7 +163,7 @@ class Network(nnx.Module):
             jnp.asarray(self.tables.consumes)[automaton.slot(state.progress)][..., None], shares, 0
         )
         cursor = (shares * (memory.rank[:, None] + 1)).sum(-1) + (1 - shares.sum(-1)) * state.cursor
-        return State(
+        return DecoderState(
             state.hidden, read, state.used + shares, cursor, automaton.advance(state.progress, symbol)
         )
 
@@ -166,7 +172,7 @@ class Network(nnx.Module):
     ) -> Float[Array, "questions programs"]:
         """Of programs that are padded with zeros."""
 
-        def step(state: State, given: tuple[Array, Array]) -> tuple[State, Array]:
+        def step(state: DecoderState, given: tuple[Array, Array]) -> tuple[DecoderState, Array]:
             proposal = self.propose(memory, state, given[0])
             chosen = jnp.take_along_axis(proposal.log_probabilities, given[1][..., None], -1)[..., 0]
             return self.accept(memory, proposal, given[1]), chosen
@@ -175,7 +181,9 @@ class Network(nnx.Module):
         return jax.lax.scan(step, self.start(memory, programs.shape[1]), given)[1].sum(0)
 
 
-def _liberties(tables: Tables, memory: Memory, state: State) -> Float[Array, "questions programs symbols"]:
+def _liberties(
+    tables: GrammarTables, memory: Memory, state: DecoderState
+) -> Float[Array, "questions programs symbols"]:
     """For each next symbol, in how many ways it would depart from the question's names."""
     spare = jax.lax.stop_gradient(weighted(1 - state.used, memory.means)) > 0.5
     unsaid = ~spare & tables.names[None, None]

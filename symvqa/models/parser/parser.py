@@ -15,21 +15,23 @@ from jaxtyping import Array
 
 from symvqa.datasets.files import PathLike
 from symvqa.inference.joint import Candidate, Reading, Reply, reply
+from symvqa.inference.semantics import MIN_VALIDITY
 from symvqa.language.domain import Concept, Domain
 from symvqa.language.domain_file import DomainLike
 from symvqa.language.errors import InputError, ProgramError, listing, located
-from symvqa.language.ir import CONSTANT, Program, Type, walk
-from symvqa.models.parser.architecture import BEAM, CHARACTERS, KIND, WORDS, Description
+from symvqa.language.ir import CONSTANT, Type, walk
+from symvqa.language.program import Program
+from symvqa.models.parser.architecture import BEAM, CHARACTERS, KIND, WORDS, ParserDescription
 from symvqa.models.parser.grammar import REFUSE, Grammar
 from symvqa.models.parser.network import IMPOSSIBLE, Network, Tokens
 from symvqa.models.parser.search import search
-from symvqa.models.parser.tables import Tables
+from symvqa.models.parser.tables import GrammarTables
 from symvqa.models.parser.trees import name_symbol
 from symvqa.models.parser.wordings import unsayable
 from symvqa.models.parser.words import Lexicon, Reader, Token
 from symvqa.models.saving import SHIPPED, describe_model, domain_for, load_weights, save_model
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.semantics import MIN_VALIDITY, Semantics
+from symvqa.vector.semantics import Semantics
 
 _LENGTHS, _BATCH, _SINGLY = (16, 24, 32, WORDS), 64, 8
 """The shapes that are compiled. Up to the last number of questions go one by one, at the greatest length."""
@@ -48,7 +50,7 @@ class Parser:
 
     network: Network
 
-    def __init__(self, description: Description, domain: Domain) -> None:
+    def __init__(self, description: ParserDescription, domain: Domain) -> None:
         self.description, self.domain = description, domain
         self.grammar = Grammar(domain, description.symbols)
         self.reader = Reader(Lexicon(domain, description.synonyms), description.words)
@@ -64,8 +66,8 @@ class Parser:
         return f"Parser(domain={self.domain.name!r}, words={len(self.description.words)})"
 
     @cached_property
-    def _tables(self) -> Tables:
-        return Tables(self.grammar)
+    def _tables(self) -> GrammarTables:
+        return GrammarTables(self.grammar)
 
     def build(self, *, rngs: nnx.Rngs) -> Network:
         """An untrained network. Its first two words are padding, and any name that training did not have."""
@@ -84,17 +86,19 @@ class Parser:
             return self.parse([questions], beam=beam)[0]
         if not isinstance(beam, int) or not 1 <= beam <= _WIDEST:
             raise InputError(f"the beam is {beam!r}; give a whole number from 1 to {_WIDEST}")
-        read = [self._tokens(each) for each in questions]
-        readings = [Reading((), each if isinstance(each, str) else None) for each in read]
-        legible = {place: each for place, each in enumerate(read) if not isinstance(each, str)}
+        read = [self._tokens(question) for question in questions]
+        readings = [Reading((), outcome if isinstance(outcome, str) else None) for outcome in read]
+        legible = {place: tokens for place, tokens in enumerate(read) if not isinstance(tokens, str)}
         order = sorted(legible, key=lambda place: len(legible[place]))
         size, network = _BATCH if len(order) > _SINGLY else 1, nnx.split(self.network)
 
         def begin(places: list[int]) -> tuple[list[int], Any]:
             length = (
-                next(each for each in _LENGTHS if each >= len(legible[places[-1]])) if size > 1 else WORDS
+                next(length for length in _LENGTHS if length >= len(legible[places[-1]]))
+                if size > 1
+                else WORDS
             )
-            tokens = self.arrays([legible[each] for each in places], size, length)
+            tokens = self.arrays([legible[place] for place in places], size, length)
             return places, search(*network, tokens, beam, floor=_PLAUSIBLE)
 
         # The next batch is begun first, so that it runs while Python builds this one's programs.
@@ -103,7 +107,7 @@ class Parser:
         while pending:
             (places, found), pending = pending, next(batches, None)
             for place, symbols, scores in zip(
-                places, *(np.asarray(each).tolist() for each in found), strict=False
+                places, *(np.asarray(array).tolist() for array in found), strict=False
             ):
                 readings[place] = self._reading(legible[place], symbols, scores)
         return readings
@@ -134,7 +138,7 @@ class Parser:
             )
         asked, places = np.broadcast_arrays(np.arange(len(readings)), places)
         replies: list[Reply] = reply(
-            [readings[each] for each in asked], flat, places, semantics, min_validity
+            [readings[text] for text in asked], flat, places, semantics, min_validity
         )
         return replies[0] if single and not (scenes.shape if index is None else np.shape(index)) else replies
 
@@ -142,8 +146,8 @@ class Parser:
         """Tokens as numbers, padded to a shape."""
         forms, symbols = np.zeros((2, count, length), np.int32)
         for row, tokens in enumerate(questions):
-            forms[row, : len(tokens)] = [self._forms.get(each.form, 1) for each in tokens]
-            symbols[row, : len(tokens)] = [self.grammar.numbers.get(each.symbol, 0) for each in tokens]
+            forms[row, : len(tokens)] = [self._forms.get(token.form, 1) for token in tokens]
+            symbols[row, : len(tokens)] = [self.grammar.numbers.get(token.symbol, 0) for token in tokens]
         return Tokens(forms, symbols)  # type: ignore[arg-type]
 
     def programs(
@@ -157,8 +161,8 @@ class Parser:
                 said[-1:] = [set().union(*said[-1:], self._uses[token.symbol])]
         for place, (row, score) in enumerate(zip(rows, scores, strict=True)):
             if score > IMPOSSIBLE / 2:
-                symbols = [self.grammar.symbols[each] for each in takewhile(bool, row)]
-                if symbols != [REFUSE] and not any(each.isdisjoint(symbols) for each in said):
+                symbols = [self.grammar.symbols[symbol] for symbol in takewhile(bool, row)]
+                if symbols != [REFUSE] and not any(meant.isdisjoint(symbols) for meant in said):
                     # Its types are sound, but idioms within idioms can pass the language's limit on size.
                     with suppress(ProgramError):
                         yield place, self.grammar.program(symbols)
@@ -174,10 +178,10 @@ class Parser:
         if len(tokens) > WORDS:
             return too_long
         if strange := dict.fromkeys(
-            each.form for each in tokens if not each.named and each.form not in self._forms
+            token.form for token in tokens if not token.named and token.form not in self._forms
         ):
             return (
-                f"unknown word{'s' * (len(strange) > 1)} {listing((f'`{each[:40]}`' for each in strange), 5)}"
+                f"unknown word{'s' * (len(strange) > 1)} {listing((f'`{word[:40]}`' for word in strange), 5)}"
             )
         if wording := unsayable(tokens):
             return f"it cannot read {wording}"
@@ -192,25 +196,31 @@ class Parser:
             return Reading((), "no program is likely to be what it means")
         if len(found) > 1:
             # A rival may arrange the question's names otherwise, but not bring in others.
-            allowed = _names(max(found, key=found.__getitem__)) | {each.symbol for each in tokens}
-            found = {each: chance for each, chance in found.items() if _names(each) <= allowed}
+            allowed = _names(max(found, key=found.__getitem__)) | {token.symbol for token in tokens}
+            found = {program: chance for program, chance in found.items() if _names(program) <= allowed}
             total = sum(found.values())
         return Reading(
-            [Candidate(each, found[each] / total) for each in sorted(found, key=lambda p: -found[p])]
+            [Candidate(program, found[program] / total) for program in sorted(found, key=lambda p: -found[p])]
         )
 
 
 def _names(program: Program) -> set[str]:
     """Its numbers and attributes."""
-    constants = (each for each in walk(program.root) if each.operation == CONSTANT)
-    return {name_symbol(each.detail) for each in constants if each.type in (Type.NUMBER, Type.ATTRIBUTE)}
+    constants = (node for node in walk(program.root) if node.operation == CONSTANT)
+    return {
+        name_symbol(constant.detail)
+        for constant in constants
+        if constant.type in (Type.NUMBER, Type.ATTRIBUTE)
+    }
 
 
 def _contradicts_itself(program: Program) -> bool:
     """Whether it looks for something like a red blue cube, which is two phrases misread as one."""
     for step in walk(program.root):
         if len(step.arguments) > 1 and step.operation in ("select", "filter"):
-            concepts = [each.detail for each in step.arguments if isinstance(each.detail, Concept)]
+            concepts = [
+                argument.detail for argument in step.arguments if isinstance(argument.detail, Concept)
+            ]
             pairs = ((a, b) for a, b in combinations(concepts, 2) if a.attribute is b.attribute)
             if any(a.attribute.exclusive and not a.mask & b.mask for a, b in pairs):
                 return True
@@ -224,8 +234,8 @@ def load_parser(folder: PathLike | None = None, domain: DomainLike | None = None
         domain: in place of the parser's own. It may differ only in its name and synonyms.
     """
     place = SHIPPED / "clevr-parser" if folder is None else folder
-    description, own = describe_model(place, KIND, Description)
-    wanted = domain_for(str(folder or "the shipped parser"), own, domain, "--parser")
+    description, saved = describe_model(place, KIND, ParserDescription)
+    wanted = domain_for(str(folder or "the shipped parser"), saved, domain, "--parser")
     with located(place):
         parser = Parser(description, wanted)
     parser.network = load_weights(place, lambda: parser.build(rngs=nnx.Rngs(0)))

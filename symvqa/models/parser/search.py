@@ -11,10 +11,10 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from symvqa.models.parser.architecture import SYMBOLS
-from symvqa.models.parser.network import IMPOSSIBLE, Network, State, Tokens
+from symvqa.models.parser.network import IMPOSSIBLE, DecoderState, Network, Tokens
 
 
-class Found(NamedTuple):
+class Decoded(NamedTuple):
     """Programs, padded with zeros. A beam's come likeliest first."""
 
     symbols: Int[Array, "questions programs steps"]
@@ -24,7 +24,7 @@ class Found(NamedTuple):
 @partial(jax.jit, static_argnames=("graph", "width"))
 def search(
     graph: Any, weights: Any, tokens: Tokens, width: int, key: Array | None = None, floor: float = 0.0
-) -> Found:
+) -> Decoded:
     """A beam of `width` programs for each question or, given a key, as many independent samples.
 
     Args:
@@ -34,11 +34,11 @@ def search(
     network: Network = nnx.merge(graph, weights)
     memory, count = network.encode(tokens), len(tokens.forms)
 
-    def unfinished(carry: tuple[Array, State, Found]) -> Array:
+    def unfinished(carry: tuple[Array, DecoderState, Decoded]) -> Array:
         _, state, found = carry
         return ((state.progress.owed > 0) & (found.log_probability > IMPOSSIBLE / 2)).any()
 
-    def extend(carry: tuple[Array, State, Found]) -> tuple[Array, State, Found]:
+    def extend(carry: tuple[Array, DecoderState, Decoded]) -> tuple[Array, DecoderState, Decoded]:
         step, state, (written, scores) = carry
         proposal = network.propose(memory, state, step)
         totals = scores[..., None] + proposal.log_probabilities
@@ -50,15 +50,15 @@ def search(
             scores, best = jax.lax.top_k(totals.reshape(count, -1), width)
             parent, symbol = jnp.divmod(best, totals.shape[-1])
             rows = jnp.arange(count)[:, None]
-            proposal, written = jax.tree.map(lambda each: each[rows, parent], (proposal, written))
+            proposal, written = jax.tree.map(lambda array: array[rows, parent], (proposal, written))
         scores = jnp.where(scores < jnp.maximum(jnp.log(floor), IMPOSSIBLE / 2), IMPOSSIBLE, scores)
         return (
             step + 1,
             network.accept(memory, proposal, symbol),
-            Found(written.at[..., step].set(symbol), scores),
+            Decoded(written.at[..., step].set(symbol), scores),
         )
 
     # A beam starts as one program, or it would fill with copies.
     live = ((jnp.arange(width) == 0) | (key is not None))[None] & memory.present[:, :1]
-    found = Found(jnp.zeros((count, width, SYMBOLS), jnp.int32), jnp.where(live, 0.0, IMPOSSIBLE))
+    found = Decoded(jnp.zeros((count, width, SYMBOLS), jnp.int32), jnp.where(live, 0.0, IMPOSSIBLE))
     return jax.lax.while_loop(unfinished, extend, (jnp.int32(0), network.start(memory, width), found))[2]

@@ -34,26 +34,26 @@ class Speller:
         An English word is no slip, or a question about black things would be one about blocks.
 
         >>> speller = Speller(["cube", "block", "the", "same"])
-        >>> [speller.mend(each) for each in ("cbue", "cub", "thesame", "black", "tube")]
+        >>> [speller.mend(word) for word in ("cbue", "cub", "thesame", "black", "tube")]
         ['cube', 'cube', 'the same', 'black', 'tube']
         """
         if not (word.isascii() and word.isalpha() and 1 < len(word) < _LONGEST):
             return word
         english = _english()
-        near = [each for each in english.edit_distance_1(word) if each in self._ranks]
+        near = [edit for edit in english.edit_distance_1(word) if edit in self._ranks]
         if english[word] > _RARE:
             # Only a missing or doubled letter is likelier than an unusual word, or one of two letters.
             usual = english[word] > _UNUSUAL and len(word) > 2
-            near = [each for each in near if not usual and (len(each) > len(word) or set(each) == set(word))]
+            near = [edit for edit in near if not usual and (len(edit) > len(word) or set(edit) == set(word))]
         elif not near:
             halves = ((word[:cut], word[cut:]) for cut in range(1, len(word)))
-            if pair := next((each for each in halves if all(half in self._ranks for half in each)), None):
-                return " ".join(pair)
+            if found := next((pair for pair in halves if all(half in self._ranks for half in pair)), None):
+                return " ".join(found)
             near = difflib.get_close_matches(word, self._ranks, 1, 0.8) if len(word) >= _LONG else []
 
         # Swapped letters are the likeliest slip, and then a missing one.
         return min(
             near,
-            key=lambda each: (sorted(each) != sorted(word), len(each) <= len(word), self._ranks[each]),
+            key=lambda edit: (sorted(edit) != sorted(word), len(edit) <= len(word), self._ranks[edit]),
             default=word,
         )

@@ -11,7 +11,7 @@ from symvqa.models.parser.grammar import Grammar
 from symvqa.models.parser.words import concept_form
 
 
-class Tables:
+class GrammarTables:
     """It is compared by identity, so `jit` takes it as static.
 
     Attributes:
@@ -23,24 +23,28 @@ class Tables:
 
     def __init__(self, grammar: Grammar) -> None:
         self.automaton = Automaton(grammar)
-        constants = [each.constant for each in grammar.productions.values()]
-        kinds = [each.type.value if each else "" for each in constants]
+        constants = [production.constant for production in grammar.productions.values()]
+        kinds = [constant.type.value if constant else "" for constant in constants]
         forms = [
-            concept_form(each.detail) if each and isinstance(each.detail, Concept) else symbol
-            for symbol, each in zip(grammar.symbols, constants, strict=True)
+            concept_form(constant.detail) if constant and isinstance(constant.detail, Concept) else symbol
+            for symbol, constant in zip(grammar.symbols, constants, strict=True)
         ]
-        self.kinds, self.forms = (np.unique(each, return_inverse=True)[1] for each in (kinds, forms))
-        self.named = np.array([each is not None for each in constants], np.float32)
+        self.kinds, self.forms = (np.unique(labels, return_inverse=True)[1] for labels in (kinds, forms))
+        self.named = np.array([constant is not None for constant in constants], np.float32)
         self.concepts = np.array(kinds) == Type.CONCEPT.value
-        self.names = np.isin(kinds, [each.value for each in (Type.CONCEPT, Type.RELATION, Type.ATTRIBUTE)])
+        self.names = np.isin(kinds, [kind.value for kind in (Type.CONCEPT, Type.RELATION, Type.ATTRIBUTE)])
         # A Value's attribute may go unnamed, as in "how big".
         needed = [
-            {slot.types[0].value for slot in each.slots if slot.types[0] in (Type.RELATION, Type.ATTRIBUTE)}
-            for each in grammar.productions.values()
+            {
+                slot.types[0].value
+                for slot in production.slots
+                if slot.types[0] in (Type.RELATION, Type.ATTRIBUTE)
+            }
+            for production in grammar.productions.values()
         ]
-        valued = [each.type is Type.VALUE for each in grammar.productions.values()]
-        self.needs = np.array([[kind in each for each in needed] for kind in kinds], np.float32) * ~np.array(
-            valued
-        )
+        valued = [production.type is Type.VALUE for production in grammar.productions.values()]
+        self.needs = np.array(
+            [[kind in wanted for wanted in needed] for kind in kinds], np.float32
+        ) * ~np.array(valued)
         # A label is said again in its test, so pointing at it does not use it up.
-        self.consumes = np.array([not (each.plain and Type.RELATION in each.types) for each in grammar.slots])
+        self.consumes = np.array([not (slot.plain and Type.RELATION in slot.types) for slot in grammar.slots])

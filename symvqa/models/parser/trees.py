@@ -11,11 +11,12 @@ from functools import cache, reduce
 from pathlib import Path
 from typing import NamedTuple
 
-from symvqa.language.checker import Checker, Function, definitions, prelude
 from symvqa.language.domain import Attribute, Concept, Domain, Meaning, Relation, qualified
 from symvqa.language.errors import InputError, ProgramError
-from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Program, Type, node
+from symvqa.language.frontend.checker import Checker, Function, definitions, prelude
+from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Type, node
 from symvqa.language.operations import OPERATIONS
+from symvqa.language.program import Program
 
 MIRRORED = "which/mirrored"
 """A `which` whose second test is its first with the sides swapped: "more cubes or more balls?"."""
@@ -52,7 +53,7 @@ def name_symbol(name: Meaning | int) -> str:
 
 def operation_symbol(name: str, first: Type | None) -> str:
     """The symbol of an operation whose first argument has some type."""
-    firsts = {each.parameters[:1] for each in OPERATIONS[name].signatures}
+    firsts = {signature.parameters[:1] for signature in OPERATIONS[name].signatures}
     return f"{name}/{first.value}" if first and len(firsts) > 1 and (Type.SET,) not in firsts else name
 
 
@@ -66,7 +67,7 @@ def idioms(domain: Domain) -> dict[str, Idiom]:
     """The idioms that a domain can say. Each comes before those that it is built on."""
     found = {}
     for name, function in reversed(list(functions().items())):
-        words = [each.word for each in function.definition.parameters]
+        words = [parameter.word for parameter in function.definition.parameters]
         holes = [node(_HOLE, (), _PARAMETERS[word], word) for word in words]
         try:
             expansion = Checker(domain).call(name, holes, functions(), 0)
@@ -75,7 +76,7 @@ def idioms(domain: Domain) -> dict[str, Idiom]:
         assert isinstance(expansion, Node)
         pattern = _plain(expansion, domain, None)
         if _holes(pattern) > len(holes):
-            found[name] = Idiom(tuple(_plain(each, domain, None) for each in holes), pattern)
+            found[name] = Idiom(tuple(_plain(hole, domain, None) for hole in holes), pattern)
     return dict(sorted(found.items(), key=lambda item: len(item[1].holes)))
 
 
@@ -98,18 +99,18 @@ def _plain(step: Node, domain: Domain, bound: Node | None) -> Tree:
         return _plain(arguments[0], domain, bound)
     if name not in OPERATIONS:
         raise InputError("the parser cannot write a comparison with a label, or an outer `where`'s variable")
-    branches = tuple(_plain(each, domain, bound) for each in arguments)
+    branches = tuple(_plain(argument, domain, bound) for argument in arguments)
     if name == "inverse" and isinstance(arguments[0].detail, Relation):
         if converse := _converse(arguments[0].detail, domain):
             return Tree(name_symbol(converse), step.type)
     elif name in ("select", "filter"):
         whole = (Tree("scene", Type.SET),) if name == "select" else ()
         idle = name_symbol(domain.sort.concept(0)) if len(domain.sort.values) == 1 else None
-        return _chain("filter", [*whole, *(each for each in branches if each.symbol != idle)])
+        return _chain("filter", [*whole, *(branch for branch in branches if branch.symbol != idle)])
     elif name in ("union", "intersect"):
         return _chain(name, list(branches))
     elif name == "which":
-        labels = tuple(_label(each.detail, domain) for each in arguments)
+        labels = tuple(_label(argument.detail, domain) for argument in arguments)
         if len(branches) == 2 and _mirrors(*branches, domain):
             return Tree(MIRRORED, step.type, (*labels, branches[0]))
         return Tree(name, step.type, labels + branches)
@@ -127,12 +128,17 @@ def _chain(symbol: str, branches: list[Tree]) -> Tree:
 
 def _converse(relation: Relation, domain: Domain) -> Relation | None:
     wanted = (relation.index, relation.order, not relation.flipped)
-    relations = (each for found in domain.names.values() for each in found if isinstance(each, Relation))
-    return next((each for each in relations if (each.index, each.order, each.flipped) == wanted), None)
+    relations = (
+        meaning for found in domain.names.values() for meaning in found if isinstance(meaning, Relation)
+    )
+    return next(
+        (relation for relation in relations if (relation.index, relation.order, relation.flipped) == wanted),
+        None,
+    )
 
 
 def _label(label: str, domain: Domain) -> Tree:
-    named = [each for each in domain.meanings(label) if not isinstance(each, Attribute)]
+    named = [meaning for meaning in domain.meanings(label) if not isinstance(meaning, Attribute)]
     if not named:
         raise InputError(f"the parser's labels are the domain's concepts and relations, and `{label}` is not")
     return Tree(name_symbol(named[0]), Type.CONCEPT if isinstance(named[0], Concept) else Type.RELATION)
@@ -143,8 +149,8 @@ def _mirrors(first: Tree, second: Tree, domain: Domain) -> bool:
         return False
     if first.symbol == "related" and first.branches[::2] == second.branches[::2]:
         relations = domain.meanings(first.branches[1].symbol.partition(":")[2])
-        converses = [_converse(each, domain) for each in relations if isinstance(each, Relation)]
-        return second.branches[1].symbol in [name_symbol(each) for each in converses if each]
+        converses = [_converse(relation, domain) for relation in relations if isinstance(relation, Relation)]
+        return second.branches[1].symbol in [name_symbol(converse) for converse in converses if converse]
     return first.branches == second.branches[::-1]
 
 
@@ -158,9 +164,9 @@ def _folded(tree: Tree, known: Mapping[str, Idiom]) -> Tree:
     for name, (holes, pattern) in known.items():
         filled: dict[Tree, Tree] = {}
         if pattern.symbol == tree.symbol and _matches(pattern, tree, filled):
-            return Tree(name, tree.type, tuple(_folded(filled[each], known) for each in holes))
+            return Tree(name, tree.type, tuple(_folded(filled[hole], known) for hole in holes))
     if tree.symbol != "filter":
-        return tree._replace(branches=tuple(_folded(each, known) for each in tree.branches))
+        return tree._replace(branches=tuple(_folded(branch, known) for branch in tree.branches))
     # Formulas go inside plain concepts, as "that is not red" comes after "the big cube".
     concepts: list[Tree] = []
     while tree.symbol == "filter":
@@ -169,7 +175,7 @@ def _folded(tree: Tree, known: Mapping[str, Idiom]) -> Tree:
             tree = _chain("filter", [tree, *concept.branches])
         else:
             concepts.append(concept)
-    concepts.sort(key=lambda each: bool(each.branches))
+    concepts.sort(key=lambda tree: bool(tree.branches))
     return _chain("filter", [_folded(tree, known), *reversed(concepts)])
 
 

@@ -19,14 +19,14 @@ _WORDINGS = {
     "a comparison of distances": r"\b(?:closer|nearer|farther|further) (?:to|from) the \w+ than\b",
     "a question about the picture itself": r"^is (?:the|this) (?:picture|image|photo) <",
 }
-_PATTERNS = {name: re.compile(each) for name, each in _WORDINGS.items()}
+_PATTERNS = {name: re.compile(pattern) for name, pattern in _WORDINGS.items()}
 
 
 def unsayable(tokens: Sequence[Token]) -> str | None:
     """What a question has that no program of the parser's says.
 
-    >>> unsayable([Token(each) for each in "are there two or <number> <shape>s".split()])
+    >>> unsayable([Token(word) for word in "are there two or <number> <shape>s".split()])
     'a number above twenty, or a range'
     """
-    text = " ".join([each.form for each in tokens if not each.also])
-    return next((name for name, each in _PATTERNS.items() if each.search(text)), None)
+    text = " ".join([token.form for token in tokens if not token.also])
+    return next((name for name, pattern in _PATTERNS.items() if pattern.search(text)), None)

@@ -75,20 +75,22 @@ class Lexicon:
         self.names: dict[tuple[str, ...], list[Token]] = {}
         for number, word in enumerate(_NUMBERS.split()[: LARGEST_NUMBER + 1]):
             # Beyond two, numbers differ in nothing but their value.
-            own = [Token(word if number < 3 else "<number>", name_symbol(number), True)]
-            self.names |= {(word,): own, (str(number),): own}
+            tokens = [Token(word if number < 3 else "<number>", name_symbol(number), True)]
+            self.names |= {(word,): tokens, (str(number),): tokens}
         for ending in ("s", ""):
             for spelling, meanings in spellings.items():
                 if words := split(spelling):
                     last = _plural(words[-1]) if ending else words[-1]
                     # The attribute `sort` is no word of a domain that has only one.
-                    own = [
-                        token(each, ending) for each in meanings if each in pointable or each != domain.sort
+                    tokens = [
+                        token(meaning, ending)
+                        for meaning in meanings
+                        if meaning in pointable or meaning != domain.sort
                     ]
-                    if own:
+                    if tokens:
                         self.names[*words[:-1], last] = [
-                            own[0],
-                            *(each._replace(also=True) for each in own[1:]),
+                            tokens[0],
+                            *(token._replace(also=True) for token in tokens[1:]),
                         ]
         self._longest = max(map(len, self.names))
 
@@ -112,7 +114,7 @@ class Reader:
         spellings: dict[str, list[str]] = {form: [form] for form in words}
         for name, tokens in lexicon.names.items():
             spellings.setdefault(tokens[0].form if len(name) == 1 else "", []).extend(name)
-        known = [word for each in spellings.values() for word in each]
+        known = [word for spelling in spellings.values() for word in spelling]
         self.lexicon, self._known = lexicon, set(known)
         self._mended = lru_cache(2**12)(Speller([*known, *_CONTRACTIONS]).mend)
 

@@ -11,7 +11,7 @@ KIND = "perception"
 _Side = Annotated[int, msgspec.Meta(ge=32, le=2048, multiple_of=32)]
 
 
-class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class PerceptionArchitecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The `[network]` table of a config.
 
     Attributes:
@@ -44,7 +44,7 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
         return self.width, self.height
 
 
-class SavedArchitecture(Architecture, frozen=True, kw_only=True):
+class SavedArchitecture(PerceptionArchitecture, frozen=True, kw_only=True):
     """What `model.json` says of a model: its sizes, and whether training gave it an inspector."""
 
     inspector: bool = False

@@ -10,8 +10,8 @@ from jaxtyping import Array, Float
 
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import located
-from symvqa.models.perception.architecture import Architecture
-from symvqa.models.perception.describer import SWATCHES, Objects
+from symvqa.models.perception.architecture import PerceptionArchitecture
+from symvqa.models.perception.describer import SWATCHES, ObjectFeatures
 
 _HIDDEN = 32
 
@@ -19,11 +19,11 @@ _HIDDEN = 32
 class Colorimeter(nnx.Module):
     """Scores each swatch of a patch alone, and averages. An object's features only choose where to look."""
 
-    def __init__(self, architecture: Architecture, domain: Domain, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, architecture: PerceptionArchitecture, domain: Domain, *, rngs: nnx.Rngs) -> None:
         with located("`shapeblind` in [network]"):
-            attributes = {domain.find(Attribute, each) for each in architecture.shapeblind}
+            attributes = {domain.find(Attribute, name) for name in architecture.shapeblind}
         self.columns = tuple(
-            sorted(each.column + at for each in attributes for at in range(len(each.outcomes)))
+            sorted(attribute.column + at for attribute in attributes for at in range(len(attribute.outcomes)))
         )
         zeros = nnx.initializers.zeros
         self.where = nnx.Linear(architecture.features, SWATCHES**2, kernel_init=zeros, rngs=rngs)
@@ -31,7 +31,7 @@ class Colorimeter(nnx.Module):
         self.head = nnx.Linear(_HIDDEN, len(self.columns), rngs=rngs)
 
     def __call__(
-        self, objects: Objects, concepts: Float[Array, "batch objects columns"]
+        self, objects: ObjectFeatures, concepts: Float[Array, "batch objects columns"]
     ) -> Float[Array, "batch objects columns"]:
         """The logits of `concepts`, with its own columns replaced."""
         assert objects.swatches is not None

@@ -11,7 +11,7 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float
 
-from symvqa.models.perception.architecture import Architecture
+from symvqa.models.perception.architecture import PerceptionArchitecture
 from symvqa.models.perception.detector import Candidates
 from symvqa.models.perception.layers import Layer, Maps, Stack, patches
 
@@ -23,7 +23,7 @@ _MARGIN = 1.25
 _GEOMETRY = 8
 
 
-class Objects(NamedTuple):
+class ObjectFeatures(NamedTuple):
     """Attributes:
     existence: the logit that a candidate is an object, and no other candidate's double.
     positions: with the mean and spread of the training data taken out.
@@ -41,7 +41,7 @@ class Objects(NamedTuple):
 class Describer(nnx.Module):
     """Resamples a patch round each candidate at full resolution, then lets the candidates compare notes."""
 
-    def __init__(self, architecture: Architecture, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, architecture: PerceptionArchitecture, *, rngs: nnx.Rngs) -> None:
         self.architecture, unit, size = architecture, architecture.channels, architecture.features
         self.stem = Layer(12, unit, rngs=rngs)
         sizes = ((1, 2, 1), (2, 4, 1), (4, 4, 0))
@@ -59,7 +59,7 @@ class Describer(nnx.Module):
         candidates: Candidates,
         summary: Float[Array, "batch channels"],
         training: bool = False,
-    ) -> Objects:
+    ) -> ObjectFeatures:
         shape, usual = candidates.heat.shape, self.architecture.object_size
         centres, boxes = lax.stop_gradient((candidates.centres, candidates.boxes))
         corners = boxes - jnp.tile(centres, 2)
@@ -79,8 +79,8 @@ class Describer(nnx.Module):
         state = self.look(maps.reshape(*shape, -1)) + self.place(
             jnp.concatenate([candidates.context, whole, 4 * geometry], -1)
         )
-        for each in self.rounds:
-            state = each(state)
+        for layer in self.rounds:
+            state = layer(state)
         features = self.norm(state)
 
         located = jnp.concatenate([features, geometry], -1)
@@ -93,7 +93,7 @@ class Describer(nnx.Module):
             crops.reshape(*shape, SWATCHES, side, SWATCHES, side, 3).mean((3, 5)).reshape(*shape, -1, 3)
         )
         existence = existence[..., 0] + candidates.heat
-        return Objects(existence, positions, features, jnp.concatenate(pairs, -1), swatches)
+        return ObjectFeatures(existence, positions, features, jnp.concatenate(pairs, -1), swatches)
 
 
 class _Round(nnx.Module):

@@ -11,7 +11,7 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float
 
-from symvqa.models.perception.architecture import Architecture
+from symvqa.models.perception.architecture import PerceptionArchitecture
 from symvqa.models.perception.layers import Layer, Maps, Stack, doubled, patches
 
 CELL = 8
@@ -34,7 +34,7 @@ class Candidates(NamedTuple):
     context: Float[Array, "batch places channels"]
 
 
-class Detection(NamedTuple):
+class DetectorOutput(NamedTuple):
     """Attributes:
     cells: a candidate for each cell, row by row.
     peaks: the best candidate of each neighbourhood, hottest first.
@@ -51,7 +51,7 @@ class Detection(NamedTuple):
 class Detector(nnx.Module):
     """A small U-shaped network that marks centres, so that it needs neither masks nor boxes to learn."""
 
-    def __init__(self, architecture: Architecture, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, architecture: PerceptionArchitecture, *, rngs: nnx.Rngs) -> None:
         self.architecture, unit = architecture, architecture.channels
         self.stem = Layer(48, unit, side=1, rngs=rngs)
         sizes = ((1, 2, 1), (2, 3, 1), (3, 4, 2))
@@ -62,7 +62,7 @@ class Detector(nnx.Module):
         self.head = nnx.Linear(2 * unit, 7, kernel_init=nnx.initializers.zeros, rngs=rngs)
         self.foreign = nnx.Linear(4 * unit, 1, kernel_init=nnx.initializers.zeros, rngs=rngs)
 
-    def __call__(self, images: Maps, training: bool = False) -> Detection:
+    def __call__(self, images: Maps, training: bool = False) -> DetectorOutput:
         maps, levels = self.stem(patches(images, 4), training), []
         for stack in self.down:
             maps = stack(maps, training)
@@ -85,10 +85,10 @@ class Detector(nnx.Module):
         # A small frame may have fewer peaks than slots. The slopes that fill them must not pass for objects.
         ranked = cells._replace(heat=jnp.where((grid < around).reshape(count, -1), -_SLOPE, 0) + cells.heat)
         best = lax.top_k(lax.stop_gradient(ranked.heat), self.architecture.slots)[1]
-        peaks = jax.tree.map(lambda each: each[jnp.arange(count)[:, None], best], ranked)
-        return Detection(cells, peaks, summary, self.foreign(summary)[:, 0] - 3)
+        peaks = jax.tree.map(lambda array: array[jnp.arange(count)[:, None], best], ranked)
+        return DetectorOutput(cells, peaks, summary, self.foreign(summary)[:, 0] - 3)
 
 
-def cell_centres(architecture: Architecture) -> Float[np.ndarray, "cells 2"]:
+def cell_centres(architecture: PerceptionArchitecture) -> Float[np.ndarray, "cells 2"]:
     rows, columns = np.mgrid[: architecture.height // CELL, : architecture.width // CELL].reshape(2, -1)
     return ((np.column_stack([columns, rows]) + 0.5) * CELL).astype(np.float32)

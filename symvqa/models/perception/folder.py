@@ -15,7 +15,7 @@ from symvqa.datasets.images import list_images
 from symvqa.datasets.joining import named_image
 from symvqa.datasets.question_files import Questions
 from symvqa.language.domain import Concept, Domain
-from symvqa.models.perception.batches import joined
+from symvqa.models.image_batches import joined
 from symvqa.models.perception.seeing import Perception
 from symvqa.models.photographs.seeing import Photographs, concepts_of
 from symvqa.scenes.scenes import Scenes
@@ -28,19 +28,23 @@ class ImageFolder:
 
     def __init__(self, folder: PathLike, perception: Perception | Photographs) -> None:
         self.perception, self.domain, self.paths = perception, perception.domain, list_images(folder)
-        self.images = [named_image(each) for each in self.paths]
+        self.images = [named_image(path) for path in self.paths]
         self.slots = [perception.slots] * len(self.paths)
         self._seen: dict[int, Scenes] = {}
 
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
         # A photograph's scene is large, and quick to make again from the encoding that `Photographs` keeps.
         if isinstance(self.perception, Photographs):
-            return replace(self.perception.scenes([self.paths[each] for each in positions]), images=None)
-        if new := [each for each in positions if each not in self._seen]:
-            batch = replace(self.perception.scenes([self.paths[each] for each in new]), images=None)
+            return replace(
+                self.perception.scenes([self.paths[position] for position in positions]), images=None
+            )
+        if new := [position for position in positions if position not in self._seen]:
+            batch = replace(self.perception.scenes([self.paths[position] for position in new]), images=None)
             for at, position in enumerate(new):
                 self._seen[position] = jax.tree.map(itemgetter(at), batch)
-        return jax.tree.map(lambda *each: np.stack(each), *(self._seen[each] for each in positions))
+        return jax.tree.map(
+            lambda *arrays: np.stack(arrays), *(self._seen[position] for position in positions)
+        )
 
     def for_questions(
         self, questions: Questions, index: np.ndarray
@@ -51,7 +55,7 @@ class ImageFolder:
         keys = [(image, concepts_of(questions.program(at))) for at, image in enumerate(index.tolist())]
         places = {key: at for at, key in enumerate(sorted(dict.fromkeys(keys), key=itemgetter(0)))}
         searches = Searches(self, self.perception, questions.domain, list(places))
-        return searches, np.array([places[each] for each in keys], index.dtype)
+        return searches, np.array([places[key] for key in keys], index.dtype)
 
 
 class Searches:
@@ -71,5 +75,5 @@ class Searches:
         self._look = lru_cache(1)(lambda image: perception.look(folder.paths[image]))
 
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
-        keys = (self._keys[each] for each in positions)
+        keys = (self._keys[position] for position in positions)
         return joined([self._read(self._look(image), self.domain, asked) for image, asked in keys])

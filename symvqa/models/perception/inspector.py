@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
-from symvqa.models.perception.architecture import Architecture
+from symvqa.models.perception.architecture import PerceptionArchitecture
 from symvqa.models.perception.layers import Maps, Stack, patches, pooled
 from symvqa.models.saving import Fitted
 
@@ -45,7 +45,7 @@ class Inspector(nnx.Module):
         least_size: the fewest of an image's pixels, across and down, that a frame may be enlarged from.
     """
 
-    def __init__(self, architecture: Architecture, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, architecture: PerceptionArchitecture, *, rngs: nnx.Rngs) -> None:
         unit = architecture.channels
         sizes = ((12, unit, 0), (unit, 2 * unit, 1), (2 * unit, 2 * unit, 1))
         self.down = nnx.List([Stack(*size, rngs=rngs) for size in sizes])

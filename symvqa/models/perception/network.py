@@ -13,10 +13,10 @@ from jaxtyping import Array, Float
 from symvqa.datasets.files import PathLike
 from symvqa.language.domain import Domain
 from symvqa.models.concepts import ConceptEmbeddings, LinearConcepts
-from symvqa.models.perception.architecture import KIND, Architecture, SavedArchitecture
+from symvqa.models.perception.architecture import KIND, PerceptionArchitecture, SavedArchitecture
 from symvqa.models.perception.colorimeter import Colorimeter
-from symvqa.models.perception.describer import PAIR_FEATURES, Describer, Objects
-from symvqa.models.perception.detector import Detection, Detector
+from symvqa.models.perception.describer import PAIR_FEATURES, Describer, ObjectFeatures
+from symvqa.models.perception.detector import Detector, DetectorOutput
 from symvqa.models.perception.inspector import Inspector
 from symvqa.models.perception.layers import Maps
 from symvqa.models.saving import Fitted, describe_model, load_weights, save_model
@@ -32,8 +32,8 @@ class Logits(NamedTuple):
 class Seen(NamedTuple):
     """Every stage's output for a batch of images."""
 
-    detection: Detection
-    objects: Objects
+    detection: DetectorOutput
+    objects: ObjectFeatures
     logits: Logits
 
 
@@ -45,12 +45,12 @@ class PerceptionNetwork(nnx.Module):
         colorimeter: scores the `shapeblind` attributes in the scorer's place, if there are any.
         inspector: judges whether a frame is fit to be read. Calling the network does not run it.
         temperatures: what divides each field of `Logits`, outside training.
-        origin, spread: turn `Objects.positions` into the units of the training scenes.
+        origin, spread: turn `ObjectFeatures.positions` into the units of the training scenes.
         taught: by `named_slot`, 1 for what the training data had. The rest stays unknown in scenes.
     """
 
     def __init__(
-        self, architecture: Architecture, domain: Domain, *, inspector: bool = False, rngs: nnx.Rngs
+        self, architecture: PerceptionArchitecture, domain: Domain, *, inspector: bool = False, rngs: nnx.Rngs
     ) -> None:
         self.architecture, self.domain = architecture, domain
         self.detector = Detector(architecture, rngs=rngs)
@@ -75,15 +75,15 @@ class PerceptionNetwork(nnx.Module):
         if self.colorimeter:
             logits = logits._replace(concepts=self.colorimeter(objects, logits.concepts))
         if not training:
-            logits = Logits(*(each / self.temperatures[at] for at, each in enumerate(logits)))
+            logits = Logits(*(logit / self.temperatures[at] for at, logit in enumerate(logits)))
         return Seen(detection, objects, logits)
 
     def scenes(self, seen: Seen) -> Scenes:
         """A slot for each candidate, with boxes in pixels of the frame."""
         existence, concepts, relations = seen.logits
         scenes = Scenes.from_logits(
-            {each.name: concepts[..., each.columns] for each in self.domain.attributes},
-            {each.name: relations[:, each.index] for each in self.domain.relations},
+            {attribute.name: concepts[..., attribute.columns] for attribute in self.domain.attributes},
+            {relation.name: relations[:, relation.index] for relation in self.domain.relations},
             existence=existence,
             positions=seen.objects.positions * self.spread[...] + self.origin[...][None, None],
             boxes=seen.detection.peaks.boxes,

@@ -20,8 +20,8 @@ from symvqa.datasets.prefetch import cores, prefetched
 from symvqa.inference.result import Status
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
-from symvqa.language.forms import ProgramLike
-from symvqa.models.perception.batches import given_images, named_batch
+from symvqa.language.frontend.forms import ProgramLike
+from symvqa.models.image_batches import given_images, named_batch
 from symvqa.models.perception.framing import Framer
 from symvqa.models.perception.network import PerceptionNetwork
 from symvqa.models.photographs.checkpoint import FILES
@@ -70,7 +70,7 @@ def _look(graph: Any, state: Any, pictures: Any, readable: Bool[Array, " batch"]
     seen = network(pixels)
     scenes, peaks = network.scenes(seen), seen.detection.peaks
     corners = jnp.sort(peaks.boxes.reshape(len(pixels), -1, 2, 2), 2)
-    scale, offset, size = (each[:, None, None] for each in placement)
+    scale, offset, size = (array[:, None, None] for array in placement)
     boxes = jnp.clip((corners - offset) / scale, 0, size).reshape(peaks.boxes.shape)
     # With no slot left empty, there may be objects that got none.
     full = (peaks.heat > 0).all(1) | (scenes.existence > 0).all(1)
@@ -98,7 +98,7 @@ def load_perception(
     wanted = None if domain is None else load_domain(domain)
     if folder is not None and not Path(folder, DESCRIPTION).exists():
         # A download that stopped half way may have any of the files, or none.
-        if (wanted and not _is_clevr(wanted)) or any(Path(folder, each).exists() for each in FILES):
+        if (wanted and not _is_clevr(wanted)) or any(Path(folder, file).exists() for file in FILES):
             return Photographs(wanted or load_domain("gqa"), folder)
     elif folder is None and wanted and not _is_clevr(wanted):
         return Photographs(wanted)

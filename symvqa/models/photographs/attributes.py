@@ -9,8 +9,8 @@ from jaxtyping import Float
 
 from symvqa.datasets.gqa.vocabulary import SCENE_WEATHER
 from symvqa.language.domain import Attribute, Concept
+from symvqa.models.photographs.features import Boxes, PhotoFeatures
 from symvqa.models.photographs.priors import FITTED, PRIORS, listed, sigmoid, softmax
-from symvqa.models.photographs.sight import Boxes, Sight
 from symvqa.scenes.geometry import centres
 
 _ASKED = 0.5
@@ -27,34 +27,34 @@ _PLACES = {
 
 
 def describe(
-    sight: Sight, at: Boxes, attribute: Attribute, asked: Sequence[Concept], beings: np.ndarray
+    photo: PhotoFeatures, at: Boxes, attribute: Attribute, asked: Sequence[Concept], beings: np.ndarray
 ) -> Float[np.ndarray, "boxes outcomes"]:
     """An attribute's columns. `beings` is that each box is a person or an animal."""
     name, values = attribute.name, attribute.values
     if not attribute.exclusive:
-        return sight.holds(values, at)
+        return photo.holds(values, at)
     if attribute.optional and set(values) <= set(_PLACES.get(name, ())):
-        chances = np.column_stack([_placed(sight.boxes[at], *_PLACES[name][each]) for each in values])
+        chances = np.column_stack([_placed(photo.boxes[at], *_PLACES[name][value]) for value in values])
     elif name in PRIORS.settings:
-        words = [listed(PRIORS.settings[name].get(each, each)) for each in values]
-        best = np.array([sight.logits(each).max() for each in words])
+        words = [listed(PRIORS.settings[name].get(value, value)) for value in values]
+        best = np.array([photo.logits(word).max() for word in words])
         chances = _SURE * np.tile(softmax(FITTED.value[0] * best), (len(at), 1))
     elif name == SCENE_WEATHER:
-        sky = np.full(len(at), sight.logits(["sky"]).argmax())
-        chances = _SURE * _values(sight, sky, attribute, asked)
+        sky = np.full(len(at), photo.logits(["sky"]).argmax())
+        chances = _SURE * _values(photo, sky, attribute, asked)
     else:
-        chances = _SURE * _values(sight, at, attribute, asked)
+        chances = _SURE * _values(photo, at, attribute, asked)
         if attribute.optional and name not in PRIORS.universal:
-            chances *= sight.holds(values, at).max(1, keepdims=True)
+            chances *= photo.holds(values, at).max(1, keepdims=True)
         if attribute.optional and name in PRIORS.of_beings:
             chances *= np.clip(2 * beings, 0.01, 1)[:, None]
     total = chances.sum(1, keepdims=True)
     return np.column_stack([chances, np.maximum(0, 1 - total)]) if attribute.optional else chances / total
 
 
-def _values(sight: Sight, at: Boxes, attribute: Attribute, asked: Sequence[Concept]) -> np.ndarray:
-    features = sight.value(attribute.values, at)
-    prior = softmax(FITTED.value[1] * np.log([PRIORS.often.get(each, 1) for each in attribute.values]))
+def _values(photo: PhotoFeatures, at: Boxes, attribute: Attribute, asked: Sequence[Concept]) -> np.ndarray:
+    features = photo.value(attribute.values, at)
+    prior = softmax(FITTED.value[1] * np.log([PRIORS.often.get(value, 1) for value in attribute.values]))
     raised = np.ones(len(prior))
     for concept in asked:
         if concept.attribute == attribute and (share := prior[concept.positions].sum()) < _ASKED:

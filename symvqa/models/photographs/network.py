@@ -53,7 +53,7 @@ class Config(msgspec.Struct, frozen=True):
     text_config: TextTower = TextTower()
 
 
-class Patches(NamedTuple):
+class PatchFeatures(NamedTuple):
     """What the detector saw at each patch of one image. Boxes are corners, as shares of the image."""
 
     boxes: Float[np.ndarray, "patches 4"]
@@ -70,7 +70,7 @@ def _parameter(take: Take, name: str, *shape: int) -> nnx.Param[Array]:
     return nnx.Param(jax.device_put(take(name, shape)))
 
 
-class Linear(nnx.Module):
+class Dense(nnx.Module):
     """Its weights keep the checkpoint's order of axes, so that loading transposes nothing."""
 
     def __init__(self, take: Take, name: str, given: int, made: int) -> None:
@@ -83,7 +83,7 @@ class Linear(nnx.Module):
 
 class Norm(nnx.Module):
     def __init__(self, take: Take, name: str, width: int) -> None:
-        self.weight, self.bias = (_parameter(take, f"{name}.{each}", width) for each in ("weight", "bias"))
+        self.weight, self.bias = (_parameter(take, f"{name}.{part}", width) for part in ("weight", "bias"))
 
     def __call__(self, rows: Float[Array, "rows width"]) -> Float[Array, "rows width"]:
         centred = rows - rows.mean(-1, keepdims=True)
@@ -91,22 +91,22 @@ class Norm(nnx.Module):
         return centred * scale * self.weight[...][None] + self.bias[...][None]
 
 
-class Layer(nnx.Module):
+class TransformerLayer(nnx.Module):
     def __init__(self, take: Take, name: str, tower: Tower) -> None:
         width, self.heads = tower.hidden_size, tower.num_attention_heads
-        self.before, self.between = (Norm(take, f"{name}.layer_norm{each}", width) for each in (1, 2))
+        self.before, self.between = (Norm(take, f"{name}.layer_norm{number}", width) for number in (1, 2))
         self.query, self.key, self.value, self.out = (
-            Linear(take, f"{name}.self_attn.{each}_proj", width, width) for each in ("q", "k", "v", "out")
+            Dense(take, f"{name}.self_attn.{part}_proj", width, width) for part in ("q", "k", "v", "out")
         )
-        self.up = Linear(take, f"{name}.mlp.fc1", width, tower.intermediate_size)
-        self.down = Linear(take, f"{name}.mlp.fc2", tower.intermediate_size, width)
+        self.up = Dense(take, f"{name}.mlp.fc1", width, tower.intermediate_size)
+        self.down = Dense(take, f"{name}.mlp.fc2", tower.intermediate_size, width)
 
     def __call__(self, tokens: Float[Array, "tokens width"], hidden: Array | None) -> Array:
         """At `[i, j]`, `hidden` is that token i may not attend to token j."""
         normed = self.before(tokens)
         query, key, value = (
-            each(normed).reshape(len(tokens), self.heads, -1).swapaxes(0, 1)
-            for each in (self.query, self.key, self.value)
+            dense(normed).reshape(len(tokens), self.heads, -1).swapaxes(0, 1)
+            for dense in (self.query, self.key, self.value)
         )
         # One head's scores fit in a CPU's cache, and all of them together do not.
         mixed = jax.lax.map(lambda head: _attend(head[0], head[1], head[2], hidden), (query, key, value))
@@ -127,9 +127,9 @@ def _apply(module: Callable[..., Any], *arguments: Any) -> Any:
     return module(*arguments)
 
 
-def _layers(take: Take, name: str, tower: Tower) -> nnx.List[Layer]:
+def _layers(take: Take, name: str, tower: Tower) -> nnx.List[TransformerLayer]:
     return nnx.List(
-        Layer(take, f"{name}.encoder.layers.{at}", tower) for at in range(tower.num_hidden_layers)
+        TransformerLayer(take, f"{name}.encoder.layers.{at}", tower) for at in range(tower.num_hidden_layers)
     )
 
 
@@ -161,11 +161,11 @@ class Heads(nnx.Module):
     def __init__(self, take: Take, name: str, width: int, embedding: int) -> None:
         self.last, self.merged = Norm(take, f"{name}.post_layernorm", width), Norm(take, "layer_norm", width)
         self.box = nnx.List(
-            Linear(take, f"box_head.dense{at}", width, made) for at, made in enumerate((width, width, 4))
+            Dense(take, f"box_head.dense{at}", width, made) for at, made in enumerate((width, width, 4))
         )
-        self.embed = Linear(take, "class_head.dense0", width, embedding)
-        self.shift = Linear(take, "class_head.logit_shift", width, 1)
-        self.scale = Linear(take, "class_head.logit_scale", width, 1)
+        self.embed = Dense(take, "class_head.dense0", width, embedding)
+        self.shift = Dense(take, "class_head.logit_shift", width, 1)
+        self.scale = Dense(take, "class_head.logit_scale", width, 1)
 
     def __call__(self, tokens: Float[Array, "tokens width"]) -> tuple[Array, ...]:
         tokens = self.last(tokens)
@@ -188,11 +188,11 @@ class ImageEncoder(nnx.Module):
         self.stem, self.layers = Stem(take, name, tower), _layers(take, name, tower)
         self.heads = Heads(take, name, tower.hidden_size, config.text_config.hidden_size)
 
-    def __call__(self, pixels: UInt8[np.ndarray, "side side 3"]) -> Patches:
+    def __call__(self, pixels: UInt8[np.ndarray, "side side 3"]) -> PatchFeatures:
         tokens = _apply(self.stem, pixels)
         for layer in self.layers:
             tokens = _apply(layer, tokens, None)
-        return Patches(*jax.device_get(_apply(self.heads, tokens)))
+        return PatchFeatures(*jax.device_get(_apply(self.heads, tokens)))
 
 
 class Projection(nnx.Module):
@@ -209,8 +209,8 @@ class TextEncoder(nnx.Module):
         name, tower = "owlvit.text_model", config.text_config
         # These stay where `take` left them, since a few texts read few of their rows.
         self.words, self.places = (
-            nnx.Param(take(f"{name}.embeddings.{each}_embedding.weight", (rows, tower.hidden_size)))
-            for each, rows in (("token", tower.vocab_size), ("position", tower.max_position_embeddings))
+            nnx.Param(take(f"{name}.embeddings.{part}_embedding.weight", (rows, tower.hidden_size)))
+            for part, rows in (("token", tower.vocab_size), ("position", tower.max_position_embeddings))
         )
         self.layers, self.projection = _layers(take, name, tower), Projection(take, name, tower.hidden_size)
 

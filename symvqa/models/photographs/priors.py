@@ -1,4 +1,4 @@
-"""The tables of `priors.toml`, and the weights that `benchmarks/photographs_calibration.py` fits."""
+"""The tables of `priors.toml`, and the weights that are fitted in `benchmarks/photographs`."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Calibration(msgspec.Struct):
 
 
 def listed(words: str) -> list[str]:
-    return [" ".join(each.split()) for each in words.split(",")]
+    return [" ".join(word.split()) for word in words.split(",")]
 
 
 def spoken(word: str) -> str:

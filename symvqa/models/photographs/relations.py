@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from jaxtyping import Float
 
+from symvqa.models.photographs.features import Boxes, PhotoFeatures
 from symvqa.models.photographs.priors import FITTED, PRIORS, listed, sigmoid
-from symvqa.models.photographs.sight import Boxes, Sight
 from symvqa.scenes.geometry import box_logits, overlaps
 
 Edges = Float[np.ndarray, "objects objects"]
@@ -31,7 +31,7 @@ def layout_of(phrase: str) -> str:
     """
     words = phrase.split()
     keys = [*(" ".join(words[start:]) for start in range(len(words))), *words[:1]]
-    return next((_LAYOUT_OF[each] for each in keys if each in _LAYOUT_OF), "touching")
+    return next((_LAYOUT_OF[key] for key in keys if key in _LAYOUT_OF), "touching")
 
 
 def is_action(phrase: str) -> bool:
@@ -39,12 +39,12 @@ def is_action(phrase: str) -> bool:
 
 
 def relate(
-    sight: Sight, at: Boxes, phrases: Sequence[str], kinds: Mapping[str, np.ndarray]
+    photo: PhotoFeatures, at: Boxes, phrases: Sequence[str], kinds: Mapping[str, np.ndarray]
 ) -> Float[np.ndarray, "phrases objects objects"]:
-    found = layouts(sight.boxes[at] * np.tile(sight.size, 2), kinds)
-    edges = np.array([found[layout_of(each)] for each in phrases], np.float32)
-    actions = [position for position, each in enumerate(phrases) if is_action(each)]
-    edges[actions] *= sigmoid(sight.action([phrases[each] for each in actions], at) @ FITTED.action)
+    found = layouts(photo.boxes[at] * np.tile(photo.size, 2), kinds)
+    edges = np.array([found[layout_of(phrase)] for phrase in phrases], np.float32)
+    actions = [position for position, phrase in enumerate(phrases) if is_action(phrase)]
+    edges[actions] *= sigmoid(photo.action([phrases[action] for action in actions], at) @ FITTED.action)
     return _DOUBT + (1 - 2 * _DOUBT) * edges
 
 
@@ -66,7 +66,7 @@ def layouts(boxes: Float[np.ndarray, "objects 4"], kinds: Mapping[str, np.ndarra
         return step(np.log(lengths / lengths[:, None]), 0, 0.05)
 
     being, worn, part, backdrop = (
-        np.minimum(1, 1.5 * kinds[each]) for each in ("being", "worn", "part", "backdrop")
+        np.minimum(1, 1.5 * kinds[kind]) for kind in ("being", "worn", "part", "backdrop")
     )
     agent, loose = 0.1 + 0.9 * being, (1 - 0.9 * np.maximum(worn, part))[:, None]
     touching, aligned = step(-gap, -0.1, 0.05), step(spans[..., 0] / narrower[..., 0], 0.4, 0.1)
@@ -96,4 +96,4 @@ def layouts(boxes: Float[np.ndarray, "objects 4"], kinds: Mapping[str, np.ndarra
         "longer": taller(sides.max(1)),
         "larger": rule["larger"],
     }
-    return found | {name: found[each].T for name, each in _CONVERSES.items()}
+    return found | {name: found[converse].T for name, converse in _CONVERSES.items()}

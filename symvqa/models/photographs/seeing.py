@@ -18,18 +18,20 @@ from symvqa.datasets.images import ImageLike, read_image
 from symvqa.inference.result import Status
 from symvqa.language.domain import UNLISTED, Attribute, Concept, Domain
 from symvqa.language.errors import InputError
-from symvqa.language.forms import ProgramLike, checked
-from symvqa.language.ir import Program, walk
-from symvqa.models.perception.batches import given_images, named_batch
+from symvqa.language.frontend.forms import ProgramLike, checked
+from symvqa.language.ir import walk
+from symvqa.language.program import Program
+from symvqa.models.image_batches import given_images, named_batch
 from symvqa.models.photographs.attributes import describe
 from symvqa.models.photographs.checkpoint import Checkpoint, download
-from symvqa.models.photographs.network import ImageEncoder, Patches
+from symvqa.models.photographs.features import PhotoFeatures
+from symvqa.models.photographs.network import ImageEncoder, PatchFeatures
 from symvqa.models.photographs.nouns import are_nouns
 from symvqa.models.photographs.priors import PRIORS, spoken
 from symvqa.models.photographs.relations import relate
-from symvqa.models.photographs.sight import Sight
 from symvqa.models.photographs.texts import Texts
-from symvqa.models.photographs.things import Names, Search, Thing
+from symvqa.models.photographs.things import Names, ProposedObject, Search
+from symvqa.scenes.known import Known
 from symvqa.scenes.scenes import Scenes
 
 _REMEMBERED = 512
@@ -49,8 +51,8 @@ class Photographs:
         _check_domain(domain)
         self.domain, self.checkpoint = domain, given or Checkpoint(download())
         self.texts, self._lock = Texts(self.checkpoint), threading.Lock()
-        self._encoded: dict[bytes, Patches] = {}
-        self._last: Sight | None = None
+        self._encoded: dict[bytes, PatchFeatures] = {}
+        self._last: PhotoFeatures | None = None
 
     def __repr__(self) -> str:
         return f"Photographs(domain={self.domain.name!r})"
@@ -73,9 +75,9 @@ class Photographs:
     def scenes(self, images: Iterable[ImageLike]) -> Scenes:
         """A batch, as NumPy arrays."""
         given = given_images(images)
-        return named_batch([self.read(self.look(each), self.domain, ()) for each in given], given)
+        return named_batch([self.read(self.look(image), self.domain, ()) for image in given], given)
 
-    def look(self, image: ImageLike) -> Sight:
+    def look(self, image: ImageLike) -> PhotoFeatures:
         """An image, encoded unless the same pixels lately were."""
         picture, side = read_image(image), self.checkpoint.config.vision_config.image_size
         pixels = np.asarray(picture.resize((side, side), PIL.Image.Resampling.BICUBIC))
@@ -87,25 +89,25 @@ class Photographs:
                 del self._encoded[next(iter(self._encoded))]
             # What has been worked out about a picture serves the next program too.
             if not self._last or self._last.patches is not patches or self._last.size != picture.size:
-                self._last = Sight(patches, picture.size, self.texts)
+                self._last = PhotoFeatures(patches, picture.size, self.texts)
             return self._last
 
-    def read(self, sight: Sight, domain: Domain, asked: Sequence[Concept]) -> Scenes:
+    def read(self, photo: PhotoFeatures, domain: Domain, asked: Sequence[Concept]) -> Scenes:
         """A batch of one scene, in which these concepts have been looked for."""
         first, nouns = domain.attributes[0], self._nouns(domain, asked)
-        names = [each for each in asked if each.attribute == first and first.exclusive]
-        things = _search(sight, domain).things([*names, *nouns])
-        things.sort(key=lambda each: (-each.sought, -each.existence))
-        crowded = any(each.sought > 0.5 for each in things[self.slots :])
-        things = sorted(things[: self.slots], key=lambda each: sight.boxes[each.box, ::2].sum())
+        names = [concept for concept in asked if concept.attribute == first and first.exclusive]
+        things = _search(photo, domain).things([*names, *nouns])
+        things.sort(key=lambda x: (-x.sought, -x.existence))
+        crowded = any(thing.sought > 0.5 for thing in things[self.slots :])
+        things = sorted(things[: self.slots], key=lambda x: photo.boxes[x.box, ::2].sum())
         boxes = np.zeros((self.slots, 4))
-        boxes[: len(things)] = sight.boxes[[each.box for each in things]] * np.tile(sight.size, 2)
+        boxes[: len(things)] = photo.boxes[[thing.box for thing in things]] * np.tile(photo.size, 2)
         found = [
-            Detection(each.box, box, each.existence, _classes(each, first), {})
-            for each, box in zip(things, boxes.tolist(), strict=False)
+            Detection(thing.box, box, thing.existence, _classes(thing, first), {})
+            for thing, box in zip(things, boxes.tolist(), strict=False)
         ]
         scene = detected_scene(found, domain, duplicate_iou=1, slots=self.slots)
-        _fill_in(scene, sight, things, asked, nouns)
+        _fill_in(scene, photo, things, asked, nouns)
         arrays: dict[str, Any] = {
             "boxes": boxes[None].round(1).astype(np.float32),
             "refusal": np.array([crowded * int(Status.TOO_MANY_OBJECTS)], np.int32),
@@ -117,52 +119,63 @@ class Photographs:
         first = domain.attributes[0]
         if not domain.open:
             return [] if first.exclusive else [first.concept(at) for at in range(len(first.values))]
-        free = [each for each in asked if not each.attribute.exclusive and each.attribute.name in domain.open]
-        nouns = are_nouns([spoken(each.name) for each in free], self.texts) if free else []
-        return [each for each, is_noun in zip(free, nouns, strict=True) if is_noun]
+        free = [
+            concept
+            for concept in asked
+            if not concept.attribute.exclusive and concept.attribute.name in domain.open
+        ]
+        nouns = are_nouns([spoken(concept.name) for concept in free], self.texts) if free else []
+        return [concept for concept, is_noun in zip(free, nouns, strict=True) if is_noun]
 
 
 def concepts_of(program: Program) -> tuple[Concept, ...]:
-    named = {each.detail for each in walk(program.root) if isinstance(each.detail, Concept)}
-    return tuple(sorted(named, key=lambda each: (each.attribute.index, each.name)))
+    named = {node.detail for node in walk(program.root) if isinstance(node.detail, Concept)}
+    return tuple(sorted(named, key=lambda concept: (concept.attribute.index, concept.name)))
 
 
 _names = lru_cache(8)(Names)
 
 
 @lru_cache(1)
-def _search(sight: Sight, domain: Domain) -> Search:
-    return Search(sight, _names(domain))
+def _search(photo: PhotoFeatures, domain: Domain) -> Search:
+    return Search(photo, _names(domain))
 
 
 def _fill_in(
-    scene: Scenes, sight: Sight, things: list[Thing], asked: Sequence[Concept], nouns: list[Concept]
+    scene: Scenes,
+    photo: PhotoFeatures,
+    things: list[ProposedObject],
+    asked: Sequence[Concept],
+    nouns: list[Concept],
 ) -> None:
     """Writes into a new scene what its names and boxes do not say."""
-    domain, count, at = scene.domain, len(things), np.array([each.box for each in things], int)
-    concepts, relations, known = (
-        np.asarray(each)[0] for each in (scene.concepts, scene.relations, scene.known)
-    )
-    kinds = sight.kinds(at)
+    domain, count, at = scene.domain, len(things), np.array([thing.box for thing in things], int)
+    concepts, relations = np.asarray(scene.concepts)[0], np.asarray(scene.relations)[0]
+    known = Known.of(np.asarray(scene.known)[0], domain)
+    kinds = photo.kinds(at)
     for attribute in domain.attributes[int(domain.attributes[0].exclusive) : -1]:
-        known[attribute.index] = (
+        known.attributes[attribute.index] = (
             attribute.name not in (UNLISTED, *PRIORS.withheld) and attribute != domain.images
         )
-        if known[attribute.index]:
-            concepts[:count, attribute.columns] = describe(sight, at, attribute, asked, kinds["being"])
+        if known.attributes[attribute.index]:
+            concepts[:count, attribute.columns] = describe(photo, at, attribute, asked, kinds["being"])
     for noun in nouns:
-        shares = [each.nouns.get(noun, 0) / max(each.existence, 1e-30) for each in things]
+        shares = [thing.nouns.get(noun, 0) / max(thing.existence, 1e-30) for thing in things]
         concepts[:count, noun.attribute.column + noun.positions[0]] = shares
-    known[len(domain.attributes) : -1] = [each.name != UNLISTED for each in domain.relations]
+    known.relations[:] = [relation.name != UNLISTED for relation in domain.relations]
     others = [
-        each for each in domain.relations if not domain.geometry[each.index].box and each.name != UNLISTED
+        relation
+        for relation in domain.relations
+        if not domain.geometry[relation.index].box and relation.name != UNLISTED
     ]
     if others and count:
-        edges = relate(sight, at, [spoken(each.name) for each in others], kinds) * ~np.eye(count, dtype=bool)
-        relations[[each.index for each in others], :count, :count] = edges
+        edges = relate(photo, at, [spoken(other.name) for other in others], kinds) * ~np.eye(
+            count, dtype=bool
+        )
+        relations[[other.index for other in others], :count, :count] = edges
 
 
-def _classes(thing: Thing, attribute: Attribute) -> np.ndarray:
+def _classes(thing: ProposedObject, attribute: Attribute) -> np.ndarray:
     if not attribute.exclusive:
         return np.zeros(1)
     rare = thing.guessed < np.sort(thing.guessed)[-_NAMES:][0]
@@ -172,7 +185,9 @@ def _classes(thing: Thing, attribute: Attribute) -> np.ndarray:
 
 def _check_domain(domain: Domain) -> None:
     """Refuses a domain whose scenes a detector of everyday things would fill with nonsense."""
-    if domain.owners or any((each.world or each.position) and not each.box for each in domain.geometry):
+    if domain.owners or any(
+        (geometry.world or geometry.position) and not geometry.box for geometry in domain.geometry
+    ):
         cause = "has parts, or relations that need places in 3-D"
     elif domain.attributes[0].name in ("color", "colour", "size", "material"):
         cause = f"begins with `{domain.attributes[0].name}`, where it needs the attribute that names things"

@@ -38,12 +38,12 @@ class Texts:
     def __call__(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
         """Unit vectors."""
         with self._lock:
-            if new := [each for each in dict.fromkeys(texts) if each not in self._known]:
+            if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
                 self._known |= zip(new, map(np.ndarray.tobytes, self.encode(new)), strict=True)
                 # A cache that cannot be written costs only time. Another process may have added to it.
                 with suppress(OSError):
                     write_bytes(self._path, msgspec.msgpack.encode(self._stored() | self._known))
-        rows = np.frombuffer(b"".join(self._known[each] for each in texts), np.float32)
+        rows = np.frombuffer(b"".join(self._known[text] for text in texts), np.float32)
         return rows.reshape(len(texts), self._checkpoint.config.text_config.hidden_size)
 
     def _stored(self) -> dict[str, bytes]:
@@ -53,7 +53,7 @@ class Texts:
             return {}
         # Damage within a vector leaves the file readable, but not the vector's length 1.
         size = 4 * self._checkpoint.config.text_config.hidden_size
-        whole = {text: each for text, each in stored.items() if len(each) == size}
+        whole = {text: vector for text, vector in stored.items() if len(vector) == size}
         rows = np.frombuffer(b"".join(whole.values()), np.float32).reshape(-1, size // 4)
         with np.errstate(all="ignore"):
             sound = np.abs(np.einsum("tw,tw->t", rows, rows) - 1) < 1e-4
@@ -72,7 +72,7 @@ class Texts:
 
     def encode(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
         """With no cache. A token sees only earlier ones, so texts share beginnings and need no padding."""
-        wholes, found = [self.tokens(each) for each in texts], dict[Ids, np.ndarray]()
+        wholes, found = [self.tokens(text) for text in texts], dict[Ids, np.ndarray]()
         for nodes in tqdm(list(_forests(wholes)), "embedding words", leave=False, delay=2, disable=None):
             ids, places = np.zeros((2, _TOKENS), int)
             seen = np.eye(_TOKENS, dtype=bool)
@@ -80,7 +80,7 @@ class Texts:
                 ids[at], places[at] = prefix[-1], len(prefix) - 1
                 seen[at] |= seen[nodes.get(prefix[:-1], at)]
             found.update(zip(nodes, self._encoder(ids, places, ~seen), strict=False))
-        return np.array([found[each] for each in wholes])
+        return np.array([found[whole] for whole in wholes])
 
     @cached_property
     def _encoder(self) -> TextEncoder:

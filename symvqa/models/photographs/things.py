@@ -12,8 +12,8 @@ from jaxtyping import Float
 from symvqa.datasets.detections import RIVAL_IOU
 from symvqa.language.domain import Concept, Domain
 from symvqa.language.domain_file import load_domain
+from symvqa.models.photographs.features import SAME_THING, Boxes, PhotoFeatures
 from symvqa.models.photographs.priors import COMMON, FITTED, PRIORS, listed, sigmoid, softmax, spoken, stacked
-from symvqa.models.photographs.sight import SAME_THING, Boxes, Sight
 
 _UNASKED, _CANDIDATES = 40, 64
 _LEAST = 0.05
@@ -37,14 +37,14 @@ class Names:
         self.rivalrous = domain.attributes[0].exclusive and not domain.open
         if not domain.attributes[0].exclusive:
             domain = load_domain({"attributes": {"name": {"values": COMMON}}})
-        self.words = [spoken(each) for each in domain.attributes[0].values]
-        masks = [domain.concept(domain.attributes[0], each).mask for each in domain.attributes[0].values]
+        self.words = [spoken(value) for value in domain.attributes[0].values]
+        masks = [domain.concept(domain.attributes[0], value).mask for value in domain.attributes[0].values]
         # A plural follows its singular and shares its mask. It would find a box round a whole group.
         firsts = {mask: at for at, mask in reversed(list(enumerate(masks)))}
         self.singular = np.array([firsts[mask] for mask in masks], int)
         self.plural = self.singular != np.arange(len(masks))
         forms = np.bincount(self.singular, minlength=len(masks))[self.singular]
-        self.broad = np.array([each.bit_count() for each in masks]) > forms
+        self.broad = np.array([mask.bit_count() for mask in masks]) > forms
         self.common = np.isin(self.words, COMMON)[self.singular]
 
     def naming(self, logits: Float[np.ndarray, "boxes words"]) -> Float[np.ndarray, "boxes words features"]:
@@ -53,7 +53,7 @@ class Names:
 
 
 @dataclass
-class Thing:
+class ProposedObject:
     """An object. All its probabilities include the doubt that it is there at all.
 
     Attributes:
@@ -84,8 +84,8 @@ class Thing:
 class Search:
     """Looks for one domain's names in one photograph."""
 
-    def __init__(self, sight: Sight, names: Names) -> None:
-        self.sight, self.names, self.logits = sight, names, sight.logits(names.words)
+    def __init__(self, photo: PhotoFeatures, names: Names) -> None:
+        self.photo, self.names, self.logits = photo, names, photo.logits(names.words)
         # A rare name is a weaker rival, by as much as it is less often the right one.
         weights = np.array(FITTED.naming, np.float32)
         self._priors = names.naming(np.zeros(len(names.words))) @ weights / weights[0]
@@ -93,22 +93,22 @@ class Search:
 
     def evidence(self, word: str, members: Sequence[int]) -> tuple[Boxes, np.ndarray, np.ndarray]:
         """The distinct boxes for a word that covers some names, best first, with scores and margins."""
-        names, own = self.names, {word, *(self.names.words[each] for each in members)}
-        singulars = [each for each in members if not names.plural[each]]
+        names, synonyms = self.names, {word, *(self.names.words[member] for member in members)}
+        singulars = [member for member in members if not names.plural[member]]
         fits = self._rivals[:, singulars] if singulars else np.full((len(self.logits), 1), -np.inf)
-        scores = np.maximum(self.sight.logits([word])[:, 0], fits.max(1))
-        at = self.sight.distinct(scores, fits.argmax(1), SAME_THING, _CANDIDATES)
+        scores = np.maximum(self.photo.logits([word])[:, 0], fits.max(1))
+        at = self.photo.distinct(scores, fits.argmax(1), SAME_THING, _CANDIDATES)
         rivals = [
-            logits[at].max(1, where=np.array([each not in own for each in words]), initial=-np.inf)
-            for logits, words in ((self._rivals, names.words), (self.sight.common, COMMON))
+            logits[at].max(1, where=np.array([word not in synonyms for word in words]), initial=-np.inf)
+            for logits, words in ((self._rivals, names.words), (self.photo.common, COMMON))
         ]
         return at, scores[at], scores[at] - np.maximum(*rivals)
 
     def find(self, word: str, members: Sequence[int]) -> dict[int, float]:
         """The boxes that a word may fit, each with the probability that it does."""
         at, scores, margins = self.evidence(word, members)
-        present = sigmoid(self.sight.presence(scores[0], margins[0]) @ FITTED.presence)
-        chances = present * sigmoid(self.sight.instance(scores, margins) @ FITTED.instance)
+        present = sigmoid(self.photo.presence(scores[0], margins[0]) @ FITTED.presence)
+        chances = present * sigmoid(self.photo.instance(scores, margins) @ FITTED.instance)
         further = zip(at[1:].tolist(), chances.tolist(), strict=True)
         return {int(at[0]): float(present)} | {box: chance for box, chance in further if chance >= _LEAST}
 
@@ -120,30 +120,31 @@ class Search:
     def _unasked(self) -> dict[int, float]:
         """The boxes that stand out, each with the probability of its own best name."""
         best = self.names.singular[self._rivals.argmax(1)]
-        at = self.sight.distinct(self._rivals.max(1), best, _ONE_PLACE, _UNASKED)
+        at = self.photo.distinct(self._rivals.max(1), best, _ONE_PLACE, _UNASKED)
         found = {name: self.find(self.names.words[name], [name]) for name in set(best[at].tolist())}
         return {box: found[best[box]][box] for box in at.tolist() if box in found[best[box]]}
 
-    def things(self, asked: Sequence[Concept]) -> list[Thing]:
+    def things(self, asked: Sequence[Concept]) -> list[ProposedObject]:
         """What stands out, and whatever may be one of the concepts that a program asks for."""
         nothing = np.zeros(len(self.names.words))
         things = [
-            Thing(box, chance * self.called(box), nothing.copy()) for box, chance in self._unasked.items()
+            ProposedObject(box, chance * self.called(box), nothing.copy())
+            for box, chance in self._unasked.items()
         ]
         if asked:
             # Asked what is near a horse, nobody says its own leg.
-            parts = self.sight.kinds(np.array(list(self._unasked), int))["part"]
+            parts = self.photo.kinds(np.array(list(self._unasked), int))["part"]
             for thing, part in zip(things, parts, strict=True):
                 thing.guessed *= 1 - _PART * part
         sought = nothing.astype(bool)
         # Narrow names go first, so that a class adds only what its members have not already given it.
-        for concept in sorted(asked, key=lambda each: (each.mask.bit_count(), each.mask)):
+        for concept in sorted(asked, key=lambda concept: (concept.mask.bit_count(), concept.mask)):
             members = concept.positions if concept.attribute.exclusive else []
             sought[members] = True
             unsaid = listed(PRIORS.unsaid.get(concept.name, ""))
-            members = [each for each in members if self.names.words[each] not in unsaid] or members
+            members = [member for member in members if self.names.words[member] not in unsaid] or members
             # Asked what kind of person someone is, nobody says "a person".
-            kinds = [each for each in members if not self.names.broad[each]] or members
+            kinds = [member for member in members if not self.names.broad[member]] or members
             for box, chance in self.find(spoken(concept.name), members).items():
                 if members and self.names.rivalrous:
                     chance *= min(1, 2 * self.called(box)[members].sum())
@@ -160,17 +161,17 @@ class Search:
                 others = np.flatnonzero(~sought).tolist()
                 lacking = (thing.existence - thing.names.sum()) / (1 - thing.asked.sum())
                 thing.guessed[others] += lacking * self.called(thing.box, others)
-        return [each for each in things if each.sought > 0 or each.existence >= _LEAST]
+        return [thing for thing in things if thing.sought > 0 or thing.existence >= _LEAST]
 
-    def _thing_at(self, box: int, members: list[int], things: list[Thing]) -> Thing:
+    def _thing_at(self, box: int, members: list[int], things: list[ProposedObject]) -> ProposedObject:
         """The object that a box shows, which is new unless one is in its place."""
 
-        def needed(thing: Thing) -> float:
+        def needed(thing: ProposedObject) -> float:
             if not members or thing.nouns or thing.asked[members].any():
                 return SAME_THING
             return RIVAL_IOU if thing.asked.any() else _ONE_PLACE
 
-        if alike := [each for each in things if self.sight.iou[box, each.box] > needed(each)]:
-            return max(alike, key=lambda each: (each.asked[members].any(), self.sight.iou[box, each.box]))
-        things.append(Thing(box, *np.zeros((2, len(self.names.words)))))
+        if alike := [thing for thing in things if self.photo.iou[box, thing.box] > needed(thing)]:
+            return max(alike, key=lambda x: (x.asked[members].any(), self.photo.iou[box, x.box]))
+        things.append(ProposedObject(box, *np.zeros((2, len(self.names.words)))))
         return things[-1]

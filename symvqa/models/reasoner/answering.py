@@ -15,16 +15,16 @@ from jaxtyping import Array, Bool, Float, Int
 from symvqa.datasets.features import Things
 from symvqa.datasets.located import PATCH
 from symvqa.inference.answering import Answer, describe
-from symvqa.inference.batches import pack_steps
 from symvqa.inference.execute import execute
+from symvqa.inference.packing import pack_on_host, pack_steps
 from symvqa.inference.result import Result
 from symvqa.language.errors import InputError
-from symvqa.language.forms import ProgramLike, checked
-from symvqa.language.ir import Program, Type
+from symvqa.language.frontend.forms import ProgramLike, checked
+from symvqa.language.ir import Type
+from symvqa.language.program import Program
 from symvqa.models.reasoner.network import Described, Reasoner, gathered
 from symvqa.models.reasoner.weights import step_tokens
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.packing.pack import pack_on_host
 from symvqa.vector.programs import Programs
 
 T = TypeVar("T")
@@ -54,10 +54,12 @@ def posed(model: Reasoner, packed: Programs, programs: Sequence[Program], real: 
     if model.count is None:
         return Posed(packed, real, tokens, None, None)
     counting = [
-        each.root.operation == "count" and each.root.arguments[0].type is Type.SET for each in programs
+        program.root.operation == "count" and program.root.arguments[0].type is Type.SET
+        for program in programs
     ]
     sets = [
-        each.root.arguments[0] if own else each.root for each, own in zip(programs, counting, strict=True)
+        program.root.arguments[0] if counts else program.root
+        for program, counts in zip(programs, counting, strict=True)
     ]
     return Posed(packed, real, tokens, pack_steps(packed, programs, sets), np.array(counting) & real)
 
@@ -69,21 +71,21 @@ def in_chunks(model: Reasoner, work: Callable[..., T], described: Described, *by
     room = max(1, _FLOATS // (objects * (objects * size + 4 * len(model.domain.outcomes))))
     if count <= room:
         return work(described, *by_image)
-    chunks = next(each for each in range(-(-count // room), count + 1) if count % each == 0)
+    chunks = next(position for position in range(-(-count // room), count + 1) if count % position == 0)
     parts = jax.tree.map(
-        lambda each: each.reshape(chunks, len(each) // chunks, *each.shape[1:]), (described, *by_image)
+        lambda array: array.reshape(chunks, len(array) // chunks, *array.shape[1:]), (described, *by_image)
     )
     results = jax.lax.map(jax.checkpoint(lambda part: work(*part)), parts)
-    return jax.tree.map(lambda each: jax.lax.collapse(each, 0, 2), results)
+    return jax.tree.map(lambda array: jax.lax.collapse(array, 0, 2), results)
 
 
 def setting(model: Reasoner, described: Described, programs: Programs, real: Array) -> tuple[Scenes, Array]:
     """The scenes for some questions, and each question's scene or -1."""
     count = len(described.mask)
-    each = len(real) // count
-    named = (programs.named & real[:, None]).reshape(count, each, -1).any(1)
-    index = jnp.where(real, jnp.arange(len(real), dtype=jnp.int32) // each, -1)
-    return model.scenes(described, named, each * programs.layout.relations), index
+    per_image = len(real) // count
+    named = (programs.named & real[:, None]).reshape(count, per_image, -1).any(1)
+    index = jnp.where(real, jnp.arange(len(real), dtype=jnp.int32) // per_image, -1)
+    return model.scenes(described, named, per_image * programs.layout.relations), index
 
 
 def learned_counts(
@@ -106,12 +108,16 @@ def results(model: Reasoner, described: Described, asked: Posed, weights: Array 
             return result
         count = jnp.rint(learned_counts(model, described, scenes, asked, index, weights)).astype(jnp.int32)
         outcome = jnp.clip(count, 0, scenes.objects)
-        own = asked.counting & (result.outcome >= 0)
+        learned = asked.counting & (result.outcome >= 0)
         certain = jax.nn.one_hot(outcome, result.distribution.shape[1], dtype=jnp.float32)
-        distribution = jnp.where(own[:, None], certain, result.distribution)
-        first = jnp.where(own, 0, result.first)
+        distribution = jnp.where(learned[:, None], certain, result.distribution)
+        first = jnp.where(learned, 0, result.first)
+        outcome, probability = (
+            jnp.where(learned, outcome, result.outcome),
+            jnp.where(learned, 1, result.probability),
+        )
         return replace(
-            result, outcome=jnp.where(own, outcome, result.outcome), distribution=distribution, first=first
+            result, outcome=outcome, probability=probability, distribution=distribution, first=first
         )
 
     if weights is None and model.weights and asked.tokens is not None:

@@ -11,7 +11,7 @@ KIND = "reasoner"
 _Size = Annotated[int, msgspec.Meta(ge=4, le=4096)]
 
 
-class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ReasonerArchitecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The `[network]` table of a config.
 
     Attributes:
@@ -35,12 +35,12 @@ class Architecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
             msgspec.structs.force_setattr(self, "semantics", "meanfield")
 
 
-class Description(msgspec.Struct, frozen=True):
+class ReasonerDescription(msgspec.Struct, frozen=True):
     """Attributes:
     inputs: the length of an object's given features, or 0 for patches of an image.
     slots: the most objects in an image.
     """
 
-    architecture: Architecture
+    architecture: ReasonerArchitecture
     inputs: int
     slots: int

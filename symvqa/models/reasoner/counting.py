@@ -58,9 +58,9 @@ class GraphCount(nnx.Module):
         between = self._curve(0, edges) * self._curve(1, apart)
 
         def alike(rows: tuple[Array, Array]) -> Array:
-            own, neighbours = rows
+            attention, neighbours = rows
             same_edges = self._curve(2, 1 - jnp.abs(neighbours[:, None] - neighbours[None])).prod(-1)
-            return (self._curve(2, 1 - jnp.abs(own[:, None] - own[None])) * same_edges).sum(-1)
+            return (self._curve(2, 1 - jnp.abs(attention[:, None] - attention[None])) * same_edges).sum(-1)
 
         # Comparing neighbours takes the cube of the objects, so few sets are held at once.
         given = members, self._curve(3, edges) * self._curve(4, apart)

@@ -15,18 +15,20 @@ from symvqa.datasets.features import Things
 from symvqa.datasets.files import PathLike
 from symvqa.datasets.located import PATCH
 from symvqa.inference.scoring import named_places
+from symvqa.inference.semantics import find_semantics
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.models.concepts import ConceptEmbeddings
 from symvqa.models.perception.layers import Layer, Stack, patches
-from symvqa.models.reasoner.architecture import KIND, Description
+from symvqa.models.reasoner.architecture import KIND, ReasonerDescription
 from symvqa.models.reasoner.counting import COUNTS
 from symvqa.models.reasoner.weights import OperationWeights
 from symvqa.models.saving import Fitted, describe_model, load_weights, save_model
 from symvqa.scenes.geometry import centres
+from symvqa.scenes.known import Known
 from symvqa.scenes.numbers import IMPOSSIBLE
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.semantics import Semantics, find_semantics
+from symvqa.vector.semantics import Semantics
 
 _PAIR, _PLACE = 24, 8
 
@@ -47,17 +49,17 @@ class Inputs(NamedTuple):
 
 def gathered(images: Sequence[Things], slots: int, rows: int | None = None) -> Inputs:
     """Spare rows repeat real ones, so as not to disturb batch normalisation."""
-    counts = np.array([len(each.boxes) for each in images])
+    counts = np.array([len(image.boxes) for image in images])
     if counts.max() > slots:
         raise InputError(f"an image has {counts.max()} objects, and the model has room for {slots}")
     mask = np.arange(slots) < counts[:, None]
     boxes, existence = np.zeros((*mask.shape, 4), np.float32), np.zeros(mask.shape, np.float32)
-    boxes[mask] = np.concatenate([each.boxes for each in images])
+    boxes[mask] = np.concatenate([image.boxes for image in images])
     sure = np.full(slots, -IMPOSSIBLE)
     existence[mask] = np.concatenate(
         [sure[: len(e.boxes)] if e.existence is None else e.existence for e in images]
     )
-    values = np.concatenate([each.values for each in images])
+    values = np.concatenate([image.values for image in images])
     if len(values) != (rows := rows or mask.size):
         values = np.resize(values, (rows, *values.shape[1:]))
     return Inputs(
@@ -94,7 +96,7 @@ class Reasoner(nnx.Module):
     extent: the width and height that boxes were measured against in training.
     """
 
-    def __init__(self, description: Description, domain: Domain, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, description: ReasonerDescription, domain: Domain, *, rngs: nnx.Rngs) -> None:
         self.description, self.domain, chosen = description, domain, description.architecture
         size, logits = chosen.features, self.semantics.logits
         self.reader = (
@@ -106,7 +108,7 @@ class Reasoner(nnx.Module):
         self.ends = nnx.Linear(size + 4, 2 * _PAIR + _PLACE, rngs=rngs)
         options: dict[str, Any] = {"size": chosen.embedding, "scoring": chosen.scoring, "per_module": logits}
         self.concepts = ConceptEmbeddings(domain, size, _PAIR + _PLACE, **options, rngs=rngs)
-        most = 1.4 if chosen.semantics == "additive" else 1.0
+        most = min(1.4, self.semantics.heaviest)
         self.weights = (
             OperationWeights(domain, size=chosen.memory, most=most, rngs=rngs) if chosen.weights else None
         )
@@ -136,23 +138,19 @@ class Reasoner(nnx.Module):
         located = jnp.concatenate([features, 40 * geometry], -1)
         near, far, places = jnp.split(self.ends(located), [_PAIR, 2 * _PAIR], -1)
         pairs = [jax.nn.relu(near[:, :, None] + far[:, None]) / 4, places[:, None] - places[:, :, None]]
-        wanted = named[:, len(domain.attributes) : -1] if domain.relations else named[:, :1]
+        wanted = Known.of(named, domain).relations if domain.relations else named[:, :1]
         relations, slots = named_places(wanted, most)
         objects = features + jax.nn.relu(self.placed(jnp.concatenate([features, 4 * geometry], -1)))
         concepts, edges = self.concepts(objects, jnp.concatenate(pairs, -1), relations)
         modules = self.concepts.modules()
-        scenes = Scenes(
+        scenes = Scenes.build(
+            domain,
             existence=existence,
             mask=mask,
             concepts=concepts,
             relations=edges,
-            known=jnp.ones_like(named),
             positions=jnp.pad(centres(boxes), ((0, 0), (0, 0), (0, 1))),
-            boxes=None,
-            ids=None,
-            images=None,
             relation_slots=slots,
-            domain=domain,
             logits=True,
             modules=jnp.broadcast_to(modules, (len(mask), *modules.shape)) if self.semantics.logits else None,
         )
@@ -163,5 +161,5 @@ class Reasoner(nnx.Module):
 
     @staticmethod
     def load(folder: PathLike) -> Reasoner:
-        description, domain = describe_model(folder, KIND, Description)
+        description, domain = describe_model(folder, KIND, ReasonerDescription)
         return load_weights(folder, lambda: Reasoner(description, domain, rngs=nnx.Rngs(0)))

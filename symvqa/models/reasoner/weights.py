@@ -13,8 +13,9 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from symvqa.language.domain import Attribute, Concept, Domain, Relation
-from symvqa.language.ir import CONSTANT, Node, Program, Type, is_step
+from symvqa.language.ir import CONSTANT, Node, Type, is_step
 from symvqa.language.operations import OPERATIONS
+from symvqa.language.program import Program
 
 _FIRST = (
     "!= + - < <= == > >= all and choose commonest count difference distinct exist filter intersect inverse "
@@ -43,7 +44,7 @@ def step_tokens(programs: Sequence[Program], steps: int) -> Int[np.ndarray, "pro
 
 @lru_cache(2**17)
 def _tokens(program: Program) -> np.ndarray:
-    pairs = [(_NUMBERS[each.operation], _name(each, program.domain)) for each in program.steps]
+    pairs = [(_NUMBERS[step.operation], _name(step, program.domain)) for step in program.steps]
     return np.array(pairs, np.int32).reshape(-1, 2)
 
 
@@ -55,8 +56,12 @@ def _name(node: Node, domain: Domain) -> int:
         return 1 + columns + len(domain.attributes) + 2 * meaning.index + meaning.flipped
     if isinstance(meaning, Attribute | Relation):
         return 1 + columns + (getattr(meaning, "order", None) or meaning).index
-    named = (each for each in node.arguments if not is_step(each) and each.type is not Type.PREDICATE)
-    return next((number for each in named if (number := _name(each, domain))), 0)
+    named = (
+        argument
+        for argument in node.arguments
+        if not is_step(argument) and argument.type is not Type.PREDICATE
+    )
+    return next((number for node in named if (number := _name(node, domain))), 0)
 
 
 class OperationWeights(nnx.Module):

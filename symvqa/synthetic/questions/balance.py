@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 
 from symvqa.language.ir import Type
-from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, VALUES, Term, unfilter
+from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, VALUES, Subprogram, unfilter
 
 _COUNT_SHARE = 0.3
 _CUE_SHARE = 0.52
@@ -16,16 +16,16 @@ _PATIENCE = 60
 _COMMON_SOURCES = ("scene", "relate", "same")
 
 
-def fair_share(question: Term) -> float:
+def fair_share(question: Subprogram) -> float:
     """The share of a family's questions that may have one answer, going by the kind of answer."""
     if question.type is Type.NUMBER:
         return _COUNT_SHARE
     return 1 / len(VALUES[ATTRIBUTE_OF[question.value]]) if question.value in ATTRIBUTE_OF else 0.5
 
 
-def cue(part: Term | str | int) -> Hashable:
+def cue(part: Subprogram | str | int) -> Hashable:
     """What the text alone suggests about an answer: the operations, and how narrow each set sounds."""
-    if not isinstance(part, Term):
+    if not isinstance(part, Subprogram):
         return ATTRIBUTE_OF.get(part, part) if isinstance(part, str) else part
     if part.type in (Type.SET, Type.CONCEPT):
         source = unfilter(part)[0].operation
@@ -33,7 +33,7 @@ def cue(part: Term | str | int) -> Hashable:
     return None if part.type is Type.OBJECT else (part.operation, *map(cue, part.arguments))
 
 
-def kind(question: Term) -> Hashable:
+def kind(question: Subprogram) -> Hashable:
     """The question's type as CLEVR counts them: its last operation, and the attribute if it has one."""
     return question.operation, ATTRIBUTE_OF.get(question.value) or ATTRIBUTE_OF.get(
         question.arguments[0].value
@@ -51,7 +51,9 @@ class Balance:
         self._given: defaultdict[Hashable, Counter[Hashable]] = defaultdict(Counter)
         self._refusals: Counter[int] = Counter()
 
-    def admit(self, family: int, share: float, question: Term, is_new: Callable[[Term], bool]) -> bool:
+    def admit(
+        self, family: int, share: float, question: Subprogram, is_new: Callable[[Subprogram], bool]
+    ) -> bool:
         """Whether the question may be asked, and if so count it. `is_new` is the last, dearest test."""
         answer, in_family = question.value, self._given[family]
         if not _has_room(in_family, answer, share):

@@ -5,9 +5,9 @@ from functools import cache
 from random import Random
 from typing import TypeVar
 
-from symvqa.synthetic.questions.facts import Facts, listed
+from symvqa.synthetic.questions.facts import SceneFacts, listed
 from symvqa.synthetic.questions.options import Redundancy
-from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, ATTRIBUTES, DIRECTIONS, VALUES, Term, Unfit
+from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, ATTRIBUTES, DIRECTIONS, VALUES, Subprogram, Unfit
 
 T = TypeVar("T")
 
@@ -17,10 +17,10 @@ _WEIGHT_BY_SIZE = (10, 10, 3, 1, 2)
 _TRIES = 6
 
 
-class Describer:
+class DescriptionSampler:
     """Random choices about one scene. `hidden` always names attributes that must go unsaid."""
 
-    def __init__(self, facts: Facts, rng: Random, redundancy: Redundancy) -> None:
+    def __init__(self, facts: SceneFacts, rng: Random, redundancy: Redundancy) -> None:
         self.facts, self.rng, self.redundancy = facts, rng, redundancy
         self.random = rng.random
         self._candidates: dict[Hashable, list[tuple[int, list[int]]]] = {}
@@ -32,7 +32,7 @@ class Describer:
     def shuffled(self, objects: int) -> list[int]:
         return sorted(listed(objects), key=lambda _: self.random())
 
-    def direction(self, anchor: Term) -> str:
+    def direction(self, anchor: Subprogram) -> str:
         """A direction from an object, seldom one in which there is nothing or everything."""
         index, others = anchor.value.bit_length() - 1, self.facts.everything & ~anchor.value
         for _ in range(_TRIES // 2):
@@ -48,12 +48,12 @@ class Describer:
         subsets = self._separating(target, ruled_out, left_in, hidden)
         return self._concepts(target, subsets) if subsets else None
 
-    def single_out(self, pool: Term, hidden: tuple[str, ...]) -> list[str]:
+    def single_out(self, pool: Subprogram, hidden: tuple[str, ...]) -> list[str]:
         """Concepts that leave one member of the pool, and would leave more without any of its hops."""
         key = (pool.value, pool.unhopped, hidden)
         if (candidates := self._candidates.get(key)) is None:
             candidates = self._candidates[key] = []
-            left_in = [each & ~pool.value for each in pool.unhopped]
+            left_in = [members & ~pool.value for members in pool.unhopped]
             for target in listed(pool.value) if all(left_in) else ():
                 if subsets := self._separating(target, pool.value & ~(1 << target), left_in, hidden):
                     candidates.append((target, subsets))
@@ -61,7 +61,9 @@ class Describer:
             raise Unfit("no description that is allowed singles out an object and needs every hop")
         return self._concepts(*self.choose(candidates))
 
-    def narrow(self, pool: Term, hidden: tuple[str, ...], *, least: int = 0, bare: bool = True) -> list[str]:
+    def narrow(
+        self, pool: Subprogram, hidden: tuple[str, ...], *, least: int = 0, bare: bool = True
+    ) -> list[str]:
         """Concepts that leave at least `least` members of the pool. Only if `bare` may there be none."""
         facts, subsets = self.facts, _weighted(hidden, bare)
         for _ in range(_TRIES):
@@ -76,7 +78,7 @@ class Describer:
             for concept in concepts:
                 kept &= facts.holders[concept]
             found = pool.value & kept
-            if found.bit_count() >= least and all(each & kept != found for each in pool.unhopped):
+            if found.bit_count() >= least and all(members & kept != found for members in pool.unhopped):
                 return concepts
         raise Unfit("no description that is allowed leaves enough objects and needs every hop")
 
@@ -97,7 +99,7 @@ class Describer:
             subset = min(self.choose(subsets), self.choose(subsets), key=int.bit_count)
         else:
             size = (min if self.redundancy == "rd-" else max)(map(int.bit_count, subsets))
-            subset = self.choose([each for each in subsets if each.bit_count() == size])
+            subset = self.choose([subset for subset in subsets if subset.bit_count() == size])
         return [self.facts.concepts[target][position] for position in listed(subset)]
 
 
@@ -108,10 +110,10 @@ def unhidden(hidden: tuple[str, ...]) -> tuple[str, ...]:
 
 @cache
 def _allowed(hidden: tuple[str, ...]) -> list[int]:
-    return [each for each in _SUBSETS if all(ATTRIBUTES[at] not in hidden for at in listed(each))]
+    return [subset for subset in _SUBSETS if all(ATTRIBUTES[at] not in hidden for at in listed(subset))]
 
 
 @cache
 def _weighted(hidden: tuple[str, ...], bare: bool) -> list[int]:
-    subsets = [each for each in _allowed(hidden) if each or bare] or [0]
-    return [each for each in subsets for _ in range(_WEIGHT_BY_SIZE[each.bit_count()])]
+    subsets = [description for description in _allowed(hidden) if description or bare] or [0]
+    return [subset for subset in subsets for _ in range(_WEIGHT_BY_SIZE[subset.bit_count()])]

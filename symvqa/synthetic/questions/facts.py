@@ -14,7 +14,7 @@ from symvqa.synthetic.questions.terms import (
     DIRECTIONS,
     DOMAIN,
     VALUES,
-    Term,
+    Subprogram,
     Unfit,
     unfilter,
 )
@@ -32,7 +32,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }  # fmt: skip
 
 
-class Facts:
+class SceneFacts:
     """One scene.
 
     Attributes:
@@ -54,29 +54,33 @@ class Facts:
                 holders = self.holders[value]
                 for index in listed(holders):
                     self.concepts[index].append(value)
-                    self.lookalikes[index] += [each & holders for each in self.lookalikes[index]]
-        self.rows = {name: scene.relations[each.index][each.flipped] for name, each in _STORED.items()}
+                    self.lookalikes[index] += [members & holders for members in self.lookalikes[index]]
+        self.rows = {
+            name: scene.relations[relation.index][relation.flipped] for name, relation in _STORED.items()
+        }
         for relation, size in (("larger", "large"), ("smaller", "small")):
-            self.rows[relation] = [0 if size in own else self.holders[size] for own in self.concepts]
+            self.rows[relation] = [0 if size in concept else self.holders[size] for concept in self.concepts]
 
-    def scene(self) -> Term:
-        return Term("scene", (), SET, self.everything)
+    def scene(self) -> Subprogram:
+        return Subprogram("scene", (), SET, self.everything)
 
-    def formula(self, connective: str, *concepts: Term | str) -> Term:
+    def formula(self, connective: str, *concepts: Subprogram | str) -> Subprogram:
         """`not`, `and` or `or` of concepts."""
         found, priors = zip(*map(self.extent, concepts), strict=True)
         if connective == "not":
-            return Term("not", concepts, Type.CONCEPT, self.everything & ~found[0], (), 1 - priors[0])
+            return Subprogram("not", concepts, Type.CONCEPT, self.everything & ~found[0], (), 1 - priors[0])
         prior = priors[0] * priors[1] if connective == "and" else min(1.0, sum(priors))
-        return Term(connective, concepts, Type.CONCEPT, reduce(_OPERATORS[connective], found), (), prior)
+        return Subprogram(
+            connective, concepts, Type.CONCEPT, reduce(_OPERATORS[connective], found), (), prior
+        )
 
-    def extent(self, concept: Term | str) -> tuple[int, float]:
+    def extent(self, concept: Subprogram | str) -> tuple[int, float]:
         """The objects that have a concept or satisfy a formula, and their expected share."""
         if isinstance(concept, str):
             return self.holders[concept], _PRIORS[concept]
         return concept.value, concept.prior
 
-    def filter(self, source: Term, *concepts: Term | str) -> Term:
+    def filter(self, source: Subprogram, *concepts: Subprogram | str) -> Subprogram:
         if not concepts:
             return source
         kept, prior = self.everything, source.prior
@@ -84,45 +88,49 @@ class Facts:
             holders, share = self.extent(concept)
             kept &= holders
             prior *= share
-        unhopped = source.unhopped and tuple([each & kept for each in source.unhopped])
-        return Term("filter", (source, *concepts), SET, source.value & kept, unhopped, prior)
+        unhopped = source.unhopped and tuple([members & kept for members in source.unhopped])
+        return Subprogram("filter", (source, *concepts), SET, source.value & kept, unhopped, prior)
 
-    def hop(self, operation: str, arguments: tuple[Any, ...], found: int, prior: float = 0.5) -> Term:
+    def hop(self, operation: str, arguments: tuple[Any, ...], found: int, prior: float = 0.5) -> Subprogram:
         """A set that must go on to narrow its description, by more than the objects already named.
 
         Otherwise "is there a red cube left of the red cube?" would pass.
         """
         named = _named(arguments[0]) | _named(arguments[-1])
-        return Term(operation, arguments, SET, found, (self.everything & ~named | found,), prior)
+        return Subprogram(operation, arguments, SET, found, (self.everything & ~named | found,), prior)
 
-    def relate(self, source: Term, relation: str) -> Term:
+    def relate(self, source: Subprogram, relation: str) -> Subprogram:
         rows, found = self.rows[relation], 0
         for index in listed(needed(source)):
             found |= rows[index]
         return self.hop("relate", (source, relation), found)
 
-    def same(self, source: Term, attribute: str) -> Term:
+    def same(self, source: Subprogram, attribute: str) -> Subprogram:
         bit, found = 1 << ATTRIBUTES.index(attribute), 0
         for index in listed(needed(source)):
             found |= self.lookalikes[index][bit] & ~(1 << index)
         return self.hop("same", (source, attribute), found, 1 / len(VALUES[attribute]))
 
-    def where(self, source: Term, variable: str, body: Callable[[Term], Term]) -> Term:
+    def where(
+        self, source: Subprogram, variable: str, body: Callable[[Subprogram], Subprogram]
+    ) -> Subprogram:
         # The text of the body is the same for every object, so any of them can stand for it.
-        found, tested = 0, body(Term(variable, (), OBJECT, 1))
+        found, tested = 0, body(Subprogram(variable, (), OBJECT, 1))
         for index in listed(source.value):
-            found |= body(Term(variable, (), OBJECT, 1 << index)).value << index
-        return self.hop("where", (source, Term(PREDICATE, (variable, tested), Type.PREDICATE, None)), found)
+            found |= body(Subprogram(variable, (), OBJECT, 1 << index)).value << index
+        return self.hop(
+            "where", (source, Subprogram(PREDICATE, (variable, tested), Type.PREDICATE, None)), found
+        )
 
-    def tally(self, source: Term, attribute: str) -> dict[str, int]:
+    def tally(self, source: Subprogram, attribute: str) -> dict[str, int]:
         """How many members have each of the values that occur among them."""
         found = needed(source)
         counts = ((value, (found & self.holders[value]).bit_count()) for value in VALUES[attribute])
         return {value: number for value, number in counts if number}
 
-    def query(self, referent: Term, attribute: str) -> Term:
+    def query(self, referent: Subprogram, attribute: str) -> Subprogram:
         value = self.concepts[referent.value.bit_length() - 1][ATTRIBUTES.index(attribute)]
-        return Term("query", (referent, attribute), VALUE, value)
+        return Subprogram("query", (referent, attribute), VALUE, value)
 
 
 @lru_cache(maxsize=4096)
@@ -130,56 +138,58 @@ def listed(objects: int) -> tuple[int, ...]:
     return tuple(members(objects))
 
 
-def _named(part: Term | str) -> int:
+def _named(part: Subprogram | str) -> int:
     """The referents along a chain of steps."""
     found = 0
-    while isinstance(part, Term) and part.arguments:
+    while isinstance(part, Subprogram) and part.arguments:
         found |= part.value if part.type is OBJECT else 0
         part = part.arguments[0]
     return found
 
 
-def contains(wide: Term, narrow: Term) -> bool:
+def contains(wide: Subprogram, narrow: Subprogram) -> bool:
     """Whether the descriptions alone show that one set contains the other, as cubes do red cubes."""
     (source, concepts), (other, more) = unfilter(wide), unfilter(narrow)
     return set(concepts) <= set(more) and (source.operation == "scene" or source == other)
 
 
-def needed(source: Term) -> int:
+def needed(source: Subprogram) -> int:
     """The members of a set that is now complete."""
     if source.value in source.unhopped:
         raise Unfit("a hop is idle: the description picks out the same objects without it")
     return source.value
 
 
-def unique(source: Term) -> Term:
+def unique(source: Subprogram) -> Subprogram:
     if needed(source).bit_count() != 1:
         raise Unfit("`unique` does not get exactly one object")
-    return Term("unique", (source,), OBJECT, source.value)
+    return Subprogram("unique", (source,), OBJECT, source.value)
 
 
-def count(source: Term) -> Term:
-    return Term("count", (source,), NUMBER, needed(source).bit_count())
+def count(source: Subprogram) -> Subprogram:
+    return Subprogram("count", (source,), NUMBER, needed(source).bit_count())
 
 
-def exist(source: Term) -> Term:
-    return Term("exist", (source,), BOOL, needed(source) != 0)
+def exist(source: Subprogram) -> Subprogram:
+    return Subprogram("exist", (source,), BOOL, needed(source) != 0)
 
 
-def negate(truth: Term) -> Term:
-    return Term("not", (truth,), BOOL, not truth.value)
+def negate(truth: Subprogram) -> Subprogram:
+    return Subprogram("not", (truth,), BOOL, not truth.value)
 
 
-def infix(operation: str, left: Term, right: Term | int) -> Term:
+def infix(operation: str, left: Subprogram, right: Subprogram | int) -> Subprogram:
     """Arithmetic, a comparison, or a connective of Bools."""
-    value = _OPERATORS[operation](left.value, right.value if isinstance(right, Term) else right)
-    return Term(operation, (left, right), NUMBER if operation in ("+", "-") else BOOL, value)
+    value = _OPERATORS[operation](left.value, right.value if isinstance(right, Subprogram) else right)
+    return Subprogram(operation, (left, right), NUMBER if operation in ("+", "-") else BOOL, value)
 
 
-def combine(operation: str, left: Term, right: Term) -> Term:
+def combine(operation: str, left: Subprogram, right: Subprogram) -> Subprogram:
     """The `union`, `intersect` or `difference` of two sets."""
     apply, both = _OPERATORS[operation], left.prior * right.prior
-    unhopped = [apply(each, right.value) for each in left.unhopped]
-    unhopped += [apply(left.value, each) for each in right.unhopped]
+    unhopped = [apply(members, right.value) for members in left.unhopped]
+    unhopped += [apply(left.value, members) for members in right.unhopped]
     prior = {"intersect": both, "union": left.prior + right.prior - both, "difference": left.prior - both}
-    return Term(operation, (left, right), SET, apply(left.value, right.value), (*unhopped,), prior[operation])
+    return Subprogram(
+        operation, (left, right), SET, apply(left.value, right.value), (*unhopped,), prior[operation]
+    )

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from symvqa.language.errors import InputError, located
 from symvqa.synthetic.questions.balance import fair_share
-from symvqa.synthetic.questions.descriptions import Describer
-from symvqa.synthetic.questions.facts import Facts
+from symvqa.synthetic.questions.descriptions import DescriptionSampler
+from symvqa.synthetic.questions.facts import SceneFacts
 from symvqa.synthetic.questions.options import QuestionOptions
-from symvqa.synthetic.questions.terms import Term, Unfit, length
+from symvqa.synthetic.questions.terms import Subprogram, Unfit, length
 from symvqa.synthetic.scenes import sample_scene
 
 LONGEST_SHORT = 10
@@ -32,7 +32,7 @@ class Draft(NamedTuple):
         pattern: Gives the text, with its choices still open.
     """
 
-    terms: Sequence[Term]
+    terms: Sequence[Subprogram]
     pattern: Callable[[], str]
 
 
@@ -47,7 +47,7 @@ class Family(NamedTuple):
 
     number: int
     name: str
-    draft: Callable[[Describer], Draft]
+    draft: Callable[[DescriptionSampler], Draft]
     weight: float = 1.0
     share: float = 1.0
 
@@ -63,7 +63,7 @@ def usable(families: Sequence[Family], options: QuestionOptions) -> list[Family]
         with located(family.name):
             questions = _trial(family, options)
         if questions:
-            share = max(fair_share(questions[0]), 1 / len({each.value for each in questions}))
+            share = max(fair_share(questions[0]), 1 / len({question.value for question in questions}))
             # The text of a family with one answer gives that answer away, so it is seldom asked.
             kept.append(family._replace(share=share, weight=family.weight * (_RARE if share == 1 else 1)))
     if not kept:
@@ -72,16 +72,18 @@ def usable(families: Sequence[Family], options: QuestionOptions) -> list[Family]
     return kept
 
 
-def _trial(family: Family, options: QuestionOptions) -> list[Term]:
+def _trial(family: Family, options: QuestionOptions) -> list[Subprogram]:
     """Questions of the right length, until they show enough answers to balance; none if it is rare."""
     rng = Random(0)
     causes: Counter[str] = Counter()
-    questions: list[Term] = []
+    questions: list[Subprogram] = []
     answers = set()
     misfits = 0
     for attempt in range(_TRIAL_ATTEMPTS):
         try:
-            draft = family.draft(Describer(_trial_scene(attempt % _TRIAL_SCENES), rng, options.redundancy))
+            draft = family.draft(
+                DescriptionSampler(_trial_scene(attempt % _TRIAL_SCENES), rng, options.redundancy)
+            )
         except Unfit as unfit:
             causes[str(unfit)] += 1
             continue
@@ -101,5 +103,5 @@ def _trial(family: Family, options: QuestionOptions) -> list[Term]:
 
 
 @cache
-def _trial_scene(index: int) -> Facts:
-    return Facts(sample_scene(0, index).to_clevr())
+def _trial_scene(index: int) -> SceneFacts:
+    return SceneFacts(sample_scene(0, index).to_clevr())

@@ -7,13 +7,13 @@ from typing import Any
 
 from symvqa.language.answers import answer_text
 from symvqa.synthetic.questions.balance import Balance
-from symvqa.synthetic.questions.descriptions import Describer
-from symvqa.synthetic.questions.facts import Facts
+from symvqa.synthetic.questions.descriptions import DescriptionSampler
+from symvqa.synthetic.questions.facts import SceneFacts
 from symvqa.synthetic.questions.families import Draft, Family, has_length, usable
 from symvqa.synthetic.questions.grammar import grammar_families
 from symvqa.synthetic.questions.options import QuestionOptions
 from symvqa.synthetic.questions.templates import template_families
-from symvqa.synthetic.questions.terms import Term, Unfit, clevr_nodes, program_text
+from symvqa.synthetic.questions.terms import Subprogram, Unfit, clevr_nodes, program_text
 from symvqa.synthetic.questions.wording import sentence
 
 _ATTEMPTS_PER_TURN = 10
@@ -50,7 +50,7 @@ class QuestionGenerator:
 
     def __call__(self, scene: Mapping[str, Any]) -> list[dict[str, Any]]:
         """Question records for a scene in CLEVR's format. No two have the same program."""
-        describer = Describer(Facts(scene), self._rng, self.options.redundancy)
+        describer = DescriptionSampler(SceneFacts(scene), self._rng, self.options.redundancy)
         records: list[dict[str, Any]] = []
         asked: set[str] = set()
         resting = []
@@ -67,8 +67,8 @@ class QuestionGenerator:
             heapq.heappush(self._turns, turn)
         return records
 
-    def _accepted(self, family: Family, describer: Describer, asked: set[str]) -> Draft | None:
-        def is_new(question: Term) -> bool:
+    def _accepted(self, family: Family, describer: DescriptionSampler, asked: set[str]) -> Draft | None:
+        def is_new(question: Subprogram) -> bool:
             known = len(asked)
             asked.add(program_text(question))
             return len(asked) > known

@@ -16,12 +16,12 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from symvqa.language.checker import parse
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, located, unknown
-from symvqa.language.ir import Program
+from symvqa.language.frontend.checker import parse
+from symvqa.language.frontend.signatures import name_node
 from symvqa.language.printer import print_expression
-from symvqa.language.signatures import name_node
+from symvqa.language.program import Program
 from symvqa.language.text import decode
 from symvqa.models.parser.trees import functions
 from symvqa.synthetic.questions.wording import inflect, sentence
@@ -33,7 +33,7 @@ _RULE = re.compile(r"([1-9]\d{0,8})\s(.*?)=>(.*)")
 _PHRASE = re.compile(r"\{(([a-z_]+)\d?)([+-]?)\}")
 
 
-class _Rule(NamedTuple):
+class _Phrasing(NamedTuple):
     weight: int
     words: str
     program: str
@@ -50,17 +50,17 @@ class Phrasebook:
     def __init__(self, path: Path, domain: Domain) -> None:
         self._path, self._domain = path, domain
         self._values = {
-            each.name: [
-                _Rule(1, value, print_expression(name_node(each.concept(position)), domain))
-                for position, value in enumerate(each.values)
+            attribute.name: [
+                _Phrasing(1, value, print_expression(name_node(attribute.concept(position)), domain))
+                for position, value in enumerate(attribute.values)
             ]
-            for each in domain.attributes
+            for attribute in domain.attributes
         }
         with located(path):
             self._sections = self._values | _sections(decode(path.read_bytes()))
             if _START not in self._sections:
                 raise InputError(f"it needs a section [{_START}] with a rule in it")
-            for rule in (each for rules in self._sections.values() for each in rules):
+            for rule in (rule for rules in self._sections.values() for rule in rules):
                 with located(f"line {rule.line}"):
                     for _, name, _ in _PHRASE.findall(rule.words + rule.program):
                         if name not in self._sections:
@@ -87,15 +87,19 @@ class Phrasebook:
             f"{self._path}: its rules nest more than {_DEEPEST} deep, or never have different phrases"
         )
 
-    def _expanded(self, name: str, rng: Random, depth: int) -> _Rule:
+    def _expanded(self, name: str, rng: Random, depth: int) -> _Phrasing:
         if depth > _DEEPEST:
             raise _Unusable
-        rule = rng.choices(self._sections[name], [each.weight for each in self._sections[name]])[0]
-        phrases: dict[str, _Rule] = {}
+        rule = rng.choices(self._sections[name], [phrasing.weight for phrasing in self._sections[name]])[0]
+        phrases: dict[str, _Phrasing] = {}
         for key, section, _ in _PHRASE.findall(rule.words + rule.program):
             if key not in phrases:
                 phrases[key] = self._expanded(section, rng, depth + 1)
-        meanings = [(key.rstrip("0123456789"), each.program) for key, each in phrases.items() if each.program]
+        meanings = [
+            (key.rstrip("0123456789"), phrasing.program)
+            for key, phrasing in phrases.items()
+            if phrasing.program
+        ]
         if len(set(meanings)) < len(meanings):
             raise _Unusable
 
@@ -104,19 +108,19 @@ class Phrasebook:
             return inflect(words, plural=found[3] == "+") if found[3] else words
 
         program = _PHRASE.sub(lambda found: phrases[found[1]].program, rule.program)
-        refused = any(each.program == _REFUSAL for each in phrases.values())
+        refused = any(phrase.program == _REFUSAL for phrase in phrases.values())
         return rule._replace(words=_PHRASE.sub(said, rule.words), program=_REFUSAL if refused else program)
 
 
-def _sections(text: str) -> dict[str, list[_Rule]]:
-    sections: dict[str, list[_Rule]] = {}
+def _sections(text: str) -> dict[str, list[_Phrasing]]:
+    sections: dict[str, list[_Phrasing]] = {}
     name = None
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if heading := _SECTION.fullmatch(line):
             name = heading[1]
         elif name and (rule := _RULE.fullmatch(line)):
             sections.setdefault(name, []).append(
-                _Rule(int(rule[1]), rule[2].strip(), rule[3].strip(), number)
+                _Phrasing(int(rule[1]), rule[2].strip(), rule[3].strip(), number)
             )
         elif line and not line.startswith("#"):
             raise InputError(f"line {number}: expected `[section]`, or under one `weight words => program`")

@@ -8,7 +8,7 @@ import numpy as np
 
 
 class Look(NamedTuple):
-    """Arrays fitted to real CLEVR images by `benchmarks/fit_look.py`. Colours are linear RGB.
+    """Arrays fitted to real CLEVR images by `benchmarks/data/fit_look.py`. Colours are linear RGB.
 
     The lamps are key, fill, back and sun, in that order. The materials are rubber, then metal.
     """

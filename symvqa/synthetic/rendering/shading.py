@@ -28,8 +28,8 @@ class _Neighbours(NamedTuple):
 
 def shade(look: Look, stage: Stage, floor: Float[Array, "2 3 cells"], rays: Vec, hits: Hits) -> Vec:
     """The radiance back along each ray. It is finite but meaningless for rays that hit no body."""
-    own = jnp.maximum(hits.body, 0)
-    body = settled(lambda: Body(*take(stage.bodies.T, own)), rays.x)
+    struck = jnp.maximum(hits.body, 0)
+    body = settled(lambda: Body(*take(stage.bodies.T, struck)), rays.x)
     point = Vec(*stage.camera[0]) + rays * jnp.where(hits.body < 0, 1.0, hits.distance)
     local = body.local(point - body.centre)
     own_normal = surface(body, local)[1]
@@ -41,7 +41,7 @@ def shade(look: Look, stage: Stage, floor: Float[Array, "2 3 cells"], rays: Vec,
         return by_material(values, body.metal)
 
     light = beams(look, stage, point)
-    near = _neighbours(look, stage, own, point, normal, reflected, light, material(look.mirror_spread))
+    near = _neighbours(look, stage, struck, point, normal, reflected, light, material(look.mirror_spread))
     incidence = jnp.maximum(normal.dot(light.direction), 0.0)
     direct = lamp_light(look, near.lit * incidence)
 
@@ -72,11 +72,18 @@ def shade(look: Look, stage: Stage, floor: Float[Array, "2 3 cells"], rays: Vec,
 
 
 def _neighbours(
-    look: Look, stage: Stage, own: Array, point: Vec, normal: Vec, reflected: Vec, light: Beams, spread: Array
+    look: Look,
+    stage: Stage,
+    struck: Array,
+    point: Vec,
+    normal: Vec,
+    reflected: Vec,
+    light: Beams,
+    spread: Array,
 ) -> _Neighbours:
     def visit(index: Any, so_far: _Neighbours) -> _Neighbours:
         body = Body(*stage.bodies[index])
-        other = jnp.where(own == index, 0.0, 1.0)  # A convex body cannot shade or reflect itself.
+        other = jnp.where(struck == index, 0.0, 1.0)  # A convex body cannot shade or reflect itself.
         covered = other * sky_cover(body, point, normal)
         seen = other * cone_cover(body, point, reflected, spread)
         offset = body.centre - point

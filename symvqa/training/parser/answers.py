@@ -15,14 +15,14 @@ from flax import nnx
 from jaxtyping import Float, Int
 
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.inference.joint import run_all
+from symvqa.inference.answering import run
 from symvqa.language.answers import answer_spelling
 from symvqa.language.domain import Domain
 from symvqa.models.parser.network import Tokens
 from symvqa.models.parser.parser import Parser
 from symvqa.models.parser.search import search
 from symvqa.scenes.scenes import Scenes
-from symvqa.training.devices import Devices, own, summed, whole
+from symvqa.training.devices import Devices, local_rows, summed, whole
 from symvqa.training.parser.config import Answers
 from symvqa.training.parser.data import Answered
 
@@ -32,7 +32,7 @@ _WORDIEST = 3
 Table = Float[np.ndarray, "questions programs"]
 
 
-class Tried(NamedTuple):
+class Rewarded(NamedTuple):
     """Programs. A reward is the probability that one's presuppositions hold and it gives the true answer."""
 
     programs: Int[np.ndarray, "questions programs steps"]
@@ -51,40 +51,53 @@ def attempt(
     config: Answers,
     rng: np.random.Generator,
     devices: Devices,
-) -> Tried:
+) -> Rewarded:
     """A program that leaves out one of its question's concepts gets nothing, as it is right only by luck."""
     key = jax.random.key(int(rng.integers(2**31))) if config.estimator == "reinforce" else None
     floor = config.floor if key is None else 0.0
     found = search(*nnx.split(parser.network), devices.divided(tokens), config.programs, key, floor)
-    (rows, scores), mine = map(whole, found), own(len(questions))
+    (rows, scores), mine = map(whole, found), local_rows(len(questions))
     tried = [
         (question, place, program)
-        for question, each in enumerate(questions)
+        for question, answered in enumerate(questions)
         if mine[question]
-        for place, program in parser.programs(each.tokens, rows[question].tolist(), scores[question].tolist())
-        if np.count_nonzero(rows[question, place]) <= _WORDIEST * len(each.tokens)
+        for place, program in parser.programs(
+            answered.tokens, rows[question].tolist(), scores[question].tolist()
+        )
+        if np.count_nonzero(rows[question, place]) <= _WORDIEST * len(answered.tokens)
     ]
-    scenes = scenes_of([each.scene for each in questions], parser.domain)
-    answers = run_all([each[2] for each in tried], scenes, np.array([each[0] for each in tried]), "meanfield")
+    scenes = scenes_of([question.scene for question in questions], parser.domain)
+    answers = (
+        run(
+            [program for *_, program in tried],
+            scenes,
+            np.array([at for at, *_ in tried]),
+            semantics="meanfield",
+        )
+        if tried
+        else []
+    )
     rewards, spell = np.zeros(scores.shape), answer_spelling(parser.domain)
     for (question, place, _), answer in zip(tried, answers, strict=True):
         truth = spell(questions[question].answer)
         if isinstance(answer.answer, list):
             chance = (answer.probability or 0.0) * (spell(answer.answer) == truth)
         else:
-            chance = sum(each for outcome, each in answer.distribution.items() if spell(outcome) == truth)
+            chance = sum(
+                probability for outcome, probability in answer.distribution.items() if spell(outcome) == truth
+            )
         rewards[question, place] = answer.validity * chance
-    return Tried(rows, scores, summed(rewards))
+    return Rewarded(rows, scores, summed(rewards))
 
 
-def program_weights(tried: Tried, estimator: str) -> Table:
+def program_weights(tried: Rewarded, estimator: str) -> Table:
     """What multiplies the gradient of each program's log-likelihood.
 
     For the marginal likelihood it is the program's probability given the answer. For REINFORCE it is the
     sample's reward less the mean of the others', over the number of samples.
 
     >>> tried = Tried(np.zeros((1, 2, 1)), np.log([[0.6, 0.2]]), np.array([[0.5, 1.0]]))
-    >>> [program_weights(tried, each).round(2).tolist() for each in ("marginal", "reinforce")]
+    >>> [program_weights(tried, kind).round(2).tolist() for kind in ("marginal", "reinforce")]
     [[[0.6, 0.4]], [[-0.25, 0.25]]]
     """
     rewards = tried.rewards

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from symvqa.models.parser.architecture import KIND, Architecture
-from symvqa.training.settings import Count, Natural, Settings, Share, Table
+from symvqa.models.parser.architecture import KIND, ParserArchitecture
+from symvqa.training.settings import Count, Natural, Section, Settings, Share
 
 
-class Source(Table, frozen=True):
+class TextSource(Section, frozen=True):
     """A `[[data]]` table. Its questions come from one of its first five fields.
 
     Attributes:
@@ -48,7 +48,7 @@ class Source(Table, frozen=True):
 
     def __post_init__(self) -> None:
         origins = self.questions, self.templates, self.grammar, self.phrasebook, self.lines
-        if sum(each is not None for each in origins) != 1:
+        if sum(origin is not None for origin in origins) != 1:
             raise ValueError("give one of `questions`, `templates`, `grammar`, `phrasebook` and `lines`")
         if (self.lines is None) != (self.labels is None):
             raise ValueError("`lines` and `labels` go together")
@@ -60,7 +60,7 @@ class Source(Table, frozen=True):
             raise ValueError("say how many questions to make, with `count`")
 
 
-class Answers(Table, frozen=True):
+class Answers(Section, frozen=True):
     """Training from answers: programs are tried on the scene, and those that give the answer are favoured.
 
     Attributes:
@@ -79,7 +79,7 @@ class Answers(Table, frozen=True):
     curriculum: Share = 0.0
 
 
-class Noise(Table, frozen=True):
+class Noise(Section, frozen=True):
     """Attributes:
     dropout: of the encoder's channels.
     sloppy: the share of questions that lose, gain or change a word that carries no meaning.
@@ -97,8 +97,8 @@ class ParserConfig(Settings, frozen=True, kw_only=True, tag=KIND):
     synonyms: more spellings of the domain's names, for the parser alone.
     """
 
-    data: Annotated[tuple[Source, ...], msgspec.Meta(min_length=1)]
-    network: Architecture | None = None
+    data: Annotated[tuple[TextSource, ...], msgspec.Meta(min_length=1)]
+    network: ParserArchitecture | None = None
     answers: Answers | None = None
     noise: Noise = Noise()
     operations: tuple[str, ...] = ()

@@ -14,8 +14,8 @@ from symvqa.models.parser.architecture import SYMBOLS, WORDS
 from symvqa.models.parser.grammar import REFUSE, Grammar
 from symvqa.models.parser.words import Lexicon, Reader, Token
 from symvqa.training.parser import noise
-from symvqa.training.parser.config import ParserConfig, Source
-from symvqa.training.parser.examples import Example, Phrase, aligned
+from symvqa.training.parser.config import ParserConfig, TextSource
+from symvqa.training.parser.examples import ParserExample, Phrase, aligned
 from symvqa.training.parser.recombination import Recombiner
 from symvqa.training.parser.sources import Record, records
 
@@ -35,12 +35,12 @@ class Answered(NamedTuple):
 class Part(NamedTuple):
     """What one `[[data]]` table gives. Those that are `answered` have the fewest names first."""
 
-    examples: list[tuple[Example, list[Phrase]]]
+    examples: list[tuple[ParserExample, list[Phrase]]]
     answered: list[Answered]
     held_out: list[Record]
 
 
-def read_part(source: Source, seed: int, reader: Reader, grammar: Grammar, *, answers: bool) -> Part:
+def read_part(source: TextSource, seed: int, reader: Reader, grammar: Grammar, *, answers: bool) -> Part:
     found = records(source, grammar.domain, seed)
     part = Part([], [], found[len(found) - source.held_out :])
     left_out: Counter[str] = Counter()
@@ -63,11 +63,13 @@ def read_part(source: Source, seed: int, reader: Reader, grammar: Grammar, *, an
             left_out["they have no program" + ", and no answer with a scene" * answers] += 1
     for cause, count in left_out.most_common(3):
         print(f"warning: {count:,} questions are left out: {cause}", file=sys.stderr)
-    part.answered.sort(key=lambda each: (sum(bool(token.symbol) for token in each.tokens), len(each.tokens)))
+    part.answered.sort(
+        key=lambda answered: (sum(bool(token.symbol) for token in answered.tokens), len(answered.tokens))
+    )
     return part
 
 
-class Data:
+class ParserData:
     """Every draw is a function of the config's seed and the step."""
 
     def __init__(
@@ -81,19 +83,21 @@ class Data:
                 seed = config.seed * len(config.data) + number
                 parts.append(read_part(source, seed, reader, grammar, answers=config.answers is not None))
             # A word that only refused questions have stays unknown, which refuses it in any question.
-            meant = [each.tokens for each, _ in parts[-1].examples if each.symbols != (REFUSE,)]
-            meant += [each.tokens for each in parts[-1].answered]
+            meant = [example.tokens for example, _ in parts[-1].examples if example.symbols != (REFUSE,)]
+            meant += [answered.tokens for answered in parts[-1].answered]
             counts.update(token.form for tokens in meant for token in tokens)
         self.words = tuple(dict.fromkeys([*known, *(word for word, _ in counts.most_common())]))
         words = set(self.words)
         for part in parts:
             part.examples[:] = [
-                each for each in part.examples if all(t.named or t.form in words for t in each[0].tokens)
+                example
+                for example in part.examples
+                if all(t.named or t.form in words for t in example[0].tokens)
             ]
         pairs = list(zip(config.data, parts, strict=True))
         self.taught = [(source, Recombiner(part.examples)) for source, part in pairs if part.examples]
         self.answered = [(source, part.answered) for source, part in pairs if part.answered]
-        self.held_out = [each for part in parts for each in part.held_out]
+        self.held_out = [record for part in parts for record in part.held_out]
         if config.answers and not self.answered:
             raise InputError(
                 "[answers] needs questions with an answer and a scene, and without a program; "
@@ -105,33 +109,33 @@ class Data:
             )
         self._block = lru_cache(4)(self._drawn)
 
-    def examples(self, step: int) -> list[Example]:
+    def examples(self, step: int) -> list[ParserExample]:
         return self._block(step // _BLOCK)[step % _BLOCK]
 
     def questions(self, step: int, progress: float) -> list[Answered]:
         """Questions of like length from among the simplest, which are all of them once `progress` is 1."""
         rng = Random(f"answers {self.config.seed} {step}")
         pools = rng.choices(
-            [each for _, each in self.answered],
-            [each.share for each, _ in self.answered],
+            [question for _, question in self.answered],
+            [source.share for source, _ in self.answered],
             k=self.config.batch,
         )
         reach = _SIMPLEST ** max(0, 1 - progress)
         stratum = rng.randrange(_BLOCK)
         return [pool[int((stratum + rng.random()) / _BLOCK * reach * len(pool))] for pool in pools]
 
-    def _drawn(self, block: int) -> list[list[Example]]:
+    def _drawn(self, block: int) -> list[list[ParserExample]]:
         rng, size = Random(f"programs {self.config.seed} {block}"), self.config.batch
-        examples: list[Example] = []
+        examples: list[ParserExample] = []
         while len(examples) < _BLOCK * size:
             example = self._example(rng)
             if len(example.tokens) <= WORDS and len(example.symbols) <= SYMBOLS:
                 examples.append(example)
-        examples.sort(key=lambda each: max(len(each.tokens), len(each.symbols)))
+        examples.sort(key=lambda example: max(len(example.tokens), len(example.symbols)))
         return rng.sample([examples[start : start + size] for start in range(0, len(examples), size)], _BLOCK)
 
-    def _example(self, rng: Random) -> Example:
-        source, recombiner = rng.choices(self.taught, [each.share for each, _ in self.taught])[0]
+    def _example(self, rng: Random) -> ParserExample:
+        source, recombiner = rng.choices(self.taught, [source.share for source, _ in self.taught])[0]
         example = recombiner.draw(rng, source.recombine)
         if rng.random() < self.config.noise.garbled:
             return noise.garbled(example, recombiner.draw(rng, 0), rng)

@@ -19,7 +19,7 @@ _ENCLOSED = ("scene", "unique", "relate", "same", "intersect")
 """Operations whose words lie between the names around them, as the superlative of `most` need not."""
 
 
-class Example(NamedTuple):
+class ParserExample(NamedTuple):
     tokens: tuple[Token, ...]
     symbols: tuple[str, ...]
 
@@ -48,13 +48,13 @@ class _Part(NamedTuple):
 
 def aligned(
     tokens: Sequence[Token], symbols: Sequence[str], grammar: Grammar
-) -> tuple[Example, list[Phrase]]:
+) -> tuple[ParserExample, list[Phrase]]:
     """The example with its filters and operands in the order of its words, and its sure phrases."""
     alignment = _Alignment(tokens, symbols, grammar)
     for at in range(len(symbols)):
         if alignment.symbols[at] in COMMUTATIVE and (swapped := alignment.with_operands_swapped(at)):
             alignment = _Alignment(tokens, swapped, grammar)
-    return Example(tuple(tokens), tuple(alignment.symbols)), list(alignment.phrases())
+    return ParserExample(tuple(tokens), tuple(alignment.symbols)), list(alignment.phrases())
 
 
 class _Alignment:
@@ -65,7 +65,7 @@ class _Alignment:
         self.parts: dict[int, _Part] = {}
         self.places: dict[int, int] = {}
         self._outline(0, ROOT, ROOT)
-        names = [at for at, each in enumerate(symbols) if ":" in each]
+        names = [at for at, symbol in enumerate(symbols) if ":" in symbol]
         filters = [at for at in names if Type.SET in self.parts[at].slot.types]
         groups = _groups(names, filters)
         self.sure = self._match(groups)
@@ -77,16 +77,16 @@ class _Alignment:
 
     def _outline(self, at: int, slot: Slot, parent: Slot) -> int:
         end, symbol = at + 1, self.symbols[at]
-        for each in self.grammar.opens(slot, symbol) or ():
-            end = self._outline(end, each, parent if symbol.startswith(_CONCEPT) else each)
+        for child in self.grammar.opens(slot, symbol) or ():
+            end = self._outline(end, child, parent if symbol.startswith(_CONCEPT) else child)
         self.parts[at] = _Part(slot, parent, end)
         return end
 
     def _match(self, groups: list[list[int]]) -> bool:
         """Gives names their words, and tells whether that is beyond doubt."""
-        symbols, said = self.symbols, [each.symbol for each in self.tokens]
-        concepts = [word for word, each in enumerate(said) if each.startswith(_CONCEPT)]
-        runs = _groups([word for word, each in enumerate(said) if each], concepts)
+        symbols, said = self.symbols, [token.symbol for token in self.tokens]
+        concepts = [word for word, meant in enumerate(said) if meant.startswith(_CONCEPT)]
+        runs = _groups([word for word, meant in enumerate(said) if meant], concepts)
         spoken = [{said[word]: word for word in run} for run in runs]
         order, rivals = [], False
         for group in groups:
@@ -94,7 +94,7 @@ class _Alignment:
             fitting = [run for run in spoken if run.keys() == wanted]
             rivals |= len(fitting) > 1
             if run := next(
-                (each for each in fitting if each[symbols[group[0]]] not in self.places.values()), None
+                (links for links in fitting if links[symbols[group[0]]] not in self.places.values()), None
             ):
                 self.places |= {at: run[symbols[at]] for at in group}
                 # The attribute that is asked about may stand anywhere.
@@ -104,8 +104,8 @@ class _Alignment:
         for at in missed:
             free = [
                 word
-                for word, each in enumerate(said)
-                if each == symbols[at] and word not in self.places.values()
+                for word, meant in enumerate(said)
+                if meant == symbols[at] and word not in self.places.values()
             ]
             self.places |= {at: free[0]} if free else {}
         return not any(symbols[at].startswith(_CONCEPT) for at in missed) and (
@@ -125,7 +125,7 @@ class _Alignment:
 
     def phrases(self) -> Iterator[Phrase]:
         symbols, places, productions = self.symbols, self.places, self.grammar.productions
-        nouns = [word for word, each in enumerate(self.tokens) if each.named and not each.symbol]
+        nouns = [word for word, token in enumerate(self.tokens) if token.named and not token.symbol]
         for at, (slot, parent, end) in sorted(self.parts.items()) if self.sure else ():
             if slot is ROOT or not self._is_enclosed(at, end):
                 continue
@@ -150,7 +150,7 @@ class _Alignment:
         symbols, words = self.symbols, self._words(at, end)
         return (
             symbols[end - 1] == "scene"
-            and all(each in self.places or symbols[each] in _ENCLOSED for each in range(at, end))
+            and all(position in self.places or symbols[position] in _ENCLOSED for position in range(at, end))
             and bool(words)
             and symbols[end - 2].startswith(_CONCEPT)
             and max(words) == self.places[end - 2]

@@ -6,7 +6,7 @@ from random import Random
 
 from symvqa.models.parser.grammar import REFUSE
 from symvqa.models.parser.words import Token
-from symvqa.training.parser.examples import Example
+from symvqa.training.parser.examples import ParserExample
 
 _ALIKE = (
     ("a", "an"),
@@ -22,7 +22,7 @@ LIGHT = tuple(dict.fromkeys(word for words in _ALIKE for word in words))
 _OPTIONAL = ("the", "a", "an", "of", "to", "in", "as")
 
 
-def sloppy(example: Example, rng: Random) -> Example:
+def sloppy(example: ParserExample, rng: Random) -> ParserExample:
     """The example with one light word dropped, doubled or exchanged."""
     tokens = list(example.tokens)
     at = rng.randrange(len(tokens))
@@ -38,7 +38,7 @@ def sloppy(example: Example, rng: Random) -> Example:
     return example._replace(tokens=tuple(tokens))
 
 
-def garbled(example: Example, other: Example, rng: Random) -> Example:
+def garbled(example: ParserExample, other: ParserExample, rng: Random) -> ParserExample:
     """Words that ask nothing, or two things, made from those of two examples."""
     tokens, choice = example.tokens, rng.random()
     dangling = [at for at in range(1, len(tokens)) if tokens[at].symbol and not tokens[at - 1].named]
@@ -49,4 +49,4 @@ def garbled(example: Example, other: Example, rng: Random) -> Example:
     else:
         both = tokens + other.tokens
         made = tuple(rng.sample(both, rng.randint(1, len(tokens))))
-    return Example(made, (REFUSE,))
+    return ParserExample(made, (REFUSE,))

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from random import Random
 
 from symvqa.models.parser.grammar import Slot
-from symvqa.training.parser.examples import CLAUSE, Example, Phrase
+from symvqa.training.parser.examples import CLAUSE, ParserExample, Phrase
 
 _SECOND_SWAP = 0.4
 _LONGEST_LEAD = 6
@@ -20,10 +20,12 @@ _LONGEST_LEAD = 6
 class Recombiner:
     """Draws from examples, each with its phrases."""
 
-    def __init__(self, examples: Sequence[tuple[Example, list[Phrase]]]) -> None:
+    def __init__(self, examples: Sequence[tuple[ParserExample, list[Phrase]]]) -> None:
         self.examples = examples
         # Donors are drawn by operation first, so that a rare kind of clause gets everywhere too.
-        donors: dict[str, dict[str, list[tuple[Example, Phrase]]]] = defaultdict(lambda: defaultdict(list))
+        donors: dict[str, dict[str, list[tuple[ParserExample, Phrase]]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         self._parents: dict[tuple[str, ...], set[Slot]] = defaultdict(set)
         for example, phrases in examples:
             for phrase in phrases:
@@ -32,7 +34,7 @@ class Recombiner:
                     self._parents[_lead(example, phrase, start)].add(phrase.parent)
         self._donors = {kind: list(by_operation.values()) for kind, by_operation in donors.items()}
 
-    def draw(self, rng: Random, share: float) -> Example:
+    def draw(self, rng: Random, share: float) -> ParserExample:
         """An example, which with probability `share` has one or two of its phrases replaced."""
         example, phrases = rng.choice(self.examples)
         if not phrases or rng.random() >= share:
@@ -43,28 +45,28 @@ class Recombiner:
             example = self._replaced(example, phrase, rng)
         return example
 
-    def _replaced(self, host: Example, phrase: Phrase, rng: Random) -> Example:
+    def _replaced(self, host: ParserExample, phrase: Phrase, rng: Random) -> ParserExample:
         donor, given = rng.choice(rng.choice(self._donors[phrase.kind]))
         words = donor.tokens[self._start(donor, given, rng) : given.words.stop]
         symbols = donor.symbols[given.symbols.start : given.symbols.stop]
-        return Example(
+        return ParserExample(
             host.tokens[: self._start(host, phrase, rng)] + words + host.tokens[phrase.words.stop :],
             host.symbols[: phrase.symbols.start] + symbols + host.symbols[phrase.symbols.stop :],
         )
 
-    def _start(self, example: Example, phrase: Phrase, rng: Random) -> int:
+    def _start(self, example: ParserExample, phrase: Phrase, rng: Random) -> int:
         """Where a phrase begins. A clause owns the words before its name that it has under several parents.
 
         So "that is to the" goes with "left", and the "and" before it stays with `intersect`. Since nothing
         says how many of those words it needs, any number of them may go.
         """
-        own = [start for start in _starts(phrase) if len(self._parents[_lead(example, phrase, start)]) > 1]
-        return min(rng.choices(own, k=3)) if own else phrase.words.start
+        shared = [start for start in _starts(phrase) if len(self._parents[_lead(example, phrase, start)]) > 1]
+        return min(rng.choices(shared, k=3)) if shared else phrase.words.start
 
 
-def _operation(example: Example, phrase: Phrase) -> str:
-    own = example.symbols[phrase.symbols.start : phrase.symbols.stop]
-    return next(each for each in own if ":" not in each and each != "unique")
+def _operation(example: ParserExample, phrase: Phrase) -> str:
+    symbols = example.symbols[phrase.symbols.start : phrase.symbols.stop]
+    return next(symbol for symbol in symbols if ":" not in symbol and symbol != "unique")
 
 
 def _starts(phrase: Phrase) -> range:
@@ -72,7 +74,7 @@ def _starts(phrase: Phrase) -> range:
     return range(max(phrase.lead, first - _LONGEST_LEAD), first) if phrase.kind == CLAUSE else range(0)
 
 
-def _lead(example: Example, phrase: Phrase, start: int) -> tuple[str, ...]:
+def _lead(example: ParserExample, phrase: Phrase, start: int) -> tuple[str, ...]:
     return example.symbols[phrase.symbols.start], *(
-        each.form for each in example.tokens[start : phrase.words.start]
+        token.form for token in example.tokens[start : phrase.words.start]
     )

@@ -14,17 +14,17 @@ from symvqa.datasets.files import read_json, typed
 from symvqa.datasets.joining import check_joined
 from symvqa.datasets.question_files import read_questions
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.language.checker import parse
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, located
-from symvqa.language.ir import Program
+from symvqa.language.frontend.checker import parse
+from symvqa.language.program import Program
 from symvqa.language.text import decode
 from symvqa.models.parser.trees import functions
 from symvqa.synthetic.questions import QuestionGenerator, QuestionOptions
 from symvqa.synthetic.questions.phrasebook import Phrasebook
 from symvqa.synthetic.scenes import sample_scene
-from symvqa.training.parser.config import Source
-from symvqa.training.settings import Table
+from symvqa.training.parser.config import TextSource
+from symvqa.training.settings import Section
 
 _BARREN_SCENES = 1000
 
@@ -43,7 +43,7 @@ class Record(NamedTuple):
     scene: dict[str, Any] | None = None
 
 
-class Label(Table, frozen=True):
+class Label(Section, frozen=True):
     """A line, from 1, with its program or else the reason that it has none."""
 
     line: int
@@ -51,7 +51,7 @@ class Label(Table, frozen=True):
     reason: str | None = None
 
 
-def records(source: Source, domain: Domain, seed: int) -> list[Record]:
+def records(source: TextSource, domain: Domain, seed: int) -> list[Record]:
     """Those past `source.programs` have no program, unless they are held out."""
     if source.questions:
         found = _from_file(source.questions, source.scenes, domain)
@@ -68,7 +68,7 @@ def records(source: Source, domain: Domain, seed: int) -> list[Record]:
     if len(kept) <= source.held_out:
         raise InputError(f"it has {len(kept)} questions, which leaves none to train on")
     hidden = range(len(kept) if source.programs is None else source.programs, len(kept) - source.held_out)
-    return [each._replace(program=None) if at in hidden else each for at, each in enumerate(kept)]
+    return [record._replace(program=None) if at in hidden else record for at, record in enumerate(kept)]
 
 
 def labelled_lines(lines: Path, labels: Path, domain: Domain) -> Iterator[Record]:
@@ -98,17 +98,19 @@ def _from_file(path: Path, scenes: Path | None, domain: Domain) -> Iterator[Reco
         yield Record(record.question, program, record.answer, scene)
 
 
-def _generated(source: Source, domain: Domain, seed: int) -> Iterator[Record]:
+def _generated(source: TextSource, domain: Domain, seed: int) -> Iterator[Record]:
     options = QuestionOptions(
         templates=source.templates, language=source.grammar or "clevr", length=source.length
     )
     ask, barren = QuestionGenerator(options, seed), 0
     for index in count():
         scene = sample_scene(f"parser {seed}", index).to_clevr()
-        asked = [each for each in ask(scene) if each["question_family_index"] not in source.without]
+        asked = [
+            question for question in ask(scene) if question["question_family_index"] not in source.without
+        ]
         if (barren := 0 if asked else barren + 1) > _BARREN_SCENES:
             raise InputError("`without` leaves no family of questions")
-        for each in asked:
-            nodes = each.get("program")
-            program = program_from_nodes(nodes, domain) if nodes else parse(each["program_text"], domain)
-            yield Record(each["question"], program, each["answer"], scene)
+        for question in asked:
+            nodes = question.get("program")
+            program = program_from_nodes(nodes, domain) if nodes else parse(question["program_text"], domain)
+            yield Record(question["question"], program, question["answer"], scene)

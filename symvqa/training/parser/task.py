@@ -17,7 +17,7 @@ from jaxtyping import Array, Float, Int
 from symvqa.inference.joint import reply
 from symvqa.language.answers import answer_spelling
 from symvqa.language.errors import unknown
-from symvqa.models.parser.architecture import SYMBOLS, WORDS, Architecture, Description
+from symvqa.models.parser.architecture import SYMBOLS, WORDS, ParserArchitecture, ParserDescription
 from symvqa.models.parser.grammar import Grammar
 from symvqa.models.parser.network import IMPOSSIBLE, Network, Tokens
 from symvqa.models.parser.parser import Parser, load_parser
@@ -26,7 +26,7 @@ from symvqa.models.parser.words import Lexicon, Token
 from symvqa.training.devices import Devices, row_by_row
 from symvqa.training.parser.answers import attempt, program_weights, resampled, scenes_of
 from symvqa.training.parser.config import ParserConfig
-from symvqa.training.parser.data import Data
+from symvqa.training.parser.data import ParserData
 from symvqa.training.parser.examples import COMMUTATIVE
 from symvqa.training.task import Metrics, Task, chosen_domain, initialised
 
@@ -34,7 +34,7 @@ _LENGTHS = (16, 32, max(WORDS, SYMBOLS))
 """What questions and programs are padded to. Each length is compiled."""
 
 
-class Batch(NamedTuple):
+class TokenBatch(NamedTuple):
     """Programs whose log-likelihoods are to be raised, each by its weight.
 
     Attributes:
@@ -58,42 +58,44 @@ class ParserTask(Task[Network]):
             name: (*base.synonyms.get(name, ()), *config.synonyms.get(name, ()))
             for name in base.synonyms | config.synonyms
         }
-        self.data = Data(config, Lexicon(domain, synonyms), Grammar(domain, base.symbols), base.words)
+        self.data = ParserData(config, Lexicon(domain, synonyms), Grammar(domain, base.symbols), base.words)
         self.parser = Parser(msgspec.structs.replace(base, words=self.data.words, synonyms=synonyms), domain)
         self.model = initialised(self.parser.build, config.seed)
         if start:
             # New words come after the old ones, and keep their initial embeddings.
-            own, given = nnx.state(self.model), nnx.state(start.network)
+            fresh, given = nnx.state(self.model), nnx.state(start.network)
             grown = jax.tree.map(
-                lambda new, old: np.concatenate([old, np.asarray(new)[len(old) :]]), own, given
+                lambda new, old: np.concatenate([old, np.asarray(new)[len(old) :]]), fresh, given
             )
             nnx.update(self.model, jax.device_put(grown))
 
-    def batch(self, step: int) -> Batch | int:
+    def batch(self, step: int) -> TokenBatch | int:
         """A step from answers gives only its number, since its programs depend on the weights."""
         answers = self.config.answers
         if answers and step >= answers.after * self.config.steps and (step % 2 or not self.data.taught):
             return step
         examples, numbers = self.data.examples(step), self.parser.grammar.numbers
-        programs = [[numbers[symbol] for symbol in each.symbols] for each in examples]
-        return self._batch([each.tokens for each in examples], programs, np.ones(len(examples)), 0)
+        programs = [[numbers[symbol] for symbol in example.symbols] for example in examples]
+        return self._batch([example.tokens for example in examples], programs, np.ones(len(examples)), 0)
 
-    def prepare(self, model: Network, batch: Any) -> Batch:
+    def prepare(self, model: Network, batch: Any) -> TokenBatch:
         config = self.config
-        if isinstance(batch, Batch) or config.answers is None:
+        if isinstance(batch, TokenBatch) or config.answers is None:
             return batch
         step, first = int(batch), config.answers.after * config.steps
         questions = self.data.questions(
             step, (step - first + 1) / max(1, config.answers.curriculum * (config.steps - first))
         )
-        read = [each.tokens for each in questions]
+        read = [question.tokens for question in questions]
         tokens = self.parser.arrays(read, len(read), _length(max(map(len, read))))
         rng = np.random.default_rng((config.seed, step))
         tried = attempt(self._with(model), questions, tokens, config.answers, rng, Devices(config))
         rows, columns, weights = resampled(program_weights(tried, config.answers.estimator), rng)
-        programs = [[each for each in program if each] for program in tried.programs[rows, columns].tolist()]
+        programs = [
+            [symbol for symbol in program if symbol] for program in tried.programs[rows, columns].tolist()
+        ]
         preferred = tried.rewards if config.answers.estimator == "reinforce" else tried.rewards[:, 0]
-        return self._batch([read[each] for each in rows], programs, weights, preferred.mean())
+        return self._batch([read[row] for row in rows], programs, weights, preferred.mean())
 
     def _batch(
         self,
@@ -101,13 +103,13 @@ class ParserTask(Task[Network]):
         programs: list[list[int]],
         weights: np.ndarray,
         reward: float,
-    ) -> Batch:
+    ) -> TokenBatch:
         length = _length(max(map(len, (*questions, *programs))))
-        padded = np.array([[each + [0] * (length - len(each))] for each in programs], np.int32)
+        padded = np.array([[program + [0] * (length - len(program))] for program in programs], np.int32)
         tokens = self.parser.arrays(questions, len(questions), length)
-        return Batch(tokens, padded, weights.astype(np.float32), np.array(reward, np.float32))
+        return TokenBatch(tokens, padded, weights.astype(np.float32), np.array(reward, np.float32))
 
-    def loss(self, model: Network, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:
+    def loss(self, model: Network, batch: TokenBatch, key: Array) -> tuple[Float[Array, ""], Metrics]:
         dropout = model.dropout(self.config.noise.dropout, key, len(batch.weights))
         likelihood = log_likelihoods(model, batch.tokens, jnp.asarray(batch.programs), dropout)[:, 0]
         # A program can be too deep for the decoder's stack, or nest too many `where`s.
@@ -119,7 +121,7 @@ class ParserTask(Task[Network]):
     def validate(self, model: Network) -> dict[str, float]:
         """The shares of held-out questions that get their program or refusal, and their answer."""
         held_out, domain = self.data.held_out, self.parser.domain
-        readings = self._with(model).parse([each.question for each in held_out])
+        readings = self._with(model).parse([record.question for record in held_out])
         marks: dict[str, list[bool]] = {"programs": [], "answers": []}
         for record, (candidates, _) in zip(held_out, readings, strict=True):
             if record.program is not None:
@@ -127,7 +129,7 @@ class ParserTask(Task[Network]):
                 marks["programs"].append(
                     wanted == (bool(candidates) and _outline(program_tree(candidates[0].program)))
                 )
-        if asked := [at for at, each in enumerate(held_out) if each.scene and each.answer is not None]:
+        if asked := [at for at, record in enumerate(held_out) if record.scene and record.answer is not None]:
             scenes, spell = (
                 scenes_of([held_out[at].scene or {} for at in asked], domain),
                 answer_spelling(domain),
@@ -137,7 +139,7 @@ class ParserTask(Task[Network]):
                 spell(got.answer) == spell(held_out[at].answer)
                 for at, got in zip(asked, replies, strict=True)
             ]
-        return {name: round(float(np.mean(each)), 5) for name, each in marks.items() if each}
+        return {name: round(float(np.mean(flags)), 5) for name, flags in marks.items() if flags}
 
     def save(self, model: Network, folder: Path) -> None:
         self._with(model).save(folder)
@@ -157,22 +159,26 @@ def log_likelihoods(
     return row_by_row(work, model, tokens, programs, dropout)
 
 
-def _description(config: ParserConfig, grammar: Grammar) -> Description:
+def _description(config: ParserConfig, grammar: Grammar) -> ParserDescription:
     operations = {
-        symbol: symbol.partition("/")[0] for symbol, each in grammar.productions.items() if each.slots
+        symbol: symbol.partition("/")[0]
+        for symbol, production in grammar.productions.items()
+        if production.slots
     }
     for name in config.operations:
         if name not in operations.values():
             raise unknown("operation", name, dict.fromkeys(operations.values()))
     dropped = {
-        each for each, name in operations.items() if config.operations and name not in config.operations
+        symbol for symbol, name in operations.items() if config.operations and name not in config.operations
     }
-    symbols = tuple(each for each in grammar.symbols if each not in dropped)
-    return Description(architecture=config.network or Architecture(), words=(), synonyms={}, symbols=symbols)
+    symbols = tuple(symbol for symbol in grammar.symbols if symbol not in dropped)
+    return ParserDescription(
+        architecture=config.network or ParserArchitecture(), words=(), synonyms={}, symbols=symbols
+    )
 
 
 def _length(needed: int) -> int:
-    return next(each for each in _LENGTHS if each >= needed)
+    return next(length for length in _LENGTHS if length >= needed)
 
 
 def _outline(tree: Tree) -> Hashable:

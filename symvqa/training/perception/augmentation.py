@@ -16,7 +16,7 @@ from symvqa.language.domain import Attribute, Domain, Relation, named_slot
 from symvqa.language.errors import InputError, unknown
 from symvqa.language.text import fold
 from symvqa.training.perception.config import Augmentation
-from symvqa.training.perception.data import Batch
+from symvqa.training.perception.data import ImageBatch
 from symvqa.training.perception.distortions import BLUR, NOISE
 from symvqa.training.perception.foreign import foreign_image
 
@@ -40,7 +40,7 @@ class _Dice:
         return self.between(0, 1) < share
 
 
-def augmenter(shares: Augmentation, seed: int, domain: Domain) -> Callable[[Batch, int], Batch]:
+def augmenter(shares: Augmentation, seed: int, domain: Domain) -> Callable[[ImageBatch, int], ImageBatch]:
     """What changes the batch of a step. Images that it makes foreign are no longer `counted`."""
     if not shares.recolor:
         return partial(augmented, shares, seed)
@@ -56,17 +56,19 @@ def _facts(domain: Domain, key: str, names: tuple[str, ...]) -> Bool[np.ndarray,
     """Which of `Labels.known` the names stand for."""
     facts = np.zeros(named_slot(domain, None) + 1, bool)
     for name in names:
-        found = [each for each in domain.meanings(fold(name)) if isinstance(each, Attribute | Relation)]
+        found = [
+            meaning for meaning in domain.meanings(fold(name)) if isinstance(meaning, Attribute | Relation)
+        ]
         if not found:
             error = unknown("attribute or relation", name, domain.spellings(Attribute, Relation))
             raise InputError(f"`{key}` in [augmentation]: {error}")
-        facts[[named_slot(domain, each) for each in found]] = True
+        facts[[named_slot(domain, meaning) for meaning in found]] = True
     return facts
 
 
 def _recolored(
-    shares: Augmentation, seed: int, batch: Batch, step: int, colored: np.ndarray, colorblind: np.ndarray
-) -> Batch:
+    shares: Augmentation, seed: int, batch: ImageBatch, step: int, colored: np.ndarray, colorblind: np.ndarray
+) -> ImageBatch:
     """With some images in other colours, and without the labels and questions that must not be learned."""
     key = jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), step), 2**31)
     known = batch.labels.known
@@ -102,26 +104,26 @@ def _repainted(dice: _Dice, image: UInt8[Array, "height width 3"]) -> UInt8[Arra
     rows, columns = slope[0] * down[:, None] + phase, slope[1] * across[None]
     wave = jnp.sin(rows) * jnp.cos(columns) + jnp.cos(rows) * jnp.sin(columns)
     vivid = jnp.clip(3 + 4 * wave, 0, 1)
-    channels = [image[..., each].astype(jnp.float32) for each in range(3)]
+    channels = [image[..., position].astype(jnp.float32) for position in range(3)]
 
     def mixed(weights: Array) -> Array:
-        return sum((weights[at] * each for at, each in enumerate(channels)), jnp.float32(0))
+        return sum((weights[at] * channel for at, channel in enumerate(channels)), jnp.float32(0))
 
     painted = jnp.stack([mixed(lightness) + vivid * mixed(row) for row in wheel], -1)
     return jnp.clip(painted + 0.5, 0, 255).astype(jnp.uint8)
 
 
-def augmented(shares: Augmentation, seed: int, batch: Batch, step: int) -> Batch:
+def augmented(shares: Augmentation, seed: int, batch: ImageBatch, step: int) -> ImageBatch:
     if not (shares.jitter or shares.reframe or shares.corrupt or shares.foreign):
         return batch
     key = jax.random.fold_in(jax.random.key(seed), step)
     count, keys = len(batch.images), jax.random.split(key, (2, len(batch.images)))
     images = batch.images.astype(jnp.float32) / 255
-    own = count - min(math.ceil(shares.foreign * count), count - 1)
-    if own < count:
-        images = images.at[own:].set(jax.vmap(foreign_image)(keys[0, own:], images[own:]))
+    native = count - min(math.ceil(shares.foreign * count), count - 1)
+    if native < count:
+        images = images.at[native:].set(jax.vmap(foreign_image)(keys[0, native:], images[native:]))
     images, scale, offset, shown = jax.vmap(partial(_changed, shares))(keys[1], images, batch.whole)
-    labels, foreign = batch.labels.moved(scale, offset), jnp.arange(count) >= own
+    labels, foreign = batch.labels.moved(scale, offset), jnp.arange(count) >= native
     # An object whose centre has left the picture is no longer asked for.
     inside = (labels.centres > shown[:, None, 0] - 4) & (labels.centres < shown[:, None, 1] + 4)
     labels = labels._replace(mask=labels.mask & inside.all(-1))

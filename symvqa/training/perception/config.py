@@ -7,11 +7,11 @@ from typing import Annotated
 
 import msgspec
 
-from symvqa.models.perception.architecture import KIND, Architecture
-from symvqa.training.settings import Count, Natural, Settings, Share, Table, Weight
+from symvqa.models.perception.architecture import KIND, PerceptionArchitecture
+from symvqa.training.settings import Count, Natural, Section, Settings, Share, Weight
 
 
-class Source(Table, frozen=True):
+class ImageSource(Section, frozen=True):
     """A `[[data]]` table.
 
     Attributes:
@@ -31,7 +31,7 @@ class Source(Table, frozen=True):
     limit: Count | None = None
 
 
-class Objectives(Table, frozen=True):
+class PerceptionObjectives(Section, frozen=True):
     """The weight of each loss, and how many of an image's questions a step draws."""
 
     labels: Weight = 1.0
@@ -39,7 +39,7 @@ class Objectives(Table, frozen=True):
     questions: Count = 16
 
 
-class Augmentation(Table, frozen=True):
+class Augmentation(Section, frozen=True):
     """The share of images that get each change.
 
     Attributes:
@@ -73,9 +73,9 @@ class PerceptionConfig(Settings, frozen=True, kw_only=True, tag=KIND):
     cache_gb: memory for decoded images. Those that do not fit are read from disk again.
     """
 
-    data: Annotated[tuple[Source, ...], msgspec.Meta(min_length=1)]
-    network: Architecture | None = None
-    objectives: Objectives = Objectives()
+    data: Annotated[tuple[ImageSource, ...], msgspec.Meta(min_length=1)]
+    network: PerceptionArchitecture | None = None
+    objectives: PerceptionObjectives = PerceptionObjectives()
     augmentation: Augmentation = Augmentation()
     cache_gb: Weight = 1.0
 
@@ -89,7 +89,7 @@ class PerceptionConfig(Settings, frozen=True, kw_only=True, tag=KIND):
             )
         if self.augmentation.recolor and not self.objectives.labels:
             raise ValueError("recoloured images teach no answers; remove `recolor`, or set `labels` above 0")
-        shares = [each.share for each in self.data]
+        shares = [source.share for source in self.data]
         if None in shares and set(shares) != {None}:
             raise ValueError("give every [[data]] table a `share`, or none")
         if set(shares) == {0}:

@@ -19,8 +19,8 @@ from symvqa.datasets.images import Picture, list_images, read_picture
 from symvqa.datasets.joining import named_image
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
-from symvqa.models.perception.architecture import Architecture
-from symvqa.training.devices import own
+from symvqa.models.perception.architecture import PerceptionArchitecture
+from symvqa.training.devices import local_rows
 from symvqa.training.perception.config import PerceptionConfig
 from symvqa.training.perception.distortions import Thumbnails, blank_thumbnails, thumbnails
 from symvqa.training.perception.labels import Labels, joined, no_labels, read_labels
@@ -31,7 +31,7 @@ _THUMBNAILS, _COPIES = 64, 8
 """How many thumbnails a step wants, and the most that one image gives."""
 
 
-class Batch(NamedTuple):
+class ImageBatch(NamedTuple):
     """Attributes:
     labels: in pixels of the frame.
     counted: false for padding, and for an image that was replaced.
@@ -47,7 +47,7 @@ class Batch(NamedTuple):
     thumbnails: Thumbnails | None = None
 
 
-class Data:
+class PerceptionData:
     """All of a config's `[[data]]` tables.
 
     Attributes:
@@ -55,7 +55,9 @@ class Data:
         trained, held_out: places among the images.
     """
 
-    def __init__(self, config: PerceptionConfig, architecture: Architecture, domain: Domain) -> None:
+    def __init__(
+        self, config: PerceptionConfig, architecture: PerceptionArchitecture, domain: Domain
+    ) -> None:
         self.config, self.paths = config, list[Path]()
         labels, files, trained, held_out = [], [], [], []
         for source in config.data:
@@ -86,11 +88,11 @@ class Data:
             raise InputError("the `answers` objective needs a [[data]] table with `questions`")
         self.labels, self.trained, self.held_out = joined(labels), *map(np.concatenate, (trained, held_out))
         self.questions = (
-            QuestionBank(files, [named_image(each) for each in self.paths], domain) if files else None
+            QuestionBank(files, [named_image(path) for path in self.paths], domain) if files else None
         )
         shares = [
-            len(part) if each.share is None else each.share
-            for each, part in zip(config.data, trained, strict=True)
+            len(part) if source.share is None else source.share
+            for source, part in zip(config.data, trained, strict=True)
         ]
         chances = np.concatenate(
             [np.full(len(part), share / len(part)) for share, part in zip(shares, trained, strict=True)]
@@ -102,11 +104,11 @@ class Data:
             lambda at: read_picture(self.paths[at], architecture.size)
         )
 
-    def drawn(self, step: int) -> Batch:
+    def drawn(self, step: int) -> ImageBatch:
         """A step's training images, drawn with replacement. Those of other processes are left blank."""
         rng = np.random.default_rng([self.config.seed, step])
         chosen = self.trained[self._ladder[:-1].searchsorted(rng.random(self.config.batch))]
-        wanted = own(len(chosen))
+        wanted = local_rows(len(chosen))
         batch = self._batch(chosen, wanted, rng, self.config.augmentation.compress)
         if not self.config.augmentation.foreign:
             return batch
@@ -117,7 +119,7 @@ class Data:
         ]
         return batch._replace(thumbnails=Thumbnails(*map(np.stack, zip(*made, strict=True))))
 
-    def kept(self, first: int) -> Batch:
+    def kept(self, first: int) -> ImageBatch:
         """Held-out images from the `first` on."""
         chosen = self.held_out[first : first + self.config.batch]
         padded, every = np.resize(chosen, self.config.batch), np.ones(self.config.batch, bool)
@@ -131,7 +133,7 @@ class Data:
 
     def _batch(
         self, chosen: np.ndarray, wanted: np.ndarray, rng: np.random.Generator, compress: float
-    ) -> Batch:
+    ) -> ImageBatch:
         pictures, images = (
             [self._blank] * len(chosen),
             np.zeros((len(chosen), *self._blank.pixels.shape), np.uint8),
@@ -141,9 +143,9 @@ class Data:
         for at in np.flatnonzero(wanted).tolist():
             pictures[at] = self._read(int(chosen[at]))
             images[at] = changes[at](pictures[at].pixels)
-        scale, offset = np.array([each[1:3] for each in pictures], np.float32).swapaxes(0, 1)
-        labels = jax.tree.map(lambda each: each[chosen], self.labels).moved(scale, offset)
-        middle = np.array([each.size / 2 for each in pictures])[:, None]
+        scale, offset = np.array([picture[1:3] for picture in pictures], np.float32).swapaxes(0, 1)
+        labels = jax.tree.map(lambda array: array[chosen], self.labels).moved(scale, offset)
+        middle = np.array([picture.size / 2 for picture in pictures])[:, None]
         outside = (np.abs(self.labels.centres[chosen] - middle) > 1.2 * middle).any(-1)
         if (astray := labels.mask & outside & wanted[:, None]).any():
             raise InputError(
@@ -152,16 +154,16 @@ class Data:
             )
         counted = np.ones(len(chosen), bool)
         if self.questions is None:
-            return Batch(images, labels, None, counted, ~counted)
+            return ImageBatch(images, labels, None, counted, ~counted)
         by_image = self.questions.by_image
         asked = self.questions.asked(*by_image.drawn(chosen, self.config.objectives.questions, rng))
-        return Batch(images, labels, asked, counted, by_image.counts[chosen] > 0)
+        return ImageBatch(images, labels, asked, counted, by_image.counts[chosen] > 0)
 
 
 def _folders(pattern: Path) -> list[Path]:
     # Only `*` is special, so that brackets in a folder's name stay brackets.
     matches = glob.glob(glob.escape(str(pattern)).replace("[*]", "*"))  # noqa: PTH207
-    if not (found := sorted(each for each in map(Path, matches) if each.is_dir())):
+    if not (found := sorted(path for path in map(Path, matches) if path.is_dir())):
         raise InputError(f"{pattern}: there is no such folder")
     return found
 

@@ -10,9 +10,9 @@ from jaxtyping import Array, Float
 _REGIONS, _PIECES, _OCTAVES = 5, 12, 6
 
 
-def foreign_image(key: Array, own: Float[Array, "height width 3"]) -> Float[Array, "height width 3"]:
+def foreign_image(key: Array, original: Float[Array, "height width 3"]) -> Float[Array, "height width 3"]:
     """Mostly a collage of textured regions and pieces; else a plain colour, or `own` spoilt."""
-    height, width, _ = own.shape
+    height, width, _ = original.shape
     waves_key, numbers_key, shreds_key = jax.random.split(key, 3)
     numbers = jax.random.uniform(numbers_key, (1 + _REGIONS + _PIECES, 12), jnp.float32)
     dice, paints, pieces = numbers[0], 2 * numbers[1:, :5] - 1, numbers[-_PIECES:, 5:]
@@ -26,25 +26,27 @@ def foreign_image(key: Array, own: Float[Array, "height width 3"]) -> Float[Arra
     collage = region @ colors + (region @ paints[:, 4:]) * texture * 0.4 * dice[7]
 
     plain = colors[None, None, 0] + 0.1 * dice[7] ** 4 * fields[..., :1]
-    turned = jax.image.resize(own.swapaxes(0, 1), own.shape, "nearest")
+    turned = jax.image.resize(original.swapaxes(0, 1), original.shape, "nearest")
     turned = jnp.where(dice[9] < 0.5, turned[::-1], turned[:, ::-1])
-    others = [plain, own[::-1], turned, _shredded(shreds_key, own, dice[9:])]
+    others = [plain, original[::-1], turned, _shredded(shreds_key, original, dice[9:])]
     return jnp.clip(jnp.select([dice[8] < share for share in (0.06, 0.1, 0.16, 0.45)], others, collage), 0, 1)
 
 
 def _shredded(
-    key: Array, own: Float[Array, "height width 3"], dice: Float[Array, " 3"]
+    key: Array, original: Float[Array, "height width 3"], dice: Float[Array, " 3"]
 ) -> Float[Array, "height width 3"]:
     """The usual background with unknown things on it: the objects, torn out of shape and stained."""
-    height, width, _ = own.shape
+    height, width, _ = original.shape
     coarse, fine = jax.random.normal(key, (2, height // 8, width // 8, 3), jnp.float32)
     coarse = jax.image.resize(coarse[: height // 24, : width // 24], fine.shape, "linear")
-    waves = jax.image.resize(coarse + dice[0] * fine, own.shape, "linear")
+    waves = jax.image.resize(coarse + dice[0] * fine, original.shape, "linear")
     shift = waves[..., :2] * (0.018 + 0.025 * dice[1]) * width
     rows = jnp.clip(np.arange(height, dtype=np.float32)[:, None] + shift[..., 0], 0, height - 1)
     columns = jnp.clip(np.arange(width, dtype=np.float32)[None] + shift[..., 1], 0, width - 1)
-    torn = own[rows.astype(jnp.int32), columns.astype(jnp.int32)]
-    stained = (jnp.abs(torn - own).max(-1, keepdims=True) > 0.12) & (jnp.abs(waves[..., 2:]) > 1.2 * dice[2])
+    torn = original[rows.astype(jnp.int32), columns.astype(jnp.int32)]
+    stained = (jnp.abs(torn - original).max(-1, keepdims=True) > 0.12) & (
+        jnp.abs(waves[..., 2:]) > 1.2 * dice[2]
+    )
     return jnp.where(stained, jnp.where(waves[..., 2:] < 0.6, 0.3 * torn, 0.3 + 0.5 * torn), torn)
 
 
@@ -52,7 +54,7 @@ def _pieces(
     dice: Float[Array, "pieces 7"], share: Array, height: int, width: int
 ) -> Float[Array, "height width pieces"]:
     """Rectangles and ellipses: high inside each, and higher for each later one."""
-    x, y, length, breadth, turn, square, shown = (each[None, None] for each in dice.T)
+    x, y, length, breadth, turn, square, shown = (throw[None, None] for throw in dice.T)
     across = np.arange(width, dtype=np.float32)[None, :, None] / width - x
     down = np.arange(height, dtype=np.float32)[:, None, None] / width - y * height / width
     angle = jnp.maximum(6 * turn - 3, 0)

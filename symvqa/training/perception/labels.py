@@ -15,6 +15,7 @@ from symvqa.datasets.scene_records import objects_of, pixel_centres
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.scenes.geometry import centres
+from symvqa.scenes.known import Known
 
 _CHUNK = 2048
 
@@ -35,6 +36,9 @@ class Labels(NamedTuple):
     centres: Float[Any, "images slots 2"]
     boxes: Float[Any, "images slots 4"]
 
+    def knows(self, domain: Domain) -> Known:
+        return Known.of(self.known, domain)
+
     def moved(self, scale: Float[Any, "images 2"], offset: Float[Any, "images 2"]) -> Labels:
         """The labels of images that were scaled and then shifted."""
         scale, offset = scale[:, None], offset[:, None]
@@ -54,7 +58,10 @@ def read_labels(path: Path, images: list[Path], domain: Domain, slots: int) -> t
             )
     parts = [_labels(file, chosen[at : at + _CHUNK], slots) for at in range(0, len(chosen), _CHUNK)]
     labels = joined(parts)
-    if labels.mask.any() and not labels.known[labels.mask.any(1), : domain.sort.index].any():
+    if (
+        labels.mask.any()
+        and not labels.knows(domain).attributes[labels.mask.any(1), : domain.sort.index].any()
+    ):
         raise InputError(f"{path}: its objects have no attribute of the domain `{domain.name}`; set `domain`")
     if labels.mask.any() and labels.centres[labels.mask].max() <= 1:
         raise InputError(f"{path}: its objects lie within one pixel; give places in pixels, not in shares")
@@ -80,7 +87,7 @@ def _labels(file: SceneFile, positions: list[int], slots: int) -> Labels:
 
 def no_labels(count: int, domain: Domain, slots: int) -> Labels:
     empty = _labels(SceneFile([{"objects": []}], domain), [0], slots)
-    return jax.tree.map(lambda each: np.zeros((count, *each.shape[1:]), each.dtype), empty)
+    return jax.tree.map(lambda array: np.zeros((count, *array.shape[1:]), array.dtype), empty)
 
 
 def joined(parts: list[Labels]) -> Labels:

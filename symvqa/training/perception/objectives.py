@@ -18,7 +18,7 @@ from symvqa.models.perception.inspector import Inspector
 from symvqa.models.perception.network import Logits, PerceptionNetwork, Seen
 from symvqa.scenes.numbers import LEAST
 from symvqa.scenes.scenes import Scenes
-from symvqa.training.perception.data import Batch
+from symvqa.training.perception.data import ImageBatch
 from symvqa.training.perception.distortions import Thumbnails
 from symvqa.training.perception.labels import Labels
 from symvqa.training.questions import Asked
@@ -42,7 +42,7 @@ class Matched(NamedTuple):
     objects: Int[Array, ""]
 
 
-def match(network: PerceptionNetwork, seen: Seen, batch: Batch) -> Matched:
+def match(network: PerceptionNetwork, seen: Seen, batch: ImageBatch) -> Matched:
     """Pairs each object with a candidate, where each is the other's nearest."""
     labels, labelled = batch.labels, batch.counted & batch.labels.known.any(1)
     mask = labels.mask & labelled[:, None]
@@ -68,22 +68,26 @@ def fact_losses(domain: Domain, logits: Logits, matched: Matched) -> Float[Array
     """The summed cross-entropy of each field of `logits`."""
     labels, concepts = matched.labels, jnp.float32(0)
     for attribute in domain.attributes:
-        own, truth = logits.concepts[..., attribute.columns], labels.concepts[..., attribute.columns]
-        losses = softmax_cross_entropy(own, truth) if attribute.exclusive else binary_loss(own, truth).sum(-1)
-        concepts += (losses * (labels.mask & labels.known[:, attribute.index, None])).sum()
+        scores, truth = logits.concepts[..., attribute.columns], labels.concepts[..., attribute.columns]
+        losses = (
+            softmax_cross_entropy(scores, truth)
+            if attribute.exclusive
+            else binary_loss(scores, truth).sum(-1)
+        )
+        concepts += (losses * (labels.mask & labels.knows(domain).attributes[:, attribute.index, None])).sum()
     existence = (binary_loss(logits.existence, labels.existence) * matched.labelled[:, None]).sum()
     relations = binary_loss(logits.relations, labels.relations) * known_edges(domain, labels)
     return jnp.stack([existence, concepts, relations.sum()])
 
 
 def known_edges(domain: Domain, labels: Labels) -> Bool[Array, "batch relations objects objects"]:
-    mask, first = labels.mask, len(domain.attributes)
+    mask = labels.mask
     pairs = mask[:, :, None] & mask[:, None] & ~jnp.eye(mask.shape[1], dtype=bool)[None]
-    known = labels.known[:, first:-1] if domain.relations else jnp.zeros((len(mask), 1), bool)
+    known = labels.knows(domain).relations if domain.relations else jnp.zeros((len(mask), 1), bool)
     return pairs[:, None] & known[:, :, None, None]
 
 
-def label_losses(network: PerceptionNetwork, seen: Seen, batch: Batch, matched: Matched) -> Metrics:
+def label_losses(network: PerceptionNetwork, seen: Seen, batch: ImageBatch, matched: Matched) -> Metrics:
     """Each loss, per labelled object."""
     cells, labels = seen.detection.cells, batch.labels
     distances = _distances(
@@ -103,7 +107,8 @@ def label_losses(network: PerceptionNetwork, seen: Seen, batch: Batch, matched: 
         return (jnp.abs(found - jnp.nan_to_num(truth)) * weight).sum() / (3 * CELL)
 
     truth = (matched.labels.positions - network.origin[...][None, None]) / network.spread[...]
-    positions = jnp.abs(seen.objects.positions - truth).sum(-1) * (matched.labels.mask & labels.known[:, -1:])
+    placed = matched.labels.mask & labels.knows(network.domain).positions[:, None]
+    positions = jnp.abs(seen.objects.positions - truth).sum(-1) * placed
     existence, concepts, relations = fact_losses(network.domain, seen.logits, matched)
     sums = {
         "centres": 2 * centres.sum(),
@@ -114,7 +119,7 @@ def label_losses(network: PerceptionNetwork, seen: Seen, batch: Batch, matched: 
         "concepts": concepts,
         "relations": relations / 4,
     }
-    return {name: each / jnp.maximum(matched.objects, 1) for name, each in sums.items()}
+    return {name: total / jnp.maximum(matched.objects, 1) for name, total in sums.items()}
 
 
 def answer_loss(scenes: Scenes, asked: Asked, counted: Bool[Array, " batch"]) -> Float[Array, ""]:

@@ -13,12 +13,13 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from symvqa.language.errors import listing
-from symvqa.models.perception.architecture import Architecture
+from symvqa.models.perception.architecture import PerceptionArchitecture
 from symvqa.models.perception.inspector import Inspector
 from symvqa.models.perception.network import PerceptionNetwork
+from symvqa.scenes.known import Known
 from symvqa.training.perception.augmentation import augmenter
 from symvqa.training.perception.config import PerceptionConfig
-from symvqa.training.perception.data import Batch, Data
+from symvqa.training.perception.data import ImageBatch, PerceptionData
 from symvqa.training.perception.objectives import (
     answer_loss,
     foreign_loss,
@@ -35,8 +36,8 @@ class PerceptionTask(Task[PerceptionNetwork]):
         self.config = config
         started = PerceptionNetwork.load(config.start) if config.start else None
         domain = chosen_domain(config, started.domain if started else None)
-        architecture = started.architecture if started else config.network or Architecture()
-        self.data = Data(config, architecture, domain)
+        architecture = started.architecture if started else config.network or PerceptionArchitecture()
+        self.data = PerceptionData(config, architecture, domain)
         self.model = started or initialised(partial(PerceptionNetwork, architecture, domain), config.seed)
         self.model.domain = domain
         if not config.augmentation.foreign:
@@ -49,19 +50,19 @@ class PerceptionTask(Task[PerceptionNetwork]):
         self._augmented = jax.jit(augmenter(config.augmentation, config.seed, domain))
 
     def _note_what_is_taught(self) -> None:
-        model, labels, first = self.model, self.data.labels, len(self.model.domain.attributes)
-        objects = labels.mask.sum(1) * bool(self.config.objectives.labels)
-        taught = labels.known[objects > 0].any(0)
+        model, labels, domain = self.model, self.data.labels, self.model.domain
+        objects, known = labels.mask.sum(1) * bool(self.config.objectives.labels), labels.knows(domain)
+        taught = Known.of(slots := labels.known[objects > 0].any(0), domain)
         # A scene with one object knows every relation, but teaches none.
-        taught[first:-1] = labels.known[objects > 1, first:-1].any(0)
-        taught[model.domain.sort.index] = True
-        if taught[-1] and not model.taught[...][-1]:
-            points = labels.positions[labels.mask & labels.known[:, -1:]]
+        taught.relations[:] = known.relations[objects > 1].any(0)
+        taught.attributes[domain.sort.index] = True
+        if taught.positions and not Known.of(model.taught[...], domain).positions:
+            points = labels.positions[labels.mask & known.positions[:, None]]
             model.origin.set_value(jnp.asarray(points.mean(0)))
             model.spread.set_value(jnp.float32(max(points.std(0).max(), 1e-6)))
         if self.data.questions:
-            taught[:-1] |= self.data.questions.named[:-1]
-        model.taught.set_value(jnp.maximum(model.taught[...], taught.astype(np.float32)))
+            slots |= Known.of(self.data.questions.named, domain)._replace(positions=False).slots((), domain)
+        model.taught.set_value(jnp.maximum(model.taught[...], slots.astype(np.float32)))
 
     def summary(self) -> str:
         data, domain = self.data, self.model.domain
@@ -80,13 +81,15 @@ class PerceptionTask(Task[PerceptionNetwork]):
             + f"; nothing teaches {listing(untaught)}" * bool(untaught)
         )
 
-    def batch(self, step: int) -> Batch:
+    def batch(self, step: int) -> ImageBatch:
         return self.data.drawn(step)
 
-    def augment(self, batch: Batch, step: int) -> Batch:
+    def augment(self, batch: ImageBatch, step: int) -> ImageBatch:
         return batch if self.config.inspector_only else self._augmented(batch, step)
 
-    def loss(self, model: PerceptionNetwork, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:
+    def loss(
+        self, model: PerceptionNetwork, batch: ImageBatch, key: Array
+    ) -> tuple[Float[Array, ""], Metrics]:
         total, metrics = (
             (jnp.float32(0), {}) if self.config.inspector_only else self._scene_loss(model, batch)
         )
@@ -95,7 +98,7 @@ class PerceptionTask(Task[PerceptionNetwork]):
             total += metrics["inspector"]
         return total, metrics
 
-    def _scene_loss(self, model: PerceptionNetwork, batch: Batch) -> tuple[Float[Array, ""], Metrics]:
+    def _scene_loss(self, model: PerceptionNetwork, batch: ImageBatch) -> tuple[Float[Array, ""], Metrics]:
         seen, weights = model(batch.images, training=True), self.config.objectives
         metrics = label_losses(model, seen, batch, match(model, seen, batch)) if weights.labels else {}
         total = weights.labels * sum(metrics.values(), jnp.float32(0))
@@ -128,4 +131,4 @@ class PerceptionTask(Task[PerceptionNetwork]):
         for first in range(0, len(self.data.held_out), self.config.batch):
             batch = jax.device_put(self.data.kept(first))
             parts.append(self._tally(model, self._augmented(batch, first) if changed else batch))
-        return jax.tree.map(lambda *each: np.sum(each, 0), *jax.device_get(parts)) if parts else {}
+        return jax.tree.map(lambda *arrays: np.sum(arrays, 0), *jax.device_get(parts)) if parts else {}

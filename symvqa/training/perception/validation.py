@@ -15,7 +15,7 @@ from symvqa.datasets.images import Picture
 from symvqa.inference.execute import execute
 from symvqa.models.perception.inspector import Inspector
 from symvqa.models.perception.network import Logits, PerceptionNetwork
-from symvqa.training.perception.data import Batch
+from symvqa.training.perception.data import ImageBatch
 from symvqa.training.perception.objectives import fact_losses, known_edges, match
 
 TEMPERATURES = 2 ** np.linspace(-0.25, 2, 37, dtype=np.float32)
@@ -40,7 +40,7 @@ _SHRINKAGE = 4
 _log_odds = nnx.jit(Inspector.log_odds)
 
 
-def tally(network: PerceptionNetwork, batch: Batch) -> dict[str, Array]:
+def tally(network: PerceptionNetwork, batch: ImageBatch) -> dict[str, Array]:
     """The counts behind `RATES`, and under `losses` each temperature's `fact_losses`."""
     seen, domain = network(batch.images), network.domain
     matched = match(network, seen, batch)
@@ -48,13 +48,13 @@ def tally(network: PerceptionNetwork, batch: Batch) -> dict[str, Array]:
     reported = (logits.existence > 0) & matched.labelled[:, None]
     found, wrong = labels.mask & reported, jnp.zeros_like(reported)
     for attribute in domain.attributes:
-        own, truth = logits.concepts[..., attribute.columns], labels.concepts[..., attribute.columns]
+        scores, truth = logits.concepts[..., attribute.columns], labels.concepts[..., attribute.columns]
         differs = (
-            own.argmax(-1) != truth.argmax(-1)
+            scores.argmax(-1) != truth.argmax(-1)
             if attribute.exclusive
-            else ((own > 0) != (truth > 0.5)).any(-1)
+            else ((scores > 0) != (truth > 0.5)).any(-1)
         )
-        wrong |= differs & found & labels.known[:, attribute.index, None]
+        wrong |= differs & found & labels.knows(domain).attributes[:, attribute.index, None]
     edges = known_edges(domain, labels._replace(mask=found))
     mistakes = {
         "missed_objects": (batch.labels.mask & matched.labelled[:, None]).sum(1) - found.sum(1),
@@ -77,9 +77,9 @@ def tally(network: PerceptionNetwork, batch: Batch) -> dict[str, Array]:
         counts["answer_accuracy"] = counts["questions"] & (result.codes == asked.answers)
 
     def losses(temperature: Array) -> Array:
-        return fact_losses(domain, Logits(*(each / temperature for each in logits)), matched)
+        return fact_losses(domain, Logits(*(logit / temperature for logit in logits)), matched)
 
-    return {name: each.sum() for name, each in counts.items()} | {
+    return {name: count.sum() for name, count in counts.items()} | {
         "losses": jax.vmap(losses)(jnp.asarray(TEMPERATURES))
     }
 

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import msgspec
 
-from symvqa.models.reasoner.architecture import KIND, Architecture
-from symvqa.training.settings import Count, Natural, Settings, Share, Table, Weight
+from symvqa.models.reasoner.architecture import KIND, ReasonerArchitecture
+from symvqa.training.settings import Count, Natural, Section, Settings, Share, Weight
 
 
-class Source(Table, frozen=True):
+class ObjectSource(Section, frozen=True):
     """A `[[data]]` table: questions, and the objects that they are about.
 
     Attributes:
@@ -35,7 +35,7 @@ class Source(Table, frozen=True):
             raise ValueError("give `features`, or `images` and `scenes`, or `scenes` alone")
 
 
-class Objectives(Table, frozen=True):
+class ReasonerObjectives(Section, frozen=True):
     """Attributes:
     answers: the weight of -log P(answer).
     steps: of the cross-entropy between each step's set and the true scene's.
@@ -59,9 +59,9 @@ class ReasonerConfig(Settings, frozen=True, kw_only=True, tag=KIND):
     cache_gb: memory for the patches of images.
     """
 
-    data: Annotated[tuple[Source, ...], msgspec.Meta(min_length=1)]
-    network: Architecture | None = None
-    objectives: Objectives = Objectives()
+    data: Annotated[tuple[ObjectSource, ...], msgspec.Meta(min_length=1)]
+    network: ReasonerArchitecture | None = None
+    objectives: ReasonerObjectives = ReasonerObjectives()
     questions: Count = 16
     curriculum: Share = 0.0
     word_vectors: Path | None = None
@@ -70,7 +70,11 @@ class ReasonerConfig(Settings, frozen=True, kw_only=True, tag=KIND):
     def __post_init__(self) -> None:
         if self.start and (self.network or self.word_vectors):
             raise ValueError("`start` brings its own network and vectors; remove those settings")
-        if self.network and self.network.count == "graph" and not all(each.features for each in self.data):
+        if (
+            self.network
+            and self.network.count == "graph"
+            and not all(source.features for source in self.data)
+        ):
             raise ValueError("the `graph` count needs the boxes that come with `features`")
 
 
@@ -89,7 +93,7 @@ class JointConfig(ReasonerConfig, frozen=True, kw_only=True, tag="joint"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.objectives != Objectives() or (
+        if self.objectives != ReasonerObjectives() or (
             self.network and (self.network.weights or self.network.count != "exact")
         ):
             raise ValueError("joint training has no other objective, operation weights or learned count")

@@ -11,15 +11,15 @@ import numpy as np
 
 from symvqa.datasets.features import Things, ThingSource, open_features
 from symvqa.datasets.joining import check_joined, join
-from symvqa.datasets.located import PATCH, Facts, Patches
+from symvqa.datasets.located import PATCH, Patches, TrueFacts
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scene_records import objects_of
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.models.reasoner.network import Described, Inputs, Reasoner, gathered
 from symvqa.scenes.scenes import Image, Scenes
-from symvqa.training.devices import Devices, own
-from symvqa.training.reasoner.config import ReasonerConfig, Source
+from symvqa.training.devices import Devices, local_rows
+from symvqa.training.reasoner.config import ObjectSource, ReasonerConfig
 
 _MARGIN = 2
 """Pixels by which a patch is shifted at random."""
@@ -28,7 +28,7 @@ _SIMPLEST = 0.25
 """The share of the images, and of each one's questions, that a curriculum begins with."""
 
 
-class Data:
+class ReasonerData:
     """Attributes:
     files: as `QuestionBank` takes them.
     inputs: the length of an object's features, or 0 for patches.
@@ -45,7 +45,7 @@ class Data:
             span = range(len(self.images), len(self.images) + len(things.images))
             self.images += things.images
             self.files.append((source.questions, span))
-            self._origins += [(things, each) for each in range(len(span))]
+            self._origins += [(things, position) for position in range(len(span))]
             self._truths += _aligned(things, file) if file else [None] * len(span)
             kept = len(span) if source.held_out is True else min(source.held_out, len(span))
             trained += span[: len(span) - kept][: source.limit]
@@ -53,7 +53,7 @@ class Data:
             shapes.add(things.read(0).values.shape[1:])
         if len(shapes) > 1:
             raise InputError("the [[data]] tables give objects of different kinds or sizes")
-        self.counts = np.array([things.counts[each] for things, each in self._origins])
+        self.counts = np.array([things.counts[at] for things, at in self._origins])
         self.trained = np.array(sorted(trained, key=self.counts.__getitem__), np.intp)
         self.held_out, self.slots, shape = (
             np.array(held_out, np.intp),
@@ -69,7 +69,7 @@ class Data:
         """Leave out the images that have no question."""
         if self.held_out.size and not asked[self.held_out].any():
             raise InputError("no held-out image has a question; raise `held_out`")
-        self.trained, self.held_out = (each[asked[each] > 0] for each in (self.trained, self.held_out))
+        self.trained, self.held_out = (images[asked[images] > 0] for images in (self.trained, self.held_out))
         if not self.trained.size:
             raise InputError("no image with questions is left to train on; lower `held_out`")
         count = self.config.batch
@@ -77,12 +77,12 @@ class Data:
         self._rows = max(1, int(self.counts[tops].sum()))
 
     def has_truth(self, images: np.ndarray) -> bool:
-        return all(self._truths[each] for each in images)
+        return all(self._truths[image] for image in images)
 
     def extent(self) -> np.ndarray:
         """How far right and down a sample of the boxes reaches."""
         sample = self.trained[:: -(-len(self.trained) // 64)]
-        return np.concatenate([np.ones((1, 2)), *(self._read(each).boxes[:, 2:] for each in sample)]).max(0)
+        return np.concatenate([np.ones((1, 2)), *(self._read(image).boxes[:, 2:] for image in sample)]).max(0)
 
     def reach(self, progress: float) -> float:
         """The share of the simplest images and questions that the curriculum allows."""
@@ -97,8 +97,8 @@ class Data:
         shifts = rng.integers(0, 2 * _MARGIN + 1, (count, 2))
         rows = self._rows + -self._rows % self._devices
         # Objects lie end to end, so a process's rows need not be those of its own images.
-        wanted, owners = own(count), np.repeat(np.arange(count), self.counts[images])
-        wanted[np.resize(owners, rows)[own(rows)]] = True
+        wanted, owners = local_rows(count), np.repeat(np.arange(count), self.counts[images])
+        wanted[np.resize(owners, rows)[local_rows(rows)]] = True
         return images, self._inputs(images, wanted, shifts, rows)
 
     def described(self, model: Reasoner, drawn: Inputs) -> Described:
@@ -116,10 +116,10 @@ class Data:
     def truths(self, images: np.ndarray) -> Scenes:
         found = [
             truth[0].scenes([truth[1]], self.slots).anonymous()
-            for each in images
-            if (truth := self._truths[each])
+            for image in images
+            if (truth := self._truths[image])
         ]
-        return jax.tree.map(lambda *each: np.concatenate(each), *found)
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *found)
 
     def _things(self, image: int) -> Things:
         source, position = self._origins[image]
@@ -131,29 +131,29 @@ class Data:
 
     def _inputs(self, images: np.ndarray, wanted: np.ndarray, shifts: np.ndarray, rows: int | None) -> Inputs:
         things = [
-            (self._read if read else self._blank)(each)
-            for each, read in zip(images.tolist(), wanted, strict=True)
+            (self._read if read else self._blank)(image)
+            for image, read in zip(images.tolist(), wanted, strict=True)
         ]
         if not self.inputs:
             things = [
-                each._replace(values=each.values[:, y : y + PATCH, x : x + PATCH])
-                for each, (x, y) in zip(things, shifts.tolist(), strict=True)
+                thing._replace(values=thing.values[:, y : y + PATCH, x : x + PATCH])
+                for thing, (x, y) in zip(things, shifts.tolist(), strict=True)
             ]
         return gathered(things, self.slots, rows)
 
 
-def _opened(source: Source, domain: Domain) -> tuple[ThingSource, SceneFile | None]:
+def _opened(source: ObjectSource, domain: Domain) -> tuple[ThingSource, SceneFile | None]:
     if source.scenes is None:
         return open_features(source.features or ""), None
     file = SceneFile(source.scenes, domain)
     if source.features:
         return open_features(source.features), file
-    return Patches(source.images, file, _MARGIN) if source.images else Facts(file), file
+    return Patches(source.images, file, _MARGIN) if source.images else TrueFacts(file), file
 
 
 def _aligned(things: ThingSource, file: SceneFile) -> list[tuple[SceneFile, int] | None]:
     if things.images is file.images:
-        return [(file, each) for each in range(len(file.images))]
+        return [(file, position) for position in range(len(file.images))]
     found = join(things.images, file.images, f"image {{}} of the features, in {file.name}".format).tolist()
     check_joined(np.array(found), things.images, file.images, file.name)
     for position, count in zip(found, things.counts.tolist(), strict=True):
@@ -161,4 +161,4 @@ def _aligned(things: ThingSource, file: SceneFile) -> list[tuple[SceneFile, int]
             raise InputError(
                 f"{file.name}: scenes[{position}]: it has {listed} objects, but its features have {count}"
             )
-    return [(file, each) if each >= 0 else None for each in found]
+    return [(file, at) if at >= 0 else None for at in found]

@@ -16,17 +16,19 @@ from jaxtyping import Array, Float
 
 from symvqa.inference.likelihood import log_likelihood
 from symvqa.inference.targets import answer_code
-from symvqa.language.checker import parse
 from symvqa.language.errors import InputError
-from symvqa.language.ir import Program, Type
+from symvqa.language.frontend.checker import parse
+from symvqa.language.ir import Type
+from symvqa.language.program import Program
 from symvqa.models.parser.architecture import SYMBOLS, WORDS
 from symvqa.models.parser.network import Network
 from symvqa.models.parser.search import search
 from symvqa.models.reasoner.answering import Posed, setting
 from symvqa.models.reasoner.network import Described, Inputs, Reasoner
+from symvqa.models.saving import domain_for
 from symvqa.scenes.numbers import LEAST
-from symvqa.training.config import read_config
-from symvqa.training.devices import Devices, own, whole
+from symvqa.training.config_files import read_settings
+from symvqa.training.devices import Devices, local_rows, whole
 from symvqa.training.parser.config import ParserConfig
 from symvqa.training.parser.task import ParserTask, log_likelihoods
 from symvqa.training.questions import ByImage, about_images
@@ -36,7 +38,6 @@ from symvqa.training.reasoner.task import new_reasoner
 from symvqa.training.reasoner.validation import answer_codes, marked
 from symvqa.training.task import Metrics, Task
 from symvqa.vector.layout import Layout, needed_layout
-from symvqa.vector.lowering.lower import lower
 from symvqa.vector.programs import pack_lowered
 
 _WORDS, _SYMBOLS, _FLOOR = 48, 48, 1e-3
@@ -48,7 +49,7 @@ class Pair(nnx.Module):
         self.parser, self.reasoner = parser, reasoner
 
 
-class Tried(NamedTuple):
+class PackedBeams(NamedTuple):
     """The beam of each question. A program is `real` if it could give the true answer."""
 
     inputs: Inputs | None
@@ -62,24 +63,30 @@ class JointTask(Task[Pair]):
     """Maximises the sum over the beam of P(program | question) P(answer | program, objects)."""
 
     def __init__(self, config: JointConfig) -> None:
-        self.config, (reasoner, self.data), taught = config, new_reasoner(config), read_config(config.parser)
+        self.config, (reasoner, self.data) = config, new_reasoner(config)
+        taught = read_settings(config.parser, [ParserConfig])
         if not isinstance(taught, ParserConfig) or taught.answers:
             raise InputError(f"{config.parser}: expected the config of a parser, without [answers]")
         self.taught = ParserTask(msgspec.structs.replace(taught, seed=config.seed))
         self.parser, self.model = self.taught.parser, Pair(self.taught.model, reasoner)
-        if self.parser.domain != reasoner.domain:
-            raise InputError(f"{config.parser}: it is for another domain")
+        domain_for(str(config.parser), self.parser.domain, reasoner.domain, "`parser`")
         parts, owners = about_images(
-            self.data.files, self.data.images, reasoner.domain, lambda each: bool(each.question), "a text"
+            self.data.files,
+            self.data.images,
+            reasoner.domain,
+            lambda question: bool(question.question),
+            "a text",
         )
-        records = [each for part in parts for each in part.records]
+        records = [record for part in parts for record in part.records]
         self._tokens = [
-            tuple(self.parser.reader.tokens(each.question or "", _WORDS))[:_WORDS] for each in records
+            tuple(self.parser.reader.tokens(record.question or "", _WORDS))[:_WORDS] for record in records
         ]
-        self._answers, lengths = [each.answer for each in records], np.array(list(map(len, self._tokens)))
+        self._answers, lengths = [record.answer for record in records], np.array(list(map(len, self._tokens)))
         self.by_image = ByImage(np.arange(len(records)), owners, lengths, len(self.data.images))
         self.data.keep(self.by_image.counts)
-        self._layout = Layout(weights=48).for_logits() if reasoner.semantics.logits else Layout(steps=2)
+        self._layout = (
+            reasoner.semantics.fitted(Layout(weights=48)) if reasoner.semantics.logits else Layout(steps=2)
+        )
         self._lowered, self._padding = lru_cache(2**16)(self._lower), parse("scene", reasoner.domain)
 
     def batch(self, step: int) -> Any:
@@ -97,20 +104,20 @@ class JointTask(Task[Pair]):
         if drawn is None:
             return batch
         (inputs, questions, places), beam = drawn, self.config.beam if self.config.together else 1
-        places = np.where(own(len(places)), places, -1)
+        places = np.where(local_rows(len(places)), places, -1)
         return taught, self._tried(model, questions, places, beam, Devices(self.config))._replace(
             inputs=inputs
         )
 
     def _lower(self, program: Program) -> Any:
-        lowered = lower(program, self.model.reasoner.semantics)
+        lowered = self.model.reasoner.semantics.lower(program)
         self._layout.check_holds(needed_layout([lowered], program.domain))
         return lowered
 
     def _tried(
         self, model: Pair, questions: Any, places: Any, beam: int, devices: Devices | None = None
-    ) -> Tried:
-        read = [self._tokens[each] for each in questions.tolist()]
+    ) -> PackedBeams:
+        read = [self._tokens[question] for question in questions.tolist()]
         tokens = self.parser.arrays(read, len(read), _WORDS)
         placed = devices.divided(tokens) if devices else tokens
         rows, scores = map(whole, search(*nnx.split(model.parser), placed, beam, None, _FLOOR))
@@ -125,7 +132,7 @@ class JointTask(Task[Pair]):
                     codes[at, place] = answer_code(program, self._answers[int(questions[at])])
                     lowered[at * beam + place], real[at, place] = self._lowered(program), True
         packed = pack_lowered(lowered, self.parser.domain, model.reasoner.semantics, self._layout)
-        return Tried(
+        return PackedBeams(
             None, tokens, rows[..., :_SYMBOLS], Posed(packed, real.ravel(), None, None, None), codes.ravel()
         )
 
@@ -161,7 +168,9 @@ class JointTask(Task[Pair]):
             return (codes == tried.answers) & tried.asked.real
 
         figures = marked(model.reasoner, self.data, self.by_image, judge).figures()
-        return figures | {f"parser_{name}": each for name, each in self.taught.validate(model.parser).items()}
+        return figures | {
+            f"parser_{name}": figure for name, figure in self.taught.validate(model.parser).items()
+        }
 
     def save(self, model: Pair, folder: Path) -> None:
         self.taught.save(model.parser, folder / "parser")

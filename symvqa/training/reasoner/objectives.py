@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from symvqa.inference.batches import pack_steps
 from symvqa.inference.execute import execute
 from symvqa.inference.likelihood import log_likelihood
-from symvqa.language.ir import Program, Type, scope
+from symvqa.inference.packing import pack_steps
+from symvqa.language.ir import Type, scope
+from symvqa.language.program import Program
 from symvqa.models.reasoner.answering import Posed, in_chunks, learned_counts, setting
 from symvqa.models.reasoner.network import Described, Reasoner
 from symvqa.scenes.numbers import LEAST
@@ -38,20 +39,25 @@ class Probed(NamedTuple):
 
 def probed(packed: Programs, programs: Sequence[Program], rng: np.random.Generator) -> Probed:
     sets = [
-        [step for step in scope(each.root) if step.type is Type.SET and step.operation != "scene"]
-        for each in programs
+        [step for step in scope(program.root) if step.type is Type.SET and step.operation != "scene"]
+        for program in programs
     ]
     chosen = [
-        own[int(rng.integers(len(own)))] if own else each.root
-        for own, each in zip(sets, programs, strict=True)
+        candidates[int(rng.integers(len(candidates)))] if candidates else program.root
+        for candidates, program in zip(sets, programs, strict=True)
     ]
-    return Probed(pack_steps(packed, programs, chosen), np.array([len(each) for each in sets], np.float32))
+    return Probed(
+        pack_steps(packed, programs, chosen), np.array([len(candidates) for candidates in sets], np.float32)
+    )
 
 
 def in_parts(model: Reasoner, work: Callable[..., Any], described: Described, *by_image: Any) -> Any:
     """`work(model, ...)` on each device's own images, a few at a time."""
     return row_by_row(
-        lambda own, *rows: in_chunks(own, partial(work, own), *rows), model, described, *by_image
+        lambda reasoner, *rows: in_chunks(reasoner, partial(work, reasoner), *rows),
+        model,
+        described,
+        *by_image,
     )
 
 
@@ -84,8 +90,8 @@ def _terms(
     weights = model.weights(asked.tokens) if model.weights and asked.tokens is not None else None
     losses = {}
     if answers is not None:
-        own = index if asked.counting is None else jnp.where(asked.counting, -1, index)
-        losses["likelihood"] = log_likelihood(asked.programs, scenes, answers, own, weights=weights)
+        uncounted = index if asked.counting is None else jnp.where(asked.counting, -1, index)
+        losses["likelihood"] = log_likelihood(asked.programs, scenes, answers, uncounted, weights=weights)
     if answers is not None and asked.counting is not None:
         error = learned_counts(model, described, scenes, asked, index, weights) - answers.astype(jnp.float32)
         losses["count"] = jnp.where(asked.counting & (answers >= 0), error / _COUNT_SPREAD, 0) ** 2 / 2

@@ -17,18 +17,18 @@ from symvqa.datasets.files import typed
 from symvqa.datasets.word_vectors import phrase_vectors
 from symvqa.language.errors import InputError, located
 from symvqa.models.reasoner.answering import Posed, posed
-from symvqa.models.reasoner.architecture import Architecture, Description
+from symvqa.models.reasoner.architecture import ReasonerArchitecture, ReasonerDescription
 from symvqa.models.reasoner.network import Described, Inputs, Reasoner
 from symvqa.scenes.scenes import Scenes
 from symvqa.training.questions import QuestionBank
 from symvqa.training.reasoner.config import ReasonerConfig
-from symvqa.training.reasoner.data import Data
+from symvqa.training.reasoner.data import ReasonerData
 from symvqa.training.reasoner.objectives import Probed, probed, question_losses
-from symvqa.training.reasoner.validation import Marks, answer_codes, marked
+from symvqa.training.reasoner.validation import Correctness, answer_codes, marked
 from symvqa.training.task import Metrics, Task, chosen_domain, initialised
 
 
-class Batch(NamedTuple):
+class ObjectBatch(NamedTuple):
     inputs: Inputs
     asked: Posed
     answers: Any
@@ -36,11 +36,11 @@ class Batch(NamedTuple):
     truths: Scenes | None
 
 
-def new_reasoner(config: ReasonerConfig) -> tuple[Reasoner, Data]:
+def new_reasoner(config: ReasonerConfig) -> tuple[Reasoner, ReasonerData]:
     """The model that a run starts from, and the run's images."""
     started = Reasoner.load(config.start) if config.start else None
     domain = chosen_domain(config, started.domain if started else None)
-    data = Data(config, domain)
+    data = ReasonerData(config, domain)
     if started:
         if started.description.inputs != data.inputs:
             raise InputError("`start` was trained on objects of another kind or size")
@@ -52,16 +52,16 @@ def new_reasoner(config: ReasonerConfig) -> tuple[Reasoner, Data]:
             domain,
         )
         return started, data
-    architecture, vectors = config.network or Architecture(), None
+    architecture, vectors = config.network or ReasonerArchitecture(), None
     if config.word_vectors:
-        names = [*domain.outcomes, *([each.name for each in domain.relations] or [""])]
+        names = [*domain.outcomes, *([relation.name for relation in domain.relations] or [""])]
         vectors = phrase_vectors(config.word_vectors, names)
         with located(config.word_vectors):
             architecture = typed(
-                msgspec.structs.asdict(architecture) | {"embedding": vectors.shape[1]}, Architecture
+                msgspec.structs.asdict(architecture) | {"embedding": vectors.shape[1]}, ReasonerArchitecture
             )
     model = initialised(
-        partial(Reasoner, Description(architecture, data.inputs, data.slots), domain), config.seed
+        partial(Reasoner, ReasonerDescription(architecture, data.inputs, data.slots), domain), config.seed
     )
     if data.trained.size:
         model.extent.set_value(jnp.asarray(data.extent(), jnp.float32))
@@ -88,7 +88,7 @@ class ReasonerTask(Task[Reasoner]):
     def summary(self) -> str:
         return f"training on {len(self.data.trained):,} images, with {self.bank.summary(self.data.trained)}"
 
-    def batch(self, step: int) -> Batch:
+    def batch(self, step: int) -> ObjectBatch:
         config, rng = self.config, np.random.default_rng([self.config.seed, step])
         reach = self.data.reach(step / config.steps)
         images, inputs = self.data.drawn(rng, reach)
@@ -97,7 +97,7 @@ class ReasonerTask(Task[Reasoner]):
         )
         probe = probed(asked.programs, programs, rng) if self._probes else None
         truths = self.data.truths(images) if config.objectives.steps else None
-        return Batch(inputs, asked, answers if config.objectives.answers else None, probe, truths)
+        return ObjectBatch(inputs, asked, answers if config.objectives.answers else None, probe, truths)
 
     def _posed(self, questions: np.ndarray, places: np.ndarray) -> tuple[Posed, Any, list[Any]]:
         packed, answers, _ = self.bank.asked(questions, places)
@@ -106,11 +106,14 @@ class ReasonerTask(Task[Reasoner]):
         programs = list(map(self.bank.program, questions.tolist())) if wanted else []
         return posed(self.model, packed, programs, places >= 0), answers, programs
 
-    def loss(self, model: Reasoner, batch: Batch, key: Array) -> tuple[Float[Array, ""], Metrics]:
+    def loss(self, model: Reasoner, batch: ObjectBatch, key: Array) -> tuple[Float[Array, ""], Metrics]:
         described = self.data.described(model, batch.inputs)
         losses = question_losses(model, described, *batch[1:])
-        metrics = {name: each.sum() / jnp.maximum(batch.asked.real.sum(), 1) for name, each in losses.items()}
-        weighted = (getattr(self.config.objectives, name) * each for name, each in metrics.items())
+        metrics = {
+            name: by_question.sum() / jnp.maximum(batch.asked.real.sum(), 1)
+            for name, by_question in losses.items()
+        }
+        weighted = (getattr(self.config.objectives, name) * metric for name, metric in metrics.items())
         return sum(weighted, jnp.float32(0)), metrics
 
     def marks(self, model: Reasoner, reweigh: Callable[..., Any] | None = None) -> dict[int, bool]:
@@ -121,7 +124,7 @@ class ReasonerTask(Task[Reasoner]):
         """
         return self._marked(model, reweigh).answers
 
-    def _marked(self, model: Reasoner, reweigh: Callable[..., Any] | None) -> Marks:
+    def _marked(self, model: Reasoner, reweigh: Callable[..., Any] | None) -> Correctness:
         def judge(described: Described, questions: np.ndarray, places: np.ndarray) -> np.ndarray:
             asked, answers, programs = self._posed(questions, places)
             weights = _weights(model, asked.tokens) if model.weights else None

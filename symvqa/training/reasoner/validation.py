@@ -13,14 +13,14 @@ from jaxtyping import Array
 from symvqa.models.reasoner.answering import Posed, results
 from symvqa.models.reasoner.network import Described, Reasoner
 from symvqa.training.questions import ByImage
-from symvqa.training.reasoner.data import Data
+from symvqa.training.reasoner.data import ReasonerData
 from symvqa.vector.baselines.instructions import Module
 
 Judge = Callable[[Described, np.ndarray, np.ndarray], np.ndarray]
 """Whether each answer is right, from images' objects and what `ByImage.listed` gives."""
 
 
-class Marks(NamedTuple):
+class Correctness(NamedTuple):
     """Attributes:
     answers: whether each is right, by its question's number.
     attributes: whether each exclusive one of each object is, where the true scenes are given.
@@ -31,11 +31,11 @@ class Marks(NamedTuple):
 
     def figures(self) -> dict[str, float]:
         marks = {"answer_accuracy": list(self.answers.values()), "attribute_accuracy": self.attributes}
-        return {name: round(float(np.mean(each)), 6) for name, each in marks.items() if each}
+        return {name: round(float(np.mean(flags)), 6) for name, flags in marks.items() if flags}
 
 
-def marked(model: Reasoner, data: Data, by_image: ByImage, judge: Judge) -> Marks:
-    marks, count, has_truth = Marks({}, []), data.config.questions, data.has_truth(data.held_out)
+def marked(model: Reasoner, data: ReasonerData, by_image: ByImage, judge: Judge) -> Correctness:
+    marks, count, has_truth = Correctness({}, []), data.config.questions, data.has_truth(data.held_out)
     for images, real, inputs in data.kept():
         described = _described(model, inputs)
         for first in range(0, by_image.counts[images].max(), count):
@@ -45,9 +45,11 @@ def marked(model: Reasoner, data: Data, by_image: ByImage, judge: Judge) -> Mark
         if not has_truth:
             continue
         truths, scores = data.truths(images), np.asarray(_concepts(model, described))
-        for each in model.domain.attributes[:-1]:
-            found, wanted = (np.argmax(side[..., each.columns], -1) for side in (scores, truths.concepts))
-            known = real & truths.known[:, each.index] & each.exclusive
+        for attribute in model.domain.attributes[:-1]:
+            found, wanted = (
+                np.argmax(side[..., attribute.columns], -1) for side in (scores, truths.concepts)
+            )
+            known = real & truths.knows.attributes[:, attribute.index] & attribute.exclusive
             marks.attributes.extend((found == wanted)[inputs.mask & known[:, None]].tolist())
     return marks
 

@@ -13,10 +13,13 @@ from symvqa.scenes.scenes import Scenes
 from symvqa.vector.algebra import Chance, Weight, safe_log
 from symvqa.vector.baselines.instructions import CERTAIN, Attend, Merge, Module
 from symvqa.vector.beliefs import cleaned, read_beliefs
-from symvqa.vector.instructions import FIRST_CONCEPT_ROW, Kind, Reading
+from symvqa.vector.instructions import FIRST_CONCEPT_ROW, Kind, Readout
 from symvqa.vector.kernels import Kernels
 from symvqa.vector.logarithms import LOGARITHMIC, Logarithmic
-from symvqa.vector.step import Step, rows_at
+from symvqa.vector.loops import Runner
+from symvqa.vector.machine import Outcome
+from symvqa.vector.pairing import Pairing
+from symvqa.vector.step import Operands, rows_at
 from symvqa.vector.tables import Tables, tabulate, with_converses
 from symvqa.vector.xla import largest, total
 
@@ -30,7 +33,7 @@ _GREATER, _EQUAL, _COUNT = 0.25, 0.125, 0.25
 
 
 @dataclass(frozen=True)
-class Logits(Logarithmic):
+class LogitAlgebra(Logarithmic):
     """Distributions are logarithms, and a row is one side of logits.
 
     Attributes:
@@ -44,7 +47,19 @@ class Logits(Logarithmic):
         return (1 - 2 * negated.astype(jnp.float32)) * rows
 
 
-def tabulate_logits(scenes: Scenes) -> Tables:
+def in_logarithms(pairing: Pairing, *, training: bool) -> Outcome:
+    tables = _tabulate(pairing.scenes).weighted(pairing.weights)
+    return Runner(LogitAlgebra(training), LOGIT_KERNELS, pairing.programs, tables)(
+        pairing.program, pairing.scene
+    )
+
+
+def in_probabilities(pairing: Pairing) -> Outcome:
+    outcome = in_logarithms(pairing, training=False)
+    return outcome._replace(weights=jnp.exp(jnp.minimum(outcome.weights, 0)))
+
+
+def _tabulate(scenes: Scenes) -> Tables:
     """Each fact's log-odds. Scenes with `modules` give their concepts' scores as they are."""
     tables = tabulate(LOGARITHMIC, read_beliefs(LOGARITHMIC, scenes), scenes, 0)
     facts, edges = jnp.subtract(*jnp.split(tables.facts, 2)), cleaned(scenes.relations, scenes)
@@ -64,8 +79,8 @@ def _row(values: Row) -> Chance:
     return Chance(values, -values)
 
 
-def _training(step: Step) -> bool:
-    assert isinstance(step.algebra, Logits)
+def _training(step: Operands) -> bool:
+    assert isinstance(step.algebra, LogitAlgebra)
     return step.algebra.training
 
 
@@ -80,7 +95,7 @@ def _log_odds(yes: Array, no: Array) -> Array:
 
 
 def _calibrated(
-    step: Step, scores: Array, rows: Int[Array, "lanes rows"], *, relations: bool = False
+    step: Operands, scores: Array, rows: Int[Array, "lanes rows"], *, relations: bool = False
 ) -> Array:
     """The scores of some facts or stored relations, as the `module` reads them. What is certain stays so."""
     modules, scenes = step.tables.modules, step.tables.scenes
@@ -97,12 +112,12 @@ def _not_itself(referent: Row, scores: Row) -> Chance:
     return _row(jnp.where(referent > 0.999, -CERTAIN, scores))
 
 
-def score(step: Step) -> Chance:
+def score(step: Operands) -> Chance:
     """The concept `x`, as the `module` reads it."""
     return _row(_calibrated(step, step.operand("x").yes[:, None], step["x"] >> 2)[:, 0])
 
 
-def merge(step: Step) -> Chance:
+def merge(step: Operands) -> Chance:
     """The set `x` with the scores `y`, merged as `how` says, under the weight of the `step`."""
     members, scores = step.operand("x").yes, step.operand("y").yes
     weight = step.weight(step["step"][:, 0])
@@ -121,7 +136,7 @@ def merge(step: Step) -> Chance:
     )
 
 
-def attend(step: Step) -> Chance:
+def attend(step: Operands) -> Chance:
     """The softmax of the set `x`. By `how`, answering takes its peak, or a referent becomes a set."""
     given = step.operand("x").yes
     attention = jax.nn.softmax(given)
@@ -131,7 +146,7 @@ def attend(step: Step) -> Chance:
     return _row(jnp.where(step["how"] == Attend.MEMBERS, members, attention))
 
 
-def shift(step: Step) -> Chance:
+def shift(step: Operands) -> Chance:
     """The `relation` from `x`: averaged over it if it is a `referent`, or else from a set's best member."""
     source = step.operand("x").yes
     scores = _calibrated(step, step.plain_relation().yes, step["relation"] >> 1, relations=True)
@@ -141,7 +156,7 @@ def shift(step: Step) -> Chance:
     return _row(jnp.where(step["referent"] != 0, _not_itself(source, averaged).yes, best))
 
 
-def _values(step: Step) -> Float[Array, "lanes window objects"]:
+def _values(step: Operands) -> Float[Array, "lanes window objects"]:
     return _calibrated(
         step,
         step.window().yes,
@@ -149,31 +164,31 @@ def _values(step: Step) -> Float[Array, "lanes window objects"]:
     )
 
 
-def best_score(step: Step) -> Chance:
+def best_score(step: Operands) -> Chance:
     """A hypernym: the highest score among the mask's values."""
     return _row(_highest(jnp.where(step.mask(), _values(step), -CERTAIN)))
 
 
-def _pooled(step: Step, values: Float[Array, "lanes window objects"]) -> Float[Array, "lanes window"]:
+def _pooled(step: Operands, values: Float[Array, "lanes window objects"]) -> Float[Array, "lanes window"]:
     pooled = total(step.register("x").yes[:, None] * values, 2)
     return jnp.where(step.values_below("size")[..., 0], pooled, IMPOSSIBLE)
 
 
 def _agreement(left: Array, right: Array, matchable: Array) -> Array:
     """The logit that two sets of logits, along axis 1, give the same outcome."""
-    algebra, (left, right) = LOGARITHMIC, (jax.nn.log_softmax(each, 1) for each in (left, right))
+    algebra, (left, right) = LOGARITHMIC, (jax.nn.log_softmax(scores, 1) for scores in (left, right))
     differs = jnp.where(matchable, algebra.sum_of_others(right, 1), 0)
     return _log_odds(algebra.sum(algebra.only(matchable, left + right), 1), algebra.sum(left + differs, 1))
 
 
-def match_values(step: Step) -> Chance:
+def match_values(step: Operands) -> Chance:
     """The objects, other than the referent `x`, that have its value, if it is one of the first `values`."""
     values, referent = _values(step), step.register("x").yes
     alike = _agreement(_pooled(step, values)[..., None], values, step.values_below("values"))
     return _not_itself(referent, alike + referent * (jnp.minimum(alike, _ITSELF) - alike))
 
 
-def pool(step: Step) -> Chance:
+def pool(step: Operands) -> Chance:
     """The row `y` averaged over the referent `x`, or without one its maximum."""
     scores = step.operand("y").yes
     return _row(
@@ -183,25 +198,25 @@ def pool(step: Step) -> Chance:
     )
 
 
-def add_up(step: Step) -> Chance:
+def add_up(step: Operands) -> Chance:
     """The number `y` plus so many `times` the set `x`'s sigmoids, or in answering its positive logits."""
     scores = step.operand("x").yes
     members = jax.nn.sigmoid(scores) if _training(step) else (scores > 0).astype(jnp.float32)
     return _row(step.register("y").yes + step["times"] * total(members, 1)[:, None])
 
 
-def compare(step: Step) -> Chance:
+def compare(step: Operands) -> Chance:
     """That the number `x` plus the `constant` is above zero, or is `equal` to it."""
     number = step.register("x").yes + step["constant"]
     return _row(jnp.where(step["equal"] == 0, (number - 0.5) / _GREATER, (0.5 - jnp.abs(number)) / _EQUAL))
 
 
-def classify(step: Step) -> Distribution:
+def classify(step: Operands) -> Distribution:
     """Each value's logit, averaged over the referent `x`."""
     return step.widened(_pooled(step, _values(step)))
 
 
-def agree(step: Step) -> Chance:
+def agree(step: Operands) -> Chance:
     """That the value `onto` is `against`, or else the outcome at `place`, and among the first `values`."""
     places = step.places(step.build.width)
     other = jnp.where(
@@ -210,7 +225,7 @@ def agree(step: Step) -> Chance:
     return _row(_agreement(step.distribution("onto"), other, places < step["values"])[:, None])
 
 
-def offer(step: Step) -> Distribution:
+def offer(step: Operands) -> Distribution:
     """Makes the Bool `x` the logit of the outcome at `place` of `onto`."""
     return jnp.where(
         step.places(step.build.width) == step["place"],
@@ -219,7 +234,7 @@ def offer(step: Step) -> Distribution:
     )
 
 
-def read(step: Step) -> Distribution:
+def read(step: Operands) -> Distribution:
     """`x` or `onto`. A number starts `subtracted` times the slots below 0, and its loss is L1."""
     row, places, algebra = step.operand("x").yes, step.places(step.build.width), step.algebra
     first = row[:, :1]
@@ -230,10 +245,10 @@ def read(step: Step) -> Distribution:
         jax.nn.log_softmax(-distance / _COUNT) if _training(step) else algebra.certain(distance < 0.5).yes
     )
     readings = {
-        Reading.BOOL: truth,
-        Reading.SET: step.widened(members),
-        Reading.OBJECT: step.widened(algebra.of_plain(row)),
-        Reading.NUMBER: number,
+        Readout.BOOL: truth,
+        Readout.SET: step.widened(members),
+        Readout.OBJECT: step.widened(algebra.of_plain(row)),
+        Readout.NUMBER: number,
     }
     value = jax.nn.log_softmax(step.distribution("onto"))
     return jnp.select([step["reading"] == reading for reading in readings], list(readings.values()), value)

@@ -19,14 +19,13 @@ from symvqa.vector.instructions import (
     NEGATED,
     TRUE,
     Kind,
-    Reading,
+    Readout,
 )
 from symvqa.vector.lowering import numbers
-from symvqa.vector.lowering.circuit import Circuit
+from symvqa.vector.lowering.circuit import Emitter
 from symvqa.vector.lowering.formulas import Literal
-from symvqa.vector.lowering.numbers import Number, Term
+from symvqa.vector.lowering.numbers import CountTerm, Number
 from symvqa.vector.lowering.sets import relation_slot
-from symvqa.vector.semantics import Semantics
 
 _EXISTS = EXISTENCE_ROW << 2
 
@@ -51,22 +50,22 @@ class Scores(NamedTuple):
 class LogitScope:
     """Its public methods from `everything` on are the language's `Primitives`. A row is an operand."""
 
-    def __init__(self, domain: Domain, semantics: Semantics, weights: Mapping[Node, int]) -> None:
-        self.domain, self.semantics, self.weights = domain, semantics, weights
-        self.circuit, self.additive = Circuit(domain), semantics.name == "additive"
-        self.named = {domain.sort.index, *(named_slot(domain, each) for _, each in domain.owners)}
+    def __init__(self, domain: Domain, name: str, weights: Mapping[Node, int], *, additive: bool) -> None:
+        self.domain, self.name, self.weights = domain, name, weights
+        self.circuit, self.additive = Emitter(domain), additive
+        self.named = {domain.sort.index, *(named_slot(domain, relation) for _, relation in domain.owners)}
 
     def lower(self, root: Node) -> Any:
         values: dict[Node, Any] = {}
         for self.node in scope(root):
-            given = [values.get(each) for each in self.node.arguments]
+            given = [values.get(argument) for argument in self.node.arguments]
             if self.node.operation == CONSTANT:
                 values[self.node] = self.constant(self.node.detail)
             elif self.node.operation in (OPTION, PREDICATE):
                 values[self.node] = given[0]
             else:
                 values[self.node] = OPERATIONS[self.node.operation].reduce(self, *given)
-        result, reading = values[root], Reading[root.type.name]
+        result, reading = values[root], Readout[root.type.name]
         if isinstance(result, Number):
             self.circuit.finish(reading, x=self.total(result), subtracted=result.subtracted)
         elif isinstance(result, Scores):
@@ -117,7 +116,7 @@ class LogitScope:
 
     def beyond(self, source: Any, attribute: Attribute, backward: bool) -> int:
         """The objects whose value comes after that of the source, or of some member."""
-        values = [self.concept(attribute.concept(each)) for each in range(len(attribute.values))]
+        values = [self.concept(attribute.concept(position)) for position in range(len(attribute.values))]
         values, cases = values[::-1] if backward else values, [FALSE]
         for at in range(1, len(values)):
             earlier = self.either(*values[:at])
@@ -131,7 +130,7 @@ class LogitScope:
 
     def undefined(self, *_: Any, **__: Any) -> NoReturn:
         raise ProgramError(
-            f"`{self.semantics.name}` does not define `{self.node.operation}` as it is used here",
+            f"`{self.name}` does not define `{self.node.operation}` as it is used here",
             help="the default semantics does",
         )
 
@@ -149,7 +148,7 @@ class LogitScope:
 
     def both(self, *given: Any) -> Any:
         if all(map(callable, given)):
-            return lambda module: self.both(*(each(module) for each in given))
+            return lambda module: self.both(*(scored(module) for scored in given))
         return reduce(lambda a, b: self.circuit.emit(Kind.MERGE, x=a, y=b), map(self.row, given))
 
     def either(self, *given: Any) -> Any:
@@ -195,7 +194,7 @@ class LogitScope:
         return self.circuit.emit(Kind.POOL, x=referent.register, y=self.row(formula, module))
 
     def count(self, members: Any) -> Number:
-        return Number(0, ((Term(Literal(self.row(members), 1, 3)), 1),))
+        return Number(0, ((CountTerm(Literal(self.row(members), 1, 3)), 1),))
 
     def add(self, left: Number, right: Number, sign: int) -> Number:
         return numbers.add(left, right, sign)

@@ -7,13 +7,13 @@ from typing import Any
 
 from symvqa.vector.instructions import Kind
 from symvqa.vector.kernels import hops, numbers, referents, sets, values, variety
-from symvqa.vector.step import Step
+from symvqa.vector.step import Operands
 
-Kernels = Mapping[Kind, Callable[[Step], Any]]
+Kernels = Mapping[Kind, Callable[[Operands], Any]]
 
 KERNELS: Kernels = {
     Kind.SLOT: sets.slot,
-    Kind.LOAD: Step.loaded,
+    Kind.LOAD: Operands.loaded,
     Kind.MASK: sets.mask,
     Kind.TERM: sets.term,
     Kind.BOUND: referents.bound,

@@ -15,7 +15,7 @@ from symvqa.vector.algebra import Algebra, Chance, Weight, safe_log
 from symvqa.vector.xla import matched, stored
 
 Numbers = Float[Array, "numbers *batch"]
-Addends = Sequence[Float[Array, "objects *batch"]]
+Addends = Sequence[Float[Array, "objects ..."]]
 Wide = tuple[Float[Array, "..."], Int[Array, "..."]]
 """A mantissa and a power of two. It has the range of a logarithm, and a sum of them needs no `exp`."""
 

@@ -11,15 +11,15 @@ from jaxtyping import Array, Float
 from symvqa.vector.algebra import LINEAR, Chance, others
 from symvqa.vector.kernels.referents import referent
 from symvqa.vector.kernels.sets import holders
-from symvqa.vector.step import Presupposition, Step
+from symvqa.vector.step import Condition, Operands
 from symvqa.vector.xla import matched, stored, transposed
 
 
-def _reached(step: Step, plain: Chance) -> Chance:
+def _reached(step: Operands, plain: Chance) -> Chance:
     return Chance(step.algebra.of_chance(plain), step.algebra.of_chance(~plain))
 
 
-def follow(step: Step) -> tuple[Chance, Presupposition]:
+def follow(step: Operands) -> tuple[Chance, Condition]:
     """The objects that are the `relation` of the referent."""
     weights, _, condition = referent(step)
 
@@ -31,7 +31,7 @@ def follow(step: Step) -> tuple[Chance, Presupposition]:
     return _reached(step, averaged(transposed(weights))), condition
 
 
-def pooled(step: Step, weights: Float[Array, "objects lanes"]) -> Float[Array, "lanes window"]:
+def pooled(step: Operands, weights: Float[Array, "objects lanes"]) -> Float[Array, "lanes window"]:
     """The plain probability of each of a window's values, averaged over some objects."""
     average = jax.checkpoint(
         lambda weights: LINEAR.dot(weights[..., None], step.plain_window(), 1), prevent_cse=False
@@ -39,7 +39,7 @@ def pooled(step: Step, weights: Float[Array, "objects lanes"]) -> Float[Array, "
     return LINEAR.only(step.values_below("size")[..., 0], stored(average(transposed(weights))))
 
 
-def same(step: Step) -> tuple[Chance, Presupposition]:
+def same(step: Operands) -> tuple[Chance, Condition]:
     """The objects, other than the referent, that have its value, if that is one of the first `values`."""
     (weights, _, condition), matchable = referent(step), step.values_below("values")
     theirs, weights = pooled(step, weights), transposed(weights)
@@ -59,13 +59,13 @@ def same(step: Step) -> tuple[Chance, Presupposition]:
     return _reached(step, Chance(jnp.where(weights < 1 - 1e-6, yes, 0), no)), condition
 
 
-def hop_any(step: Step) -> Chance:
+def hop_any(step: Operands) -> Chance:
     """The objects that are the `relation` of some member."""
     sources = step.members().map(lambda side: side[:, :, None])
     return step.algebra.any(step.algebra.both(sources, step.relation()), 1)
 
 
-def same_any(step: Step) -> Chance:
+def same_any(step: Operands) -> Chance:
     """The objects that share a value with some other member."""
     algebra, window, never = step.algebra, step.window(), step.algebra.certain(False)
     shared = others(algebra.either, never, holders(step, window))

@@ -12,18 +12,18 @@ from symvqa.vector.algebra import LINEAR, Chance, Weight
 from symvqa.vector.instructions import FALSE, MEMBER_OPERANDS, TRUE, Link, Tally
 from symvqa.vector.kernels.convolution import convolve, zero
 from symvqa.vector.kernels.sets import as_bool
-from symvqa.vector.step import PARTS, Code, Step
+from symvqa.vector.step import PARTS, Code, Operands
 from symvqa.vector.xla import matched, stored, transposed
 
 
-def number_onto(step: Step) -> Float[Array, "lanes width"]:
+def number_onto(step: Operands) -> Float[Array, "lanes width"]:
     """The number that a step adds to, which is zero if `onto` names none."""
     return jnp.where(
         step["onto"] == 0, zero(step.algebra, step.build.width, [1]).T, step.distribution("onto")
     )
 
 
-def tally(step: Step) -> Float[Array, "lanes width"]:
+def tally(step: Operands) -> Float[Array, "lanes width"]:
     """Each object adds 0, 1 or 2 to the number `onto`, by `how` it is in `members` and `others`."""
     algebra, (first, second, both) = step.algebra, (stored(rows.T) for rows in _memberships(step))
     only_first, only_second = algebra.minus(first, both), algebra.minus(second, both)
@@ -53,7 +53,7 @@ def tally(step: Step) -> Float[Array, "lanes width"]:
     return transposed(convolve(algebra, start, addends))
 
 
-def _memberships(step: Step) -> tuple[Weight, Weight, Weight]:
+def _memberships(step: Operands) -> tuple[Weight, Weight, Weight]:
     """That each object is among the `members`, among the `others`, and among both."""
     algebra, ours, theirs = step.algebra, step.operands("members"), step.operands("others")
     links = step["links"].T >> 2 * jnp.arange(MEMBER_OPERANDS, dtype=jnp.int32)[:, None] & 3
@@ -88,7 +88,7 @@ def _memberships(step: Step) -> tuple[Weight, Weight, Weight]:
     return first, second, algebra.times(first, algebra.times(stored(linked), step.conjunction(held)))
 
 
-def in_range(step: Step) -> Chance:
+def in_range(step: Operands) -> Chance:
     """That the outcome of `onto`, less `subtracted` times the object slots, is from `least` to `most`."""
     algebra, weights = step.algebra, transposed(step.distribution("onto"))
     outcomes = step.places(step.build.width).T - step["subtracted"].T * step.build.objects

@@ -14,7 +14,7 @@ from symvqa.language.limits import TIE
 from symvqa.scenes.numbers import IMPOSSIBLE
 from symvqa.vector.algebra import LINEAR, Algebra, Chance, Weight, others, safe_log
 from symvqa.vector.logarithms import faint_exp
-from symvqa.vector.step import Presupposition, Step
+from symvqa.vector.step import Condition, Operands
 from symvqa.vector.xla import greatest, largest, matched, stored, total
 
 _MOST_NODES, _CERTAIN_ODDS = 64, 2.0**60
@@ -22,17 +22,21 @@ _MOST_NODES, _CERTAIN_ODDS = 64, 2.0**60
 _FEW = 16
 """The most objects whose chances are multiplied without logarithms."""
 
-Chosen = tuple[Chance, Presupposition]
+Chosen = tuple[Chance, Condition]
 
 
-def presupposed(step: Step, log_validity: Float[Array, " lanes"], none: Weight) -> Presupposition:
+def presupposed(step: Operands, log_validity: Float[Array, " lanes"], none: Weight) -> Condition:
     """A step's share of the validity, given the weight that it has no candidate at all."""
     missing = 2 * step.algebra.plain(none) >= 1 - jnp.exp(log_validity)
-    return Presupposition(log_validity, missing)
+    return Condition(log_validity, missing)
 
 
 def _chosen(
-    step: Step, members: Chance, factors: Weight, log_scale: Array | float = 0.0, none: Weight | None = None
+    step: Operands,
+    members: Chance,
+    factors: Weight,
+    log_scale: Array | float = 0.0,
+    none: Weight | None = None,
 ) -> Chosen:
     """The referent, where `factors * exp(log_scale)` is that each object is chosen if it is a member.
 
@@ -60,13 +64,13 @@ def _only_member(algebra: Algebra, members: Chance) -> tuple[Weight, Float[Array
     return factors, log_scale, algebra.times(least, algebra.of_log(log_scale))
 
 
-def unique(step: Step) -> Chosen:
+def unique(step: Operands) -> Chosen:
     """Object i is the only member with probability p_i * prod_{j != i} (1 - p_j)."""
     members = step.members()
     return _chosen(step, members, *_only_member(step.algebra, members))
 
 
-def referent(step: Step) -> tuple[Float[Array, "objects lanes"], Weight, Presupposition]:
+def referent(step: Operands) -> tuple[Float[Array, "objects lanes"], Weight, Condition]:
     """The only member if `unique` is set, and otherwise the members as they are.
 
     It gives plain probabilities that add up to 1, and the weight that they are to be multiplied by.
@@ -134,7 +138,7 @@ def _choose_in_logarithms_tangent(values: tuple[Array, Array], tangents: tuple[A
     return chosen, (weights * (logits - matched(mean, logits)), log_mass, jnp.zeros_like(log_none))
 
 
-def pick(step: Step) -> Chosen:
+def pick(step: Operands) -> Chosen:
     """Member i is picked with E[1 / (1 + others)] = integral_0^1 prod_{j != i} (1 - p_j + p_j t) dt.
 
     Gauss-Legendre quadrature is exact for this polynomial up to 128 objects.
@@ -142,7 +146,7 @@ def pick(step: Step) -> Chosen:
     algebra, members = step.algebra, step.members()
     rule = np.polynomial.legendre.leggauss(min(_MOST_NODES, (step.build.objects + 1) // 2))
     nodes, weights = (
-        jnp.asarray(each[None, :, None], jnp.float32) for each in ((rule[0] + 1) / 2, rule[1] / 2)
+        jnp.asarray(table[None, :, None], jnp.float32) for table in ((rule[0] + 1) / 2, rule[1] / 2)
     )
     terms = algebra.plain(members.no)[:, None] + algebra.plain(members.yes)[:, None] * nodes
     logarithms = jnp.log(jnp.clip(terms, 1e-6, 2))
@@ -150,7 +154,7 @@ def pick(step: Step) -> Chosen:
     return _chosen(step, members, algebra.of_plain(factors))
 
 
-def most(step: Step) -> Chosen:
+def most(step: Operands) -> Chosen:
     """Member k wins if every other member j is not the `relation` of it, and some member is that of j."""
     algebra, members, beats = step.algebra, step.members(), step.relation()
     rivals = members.map(lambda side: side[:, None])
@@ -161,7 +165,7 @@ def most(step: Step) -> Chosen:
     return _chosen(step, members, algebra.product(jnp.where(itself, algebra.one, harmless)))
 
 
-def nearest(step: Step) -> Chosen:
+def nearest(step: Operands) -> Chosen:
     """A member wins if no other one is as close to the anchor `x`."""
     algebra, members, anchors = step.algebra, step.members(), step.register("x").yes
     positions, objects = (
@@ -185,7 +189,7 @@ def nearest(step: Step) -> Chosen:
     return _chosen(step, members, factors, none=algebra.product(candidates.no))
 
 
-def sole(step: Step) -> Chosen:
+def sole(step: Operands) -> Chosen:
     """The member of a set that cannot have two. `x` is the Bool that there are candidates for it."""
     members = step.members()
     return _chosen(
@@ -193,14 +197,14 @@ def sole(step: Step) -> Chosen:
     )
 
 
-def bound(step: Step) -> Chance:
+def bound(step: Operands) -> Chance:
     """The object that the `loop` has reached, given that it is a member."""
     algebra, here = step.algebra, step.algebra.certain(step.bound())
     row = jnp.where(step["factor"] != 0, algebra.over(here.yes, step.membership()), here.yes)
     return Chance(row, jnp.full_like(row, algebra.one))
 
 
-def weigh(step: Step) -> Chosen:
+def weigh(step: Operands) -> Chosen:
     """Weighs this pass by the chance that the pick `x` falls on the object that the `loop` has reached."""
     algebra, picked = step.algebra, step.register("x")
     weight = algebra.log(algebra.sum(algebra.only(step.bound(), picked.yes)))
@@ -208,4 +212,4 @@ def weigh(step: Step) -> Chosen:
     weight = jnp.where(weight > IMPOSSIBLE / 2, weight, 1e4 * IMPOSSIBLE)
     # Nothing to pick is a failed presupposition, which the steps that use the pick account for.
     empty = algebra.plain(algebra.sum(picked.yes)) < 0.5
-    return picked, Presupposition(jnp.where(empty, -float(np.log(step.build.objects)), weight), None)
+    return picked, Condition(jnp.where(empty, -float(np.log(step.build.objects)), weight), None)

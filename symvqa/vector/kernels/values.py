@@ -6,18 +6,18 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from symvqa.vector.algebra import LINEAR, Chance, Weight
-from symvqa.vector.instructions import Reading
+from symvqa.vector.instructions import Readout
 from symvqa.vector.kernels.hops import pooled
 from symvqa.vector.kernels.numbers import in_range
 from symvqa.vector.kernels.referents import presupposed, referent
 from symvqa.vector.kernels.sets import as_bool
-from symvqa.vector.step import Presupposition, Step
+from symvqa.vector.step import Condition, Operands
 from symvqa.vector.xla import matched, stored, transposed
 
-Conditioned = tuple[Float[Array, "lanes width"], Presupposition]
+Conditioned = tuple[Float[Array, "lanes width"], Condition]
 
 
-def value(step: Step) -> Conditioned:
+def value(step: Operands) -> Conditioned:
     """Adds to `onto` the weight that the referent has each of the mask's values.
 
     If its description tests for one value, that is `known`, counted from 1, as far as that `step` applies.
@@ -41,7 +41,7 @@ def value(step: Step) -> Conditioned:
     return found, condition
 
 
-def equal(step: Step) -> Chance:
+def equal(step: Operands) -> Chance:
     """That the values `onto` and `against` are the same one of the first `values`."""
     algebra, window = step.algebra, step.build.window
     left, right = (step.distribution(field)[:, :window] for field in ("onto", "against"))
@@ -52,32 +52,32 @@ def equal(step: Step) -> Chance:
     return as_bool(agrees.map(algebra.of_plain))
 
 
-def answer(step: Step) -> Float[Array, "lanes width"]:
+def answer(step: Operands) -> Float[Array, "lanes width"]:
     """By its `reading`: the distribution `onto`, a Bool's no and yes, or the row `x` and any other side."""
     algebra, reading, found = step.algebra, step["reading"], step.distribution("onto")
-    truth = equal(step).where(reading == Reading.EQUAL, in_range(step))
+    truth = equal(step).where(reading == Readout.EQUAL, in_range(step))
     truth = truth.where(step["negated"] == 0, ~truth)
     if step.build.general:
         row = step.register("x")
-        truth = truth.where(reading != Reading.BOOL, row.map(lambda side: side[:, :1]))
+        truth = truth.where(reading != Readout.BOOL, row.map(lambda side: side[:, :1]))
         found = jnp.where(
-            reading < Reading.NUMBER, step.widened(jnp.concatenate(row[: algebra.sides], 1)), found
+            reading < Readout.NUMBER, step.widened(jnp.concatenate(row[: algebra.sides], 1)), found
         )
     of_bool = stored(step.widened(stored(jnp.concatenate(~truth.map(stored), 1))))
-    return jnp.where((reading == Reading.BOOL) | (reading >= Reading.EQUAL), of_bool, found)
+    return jnp.where((reading == Readout.BOOL) | (reading >= Readout.EQUAL), of_bool, found)
 
 
-def put(step: Step) -> Float[Array, "lanes width"]:
+def put(step: Operands) -> Float[Array, "lanes width"]:
     """Adds to the outcome at `place` of `onto` the weight of a Bool."""
     added = step.algebra.only(step.places(step.build.width) == step["place"], step.membership()[:, :1])
     return step.algebra.plus(step.distribution("onto"), added)
 
 
-def conditioned(step: Step, weights: Float[Array, "lanes width"], none: Weight) -> Conditioned:
+def conditioned(step: Operands, weights: Float[Array, "lanes width"], none: Weight) -> Conditioned:
     total = step.algebra.sum(weights)
     return step.algebra.over(weights, total[:, None]), presupposed(step, step.algebra.log(total), none)
 
 
-def normalise(step: Step) -> Conditioned:
+def normalise(step: Operands) -> Conditioned:
     """The distribution `onto`, given that it has an outcome. The Bool is that no option holds."""
     return conditioned(step, step.distribution("onto"), step.membership()[:, 0])

@@ -10,10 +10,10 @@ from symvqa.vector.kernels.convolution import counts
 from symvqa.vector.kernels.numbers import number_onto
 from symvqa.vector.kernels.sets import as_bool, holders
 from symvqa.vector.kernels.values import Conditioned, conditioned
-from symvqa.vector.step import Step
+from symvqa.vector.step import Operands
 
 
-def distinct(step: Step) -> Float[Array, "lanes width"]:
+def distinct(step: Operands) -> Float[Array, "lanes width"]:
     """Adds to `onto` how many of the first `values` the members have, or the slots less that."""
     algebra, objects, places = step.algebra, step.build.objects, step.places(step.build.width)
     found = counts(algebra, algebra.any(holders(step, step.window()))).T
@@ -26,14 +26,14 @@ def distinct(step: Step) -> Float[Array, "lanes width"]:
     return algebra.dot(weights[..., None], algebra.only(sources >= 0, shifted), 1)
 
 
-def repeated(step: Step) -> Chance:
+def repeated(step: Operands) -> Chance:
     """That two members have the same one of the first `values`."""
     algebra, tallies = step.algebra, counts(step.algebra, holders(step, step.window()))
     twice = algebra.sum(algebra.only(jnp.arange(len(tallies))[:, None, None] > 1, tallies), 0)
     return as_bool(algebra.any(Chance(twice, algebra.plus(tallies[0], tallies[1]))))
 
 
-def frequency(step: Step) -> Conditioned:
+def frequency(step: Operands) -> Conditioned:
     """The value whose count is above, or with `rarest` below, all others that are not zero.
 
     Each value's count is exact, and the counts are taken to be independent.

@@ -17,7 +17,7 @@ from symvqa.vector.instructions import (
 )
 from symvqa.vector.lowering import formulas
 from symvqa.vector.lowering.formulas import ALWAYS, NEVER, Formula, Junction, Literal, literal, negate
-from symvqa.vector.lowering.writer import FIRST_BLANK, Writer
+from symvqa.vector.lowering.writer import FIRST_PLACEHOLDER, Writer
 
 EXISTS = literal(EXISTENCE_ROW)
 
@@ -34,7 +34,7 @@ FIRST_DERIVED = 1 << 24
 """A scene's fact is numbered by its first row, and facts that instructions give are numbered from here."""
 
 
-class Circuit(Writer):
+class Emitter(Writer):
     def __init__(self, domain: Domain) -> None:
         super().__init__()
         self.domain = domain
@@ -43,7 +43,9 @@ class Circuit(Writer):
         self._derived: dict[Hashable, int] = {}
         self._emitters: dict[int, Callable[[Literal], int]] = {}
         self._fresh = itertools.count()
-        self._categorical = {FIRST_CONCEPT_ROW + each.column for each in domain.attributes if each.exclusive}
+        self._categorical = {
+            FIRST_CONCEPT_ROW + attribute.column for attribute in domain.attributes if attribute.exclusive
+        }
 
     def emit(self, kind: Kind, members: Formula = ALWAYS, /, **fields: int) -> int:
         """Write an instruction and give the operand of its result."""
@@ -60,7 +62,7 @@ class Circuit(Writer):
                 operand = self.row(negate(formula), budget) ^ NEGATED
             else:
                 operands = self.conjuncts(formula, budget)
-                alone = len(operands) == 1 and operands[0] >> 2 < FIRST_BLANK
+                alone = len(operands) == 1 and operands[0] >> 2 < FIRST_PLACEHOLDER
                 operand = operands[0] if alone else self.write(Kind.TERM, operands)
             self._rows[formula] = operand
         return self._rows[formula]
@@ -114,7 +116,7 @@ class Circuit(Writer):
             return self._emitters[fact](of)
         if fact >= FIRST_WEIGHT:
             return self.write(Kind.TERM, [FALSE | fact - FIRST_WEIGHT + 1 << WEIGHED]) ^ (mask == 1)
-        if fact >= FIRST_BLANK:
+        if fact >= FIRST_PLACEHOLDER:
             return self.write(Kind.TERM, [fact << 2]) ^ (mask != 1)
         if fact not in self._categorical:
             return fact << 2 | (mask != 1)
@@ -124,9 +126,13 @@ class Circuit(Writer):
         return self.write(Kind.MASK, [], **self._window(fact, full.bit_length(), mask))
 
     def conjunct(self, formula: Formula, budget: int = REPEATED_FACTS) -> int:
-        """As `row`, for an operand of the members, which may also have a weight or be a blank."""
+        """As `row`, for an operand of the members, which may also have a weight or be a placeholder."""
         tested, step = relaxation(formula)
-        if isinstance(tested, Literal) and FIRST_BLANK <= tested.fact < FIRST_WEIGHT and tested.mask == 1:
+        if (
+            isinstance(tested, Literal)
+            and FIRST_PLACEHOLDER <= tested.fact < FIRST_WEIGHT
+            and tested.mask == 1
+        ):
             return tested.fact << 2
         return self.row(tested, budget) | step << WEIGHED
 

@@ -125,7 +125,12 @@ def split(formula: Formula, fact: int) -> list[tuple[Literal, Formula]]:
     full = next(iter(mentions)).full
     classes = [full]
     for mention in mentions:
-        classes = [part for each in classes for part in (each & mention.mask, each & ~mention.mask) if part]
+        classes = [
+            part
+            for category in classes
+            for part in (category & mention.mask, category & ~mention.mask)
+            if part
+        ]
     cases: dict[Formula, int] = {}
     # Rarer cases first: then formulas of one shape give the same instructions, whatever their concepts.
     for mask in sorted(classes, key=int.bit_count):

@@ -3,71 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from symvqa.language.domain import Attribute, Concept, Domain, Relation, named_slot
 from symvqa.language.errors import ProgramError
-from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Program, Type, scope
+from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Type, scope
 from symvqa.language.operations import OPERATIONS, named_sorts
-from symvqa.vector.baselines.lowering import LogitScope
-from symvqa.vector.instructions import FALSE, LOOPS_PER_LEVEL, Kind, Reading
+from symvqa.vector.instructions import FALSE, LOOPS_PER_LEVEL, Kind, Readout
 from symvqa.vector.lowering import formulas, numbers, scopes
-from symvqa.vector.lowering.circuit import EXISTS, FIRST_DERIVED, FIRST_WEIGHT, LARGEST_FORMULA, Circuit
+from symvqa.vector.lowering.circuit import EXISTS, FIRST_DERIVED, FIRST_WEIGHT, LARGEST_FORMULA, Emitter
 from symvqa.vector.lowering.formulas import ALWAYS, NEVER, Formula, both, either, literal, negate
-from symvqa.vector.lowering.lowered import Lowered
 from symvqa.vector.lowering.numbers import Number, Numbers
 from symvqa.vector.lowering.referents import ITSELF, Referent
 from symvqa.vector.lowering.sets import Sets, relation_slot
 from symvqa.vector.lowering.values import Query, Value, Values
-from symvqa.vector.semantics import SEMANTICS, Semantics
 
 
-def lower(
-    program: Program, semantics: Semantics = SEMANTICS["meanfield"], step: Node | None = None
-) -> Lowered:
-    """Lower a program, or one of its steps as a program of its own that reads the whole one's weights."""
-    root, weights = step or program.root, semantics.weights_of(program)
-    slots = {each: slot for slot, each in enumerate(program.steps) if _has_weight(each, semantics)}
-    top = (
-        LogitScope(program.domain, semantics, slots)
-        if semantics.logits
-        else _Scope(program.domain, semantics, slots)
-    )
-    result = top.lower(root)
-    first, subtracted, labels = 0, 0, ()
-    if root.type is Type.NUMBER:
-        first, subtracted = result.constant, result.subtracted
-    elif root.type is Type.VALUE and isinstance(root.detail, Attribute):
-        first = root.detail.column
-    elif root.type is Type.VALUE:
-        first, labels = -1, root.detail
-    return Lowered(top.circuit.unit, root.type, first, subtracted, labels, frozenset(top.named), weights)
+class Rules(NamedTuple):
+    """What lowering takes from a semantics.
+
+    Attributes:
+        folded: as in `Semantics`.
+        linked: whether two counts may share one tally, which takes a conjunction to be a product.
+        weights: each weighted step's place among the program's steps.
+    """
+
+    name: str
+    folded: bool
+    linked: bool
+    weights: Mapping[Node, int]
 
 
-def is_defined(program: Program, semantics: Semantics) -> bool:
-    """Whether a semantics has all of a program's operations. Those that work on logits lack some."""
-    try:
-        return not semantics.logits or bool(lower(program, semantics))
-    except ProgramError:
-        return False
-
-
-def _has_weight(step: Node, semantics: Semantics) -> bool:
-    return OPERATIONS[step.operation].weighted and (semantics.weighted or step.detail is not None)
-
-
-class _Scope:
+class Scope:
     """Lowers one unit. Its public methods from `everything` on are the language's `Primitives`."""
 
-    def __init__(
-        self, domain: Domain, semantics: Semantics, weights: Mapping[Node, int], outer: _Scope | None = None
-    ) -> None:
-        self.domain, self.semantics, self.weights, self.outer = domain, semantics, weights, outer
-        self.folded = semantics.folded
-        self.circuit = Circuit(domain)
+    def __init__(self, domain: Domain, rules: Rules, outer: Scope | None = None) -> None:
+        self.domain, self.rules, self.outer = domain, rules, outer
+        self.folded, self.weights = rules.folded, rules.weights
+        self.circuit = Emitter(domain)
         self.sets = Sets(self.circuit, domain)
         self.numbers, self.values = (
-            Numbers(self.sets, self.folded and not semantics.conjunction),
+            Numbers(self.sets, rules.folded and rules.linked),
             Values(self.sets),
         )
         self.level: int = outer.level + 1 if outer else 0
@@ -77,7 +53,7 @@ class _Scope:
         self.slots: dict[tuple[Node, Formula], int] = {}
         self.variable: Node | None = None
         self.named: set[int] = (
-            outer.named if outer else {named_slot(domain, each) for _, each in domain.owners}
+            outer.named if outer else {named_slot(domain, relation) for _, relation in domain.owners}
         )
         self.named.add(domain.sort.index)
 
@@ -86,9 +62,9 @@ class _Scope:
         self.root = root
         self.claims = {node: rank for rank, node in enumerate(nodes, 1) if node not in self.presupposed}
         self.presupposed |= frozenset(nodes)
-        self.uses = {(each.operation, each.arguments[0]) for each in self.presupposed if each.arguments}
+        self.uses = {(node.operation, node.arguments[0]) for node in self.presupposed if node.arguments}
         visible = {variable.detail for variable in self.bound}
-        picks = [each for each in scopes.shared_picks(root, visible) if each not in self.picks]
+        picks = [pick for pick in scopes.shared_picks(root, visible) if pick not in self.picks]
         if len(picks) >= LOOPS_PER_LEVEL:
             raise ProgramError(f"more than {LOOPS_PER_LEVEL - 1} picks are each used more than once")
         unit.picks = len(picks)
@@ -96,7 +72,7 @@ class _Scope:
         values: dict[Node, Any] = {}
         for needed in (*map(scope, picks), nodes):
             self.evaluate(needed, values)
-        result, circuit, reading = values[root], self.circuit, Reading[root.type.name]
+        result, circuit, reading = values[root], self.circuit, Readout[root.type.name]
         if root.type is Type.NUMBER:
             answer = {"onto": self.numbers.distribution(result)}
         elif root.type is Type.VALUE:
@@ -104,7 +80,7 @@ class _Scope:
         elif root.type is Type.BOOL and result in (ALWAYS, NEVER):
             # CLEVR's layout has no row for an answer.
             answer = {"onto": self.numbers.distribution(Number(0)), "negated": int(result == NEVER)}
-            reading = Reading.RANGE
+            reading = Readout.RANGE
         else:
             row = self.sets.referents.row if root.type is Type.OBJECT else circuit.row
             answer = {"x": circuit.held(row(result))}
@@ -221,7 +197,7 @@ class _Scope:
             *(part for part in formulas.parts(members) if max(part.facts, default=0) < FIRST_DERIVED)
         )
         if (predicate, description) not in host.slots:
-            inner = _Scope(self.domain, self.semantics, self.weights, host)
+            inner = Scope(self.domain, self.rules, host)
             inner.variable = variable
             inner.bound[variable] = Referent(Kind.BOUND, description, loop=inner.level * LOOPS_PER_LEVEL)
             inner.lower(body)

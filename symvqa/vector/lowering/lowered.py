@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from symvqa.language.ir import Type
+from symvqa.language.domain import Attribute
+from symvqa.language.ir import Node, Type
 from symvqa.vector.instructions import Unit
 
 
@@ -26,3 +27,16 @@ class Lowered(NamedTuple):
     labels: tuple[str, ...]
     named: frozenset[int]
     weights: tuple[float, ...]
+
+
+def lowered(scope: Any, root: Node, weights: tuple[float, ...]) -> Lowered:
+    """A program, through a new `Scope` or `LogitScope`."""
+    result = scope.lower(root)
+    first, subtracted, labels = 0, 0, ()
+    if root.type is Type.NUMBER:
+        first, subtracted = result.constant, result.subtracted
+    elif root.type is Type.VALUE and isinstance(root.detail, Attribute):
+        first = root.detail.column
+    elif root.type is Type.VALUE:
+        first, labels = -1, root.detail
+    return Lowered(scope.circuit.unit, root.type, first, subtracted, labels, frozenset(scope.named), weights)

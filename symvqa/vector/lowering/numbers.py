@@ -10,12 +10,12 @@ from symvqa.language.domain import Attribute
 from symvqa.language.errors import ProgramError
 from symvqa.vector.instructions import NEGATED, TRUE, Kind, Tally
 from symvqa.vector.lowering import formulas, pairs
-from symvqa.vector.lowering.circuit import Circuit, relaxation
+from symvqa.vector.lowering.circuit import Emitter, relaxation
 from symvqa.vector.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, either, literal, negate
 from symvqa.vector.lowering.sets import Sets
 
 
-class Term(NamedTuple):
+class CountTerm(NamedTuple):
     """How many members a set has, or values of an `attribute`. If `scalar`, it is 1 when a Bool holds."""
 
     formula: Formula
@@ -25,7 +25,7 @@ class Term(NamedTuple):
 
 class Number(NamedTuple):
     constant: int
-    terms: tuple[tuple[Term, int], ...] = ()
+    terms: tuple[tuple[CountTerm, int], ...] = ()
 
     @property
     def subtracted(self) -> int:
@@ -41,7 +41,7 @@ def add(left: Number, right: Number, sign: int) -> Number:
     """`left + sign * right`, in which equal counts cancel."""
     terms = Counter(dict(left.terms))
     terms.update({term: sign * times for term, times in right.terms})
-    total = Number(left.constant + sign * right.constant, tuple(each for each in terms.items() if each[1]))
+    total = Number(left.constant + sign * right.constant, tuple(item for item in terms.items() if item[1]))
     if total.counts > limits.COUNTS:
         raise ProgramError(f"one number adds up more than {limits.COUNTS} counts")
     if abs(total.constant) > 2 * limits.NUMBER:
@@ -49,7 +49,7 @@ def add(left: Number, right: Number, sign: int) -> Number:
     return total
 
 
-def outcome_row(circuit: Circuit, of: Literal, distribution: int, first: int = 0, subtracted: int = 0) -> int:
+def outcome_row(circuit: Emitter, of: Literal, distribution: int, first: int = 0, subtracted: int = 0) -> int:
     """That a distribution's outcome is in a literal's mask, whose bit 0 stands for `first`."""
 
     def within(run: tuple[int, int]) -> int:
@@ -77,7 +77,7 @@ class Numbers:
     def count(self, members: Formula) -> Number:
         if within := self.sets.within_referent(members):
             return self._indicator(self.sets.holds(*within))
-        return Number(0) if members == NEVER else Number(0, ((Term(members), 1),))
+        return Number(0) if members == NEVER else Number(0, ((CountTerm(members), 1),))
 
     def exist(self, members: Formula) -> Formula:
         if within := self.sets.within_referent(members):
@@ -90,13 +90,13 @@ class Numbers:
             for value in self.sets.each_value(attribute):
                 total = add(total, self._indicator(self.exist(both(members, value))), 1)
             return total
-        return Number(0) if members == NEVER else Number(0, ((Term(members, attribute=attribute), 1),))
+        return Number(0) if members == NEVER else Number(0, ((CountTerm(members, attribute=attribute), 1),))
 
     def repeated(self, members: Formula, attribute: Attribute) -> Formula:
         if attribute.exclusive:
             return self.circuit.result(Kind.REPEATED, members, **self.sets.window(attribute))
         holders = (self.count(both(members, value)) for value in self.sets.each_value(attribute))
-        return either(*(self.compare(add(Number(1), each, -1), equal=False) for each in holders))
+        return either(*(self.compare(add(Number(1), holder, -1), equal=False) for holder in holders))
 
     def compare(self, difference: Number, *, equal: bool) -> Formula:
         """That a number is zero, or below zero. All comparisons of one sum are outcomes of one fact."""
@@ -166,4 +166,4 @@ class Numbers:
     def _indicator(self, holds: Formula) -> Number:
         if holds in (ALWAYS, NEVER):
             return Number(int(holds == ALWAYS))
-        return Number(0, ((Term(holds, scalar=True), 1),))
+        return Number(0, ((CountTerm(holds, scalar=True), 1),))

@@ -20,20 +20,20 @@ from symvqa.vector.instructions import (
     Link,
 )
 from symvqa.vector.lowering import formulas
-from symvqa.vector.lowering.circuit import Circuit, relaxation
+from symvqa.vector.lowering.circuit import Emitter, relaxation
 from symvqa.vector.lowering.formulas import ALWAYS, NEVER, Formula, Literal
-from symvqa.vector.lowering.writer import FIRST_BLANK
+from symvqa.vector.lowering.writer import FIRST_PLACEHOLDER
 
 _UNWEIGHED = (1 << WEIGHED) - 1
 
 
-def tally(circuit: Circuit, members: Formula, others: Formula, **fields: int) -> int:
+def tally(circuit: Emitter, members: Formula, others: Formula, **fields: int) -> int:
     """For two sets of which one is empty."""
     second = circuit.fitted(circuit.conjuncts(others))
     return circuit.write(Kind.TALLY, circuit.conjuncts(members), others=second, **fields)
 
 
-def tally_disjoint(circuit: Circuit, members: Formula, others: Formula, **fields: int) -> int:
+def tally_disjoint(circuit: Emitter, members: Formula, others: Formula, **fields: int) -> int:
     if {members, others} & {ALWAYS, NEVER}:
         return tally(circuit, members, others, **fields)
     first, second = ([circuit.held(circuit.row(formula))] for formula in (members, others))
@@ -41,7 +41,7 @@ def tally_disjoint(circuit: Circuit, members: Formula, others: Formula, **fields
     return circuit.write(Kind.TALLY, first, others=circuit.fitted(second), links=links, **fields)
 
 
-def tally_linked(circuit: Circuit, members: Formula, others: Formula, **fields: int) -> int | None:
+def tally_linked(circuit: Emitter, members: Formula, others: Formula, **fields: int) -> int | None:
     """For conjunctions that test any fact that they share alike, or for single values. Otherwise None."""
     sides = [[(part, relaxation(part)[0]) for part in formulas.parts(side)] for side in (members, others)]
     for side, formula in zip(sides, (members, others), strict=True):
@@ -57,7 +57,7 @@ def tally_linked(circuit: Circuit, members: Formula, others: Formula, **fields: 
     common = [
         operand
         for operand in operands[0]
-        if operand in operands[1] and not operand & REGISTER and operand >> 2 < FIRST_BLANK
+        if operand in operands[1] and not operand & REGISTER and operand >> 2 < FIRST_PLACEHOLDER
     ]
     if circuit.domain.sort.values[1:] and common[1:]:
         # Both sets test the sort as well as existence, which would leave too little room.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from symvqa.language.domain import Attribute
 from symvqa.vector.instructions import FIRST_CONCEPT_ROW, NEGATED, TRUE, Kind
 from symvqa.vector.lowering import formulas
-from symvqa.vector.lowering.circuit import Circuit, relaxation
+from symvqa.vector.lowering.circuit import Emitter, relaxation
 from symvqa.vector.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, negate
 
 
@@ -27,7 +27,7 @@ class Referent(NamedTuple):
 class Referents:
     """Writes what is asked of referents. The first instruction to choose one has its presupposition."""
 
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, circuit: Emitter) -> None:
         self.circuit = circuit
         self._chosen: dict[tuple[Referent, bool], int] = {}
         self._claims: dict[Referent, int] = {}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from symvqa.language.domain import Attribute, Concept, Domain, Relation
 from symvqa.vector.instructions import FIRST_CONCEPT_ROW, Kind
 from symvqa.vector.lowering import formulas
-from symvqa.vector.lowering.circuit import EXISTS, LARGEST_FORMULA, Circuit
+from symvqa.vector.lowering.circuit import EXISTS, LARGEST_FORMULA, Emitter
 from symvqa.vector.lowering.formulas import ALWAYS, NEVER, Formula, Literal, both, either, literal, negate
 from symvqa.vector.lowering.referents import ITSELF, Referent, Referents
 
@@ -37,11 +37,11 @@ def orphan_row(domain: Domain) -> int:
 
 def owned_sorts(domain: Domain, relation: Relation) -> list[Concept]:
     """The sorts of entity that the relation reaches from their owners."""
-    return [sort for sort, each in domain.owners if relation_slot(each) == relation_slot(relation)]
+    return [sort for sort, owning in domain.owners if relation_slot(owning) == relation_slot(relation)]
 
 
 class Sets:
-    def __init__(self, circuit: Circuit, domain: Domain) -> None:
+    def __init__(self, circuit: Emitter, domain: Domain) -> None:
         self.circuit = circuit
         self.domain = domain
         self.referents = Referents(circuit)
@@ -85,9 +85,9 @@ class Sets:
     def holds(self, referent: Referent, formula: Formula) -> Formula:
         if referent is ITSELF:
             return formula
-        own = self.members(referent)
-        if isinstance(own, Literal):
-            formula = formulas.given(formula, own)
+        members = self.members(referent)
+        if isinstance(members, Literal):
+            formula = formulas.given(formula, members)
         formula = self.referents.settle(referent, formula)
         if formula in (ALWAYS, NEVER):
             return formula
@@ -205,7 +205,7 @@ class Sets:
             if isinstance(source, Referent)
             else (lambda theirs: self.circuit.result(Kind.OTHER_ANY, both(source, theirs)))
         )
-        return both(EXISTS, either(*(both(own, other(theirs)) for own, theirs in pairs if theirs != NEVER)))
+        return both(EXISTS, either(*(both(ours, other(theirs)) for ours, theirs in pairs if theirs != NEVER)))
 
     def _other(self, referent: Referent, formula: Formula) -> Formula:
         return self.circuit.derived(

@@ -77,8 +77,8 @@ class Values:
         """That a value is one of those that a formula over its attribute allows."""
         assert isinstance(value.of, Attribute)
         attribute, mask = value.of, 0
-        for position, own in enumerate(self.sets.each_value(attribute)):
-            remaining = formulas.given(concept, own) if isinstance(own, Literal) else concept
+        for position, holds in enumerate(self.sets.each_value(attribute)):
+            remaining = formulas.given(concept, holds) if isinstance(holds, Literal) else concept
             for fact in remaining.facts:
                 remaining = formulas.given(remaining, Literal(fact, 0b10, 0b11))
             mask |= (remaining == ALWAYS) << position

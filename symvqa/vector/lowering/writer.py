@@ -19,12 +19,12 @@ from symvqa.vector.instructions import (
     WEIGHED,
     Instruction,
     Kind,
-    Reading,
+    Readout,
     Unit,
     bits,
 )
 
-FIRST_BLANK = 1 << 22
+FIRST_PLACEHOLDER = 1 << 22
 """In a template, the facts that stand for a program's descriptions are numbered from here."""
 
 
@@ -37,7 +37,7 @@ class Writer:
         self._taken: dict[tuple[Kind, int], int] = {}
         self._masks: dict[tuple[int, int], int] = {}
 
-    def finish(self, reading: Reading, **fields: int) -> None:
+    def finish(self, reading: Readout, **fields: int) -> None:
         """Say where the answer is. A last comparison is left to `ANSWER`, which saves it a register."""
         unit, x = self.unit, fields.get("x", TRUE)
         last = unit.instructions[-1] if unit.instructions else None
@@ -45,14 +45,14 @@ class Writer:
             last
             and last.kind in (Kind.EQUAL, Kind.RANGE)
             and last.operand == x & ~NEGATED
-            and reading is Reading.BOOL
+            and reading is Readout.BOOL
         ):
             fields = dict(zip(last.kind.fields, unit.instructions.pop().words, strict=True))
-            reading, fields["negated"] = Reading[last.kind.name], x & NEGATED
+            reading, fields["negated"] = Readout[last.kind.name], x & NEGATED
         unit.answer = tuple((fields | {"reading": reading}).get(name, 0) for name in Kind.ANSWER.fields)
         unit.rounds = max((instruction.round + 1 for instruction in unit.instructions), default=0)
         unit.kinds = bits(*(instruction.kind for instruction in unit.instructions))
-        if self._negates or reading < Reading.NUMBER:
+        if self._negates or reading < Readout.NUMBER:
             unit.kinds |= Kind.TERM.bit
 
     def held(self, operand: int) -> int:
@@ -73,10 +73,12 @@ class Writer:
         """The words of a conjunction. What it has no room for goes into a register first."""
         facts = sorted(operand for operand in operands if not operand & REGISTER and operand != TRUE)
         registers = sorted(operand for operand in operands if operand & REGISTER)
-        blanks = [operand for operand in facts if FIRST_BLANK <= operand >> 2 < 2 * FIRST_BLANK]
-        if blanks and len(facts) > len(blanks) + 1:
-            # Blanks need the room, since each may be several facts.
-            facts, registers = blanks, [*registers, self.write(Kind.TERM, facts[: -len(blanks)])]
+        placeholders = [
+            operand for operand in facts if FIRST_PLACEHOLDER <= operand >> 2 < 2 * FIRST_PLACEHOLDER
+        ]
+        if placeholders and len(facts) > len(placeholders) + 1:
+            # Placeholders need the room, since each may be several facts.
+            facts, registers = placeholders, [*registers, self.write(Kind.TERM, facts[: -len(placeholders)])]
         while len(facts) > FACT_OPERANDS or len(registers) > REGISTER_OPERANDS:
             spilled = self.write(Kind.TERM, facts[:FACT_OPERANDS] + registers[:REGISTER_OPERANDS])
             facts, registers = facts[FACT_OPERANDS:], [*registers[REGISTER_OPERANDS:], spilled]

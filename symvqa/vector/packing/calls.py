@@ -11,9 +11,10 @@ import numpy as np
 from jaxtyping import Int
 
 from symvqa.language.domain import Concept, Domain, Relation
-from symvqa.language.ir import CONSTANT, RUNNABLE, Node, Program, Type
+from symvqa.language.frontend.signatures import name_node
+from symvqa.language.ir import CONSTANT, RUNNABLE, Node, Type
 from symvqa.language.operations import OPERATIONS
-from symvqa.language.signatures import name_node
+from symvqa.language.program import Program
 from symvqa.vector.instructions import FIRST_CONCEPT_ROW
 from symvqa.vector.lowering.pairs import attribute_at
 from symvqa.vector.lowering.sets import owned_sorts, relation_slot
@@ -30,7 +31,7 @@ LONGEST = 64
 
 
 class Head(NamedTuple):
-    """An operation and its arguments: None for an input, "word" for a blank relation, or a constant."""
+    """An operation and its arguments: None for an input, "word" for a placeholder relation, or a constant."""
 
     operation: str
     arguments: tuple[Any, ...]
@@ -43,12 +44,12 @@ class Head(NamedTuple):
 class Calls(NamedTuple):
     """Programs end to end. One that has no rows is lowered by itself."""
 
-    lexicon: Lexicon
+    lexicon: CallTable
     rows: Int[np.ndarray, "calls 4"]
     lengths: Int[np.ndarray, " programs"]
 
 
-class Lexicon:
+class CallTable:
     """Numbers heads and descriptions. A filter's word is a description, and a hop's a `relation_slot`.
 
     Attributes:
@@ -143,7 +144,7 @@ class _Unreadable(Exception):
 
 
 def calls_of(programs: Sequence[Program], domain: Domain) -> Calls:
-    lexicon = Lexicon(domain)
+    lexicon = CallTable(domain)
     listed = [lexicon.rows_of(program) for program in programs]
     rows = np.fromiter(chain.from_iterable(chain.from_iterable(listed)), np.int32).reshape(-1, 4)
     return Calls(lexicon, rows, np.array([len(rows) for rows in listed], np.intp))

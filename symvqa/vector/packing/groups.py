@@ -23,7 +23,7 @@ _COSTS = {Kind.NEAREST: 40} | dict.fromkeys((Kind.MOST, Kind.DISTINCT, Kind.REPE
 _WORDS = 2**20
 """The most code in a batch."""
 
-_FILLING = 2**19
+_PADDING = 2**19
 """The slots that a batch may spend on lanes that have no question."""
 
 
@@ -69,7 +69,7 @@ def grouped(needs: Sequence[Layout], chosen: np.ndarray, objects: int) -> list[G
 def _lanes(layout: Layout, count: int, objects: int) -> int:
     """Lanes that only fill up a batch cost as much as any, so there are few if they are costly."""
     most = 1 << (_WORDS // layout.words).bit_length()
-    affordable = 1 << int(_FILLING / _work(layout, objects)).bit_length()
+    affordable = 1 << int(_PADDING / _work(layout, objects)).bit_length()
     return min(most, max(affordable, bucket(-(-count // 8), 1)))
 
 

@@ -14,14 +14,15 @@ import numpy as np
 from symvqa.language import limits
 from symvqa.language.domain import Domain, named_slot
 from symvqa.language.errors import InputError, located
-from symvqa.language.ir import Program, Type
+from symvqa.language.ir import Type
+from symvqa.language.program import Program
 from symvqa.scenes.batch import places_in
+from symvqa.scenes.known import Known
 from symvqa.vector.layout import Layout, Level, needed_layout
-from symvqa.vector.lowering.lower import lower
 from symvqa.vector.lowering.lowered import Lowered
-from symvqa.vector.packing.calls import Calls, Lexicon
+from symvqa.vector.packing.calls import Calls, CallTable
 from symvqa.vector.packing.groups import Group, grouped
-from symvqa.vector.packing.shapes import BLANKS_PER_STEP, Shape, is_faithful, shapes_of
+from symvqa.vector.packing.shapes import PLACEHOLDERS_PER_STEP, Shape, is_faithful, shapes_of
 from symvqa.vector.packing.templates import Filler
 from symvqa.vector.programs import Programs, pack_lowered
 from symvqa.vector.semantics import Semantics
@@ -92,19 +93,21 @@ class Packer:
     @cached_property
     def layout(self) -> Layout:
         """Unless it was pinned, it grows if a program should need more than the one that it is `like`."""
-        return self._pinned or (reduce(or_, set(self.needs)) | self._naming).rounded_up()
+        return self._pinned or self.semantics.fitted(
+            (reduce(or_, set(self.needs)) | self._naming).rounded_up()
+        )
 
     def groups(self, positions: np.ndarray, slots: np.ndarray) -> list[Group]:
-        """Some programs, in groups that are worth a layout each. `slots` are every program's scene's."""
+        """Some programs, by their places in `positions`, in groups that are worth a layout each."""
         if not positions.size:
             return []
-        chosen, slots = self.chosen[positions], slots[positions]
+        chosen = self.chosen[positions]
         loops = np.array([need.loops for need in self.needs])[chosen]
         for at in np.flatnonzero(slots.astype(float) ** loops > limits.PASSES)[:1].tolist():
             with located(self.place(int(positions[at]))):
                 self.needs[chosen[at]].check_passes(int(slots[at]))
         return [
-            Group(positions[members], (layout | self._naming).rounded_up(), lanes)
+            Group(members, self.semantics.fitted((layout | self._naming).rounded_up()), lanes)
             for members, layout, lanes in grouped(self.needs, chosen, int(np.median(slots)))
         ]
 
@@ -144,17 +147,14 @@ class Packer:
     def _lower(self, position: int, program: Program | None = None) -> Lowered:
         program = program or self._programs[position]
         with located(self.place(position)):
-            lowered = lower(program, self.semantics)
+            lowered = self.semantics.lower(program)
             if self._pinned:
-                self._fitted(self._pinned).check_holds(needed_layout([lowered], self.domain))
+                self.semantics.fitted(self._pinned).check_holds(needed_layout([lowered], self.domain))
         return lowered
-
-    def _fitted(self, layout: Layout) -> Layout:
-        return layout.for_logits() if self.semantics.logits else layout
 
     def _pack_sources(self, layout: Layout) -> tuple[Programs, np.ndarray] | None:
         """Those that a layout holds, and the place of each among them, unless they are too many to keep."""
-        layout = self._fitted(layout)
+        layout = self.semantics.fitted(layout)
         holds = {need: layout | need == layout for need in set(self.needs)}
         held = np.array([holds[need] for need in self.needs])
         if held.sum() * layout.words > _KEPT_WORDS:
@@ -175,7 +175,7 @@ class Packer:
                 if (found := self._template(shape, calls.lexicon)) is None:
                     clashes[shape.members] = 0
                     continue
-                hops = np.arange(shape.words.shape[1]) % BLANKS_PER_STEP == 0
+                hops = np.arange(shape.words.shape[1]) % PLACEHOLDERS_PER_STEP == 0
                 sites, words, fits, clashes[shape.members], named = filler(found[1], shape.words, hops)
                 if (members := shape.members[fits]).size:
                     named[:, list(found[1].named)] = True
@@ -192,11 +192,11 @@ class Packer:
         if self._pinned:
             self._pinned.check_holds(self._naming)
 
-    def _template(self, shape: Shape, lexicon: Lexicon) -> tuple[Program, Lowered] | None:
+    def _template(self, shape: Shape, lexicon: CallTable) -> tuple[Program, Lowered] | None:
         """A shape that is at fault is left for its programs to say so."""
         with suppress(InputError):
             if is_faithful(template := shape.template(lexicon)):
-                lowered = lower(template, self.semantics)
+                lowered = self.semantics.lower(template)
                 lowered = lowered._replace(
                     named=frozenset(slot for slot in lowered.named if slot < self._named.shape[1])
                 )
@@ -208,11 +208,10 @@ class Packer:
     @cached_property
     def _naming(self) -> Layout:
         least = Layout(masks=0, counts=0, labels=0, attributes=0, relations=0, levels=(Level(),))
-        attributes, relations = (
-            self._named[:, : self.domain.sort.index],
-            self._named[:, len(self.domain.attributes) : -1],
+        attributes, relations, _ = Known.of(self._named, self.domain)
+        most = int(attributes[:, : self.domain.sort.index].sum(1).max(initial=0)) + (
+            len(self.domain.sort.values) > 1
         )
-        most = int(attributes.sum(1).max(initial=0)) + (len(self.domain.sort.values) > 1)
         return replace(least, attributes=most, relations=int(relations.sum(1).max(initial=0)))
 
     def _fill(self, packed: Programs, positions: np.ndarray) -> None:

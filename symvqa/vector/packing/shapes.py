@@ -11,38 +11,43 @@ import numpy as np
 from jaxtyping import Int
 
 from symvqa.language.domain import Attribute, Relation
-from symvqa.language.ir import Node, Program, Type
-from symvqa.language.signatures import apply, name_node
+from symvqa.language.frontend.signatures import apply, name_node
+from symvqa.language.ir import Node, Type
+from symvqa.language.program import Program
 from symvqa.scenes.batch import places_in
 from symvqa.vector.instructions import FIRST_CONCEPT_ROW
-from symvqa.vector.lowering.writer import FIRST_BLANK
-from symvqa.vector.packing.calls import FILTER, Calls, Lexicon
+from symvqa.vector.lowering.writer import FIRST_PLACEHOLDER
+from symvqa.vector.packing.calls import FILTER, Calls, CallTable
 
-BLANKS_PER_STEP = 3
+PLACEHOLDERS_PER_STEP = 3
 """A step's own word, and the description of each input."""
 
 
 class Shape(NamedTuple):
     """
     Attributes:
-        steps: for each, its head, its two inputs or -1, and its blanks or -1. Equal parts share their blanks.
+        steps: for each, its head, its two inputs or -1, and its placeholders or -1. Equal parts share them.
         members: the programs that have it.
-        words: what each of those has for each blank.
+        words: what each of those has for each placeholder.
     """
 
     steps: Int[np.ndarray, "steps 6"]
     members: Int[np.ndarray, " members"]
-    words: Int[np.ndarray, "members blanks"]
+    words: Int[np.ndarray, "members placeholders"]
 
-    def template(self, lexicon: Lexicon) -> Program:
-        """Its blanks are concepts from `FIRST_BLANK` on, and relations past the domain's."""
+    def template(self, lexicon: CallTable) -> Program:
+        """Its placeholders are concepts from `FIRST_PLACEHOLDER` on, and relations past the domain's."""
         heads, domain, nodes = list(lexicon.heads), lexicon.domain, list[Node]()
         for head, first, second, word, *described in self.steps.tolist():
             inputs = [nodes[at] for at in (first, second) if at >= 0]
-            for at, blank in enumerate(described):
-                if blank >= 0:
+            for at, placeholder in enumerate(described):
+                if placeholder >= 0:
                     fact = Attribute(
-                        "?", ("?",), domain.sort.index, FIRST_BLANK - FIRST_CONCEPT_ROW + blank, False
+                        "?",
+                        ("?",),
+                        domain.sort.index,
+                        FIRST_PLACEHOLDER - FIRST_CONCEPT_ROW + placeholder,
+                        False,
                     )
                     inputs[at] = apply("filter", [inputs[at], name_node(fact.concept(0))], domain)
             operation, pattern = heads[head]
@@ -122,13 +127,13 @@ def shapes_of(calls: Calls, *, ordered: bool) -> Iterator[Shape]:
     sources = np.stack([call, *(places[call] for places in inputs)], 1)
     hops = np.array(["word" in head.arguments for head in calls.lexicon.heads])[head[call]]
     words = np.column_stack([np.where(hops, word[call], -1), description[sources[:, 1:]]])
-    blanks, filled = np.full(words.shape, -1), np.flatnonzero(words >= 0)
-    keys = digest[sources.ravel()[filled]] + (filled % BLANKS_PER_STEP == 0)
+    placeholders, filled = np.full(words.shape, -1), np.flatnonzero(words >= 0)
+    keys = digest[sources.ravel()[filled]] + (filled % PLACEHOLDERS_PER_STEP == 0)
     _, earliest, equal = np.unique(keys, return_index=True, return_inverse=True)
-    blanks.ravel()[filled] = (
-        filled[earliest[equal]] - first[owner[call[filled // BLANKS_PER_STEP]]] * BLANKS_PER_STEP
+    placeholders.ravel()[filled] = (
+        filled[earliest[equal]] - first[owner[call[filled // PLACEHOLDERS_PER_STEP]]] * PLACEHOLDERS_PER_STEP
     )
-    steps = np.column_stack([head[call], step[base[sources[:, 1:]]], blanks])
+    steps = np.column_stack([head[call], step[base[sources[:, 1:]]], placeholders])
 
     members = np.flatnonzero(regular)
     shape = np.add.reduceat(_digest(step[call], *steps.T), first[members])
@@ -138,7 +143,7 @@ def shapes_of(calls: Calls, *, ordered: bool) -> Iterator[Shape]:
         yield Shape(steps[places[0]], alike, words[places].reshape(len(alike), -1))
 
 
-def _joined(lexicon: Lexicon, first: np.ndarray, second: np.ndarray, ordered: bool) -> np.ndarray:
+def _joined(lexicon: CallTable, first: np.ndarray, second: np.ndarray, ordered: bool) -> np.ndarray:
     known = list(lexicon.descriptions)
     pairs, places = np.unique(first * len(known) + second, return_inverse=True)
     facts = (known[pair // len(known)] + known[pair % len(known)] for pair in pairs.tolist())

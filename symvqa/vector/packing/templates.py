@@ -1,8 +1,9 @@
 """A shape's code, and the words of it that each of its programs fills in.
 
-Lowering takes a blank for one fact, independent of all others. That is right for a program unless two things
-that an instruction brings together test one attribute, other than where the machine sees to that itself:
-across the two sets of a tally, and between a referent's description and the value that is asked of it.
+Lowering takes a placeholder for one fact, independent of all others. That is right for a program unless two
+things that an instruction brings together test one attribute, other than where the machine sees to that
+itself: across the two sets of a tally, and between a referent's description and the value that is asked
+of it.
 """
 
 from __future__ import annotations
@@ -19,8 +20,8 @@ from symvqa.language.domain import named_slot
 from symvqa.vector.instructions import FACT_OPERANDS, FIRST_CONCEPT_ROW, NEGATED, TRUE, Instruction, Kind
 from symvqa.vector.lowering.lowered import Lowered
 from symvqa.vector.lowering.pairs import aligned, attribute_at, fact_of
-from symvqa.vector.lowering.writer import FIRST_BLANK
-from symvqa.vector.packing.calls import FILTER, Calls, Lexicon
+from symvqa.vector.lowering.writer import FIRST_PLACEHOLDER
+from symvqa.vector.packing.calls import FILTER, Calls, CallTable
 
 _FORGETTING = (Kind.FOLLOW, Kind.SAME, Kind.HOP_ANY, Kind.SAME_ANY, Kind.VALUE, Kind.TALLY)
 """Lowering takes their results to be independent of the facts that they read."""
@@ -34,7 +35,7 @@ class Filled(NamedTuple):
         sites: the words that differ between programs, each as its instruction and its place in that.
         fits: whether the template is right for each program.
         clashes: the `_bit`s of the facts that keep a program from fitting, as far as they are known.
-        named: by `named_slot`, what each program's blanks name.
+        named: by `named_slot`, what each program's placeholders name.
     """
 
     sites: list[tuple[Instruction, int]]
@@ -47,10 +48,10 @@ class Filled(NamedTuple):
 class Filler:
     """For a lexicon that has all its descriptions."""
 
-    def __init__(self, lexicon: Lexicon) -> None:
+    def __init__(self, lexicon: CallTable) -> None:
         self._domain = domain = lexicon.domain
         self._descriptions = list(lexicon.descriptions)
-        # The last row is for a blank that a program does not have.
+        # The last row is for a placeholder that a program does not have.
         self._named = np.zeros((len(self._descriptions) + 1, named_slot(domain, None) + 1), bool)
         self._tested, self._excess = np.zeros((2, len(self._named)), np.int64)
         for number, operands in enumerate(self._descriptions):
@@ -64,9 +65,9 @@ class Filler:
         self._set, self._sets = cache(self._fill_set), cache(self._fill_sets)
 
     def __call__(
-        self, template: Lowered, words: Int[np.ndarray, "programs blanks"], hops: np.ndarray
+        self, template: Lowered, words: Int[np.ndarray, "programs placeholders"], hops: np.ndarray
     ) -> Filled:
-        """`hops` says which blanks are relations."""
+        """`hops` says which placeholders are relations."""
         descriptions, relations = words[:, ~hops], words[:, hops]
         clashes, named = np.bitwise_or.reduce(self._excess[descriptions], 1), self._named[descriptions].any(1)
         named[
@@ -74,13 +75,13 @@ class Filler:
         ] = True
         for pair in set(self._meetings(template)):
             first, second = (
-                self._tested[words[:, fact - FIRST_BLANK]] if fact >= FIRST_BLANK else _bit(fact)
+                self._tested[words[:, fact - FIRST_PLACEHOLDER]] if fact >= FIRST_PLACEHOLDER else _bit(fact)
                 for fact in pair
             )
             clashes |= first & second
         fits, sites, columns = clashes == 0, [], [np.zeros((len(words), 0), np.int32)]
         for instruction in template.unit.instructions:
-            for places, filled, fitting in self._fillings(instruction, words):
+            for places, filled, fitting in self._substitutions(instruction, words):
                 sites += [(instruction, place) for place in places]
                 columns.append(filled)
                 fits &= fitting
@@ -98,7 +99,7 @@ class Filler:
         return Calls(lexicon, rows, lengths)
 
     def _meetings(self, template: Lowered) -> Iterator[tuple[int, int]]:
-        """The pairs of facts, one or both of them blanks, that have to be about different attributes."""
+        """The pairs of facts, one or both placeholders, that have to be about different attributes."""
         reach: dict[int, set[int]] = {}
         for instruction in template.unit.instructions:
             kind, words = instruction.kind, instruction.words
@@ -119,31 +120,34 @@ class Filler:
                 yield from (
                     pair
                     for pair in combinations(sorted(group), 2)
-                    if pair[0] >= FIRST_CONCEPT_ROW and pair[1] >= FIRST_BLANK
+                    if pair[0] >= FIRST_CONCEPT_ROW and pair[1] >= FIRST_PLACEHOLDER
                 )
             reach[instruction.operand] = set() if kind in _FORGETTING else set[int]().union(*groups)
 
-    def _fillings(
+    def _substitutions(
         self, instruction: Instruction, words: np.ndarray
     ) -> Iterator[tuple[list[int], np.ndarray, np.ndarray | bool]]:
         kind, sets, fields = instruction.kind, _sets(instruction), instruction.kind.fields
         if (
             "relation" in fields
-            and (blank := instruction.words[fields["relation"]] // 2 - len(self._domain.relations) - 1) >= 0
+            and (placeholder := instruction.words[fields["relation"]] // 2 - len(self._domain.relations) - 1)
+            >= 0
         ):
-            yield [fields["relation"]], words[:, blank, None], True
-        blanks = [[(op >> 2) - FIRST_BLANK for op in side if op >> 2 >= FIRST_BLANK] for side in sets]
-        if not any(blanks):
+            yield [fields["relation"]], words[:, placeholder, None], True
+        placeholders = [
+            [(op >> 2) - FIRST_PLACEHOLDER for op in side if op >> 2 >= FIRST_PLACEHOLDER] for side in sets
+        ]
+        if not any(placeholders):
             return
-        fixed = [tuple(op for op in side if op >> 2 < FIRST_BLANK) for side in sets]
+        fixed = [tuple(op for op in side if op >> 2 < FIRST_PLACEHOLDER) for side in sets]
         places = [
             fields[name] + at for name in ("members", "others")[: len(sets)] for at in range(FACT_OPERANDS)
         ]
         if kind is Kind.TALLY:
             places.append(fields["links"])
-            links, split = instruction.words[fields["links"]] & ~_FACT_LINKS, len(blanks[0])
+            links, split = instruction.words[fields["links"]] & ~_FACT_LINKS, len(placeholders[0])
             found = _for_each_distinct(
-                words[:, blanks[0] + blanks[1]],
+                words[:, placeholders[0] + placeholders[1]],
                 len(places),
                 lambda given: self._sets(*fixed, given[:split], given[split:], links),
             )
@@ -152,7 +156,7 @@ class Filler:
             places += [fields["known"]] if asks else []
             row = instruction.words[fields["row"]] if asks else None
             found = _for_each_distinct(
-                words[:, blanks[0]], len(places), lambda given: self._set(fixed[0], given, row)
+                words[:, placeholders[0]], len(places), lambda given: self._set(fixed[0], given, row)
             )
         yield places, found, found[:, 0] >= 0
 

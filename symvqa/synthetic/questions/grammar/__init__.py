@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from symvqa.synthetic.questions.descriptions import Describer
+from symvqa.synthetic.questions.descriptions import DescriptionSampler
 from symvqa.synthetic.questions.families import Draft, Family
 from symvqa.synthetic.questions.grammar import numbers, truths, values
 from symvqa.synthetic.questions.grammar.clauses import ALL_CLAUSES, CLEVR_CLAUSES
@@ -23,7 +23,9 @@ class _Rule(NamedTuple):
 
 
 def _by_attribute(name: str, draft: Callable[..., Draft], weight: float) -> list[_Rule]:
-    return [_Rule(f"{name} {each}", partial(draft, attribute=each), weight) for each in ATTRIBUTES]
+    return [
+        _Rule(f"{name} {attribute}", partial(draft, attribute=attribute), weight) for attribute in ATTRIBUTES
+    ]
 
 
 _CLEVR_RULES = [
@@ -64,7 +66,7 @@ def grammar_families(options: QuestionOptions) -> Sequence[Family]:
     extended = options.language == "full"
     clauses, depths = ALL_CLAUSES if extended else CLEVR_CLAUSES, _DEPTHS[options.length]
 
-    def draft(rule: _Rule, describer: Describer) -> Draft:
+    def draft(rule: _Rule, describer: DescriptionSampler) -> Draft:
         return rule.draft(Speaker(describer, clauses, depths, extended))
 
     rules = _CLEVR_RULES + _EXTENDED_RULES if extended else _CLEVR_RULES

@@ -14,7 +14,7 @@ from symvqa.synthetic.questions.grammar.lexicon import (
 )
 from symvqa.synthetic.questions.grammar.phrases import Clause
 from symvqa.synthetic.questions.grammar.speaker import ClauseRule, Hidden, Speaker
-from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, DIRECTIONS, VALUES, Term, Unfit
+from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, DIRECTIONS, VALUES, Subprogram, Unfit
 from symvqa.synthetic.questions.wording import inflect
 
 
@@ -72,7 +72,7 @@ def unlike(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
     attribute, facts = speaker.choose(unhidden(hidden)), speaker.facts
     anchor, word = speaker.referent(depth, (attribute,)), ATTRIBUTE[attribute]
     same = facts.same(anchor.term, attribute)
-    others = Term("others", (anchor.term,), Type.SET, facts.everything & ~anchor.term.value)
+    others = Subprogram("others", (anchor.term,), Type.SET, facts.everything & ~anchor.term.value)
     term = facts.hop("difference", (others, same), others.value & ~same.value, 1 - same.prior)
     rest = f"[a different {word} [from|than]|not the same {word} as] {anchor}"
     return Clause(term, rest, reducible=False, settles=(attribute,))
@@ -88,7 +88,7 @@ def sized(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
 
 def between(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
     (first, second), facts = speaker.two_referents(0, depth), speaker.facts
-    one, other = (each.term.value.bit_length() - 1 for each in (first, second))
+    one, other = (phrase.term.value.bit_length() - 1 for phrase in (first, second))
     left, right = facts.rows["left"], facts.rows["right"]
     found = left[one] & right[other] | left[other] & right[one]
     term = facts.hop("between", (first.term, second.term), found, 0.25)
@@ -104,7 +104,7 @@ def beside_any(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
 def seen_from(speaker: Speaker, depth: int, hidden: Hidden) -> Clause:
     """The relation told from the anchor's side: "that has the cube on its left"."""
     anchor, relation = speaker.described(0), speaker.choose(DIRECTIONS)
-    inverse = Term("inverse", (relation,), Type.RELATION, None)
+    inverse = Subprogram("inverse", (relation,), Type.RELATION, None)
     term = speaker.facts.relate(anchor.term, CONVERSE[relation])._replace(arguments=(anchor.term, inverse))
     return Clause(term, f"{anchor} {OF_IT[relation]}", "<has/have>", reducible=False)
 
@@ -132,8 +132,8 @@ def flanked(speaker: Speaker, depth: int, hidden: Hidden, variables: str = "xy")
     counted = facts.filter(inner.term if inner else facts.scene(), *concepts)
     needed(counted)
 
-    def test(each: Term) -> Term:
-        near = facts.relate(each, relation)
+    def test(x: Subprogram) -> Subprogram:
+        near = facts.relate(x, relation)
         near = combine("intersect", near, counted) if inner else facts.filter(near, *concepts)
         return infix(bound, count(near._replace(unhopped=())), number)
 
@@ -147,7 +147,7 @@ def flanked(speaker: Speaker, depth: int, hidden: Hidden, variables: str = "xy")
 def some_concept(speaker: Speaker, hidden: Hidden) -> str:
     """A concept that some object in the scene has."""
     concepts = speaker.choose(speaker.facts.concepts)
-    return speaker.choose([each for each in concepts if ATTRIBUTE_OF[each] not in hidden])
+    return speaker.choose([concept for concept in concepts if ATTRIBUTE_OF[concept] not in hidden])
 
 
 def two_concepts(speaker: Speaker, hidden: Hidden) -> tuple[str, str]:
@@ -158,10 +158,10 @@ def two_concepts(speaker: Speaker, hidden: Hidden) -> tuple[str, str]:
     return first, second
 
 
-def _of_concepts(speaker: Speaker, formula: Term | str, words: str, *concepts: str) -> Clause:
+def _of_concepts(speaker: Speaker, formula: Subprogram | str, words: str, *concepts: str) -> Clause:
     facts = speaker.facts
     term = facts.filter(facts.scene(), formula)._replace(unhopped=(facts.everything,))
-    return Clause(term, words, reducible=False, settles=tuple(ATTRIBUTE_OF[each] for each in concepts))
+    return Clause(term, words, reducible=False, settles=tuple(ATTRIBUTE_OF[concept] for concept in concepts))
 
 
 def _weighted(*weights: tuple[ClauseRule, int]) -> list[ClauseRule]:

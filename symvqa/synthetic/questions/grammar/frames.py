@@ -3,10 +3,10 @@
 from symvqa.synthetic.questions.families import Draft
 from symvqa.synthetic.questions.grammar.lexicon import HERE
 from symvqa.synthetic.questions.grammar.speaker import Speaker
-from symvqa.synthetic.questions.terms import Term
+from symvqa.synthetic.questions.terms import Subprogram
 
 
-def ask(speaker: Speaker, question: Term, frames: str, **phrases: object) -> Draft:
+def ask(speaker: Speaker, question: Subprogram, frames: str, **phrases: object) -> Draft:
     """`frames` has a sentence on each line, with the phrases as its format fields."""
 
     def pattern() -> str:

@@ -7,7 +7,7 @@ from symvqa.synthetic.questions.grammar.clauses import some_concept
 from symvqa.synthetic.questions.grammar.frames import ask
 from symvqa.synthetic.questions.grammar.lexicon import ATTRIBUTE, BOUND, complement, numeral
 from symvqa.synthetic.questions.grammar.speaker import Speaker
-from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, Term, Unfit
+from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, Subprogram, Unfit
 from symvqa.synthetic.questions.wording import inflect
 
 _MORE = """
@@ -115,7 +115,7 @@ def variety(speaker: Speaker) -> Draft:
     """
     if not group.concepts and not group.clause:
         frames += "How many [different|distinct|kinds of] {word}s [are there|can you see|are shown] {here}?"
-    question = Term("distinct", (group.term, attribute), Type.NUMBER, found)
+    question = Subprogram("distinct", (group.term, attribute), Type.NUMBER, found)
     return ask(speaker, question, frames, s=group, word=ATTRIBUTE[attribute])
 
 
@@ -144,7 +144,7 @@ def majority(speaker: Speaker) -> Draft:
     group = speaker.group(speaker.depth(1), (ATTRIBUTE_OF[concept],), least=3)
     needed(group.term)
     whole = group.term._replace(unhopped=())
-    having, lacking = (count(facts.filter(whole, each)) for each in (concept, facts.formula("not", concept)))
+    having, lacking = (count(facts.filter(whole, x)) for x in (concept, facts.formula("not", concept)))
     frames = "Are [most|more than half|the majority] of the {s.many} {c}?"
     return ask(
         speaker, infix(">", having, lacking), frames, s=group, c=inflect(complement(concept), plural=True)

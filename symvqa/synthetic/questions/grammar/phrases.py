@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from symvqa.synthetic.questions.grammar.lexicon import noun_phrase
-from symvqa.synthetic.questions.terms import Term
+from symvqa.synthetic.questions.terms import Subprogram
 from symvqa.synthetic.questions.wording import inflect
 
 
@@ -18,7 +18,7 @@ class Clause(NamedTuple):
         excludes_anchor: Whether a bare noun needs "other" before it.
     """
 
-    term: Term
+    term: Subprogram
     rest: str
     verb: str = "<is/are>"
     reducible: bool = True
@@ -31,10 +31,10 @@ class Clause(NamedTuple):
         return f"[{link}|] {self.rest}" if self.reducible else f"{link} {self.rest}"
 
 
-class Group(NamedTuple):
+class PluralPhrase(NamedTuple):
     """A set: the objects that have some concepts and of which a clause, if any, is true."""
 
-    term: Term
+    term: Subprogram
     concepts: Sequence[str]
     clause: Clause | None = None
 
@@ -68,11 +68,11 @@ class Group(NamedTuple):
         return inflect(predicate, plural=True)
 
 
-class Referent(NamedTuple):
+class SingularPhrase(NamedTuple):
     """One object: "the", then the group in the singular within a `frame` such as "leftmost {}"."""
 
-    term: Term
-    group: Group
+    term: Subprogram
+    group: PluralPhrase
     frame: str = "{}"
 
     def __str__(self) -> str:

@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from symvqa.language.ir import Type
-from symvqa.synthetic.questions.descriptions import Describer
+from symvqa.synthetic.questions.descriptions import DescriptionSampler
 from symvqa.synthetic.questions.facts import CONVERSE, combine, contains, unique
 from symvqa.synthetic.questions.grammar.lexicon import SUPERLATIVE
-from symvqa.synthetic.questions.grammar.phrases import Clause, Group, Referent
-from symvqa.synthetic.questions.terms import DIRECTIONS, Term, Unfit
+from symvqa.synthetic.questions.grammar.phrases import Clause, PluralPhrase, SingularPhrase
+from symvqa.synthetic.questions.terms import DIRECTIONS, Subprogram, Unfit
 
 T = TypeVar("T")
 Hidden = tuple[str, ...]
@@ -35,7 +35,11 @@ class Speaker:
     """
 
     def __init__(
-        self, describer: Describer, clauses: Sequence[ClauseRule], depths: Sequence[int], extended: bool
+        self,
+        describer: DescriptionSampler,
+        clauses: Sequence[ClauseRule],
+        depths: Sequence[int],
+        extended: bool,
     ) -> None:
         self.describer, self.facts, self.extended = describer, describer.facts, extended
         self.choose, self.random = describer.choose, describer.random
@@ -45,39 +49,41 @@ class Speaker:
     def depth(self, most: int = 3) -> int:
         return min(most, self.choose(self._depths))
 
-    def group(self, depth: int, hidden: Hidden = (), *, least: int = 0, bare: bool = True) -> Group:
+    def group(self, depth: int, hidden: Hidden = (), *, least: int = 0, bare: bool = True) -> PluralPhrase:
         """A set of at least `least` objects. Only if `bare` may it be just "things"."""
         clause, pool, hidden = self._pool(depth, hidden)
         concepts = self.describer.narrow(pool, hidden, least=least, bare=bare or clause is not None)
         return self._group(concepts, clause)
 
-    def two_groups(self, first: int, second: int) -> tuple[Group, Group]:
+    def two_groups(self, first: int, second: int) -> tuple[PluralPhrase, PluralPhrase]:
         one, other = self.group(first, bare=False), self.group(second, bare=False)
         if contains(one.term, other.term) or contains(other.term, one.term):
             raise Unfit("one description includes the other")
         return one, other
 
-    def referent(self, depth: int, hidden: Hidden = ()) -> Referent:
+    def referent(self, depth: int, hidden: Hidden = ()) -> SingularPhrase:
         if self.extended and self.random() < 0.15:
             return self.nearest(depth, hidden) if depth else self.extreme(hidden)
         return self.described(depth, hidden)
 
-    def two_referents(self, first: int, second: int, hidden: Hidden = ()) -> tuple[Referent, Referent]:
+    def two_referents(
+        self, first: int, second: int, hidden: Hidden = ()
+    ) -> tuple[SingularPhrase, SingularPhrase]:
         one, other = self.referent(first, hidden), self.referent(second, hidden)
         if one.term.value == other.term.value:
             raise Unfit("both descriptions are of one object")
         return one, other
 
-    def described(self, depth: int, hidden: Hidden = ()) -> Referent:
+    def described(self, depth: int, hidden: Hidden = ()) -> SingularPhrase:
         """The only object that fits a description."""
         clause, pool, hidden = self._pool(depth, hidden)
         return self.the(self.describer.single_out(pool, hidden), clause)
 
-    def the(self, concepts: Sequence[str], clause: Clause | None = None) -> Referent:
+    def the(self, concepts: Sequence[str], clause: Clause | None = None) -> SingularPhrase:
         group = self._group(concepts, clause)
-        return Referent(unique(group.term), group)
+        return SingularPhrase(unique(group.term), group)
 
-    def extreme(self, hidden: Hidden = ()) -> Referent:
+    def extreme(self, hidden: Hidden = ()) -> SingularPhrase:
         """The leftmost or the largest of several objects, or the second from one side."""
         relation = self.choose(DIRECTIONS if "size" in hidden else tuple(_EXTREMES))
         name = _EXTREMES[relation]
@@ -87,17 +93,17 @@ class Speaker:
             if second and not ahead:
                 continue
             beaten = self.facts.rows[CONVERSE[relation]][target]
-            if group := self._contest(target, beaten, hidden, [1 << each for each in ahead]):
+            if group := self._contest(target, beaten, hidden, [1 << index for index in ahead]):
                 if not second:
-                    return Referent(
+                    return SingularPhrase(
                         _object(name, target, group.term), group, self.choose(SUPERLATIVE[relation])
                     )
                 rest = combine("difference", group.term, _object(name, ahead[0], group.term))
                 frame = f"second {{}} from the {'back' if relation == 'behind' else relation}"
-                return Referent(_object(name, target, rest), group, frame)
+                return SingularPhrase(_object(name, target, rest), group, frame)
         raise Unfit("no object stands out")
 
-    def nearest(self, depth: int, hidden: Hidden = ()) -> Referent:
+    def nearest(self, depth: int, hidden: Hidden = ()) -> SingularPhrase:
         """The nearest of several objects, by a margin that a picture shows."""
         anchor = self._nested(Speaker.referent, depth, ())
         here = self.facts.positions[anchor.term.value.bit_length() - 1]
@@ -107,14 +113,14 @@ class Speaker:
             beaten = sum(1 << index for index, distance in enumerate(distances) if distance > limit)
             if group := self._contest(target, beaten, hidden, [], ignored=anchor.term.value):
                 frame = f"{{}} [that is] [closest to|closest to|nearest to|nearest] {anchor}"
-                return Referent(_object("nearest", target, group.term, anchor.term), group, frame)
+                return SingularPhrase(_object("nearest", target, group.term, anchor.term), group, frame)
         raise Unfit("no object is clearly the nearest")
 
-    def _group(self, concepts: Sequence[str], clause: Clause | None = None) -> Group:
+    def _group(self, concepts: Sequence[str], clause: Clause | None = None) -> PluralPhrase:
         pool = clause.term if clause else self.facts.scene()
-        return Group(self.facts.filter(pool, *concepts), concepts, clause)
+        return PluralPhrase(self.facts.filter(pool, *concepts), concepts, clause)
 
-    def _pool(self, depth: int, hidden: Hidden) -> tuple[Clause | None, Term, Hidden]:
+    def _pool(self, depth: int, hidden: Hidden) -> tuple[Clause | None, Subprogram, Hidden]:
         if not depth:
             return None, self.facts.scene(), hidden
         clause = self._nested(self.choose(self._clauses), depth, hidden)
@@ -128,12 +134,12 @@ class Speaker:
 
     def _contest(
         self, target: int, beaten: int, hidden: Hidden, included: list[int], ignored: int = 0
-    ) -> Group | None:
+    ) -> PluralPhrase | None:
         """A group of the target, the `included` objects, and otherwise only some that it beats."""
         ruled_out = ~(beaten | 1 << target | sum(included) | ignored)
         concepts = self.describer.separate(target, ruled_out, [beaten, *included], hidden)
         return None if concepts is None else self._group(concepts)
 
 
-def _object(operation: str, index: int, *arguments: Term) -> Term:
-    return Term(operation, arguments, Type.OBJECT, 1 << index)
+def _object(operation: str, index: int, *arguments: Subprogram) -> Subprogram:
+    return Subprogram(operation, arguments, Type.OBJECT, 1 << index)

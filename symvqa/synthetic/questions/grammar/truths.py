@@ -7,7 +7,7 @@ from symvqa.synthetic.questions.grammar.clauses import some_concept, two_concept
 from symvqa.synthetic.questions.grammar.frames import ask
 from symvqa.synthetic.questions.grammar.lexicon import ATTRIBUTE, RELATION, complement
 from symvqa.synthetic.questions.grammar.speaker import Speaker
-from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, ATTRIBUTES, DIRECTIONS, Term, Unfit
+from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, ATTRIBUTES, DIRECTIONS, Subprogram, Unfit
 from symvqa.synthetic.questions.wording import inflect
 
 _ALIKE = {
@@ -67,7 +67,7 @@ def are_there_both(speaker: Speaker) -> Draft:
 def are_alike(speaker: Speaker, attribute: str) -> Draft:
     comparison = "!=" if speaker.extended and speaker.random() < 0.2 else "=="
     first, second = speaker.two_referents(speaker.depth(1), speaker.depth(2), (attribute,))
-    question = infix(comparison, *(speaker.facts.query(each.term, attribute) for each in (first, second)))
+    question = infix(comparison, *(speaker.facts.query(phrase.term, attribute) for phrase in (first, second)))
     frames = _ALIKE[comparison] + (_MADE_ALIKE if (attribute, comparison) == ("material", "==") else "")
     return ask(speaker, question, frames, a=first, b=second, word=ATTRIBUTE[attribute])
 
@@ -82,7 +82,7 @@ def is_it(speaker: Speaker) -> Draft:
         [Is it true|Would you say] that {o} is {c}?
         True or false: {o} is {c}.
     """
-    question = Term("verify", (referent.term, formula), Type.BOOL, holds)
+    question = Subprogram("verify", (referent.term, formula), Type.BOOL, holds)
     return ask(speaker, question, frames, o=referent, c=inflect(words, plural=False))
 
 
@@ -100,7 +100,12 @@ def are_all(speaker: Speaker) -> Draft:
         frames += "Are both [of the] {s.many} {many}?"
     one, many = (inflect(words, plural=plural) for plural in (False, True))
     return ask(
-        speaker, Term("all", (group.term, formula), Type.BOOL, holds), frames, s=group, one=one, many=many
+        speaker,
+        Subprogram("all", (group.term, formula), Type.BOOL, holds),
+        frames,
+        s=group,
+        one=one,
+        many=many,
     )
 
 
@@ -119,7 +124,7 @@ def are_uniform(speaker: Speaker) -> Draft:
             Is each {s.one} a different {word}?
             Do the {s.many} all [differ in {word}|have different {word}s]?
         """
-    question = Term(operation, (group.term, attribute), Type.BOOL, holds)
+    question = Subprogram(operation, (group.term, attribute), Type.BOOL, holds)
     return ask(speaker, question, frames, s=group, word=ATTRIBUTE[attribute])
 
 
@@ -150,12 +155,12 @@ def is_the_one(speaker: Speaker) -> Draft:
     return ask(speaker, infix("==", subject.term, winner.term), frames, a=subject, b=winner)
 
 
-def related(speaker: Speaker, subject: Term, relation: str, anchor: Term) -> Term:
+def related(speaker: Speaker, subject: Subprogram, relation: str, anchor: Subprogram) -> Subprogram:
     holds = bool(subject.value & speaker.facts.relate(anchor, relation).value)
-    return Term("related", (subject, relation, anchor), Type.BOOL, holds)
+    return Subprogram("related", (subject, relation, anchor), Type.BOOL, holds)
 
 
-def _property(speaker: Speaker) -> tuple[Term | str, str, tuple[str, ...]]:
+def _property(speaker: Speaker) -> tuple[Subprogram | str, str, tuple[str, ...]]:
     """A concept or a formula, its words, and the attributes that it is about."""
     if speaker.random() < 0.75:
         concept = some_concept(speaker, ())

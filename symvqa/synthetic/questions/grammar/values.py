@@ -7,7 +7,7 @@ from symvqa.synthetic.questions.grammar.frames import ask
 from symvqa.synthetic.questions.grammar.lexicon import ATTRIBUTE, complement, noun_phrase
 from symvqa.synthetic.questions.grammar.speaker import Speaker
 from symvqa.synthetic.questions.grammar.truths import related
-from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, ATTRIBUTES, DIRECTIONS, VALUES, Term, Unfit
+from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, ATTRIBUTES, DIRECTIONS, VALUES, Subprogram, Unfit
 from symvqa.synthetic.questions.wording import inflect
 
 _QUERY = """
@@ -46,8 +46,8 @@ def this_or_that(speaker: Speaker, attribute: str) -> Draft:
         Would you say that {o} is {a} or {b}?
         Which [describes|fits] {o}[,|:] {a} or {b}?
     """
-    first, second = (inflect(complement(each), plural=False) for each in options)
-    question = Term("choose", (referent.term, *options), Type.VALUE, value)
+    first, second = (inflect(complement(option), plural=False) for option in options)
+    question = Subprogram("choose", (referent.term, *options), Type.VALUE, value)
     return ask(speaker, question, frames, o=referent, a=first, b=second)
 
 
@@ -55,7 +55,9 @@ def shared_value(speaker: Speaker, attribute: str) -> Draft:
     group = speaker.group(speaker.depth(1), (attribute,), least=2, bare=False)
     if len(speaker.facts.tally(group.term, attribute)) > 1:
         raise Unfit("the objects do not agree")
-    question = speaker.facts.query(Term("pick", (group.term,), Type.OBJECT, group.term.value), attribute)
+    question = speaker.facts.query(
+        Subprogram("pick", (group.term,), Type.OBJECT, group.term.value), attribute
+    )
     frames = """
         What {word} are [all] the {s.many}?
         [What|Which] {word} do the {s.many} [share|have in common|all have]?
@@ -79,7 +81,7 @@ def by_frequency(speaker: Speaker, attribute: str) -> Draft:
     """
     if not group.concepts and not group.clause:
         frames += "[What|Which] {word} [is [the] {degree} common|do you see {degree} often] {here}?"
-    question = Term(operation, (group.term, attribute), Type.VALUE, winners[0])
+    question = Subprogram(operation, (group.term, attribute), Type.VALUE, winners[0])
     return ask(speaker, question, frames, s=group, degree=degree, word=ATTRIBUTE[attribute])
 
 
@@ -87,8 +89,10 @@ def more_of_which(speaker: Speaker, attribute: str) -> Draft:
     facts, value = speaker.facts, speaker.choose(VALUES[attribute])
     shared = speaker.describer.narrow(facts.scene(), (attribute,), least=2)
     options = [value, _another(speaker, value)]
-    described = [sorted([*shared, each], key=lambda c: ATTRIBUTES.index(ATTRIBUTE_OF[c])) for each in options]
-    first, second = (count(facts.filter(facts.scene(), *each)) for each in described)
+    described = [
+        sorted([*shared, option], key=lambda c: ATTRIBUTES.index(ATTRIBUTE_OF[c])) for option in options
+    ]
+    first, second = (count(facts.filter(facts.scene(), *description)) for description in described)
     comparison, degree = speaker.choose([(">", "more"), (">", "more"), ("<", "fewer")])
     tests = [infix(comparison, first, second), infix(comparison, second, first)]
     frames = """
@@ -96,14 +100,14 @@ def more_of_which(speaker: Speaker, attribute: str) -> Draft:
         [Which|What] are there {degree} of[,|:] {a} or {b}?
         Does the [image|picture|scene] [have|show] {degree} {a} or {degree} {b}?
     """
-    a, b = (inflect(noun_phrase(each), plural=True) for each in described)
+    a, b = (inflect(noun_phrase(description), plural=True) for description in described)
     return ask(speaker, _which(options, tests), frames, a=a, b=b, degree=degree)
 
 
 def which_side(speaker: Speaker) -> Draft:
     subject, anchor = speaker.two_referents(0, speaker.depth(2))
     sides = [side := speaker.choose(DIRECTIONS), CONVERSE[side]]
-    tests = [related(speaker, subject.term, each, anchor.term) for each in sides]
+    tests = [related(speaker, subject.term, side, anchor.term) for side in sides]
     frames = "[Is {a}|{a.introduction} Is it] {one} or {other} {b}?"
     return ask(
         speaker, _which(sides, tests), frames, a=subject, b=anchor, one=_side(side), other=_side(sides[1])
@@ -116,12 +120,12 @@ def _side(direction: str) -> str:
 
 
 def _another(speaker: Speaker, value: str) -> str:
-    return speaker.choose([each for each in VALUES[ATTRIBUTE_OF[value]] if each != value])
+    return speaker.choose([rival for rival in VALUES[ATTRIBUTE_OF[value]] if rival != value])
 
 
-def _which(labels: list[str], tests: list[Term]) -> Term:
+def _which(labels: list[str], tests: list[Subprogram]) -> Subprogram:
     holding = [label for label, test in zip(labels, tests, strict=True) if test.value]
     if len(holding) != 1:
         raise Unfit("not exactly one of the options holds")
-    options = tuple(Term(OPTION, pair, Type.OPTION, None) for pair in zip(labels, tests, strict=True))
-    return Term("which", options, Type.VALUE, holding[0])
+    options = tuple(Subprogram(OPTION, pair, Type.OPTION, None) for pair in zip(labels, tests, strict=True))
+    return Subprogram("which", options, Type.VALUE, holding[0])

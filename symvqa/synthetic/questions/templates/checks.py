@@ -7,8 +7,8 @@ import msgspec
 
 from symvqa.datasets.clevr_programs import ClevrNode, read_node
 from symvqa.language.errors import InputError, located, unknown
+from symvqa.language.frontend.signatures import Mismatch, apply
 from symvqa.language.ir import Node, Type
-from symvqa.language.signatures import Mismatch, apply
 from symvqa.language.text import fold
 from symvqa.synthetic.questions.terms import ATTRIBUTES, DIRECTIONS, DOMAIN, VALUES
 
@@ -38,7 +38,7 @@ class TemplateEntry(msgspec.Struct):
     constraints: list[_Constraint]
 
 
-class Step(NamedTuple):
+class TemplateStep(NamedTuple):
     """A node: the hop, the filter and the last operation that it stands for, each if it has one.
 
     Attributes:
@@ -67,7 +67,7 @@ class Template(NamedTuple):
     """
 
     texts: list[str]
-    steps: list[Step]
+    steps: list[TemplateStep]
     types: dict[str, str]
     empty: set[str]
     unequal_values: list[tuple[str, str]]
@@ -82,7 +82,7 @@ def check_template(entry: TemplateEntry) -> Template:
             if not PLACEHOLDER.fullmatch(name) or name in template.types:
                 raise InputError(f"`{name}` is not a new name in angle brackets, such as `<C2>`")
             if fold(parameter.type) not in CHOICES:
-                raise unknown("type", parameter.type, [each.title() for each in CHOICES])
+                raise unknown("type", parameter.type, [choice.title() for choice in CHOICES])
             template.types[name] = fold(parameter.type)
     typed: list[Node] = []
     for position, node in enumerate(entry.nodes):
@@ -102,19 +102,19 @@ def check_template(entry: TemplateEntry) -> Template:
 def _add_step(node: ClevrNode, template: Template, typed: list[Node]) -> None:
     """Read a node, and check its types on an instance with arbitrary values."""
     name = fold(node.type or node.function or "")
-    names = [each.strip() for each in node.side_inputs or node.value_inputs]
-    types = [_type_of(each, template) for each in names]
-    if stray := [each for each in node.inputs if not 0 <= each < len(typed)]:
+    names = [side_input.strip() for side_input in node.side_inputs or node.value_inputs]
+    types = [_type_of(name, template) for name in names]
+    if stray := [source for source in node.inputs if not 0 <= source < len(typed)]:
         raise InputError(f"inputs: {stray[0]} is not an earlier node")
     slots = dict(zip(types, names, strict=True))
-    calls = [(name, [CHOICES[each][0] for each in types])]
+    calls = [(name, [CHOICES[kind][0] for kind in types])]
     if compound := _COMPOUND.fullmatch(name):
         if len(slots) < len(names) or (RELATION in slots) != bool(compound[1]) or slots.keys() <= {RELATION}:
             first = "one Relation and " if compound[1] else ""
             raise InputError(f"side_inputs: `{name}` takes {first}up to one each of {', '.join(ATTRIBUTES)}")
         calls = [("relate", ["left"])] * bool(compound[1]) + [("filter_color", ["red"])]
         calls += [(compound[2], [])] * bool(compound[2])
-    inputs = [typed[each] for each in node.inputs]
+    inputs = [typed[source] for source in node.inputs]
     for call, values in calls:
         function, constants = read_node(ClevrNode(call, None, (0,) * len(inputs), tuple(values)), DOMAIN)
         if function.operation in ("relate", "same") and inputs[0].type is not Type.OBJECT:
@@ -130,8 +130,11 @@ def _add_step(node: ClevrNode, template: Template, typed: list[Node]) -> None:
         raise unknown("attribute", attribute, ATTRIBUTES)
     if operation == "query" and (giveaway := template.steps[node.inputs[0]].slots.get(str(attribute))):
         template.empty.add(giveaway)
-    relation, unfiltered = slots.pop(RELATION, None), tuple(each for each in ATTRIBUTES if each not in slots)
-    template.steps.append(Step(node.inputs, relation, slots, unfiltered, operation, attribute))
+    relation, unfiltered = (
+        slots.pop(RELATION, None),
+        tuple(attribute for attribute in ATTRIBUTES if attribute not in slots),
+    )
+    template.steps.append(TemplateStep(node.inputs, relation, slots, unfiltered, operation, attribute))
 
 
 def _type_of(name: str, template: Template) -> str:
@@ -141,7 +144,7 @@ def _type_of(name: str, template: Template) -> str:
 
 
 def _add_constraint(constraint: _Constraint, template: Template) -> None:
-    kind, given = constraint.type.strip().upper(), [str(each).strip() for each in constraint.params]
+    kind, given = constraint.type.strip().upper(), [str(param).strip() for param in constraint.params]
     if kind not in ("NULL", "NEQ", "OUT_NEQ"):
         raise unknown("constraint", constraint.type, ("NULL", "NEQ", "OUT_NEQ"))
     if kind == "NULL":

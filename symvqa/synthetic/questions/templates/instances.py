@@ -4,22 +4,24 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from symvqa.synthetic.questions.descriptions import Describer
-from symvqa.synthetic.questions.facts import Facts, combine, contains, count, exist, infix, unique
+from symvqa.synthetic.questions.descriptions import DescriptionSampler
+from symvqa.synthetic.questions.facts import SceneFacts, combine, contains, count, exist, infix, unique
 from symvqa.synthetic.questions.families import Draft
-from symvqa.synthetic.questions.templates.checks import PLACEHOLDER, RELATION, Step, Template
-from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, Term, Unfit
+from symvqa.synthetic.questions.templates.checks import PLACEHOLDER, RELATION, Template, TemplateStep
+from symvqa.synthetic.questions.terms import ATTRIBUTE_OF, Subprogram, Unfit
 
 _OF_A_SET = {"unique": unique, "count": count, "exist": exist}
 _OTHER = re.compile(r"\b([Aa])nother\b|\bother\b")
 
 
-def instantiate(template: Template, synonyms: Mapping[str, Sequence[str]], describer: Describer) -> Draft:
+def instantiate(
+    template: Template, synonyms: Mapping[str, Sequence[str]], describer: DescriptionSampler
+) -> Draft:
     """Go through the nodes in order, choosing each value among those that keep the question well-posed."""
     values = dict.fromkeys(template.empty, "")
-    terms: list[Term] = []
+    terms: list[Subprogram] = []
     for position, step in enumerate(template.steps):
-        inputs = [terms[each] for each in step.inputs]
+        inputs = [terms[source] for source in step.inputs]
         try:
             if step.relation:
                 inputs = [_relate(inputs[0], step.relation, values, describer)]
@@ -37,13 +39,17 @@ def instantiate(template: Template, synonyms: Mapping[str, Sequence[str]], descr
     return Draft(terms, partial(_pattern, template, synonyms, values, describer))
 
 
-def _relate(source: Term, name: str, values: dict[str, str], describer: Describer) -> Term:
+def _relate(
+    source: Subprogram, name: str, values: dict[str, str], describer: DescriptionSampler
+) -> Subprogram:
     if name not in values:
         values[name] = describer.direction(source)
     return describer.facts.relate(source, values[name])
 
 
-def _filter(pool: Term, step: Step, values: dict[str, str], describer: Describer) -> Term:
+def _filter(
+    pool: Subprogram, step: TemplateStep, values: dict[str, str], describer: DescriptionSampler
+) -> Subprogram:
     # A parameter that is NULL, or that an earlier node has set, keeps its value.
     hidden, settled = step.unfiltered, []
     for attribute, name in step.slots.items():
@@ -62,7 +68,7 @@ def _filter(pool: Term, step: Step, values: dict[str, str], describer: Describer
     return describer.facts.filter(pool, *concepts)
 
 
-def _finish(step: Step, inputs: list[Term], facts: Facts) -> Term:
+def _finish(step: TemplateStep, inputs: list[Subprogram], facts: SceneFacts) -> Subprogram:
     if step.operation is None:
         return inputs[0]
     if step.operation == "scene":
@@ -79,7 +85,10 @@ def _finish(step: Step, inputs: list[Term], facts: Facts) -> Term:
 
 
 def _pattern(
-    template: Template, synonyms: Mapping[str, Sequence[str]], values: dict[str, str], describer: Describer
+    template: Template,
+    synonyms: Mapping[str, Sequence[str]],
+    values: dict[str, str],
+    describer: DescriptionSampler,
 ) -> str:
     def word(found: re.Match[str]) -> str:
         value = values[found[0]] or ("thing" if template.types[found[0]] == "shape" else "")

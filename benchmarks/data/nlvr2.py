@@ -1,0 +1,111 @@
+"""NLVR2: how many of its programs run, and `eval` beside the reference interpreter.
+
+    python benchmarks/data/nlvr2.py programs
+    python benchmarks/data/nlvr2.py eval [SENTENCES]
+
+No scenes are public, so each dev sentence gets a random crisp one, with its own phrases and some others.
+"""
+
+import json
+import random
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from gqa import timed
+
+import symvqa
+from symvqa.datasets.nlvr2.modules import read_modules
+from symvqa.datasets.nlvr2.questions import with_programs
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.evaluation.accuracy import evaluate
+from symvqa.language.crisp_scene import CrispScene
+from symvqa.language.reference import Reference
+
+DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "nlvr2"
+TABLE, DEV = DATA / "all_annotations_round4.tsv", DATA / "dev.json"
+OBJECTS = 8
+
+
+def programs():
+    table = symvqa.read_questions(TABLE, "nlvr2")
+    problems = timed("translate", table.problems)
+    packed = timed("type-check, lower and pack", table.translated().pack)
+    print(f"{len(packed):,} of {len(table):,} programs ({len(packed) / len(table):.1%}); the rest:")
+    for cause, count in Counter(problems.values()).most_common():
+        print(f"{count:>5}  {cause}")
+
+
+def read_dev(domain, count):
+    (dev,) = with_programs([symvqa.read_questions(path, domain) for path in (TABLE, DEV)])
+    return dev.only(range(min(count, len(dev))))
+
+
+def write_scenes(path, count):
+    rng, scenes, earlier = random.Random(0), [], []
+
+    def image(phrases, relations):
+        size = rng.randint(OBJECTS // 2, OBJECTS)
+        return {
+            "objects": [
+                {"phrases": [phrase for phrase in phrases if rng.random() < 0.4]} for _ in range(size)
+            ],
+            "relationships": {
+                name: [[j for j in range(size) if j != i and rng.random() < 0.2] for i in range(size)]
+                for name in relations
+            },
+        }
+
+    for record in read_dev("nlvr2", count).translated().records:
+        modules = [
+            module
+            for module in read_modules(record.annotation.text, record.annotation.tokens)
+            if module.phrase
+        ]
+        said = sorted({module.phrase for module in modules if module.name in ("find", "filter", "project")})
+        relations = sorted(
+            {"part of", "related to"} | {m.phrase for m in modules if m.name == "with_relation"}
+        )
+        earlier += said
+        phrases = said + rng.sample(earlier, min(4, len(earlier)))
+        scenes.append({"identifier": record.identifier, "images": [image(phrases, relations) for _ in "lr"]})
+    path.write_text(json.dumps({"complete": True, "scenes": scenes}))
+
+
+def compare(path, count):
+    scenes = timed("read the scenes", lambda: SceneFile(path, "nlvr2"))
+    dev = timed("read and translate the programs", lambda: read_dev(scenes.domain, count).translated())
+    domain = scenes.domain
+    print(f"{len(dev):,} sentences, {len(domain.outcomes):,} concepts, {len(domain.relations):,} relations")
+    for name in ("executor, with compilation", "executor"):
+        report = timed(name, lambda: evaluate([dev], scenes))
+
+    def reference():
+        """On the same narrowed programs and scenes, without which it is slower."""
+        numbered, source, _ = dev.narrowed(scenes, dev.scene_index(scenes.images))
+        ready = {program: Reference(program) for program in set(source.programs)}
+        answers = []
+        for at in range(len(numbered)):
+            record = source.record(at)
+            objects = [
+                {"phrase": entity["phrases"], "image": entity["image"]} for entity in record["objects"]
+            ]
+            world = CrispScene.from_record(record | {"objects": objects}, source.domain)
+            answers.append("yes" if ready[numbered.program(at)](world).answer else "no")
+        return answers
+
+    truths = timed("reference", reference)
+    same = sum(given == truth for given, truth in zip(report.predictions, truths, strict=True))
+    print(f"{same:,} answers are the reference's, and {truths.count('yes'):,} are yes")
+
+
+if __name__ == "__main__":
+    task, *rest = sys.argv[1:] or ["eval"]
+    if task == "programs":
+        programs()
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            count = int(rest[0]) if rest else sys.maxsize
+            write_scenes(Path(folder, "scenes.json"), count)
+            compare(Path(folder, "scenes.json"), count)

@@ -1,0 +1,106 @@
+"""What a parser learns from limited data. Each experiment trains a recipe from scratch, and scores answers.
+
+    python benchmarks/english/parser_learning.py closure few-programs --seeds 0 1 2
+
+A run that `--out` already holds is not trained again.
+"""
+
+import argparse
+import statistics
+from pathlib import Path
+
+from msgspec.structs import replace
+from parser import CLEVR, closure, official
+
+import symvqa
+from symvqa.datasets.files import read_json
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.evaluation.accuracy import evaluate
+from symvqa.synthetic.questions.families import LONGEST_SHORT
+from symvqa.training.config import make_task, read_config
+from symvqa.training.loop import fit
+from symvqa.training.parser.config import TextSource
+from symvqa.training.parser.sources import records
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# Relations in comparisons of counts, on both sides of other comparisons and under "or", and three hops.
+# Family 3 stays, as the only other one that asks for equal counts is hardly ever drawn.
+HELD_OUT = (*range(4, 9), 15, 18, 21, 24, 67, 70, 71, *range(72, 78))
+
+
+def long_programs():
+    questions = symvqa.read_questions(CLEVR / "val" / "questions.json")
+    nodes = [question["program"] for question in read_json(CLEVR / "val" / "questions.json")["questions"]]
+    return [questions.only([at for at, node in enumerate(nodes) if len(node) > LONGEST_SHORT])]
+
+
+def held_out_templates():
+    """Only this experiment chooses among designs, so it asks its own questions and leaves `val` alone."""
+    source = TextSource(
+        templates=CLEVR / "templates", count=2000, without=tuple(set(range(90)) - set(HELD_OUT))
+    )
+    return records(source, symvqa.load_domain(), seed=1000)
+
+
+# The recipe, changes to its data, changes to its [answers], and the test.
+EXPERIMENTS = {
+    "held-out": ("templates", {"without": HELD_OUT}, {}, held_out_templates),
+    "held-out-plain": ("templates", {"without": HELD_OUT, "recombine": 0.0}, {}, held_out_templates),
+    "closure": ("templates", {}, {}, closure),
+    "closure-plain": ("templates", {"recombine": 0.0}, {}, closure),
+    "length": ("templates", {"length": "short"}, {}, long_programs),
+    "length-plain": ("templates", {"length": "short", "recombine": 0.0}, {}, long_programs),
+    "few-programs": ("few-programs", {}, {}, official),
+    "few-programs-reinforce": ("few-programs", {}, {"estimator": "reinforce"}, official),
+    "few-programs-alone": ("few-programs", {}, None, official),
+    "answers": ("answers", {}, {}, official),
+    "answers-reinforce": ("answers", {}, {"estimator": "reinforce"}, official),
+}
+
+
+def train(name, seed, out, templates=CLEVR / "templates"):
+    recipe, data, answers, _ = EXPERIMENTS[name]
+    config = read_config(ROOT / "recipes" / f"parser-{recipe}.toml")
+    config = replace(
+        config,
+        seed=seed,
+        data=(replace(config.data[0], templates=templates, **data),),
+        answers=replace(config.answers, **answers) if config.answers and answers is not None else None,
+    )
+    out.mkdir(parents=True, exist_ok=True)
+    fit(make_task(config), config, out)
+
+
+def accuracy(parser, test, beam):
+    if test is held_out_templates:
+        asked = test()
+        scenes = symvqa.read_scenes([question.scene for question in asked])
+        replies = parser.ask([question.question for question in asked], scenes, beam=beam)
+        return statistics.fmean(
+            got.answer == question.answer for got, question in zip(replies, asked, strict=True)
+        )
+    scenes = SceneFile(CLEVR / "val" / "scenes.json", "clevr")
+    return evaluate(test(), scenes, read=lambda texts: parser.parse(texts, beam=beam)).accuracy
+
+
+def main():
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("experiments", nargs="+", choices=EXPERIMENTS)
+    options.add_argument("--seeds", nargs="+", type=int, default=[0])
+    options.add_argument("--beam", type=int, default=4)
+    options.add_argument("--out", type=Path, default=ROOT / "build" / "parsers")
+    arguments = options.parse_args()
+    for name in arguments.experiments:
+        found = []
+        for seed in arguments.seeds:
+            folder = arguments.out / f"{name}-{seed}"
+            if not (folder / "model.json").exists():
+                train(name, seed, folder)
+            found.append(accuracy(symvqa.load_parser(folder), EXPERIMENTS[name][3], arguments.beam))
+        seeds = ", ".join(f"{share:.2%}" for share in found)
+        print(f"{name:<24}{statistics.fmean(found):.2%}  ({seeds})", flush=True)
+
+
+if __name__ == "__main__":
+    main()

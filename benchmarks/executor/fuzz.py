@@ -1,0 +1,347 @@
+"""Feeds every reader damaged copies of good files, and lists each kind of fault with a file that shows it.
+
+    python benchmarks/executor/fuzz.py [--seconds 600] [--seed 0] [--out build/fuzz] [TARGET...]
+
+A fault is any exception but `InputError` and `OSError`, a warning, or a reading that takes over five seconds.
+"""
+
+import argparse
+import json
+import random
+import re
+import shutil
+import signal
+import time
+import traceback
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+import symvqa
+from symvqa.cli.notepad import Notepad
+from symvqa.datasets.gold_boxes import read_gold_boxes
+from symvqa.datasets.images import read_picture
+from symvqa.datasets.predictions import read_choices, read_contrast_sets, read_predictions
+from symvqa.datasets.scene_files import SceneFile
+from symvqa.inference.packing import pack_on_host
+from symvqa.inference.semantics import SEMANTICS
+from symvqa.language.text import decode
+from symvqa.models.perception import architecture
+from symvqa.models.saving import describe_model
+from symvqa.training.config import read_config
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA, FIXTURES = ROOT.parent / "shared" / "data", ROOT / "tests" / "fixtures" / "format1"
+SLOW = 5
+
+VALUES = [
+    None,
+    True,
+    0,
+    -1,
+    2,
+    0.5,
+    1e39,
+    10**30,
+    float("nan"),
+    "",
+    " ",
+    "none",
+    "0",
+    "-1",
+    "a.b",
+    'q"q',
+    "\0",
+]
+VALUES += ["é", "\ud800", "²", "x" * 3000, [], {}, [[]], [None], [0, 0], ["a"], {"": 1}, {"a": {}}, [1e9] * 4]
+PIECES = [
+    *"()[]{},.:;|=<>-+#\"'\\\n\t\r\0 *",
+    "=>",
+    "==",
+    "->",
+    "not ",
+    "def ",
+    "let ",
+    "weight=",
+    "1e9",
+    "9" * 5000,
+]
+PIECES += [
+    "é",
+    "\ufeff",
+    "\u2028",
+    "²",
+    "٣",
+    "nan",
+    "-1",
+    "0",
+    "true",
+    "[]",
+    "{}",
+    '""',
+    "(" * 300,
+    "[" * 2000,
+]
+
+
+def damaged_value(rng, value, spare):
+    """One part of a JSON value is replaced, dropped, renamed or repeated."""
+    if not isinstance(value, dict | list) or not value or rng.random() < 0.1:
+        return rng.choice(VALUES if rng.random() < 0.6 else spare)
+    value, chance = value.copy(), rng.random()
+    key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    if chance > 0.15:
+        value[key] = damaged_value(rng, value[key], spare)
+    elif isinstance(value, list):
+        value[key : key + 1] = value[key : key + 1] * rng.choice([0, 2])
+    elif (old := value.pop(key)) is not None and chance > 0.07:
+        value[rng.choice([value for value in (*spare, *VALUES) if isinstance(value, str)])] = old
+    return value
+
+
+def parts(value):
+    children = (
+        [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else []
+    )
+    return [value, *(part for child in children for part in parts(child))]
+
+
+def damaged_text(rng, text):
+    words = re.findall(r'"[^"\n]*"|\w+|\s+|.', text)
+    for _ in range(rng.choice([1, 1, 1, 2, 4])):
+        at, chance = rng.randrange(len(words) + 1), rng.random()
+        # A word of the same kind keeps the text readable, so that it gets past the first checks.
+        kind = words[at][0] if at < len(words) else "a"
+        alike = [w for w in words if w[0] == kind or (w[0].isalnum() and kind.isalnum())] or PIECES
+        new = rng.choice(alike if chance < 0.6 else PIECES)
+        words[at : at + rng.choice([0, 1, 1, 1, 1, 5])] = [new] * (chance < 0.9)
+    return "".join(words)
+
+
+def damaged(rng, seed):
+    if isinstance(seed, dict | list):
+        if rng.random() < 0.85:
+            for _ in range(rng.choice([1, 1, 2, 3])):
+                seed = damaged_value(rng, seed, parts(seed))
+            return json.dumps(seed).encode()
+        seed = json.dumps(seed)
+    if isinstance(seed, str) and rng.random() < 0.95:
+        return damaged_text(rng, seed).encode()
+    content = bytearray(seed.encode() if isinstance(seed, str) else seed)
+    content[min(rng.randrange(len(content)), rng.randrange(len(content)))] = rng.randrange(256)
+    return bytes(content[: rng.choice([None, None, rng.randrange(len(content))])])
+
+
+def program(domain):
+    def read(path):
+        parsed = symvqa.parse(decode(path.read_bytes()), domain)
+        assert symvqa.parse(str(parsed), parsed.domain) == parsed
+        for name in ("probabilistic", "threshold", "minmax"):
+            pack_on_host([parsed], SEMANTICS[name])
+
+    return read
+
+
+def entries(path):
+    notepad = Notepad(symvqa.load_domain())
+    for line in decode(path.read_bytes()).splitlines():
+        notepad.enter(line)
+
+
+def domain_file(path):
+    domain = symvqa.load_domain(path)
+    assert symvqa.load_domain(domain.tables).has_the_facts_of(domain)
+    pack_on_host([symvqa.parse("count(scene)", domain)], SEMANTICS["probabilistic"])
+
+
+def scenes(domain):
+    def read(path):
+        file = SceneFile(path, domain)
+        made = file.scenes(range(len(file.records)))
+        assert all(
+            ((numbers >= 0) & (numbers <= 1)).all()
+            for numbers in (made.existence, made.concepts, made.relations)
+        )
+
+    return read
+
+
+def questions(domain):
+    def read(path):
+        file = symvqa.read_questions(path, domain)
+        file = file.only([at for at, record in enumerate(file.records) if record.has_program])
+        file.packer().pack(np.arange(len(file)))
+
+    return read
+
+
+def targets():
+    """For each name, a file name, what reads it, and good contents."""
+
+    def loaded(path):
+        return json.loads(path.read_text())
+
+    def some(path, key, count=2):
+        return [{key: [record]} for record in loaded(path)[key][:: len(loaded(path)[key]) // count or 1]]
+
+    def head(path, lines):
+        return "".join(path.read_text().splitlines(keepends=True)[:lines])
+
+    def blocks(page, kind):
+        return re.findall(rf"```{kind}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+    texts = [question["program_text"] for question in loaded(ROOT / "examples/questions.json")["questions"]]
+    texts += [program for block in blocks("language.md", "svq") for program in block.split("\n\n")]
+    asked = [symvqa.read_questions(FIXTURES / "data/questions.json").only([0, 1])]
+    gqa, other = loaded(DATA / "gqa/model_written/questions.json"), DATA / "superclevr"
+    graphs = sorted(
+        loaded(DATA / "gqa/model_written/sceneGraphs.json").items(), key=lambda entry: len(str(entry))
+    )
+    domains = [
+        ROOT / "symvqa/domains/clevr.toml",
+        ROOT / "symvqa/domains/nlvr2.toml",
+        ROOT / "examples/own_domain/shelves.toml",
+    ]
+    table = (DATA / "nlvr2/all_annotations_round4.tsv").read_text()
+    rows = re.split(r"(?<=\t\d\n)", table[table.index("\n") + 1 :])
+    open_words = [
+        'select(dog, "wet fur") | relate(left) | pick | query(name) == gizmo',
+        "the(man) | same(color) | count",
+    ]
+    return {
+        "programs": ("a.svq", program("clevr"), texts),
+        "gqa programs": ("a.svq", program("gqa"), open_words),
+        "superclevr programs": (
+            "a.svq",
+            program("superclevr"),
+            blocks("superclevr.md", "text")[0].splitlines(),
+        ),
+        "repl entries": (
+            "a.svq",
+            entries,
+            [path.read_text() for path in (ROOT / "examples/programs").iterdir()],
+        ),
+        "domains": ("a.toml", domain_file, [*blocks("domains.md", "toml"), *map(Path.read_text, domains)]),
+        "configs": ("a.toml", read_config, [path.read_text() for path in (ROOT / "recipes").glob("*.toml")]),
+        "models": (
+            "model.json",
+            lambda path: describe_model(path.parent, architecture.KIND, architecture.SavedArchitecture),
+            [loaded(FIXTURES / "perception/model.json")],
+        ),
+        "scenes": (
+            "a.json",
+            scenes("clevr"),
+            [
+                loaded(ROOT / "examples/scene.json"),
+                loaded(FIXTURES / "saved_scenes.json"),
+                *some(FIXTURES / "data/scenes.json", "scenes"),
+            ],
+        ),
+        "detections": ("a.json", scenes("coco"), [loaded(ROOT / "examples/detections.json")]),
+        "gqa graphs": ("a.json", scenes("gqa"), [dict([graph]) for graph in graphs[:4]]),
+        "superclevr scenes": (
+            "a.json",
+            scenes("superclevr"),
+            [json.loads(blocks("superclevr.md", "json")[0])],
+        ),
+        "nlvr2 scenes": ("a.json", scenes("nlvr2"), [loaded(ROOT / "examples/pair.json")]),
+        "questions": (
+            "a.json",
+            questions("clevr"),
+            some(DATA / "clevr/train/questions.json", "questions", 40),
+        ),
+        "gqa questions": ("a.json", questions("gqa"), [dict([item]) for item in gqa.items()]),
+        "gqa tables": ("a.csv", questions("gqa"), [head(DATA / "gqa/testdev_programs_gsvqa.csv", 3)]),
+        "superclevr questions": (
+            "a.json",
+            questions("superclevr"),
+            [
+                content
+                for path in (other / "questions_part.json", *other.glob("3d/q*"))
+                for content in some(path, "questions", 5)
+            ],
+        ),
+        "nlvr2 tables": (
+            "a.tsv",
+            questions("nlvr2"),
+            [table[: table.index("\n") + 1] + row for row in rows[::200]],
+        ),
+        "gold boxes": ("a.csv", read_gold_boxes, [head(DATA / "nlvr2/nlvr2_dev_box_annotations.csv", 5)]),
+        "predictions": (
+            "a.txt",
+            lambda path: read_predictions(path, asked),
+            [
+                "red\n[0, 2]\n",
+                "id,prediction,confidence\n0,red,0.5\n",
+                [{"questionId": "1", "prediction": "no", "confidence": 1}],
+            ],
+        ),
+        "contrast sets": ("a.json", lambda path: read_contrast_sets(path, asked), [[["0", "1"]]]),
+        "choices": ("a.json", read_choices, [{"1": {"valid": ["red"], "plausible": ["red"]}}]),
+        "images": (
+            "a.png",
+            lambda path: read_picture(path, (96, 64)),
+            [next((FIXTURES / "data/images").iterdir()).read_bytes()],
+        ),
+    }
+
+
+def too_slow(*_):
+    raise RuntimeError(f"over {SLOW} s")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*")
+    parser.add_argument("--seconds", type=float, default=600, help="of CPU time")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, default=ROOT / "build" / "fuzz")
+    given = parser.parse_args()
+    chosen = {
+        name: target for name, target in targets().items() if name in given.targets or not given.targets
+    }
+    rng, spent, tried, accepted, faults = (
+        random.Random(given.seed),
+        Counter(),
+        Counter(),
+        Counter(),
+        Counter(),
+    )
+    (given.out / "scratch").mkdir(parents=True, exist_ok=True)
+    shutil.copy(FIXTURES / "perception/weights.safetensors", given.out / "scratch")
+    warnings.simplefilter("error")
+    signal.signal(signal.SIGVTALRM, too_slow)
+    while spent.total() < given.seconds:
+        name = min(chosen, key=spent.__getitem__)
+        file, read, seeds = chosen[name]
+        start, path = time.process_time(), given.out / "scratch" / file
+        path.write_bytes(damaged(rng, rng.choice(seeds)))
+        signal.setitimer(signal.ITIMER_VIRTUAL, SLOW)
+        try:
+            read(path)
+            accepted[name] += 1
+        except (symvqa.InputError, OSError):
+            pass
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            innermost = next(frame for frame in reversed(frames) if frame.filename.startswith(str(ROOT)))
+            kind = (
+                f"{type(error).__name__} at {Path(innermost.filename).relative_to(ROOT)}:{innermost.lineno}"
+            )
+            if kind not in faults:
+                kept = shutil.copy(path, given.out / f"{len(faults)}-{file}")
+                print(f"{name}: {kind}: {str(error)[:100]!a} ({kept})", flush=True)
+            faults[kind] += 1
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        tried[name] += 1
+        spent[name] += time.process_time() - start
+    for name in chosen:
+        print(f"{name:<22}{tried[name]:>9,} files, {accepted[name] / tried[name]:.0%} accepted")
+    print(f"{tried.total():,} files, {faults.total():,} faults of {len(faults)} kinds")
+    return bool(faults)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Results and likelihoods from each engine, and the default semantics' choice between them."""

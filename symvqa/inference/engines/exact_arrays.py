@@ -1,0 +1,147 @@
+"""True results and likelihoods as JAX functions of the scenes' numbers, through circuits."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from symvqa.exact.compiling import NO_CODE, Compiled, Purpose
+from symvqa.exact.scan import log_probabilities
+from symvqa.exact.table import Key, log_chances
+from symvqa.inference.engines.exact_plans import plan
+from symvqa.inference.result import Method, Result, status_of
+from symvqa.inference.targets import Targets
+from symvqa.language.ir import RUNNABLE, Type
+from symvqa.scenes.indexing import is_traced
+from symvqa.scenes.numbers import IMPOSSIBLE, LEAST, are_usable
+from symvqa.scenes.promotion import usual_promotion
+from symvqa.scenes.scenes import Scenes
+from symvqa.scenes.sharding import with_automatic_axes
+from symvqa.vector.pairing import Pairing, pair
+from symvqa.vector.programs import Programs
+
+_SET, _NUMBER = RUNNABLE.index(Type.SET), RUNNABLE.index(Type.NUMBER)
+
+
+def execute_circuits(
+    programs: Programs, scenes: Scenes, index: Any, weights: Any, min_validity: Any
+) -> Result:
+    """It raises `OverBudget`, as `score_circuits` does."""
+    keys, compiled, which = plan(programs, scenes, index, weights, Purpose(distribution=True))
+    given = programs.for_the_machine(), scenes.anonymous(), index, weights
+    return _run(_result, keys, compiled, which, given, min_validity)
+
+
+def score_circuits(programs: Programs, scenes: Scenes, answers: Targets, index: Any, weights: Any) -> Array:
+    """Each question's log-likelihood."""
+    codes = set() if is_traced(answers.code) else set(jax.device_get(answers.code).ravel().tolist())
+    purpose = Purpose(distribution=False, code=codes.pop() if len(codes) == 1 else None)
+    keys, compiled, which = plan(programs, scenes, index, weights, purpose)
+    given = programs.for_the_machine(), scenes.anonymous(), index, weights
+    return _run(_log_likelihood, keys, compiled, which, given, answers)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+@usual_promotion()
+def _run(finish: Any, keys: tuple[Key, ...], *arguments: Any) -> Any:
+    def whole(compiled: Compiled, which: Array, given: Any, more: Any) -> Any:
+        return finish(_Circuits(keys, compiled, which, pair(*given)), more)
+
+    return with_automatic_axes(whole, *arguments)
+
+
+class _Circuits:
+    """Each lane's circuit, on its scene."""
+
+    def __init__(self, keys: tuple[Key, ...], compiled: Compiled, which: Array, pairing: Pairing) -> None:
+        self.keys, self.compiled, self.which, self.pairing = keys, compiled, which, pairing
+        self.codes = compiled.codes[which]
+        self.usable = are_usable(pairing.scenes)[pairing.scene] & pairing.in_range
+        self.active = self.usable & pairing.informed
+
+    def roots(self, members: Bool[Array, "lanes objects"]) -> Float[Array, "lanes roots"]:
+        """Their log-probabilities, where a Set is compared with some members."""
+        pairing, blocks = self.pairing, []
+        scenes = replace(pairing.scenes, positions=lax.stop_gradient(pairing.scenes.positions))
+        for key in self.keys:
+            if key.kind == "weights" and pairing.weights is not None:
+                block = log_chances(key, scenes, pairing.weights[..., 0])
+            elif key.kind == "members":
+                block = log_chances(key, scenes, members.astype(jnp.float32))
+            else:
+                block = log_chances(key, scenes)
+                block = block if pairing.aligned else block[pairing.scene]
+            blocks.append(block.reshape(len(block), -1).astype(jnp.float32))
+        logs = log_probabilities(self.compiled.layers, self.which, jnp.concatenate(blocks, 1))
+        return logs + self.compiled.log_scales[self.which]
+
+
+def _result(circuits: _Circuits, min_validity: Any) -> Result:
+    pairing, codes, objects = circuits.pairing, circuits.codes, circuits.pairing.scenes.objects
+    (type, first), lanes = pairing.reading(), len(codes)
+    logs = jnp.where(circuits.active[:, None], circuits.roots(jnp.zeros((lanes, objects), bool)), IMPOSSIBLE)
+    possible = logs[:, 0] > IMPOSSIBLE / 2
+
+    def given_validity(logs: Array, log_validity: Array) -> Array:
+        return jnp.exp(_at_most_zero(jnp.where(possible[:, None], logs - log_validity[:, None], IMPOSSIBLE)))
+
+    places = jnp.where(codes == NO_CODE, 2**30, codes - jnp.where(type == _NUMBER, first, 0)[:, None])
+    distribution = jnp.zeros((lanes, pairing.programs.layout.width(objects)), jnp.float32)
+    chances = given_validity(logs[:, -codes.shape[1] :], logs[:, 0])
+    distribution = distribution.at[jnp.arange(lanes)[:, None], places].add(chances, mode="drop")
+    probability = distribution.max(1)
+    if Key("members") in circuits.keys:
+        exactly = circuits.roots(distribution[:, :objects] > 0.5)[:, 1:2]
+        probability = jnp.where(type == _SET, given_validity(exactly, logs[:, 0])[:, 0], probability)
+
+    # Each presupposition fails because nothing fits, or because several things do.
+    failures = jnp.pad(logs[:, 2 : -codes.shape[1]], ((0, 0), (0, 2)), constant_values=4 * IMPOSSIBLE)
+    none, several = failures[:, ::2], failures[:, 1::2]
+    ambiguous = jnp.take_along_axis(several > none, jnp.logaddexp(none, several).argmax(1)[:, None], 1)[:, 0]
+    log_validity, refusal = jnp.where(possible, _at_most_zero(logs[:, 0]), IMPOSSIBLE), pairing.scenes.refusal
+    method = jnp.full(lanes, int(Method.EXACT), jnp.int32)
+    status = status_of(
+        log_validity,
+        ambiguous,
+        method,
+        min_validity=jnp.broadcast_to(min_validity, pairing.shape).ravel(),
+        informed=pairing.informed,
+        usable=circuits.usable,
+        refusal=None if refusal is None else refusal[pairing.scene] * pairing.in_range,
+    )
+    return Result(
+        distribution=distribution,
+        log_validity=log_validity,
+        status=status,
+        outcome=jnp.where(status == 0, distribution.argmax(1), -1).astype(jnp.int32),
+        probability=jnp.where(status == 0, probability, 0),
+        method=method,
+        error=jnp.zeros(lanes, jnp.float32),
+        type=type,
+        first=first,
+        scene=pairing.given,
+        labels=pairing.by_lane(pairing.programs.labels),
+        domain=pairing.programs.domain,
+    ).reshape(pairing.shape)
+
+
+def _log_likelihood(circuits: _Circuits, answers: Targets) -> Array:
+    pairing, codes = circuits.pairing, circuits.codes
+    answers = answers.for_lanes(pairing.shape)
+    members, in_slots = answers.memberships(pairing.scenes.objects)
+    logs = circuits.roots(members)
+    of_code = jnp.where(codes == answers.code[:, None], logs[:, -codes.shape[1] :], IMPOSSIBLE).max(1)
+    found = jnp.where(pairing.reading()[0] == _SET, jnp.where(in_slots, logs[:, 1], IMPOSSIBLE), of_code)
+    found = jnp.where(found > LEAST, _at_most_zero(found), LEAST)
+    return jnp.where(circuits.active, found, jnp.nan).reshape(pairing.shape)
+
+
+def _at_most_zero(logs: Array) -> Array:
+    """Takes off what rounding has added, and leaves the derivatives whole."""
+    return logs - lax.stop_gradient(jnp.maximum(logs, 0))

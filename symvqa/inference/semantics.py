@@ -1,0 +1,54 @@
+"""The built-in semantics, by name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from symvqa.language.errors import unknown
+from symvqa.language.program import Program
+from symvqa.language.text import fold
+from symvqa.vector.baselines.semantics import Additive, MinMax
+from symvqa.vector.semantics import Semantics, sampled
+
+MIN_VALIDITY = 1e-3
+
+
+@dataclass(frozen=True)
+class Probabilistic(Semantics):
+    """The true probabilities. The vector machine serves it only where `meanfield` gives them."""
+
+    name: str = "probabilistic"
+
+    exact = True
+
+    def can_run(self, program: Program) -> bool:
+        return True
+
+    def on_the_machine(self) -> Semantics:
+        return Semantics("meanfield", weighted=self.weighted)
+
+
+PROBABILISTIC, MEANFIELD = Probabilistic(), Semantics("meanfield")
+
+SEMANTICS = {
+    semantics.name: semantics
+    for semantics in (
+        PROBABILISTIC,
+        MEANFIELD,
+        Semantics("crisp", hardened=True),
+        Semantics("threshold", folded=False),
+        sampled(),
+        Additive(),
+        MinMax(),
+    )
+}
+
+
+def find_semantics(semantics: Semantics | str, weighted: bool = False) -> Semantics:
+    if weighted:
+        return replace(find_semantics(semantics), weighted=True)
+    if isinstance(semantics, Semantics):
+        return semantics
+    if fold(semantics) not in SEMANTICS:
+        raise unknown("semantics", semantics, SEMANTICS)
+    return SEMANTICS[fold(semantics)]

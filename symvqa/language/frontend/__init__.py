@@ -1,0 +1,1 @@
+"""From text or Python expressions to checked programs."""

@@ -1,0 +1,9 @@
+from .dataset import Example as Example
+from .dataset import Summary as Summary
+from .dataset import examples as examples
+from .dataset import generate as generate
+from .options import SceneOptions as SceneOptions
+from .questions import QuestionGenerator as QuestionGenerator
+from .questions import QuestionOptions as QuestionOptions
+from .rendering import render as render
+from .scenes import sample_scenes as sample_scenes
