@@ -251,11 +251,13 @@ def _record(scenes: Any, scene: int, image: Image) -> dict[str, Any]:
     unknown = [
         attribute.name
         for attribute in domain.attributes
-        if not known[attribute.index] and (attribute.optional or not attribute.exclusive)
+        if not known.attributes[attribute.index] and (attribute.optional or not attribute.exclusive)
     ]
     names = {
         "unknown": unknown or None,
-        "complete": True if domain.open and known[domain.find(Attribute, UNLISTED).index] else None,
+        "complete": True
+        if domain.open and known.attributes[domain.find(Attribute, UNLISTED).index]
+        else None,
         **image_fields(image),
     }
     return {

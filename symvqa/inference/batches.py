@@ -106,6 +106,9 @@ def execute_batches(
     """
     within = index.clip(0, len(source.slots) - 1)
     for group in packer.groups(chosen, np.array(source.slots)[within]):
+        # The exact engine skips lanes that have no question, and budgets by those that do.
+        if len(group.members) <= _FEW**3 and not packer.semantics.exact:
+            group = group._replace(lanes=min(group.lanes, _FEW))
         for positions, scenes, places, lanes in question_batches(group.members, within, source, group):
             filled = np.pad(positions, (0, lanes - len(positions)), "edge")
             programs, scene = packer.pack(chosen[filled], group.layout), np.full(lanes, -1, np.int32)
@@ -146,7 +149,7 @@ def question_batches(
         room, count = min(max(1, room), _SCENES), len(np.unique(index[pending]))
         lanes = room * (_QUESTIONS // _SCENES if len(pending) > 2 * max(count, room) else 1)
         if group:
-            lanes = min(lanes, group.lanes, _FEW if len(pending) <= _SCENES // 2 else lanes)
+            lanes = min(lanes, group.lanes)
         room = 1 if count == 1 else min(room, lanes)
         while pending.size:
             used, places = np.unique(index[pending[:lanes]], return_inverse=True)

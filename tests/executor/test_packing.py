@@ -9,8 +9,8 @@ import pytest
 import symvqa
 from symvqa import InputError
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.evaluation import running
 from symvqa.evaluation.accuracy import evaluate
+from symvqa.inference import batches
 from symvqa.inference.semantics import MEANFIELD
 from symvqa.vector.programs import pack_lowered
 from tests import meanfield, toys
@@ -75,13 +75,13 @@ def evaluated(folder, texts, scenes, answers):
 
 
 def test_one_long_program_does_not_size_the_others_batches(tmp_path, monkeypatch):
-    sizes, execute = [], running.execute
+    sizes, execute = [], batches.execute
 
     def noting(programs, *arguments, **options):
         sizes.append(programs.units[0].code.nbytes)
         return execute(programs, *arguments, **options)
 
-    monkeypatch.setattr(running, "execute", noting)
+    monkeypatch.setattr(batches, "execute", noting)
     answers = [int("red, cube" in text or "blue, sphere" in text) for text in SHORT] * 250
     report = evaluated(tmp_path, [*SHORT * 250, LONG], [SCENE], [*answers, "red"])
     assert report.accuracy == 1

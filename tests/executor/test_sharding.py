@@ -13,8 +13,8 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 import symvqa
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.evaluation import running
 from symvqa.evaluation.accuracy import evaluate
+from symvqa.inference import batches
 from symvqa.synthetic import generate
 from tests import meanfield
 
@@ -63,14 +63,14 @@ def check_an_uneven_batch_on_explicit_axes_has_the_loss_and_gradient():
 
 def check_evaluation_uses_every_device(folder):
     generate(folder, 20)
-    devices, execute = [], running.execute
+    devices, execute = [], batches.execute
 
     def noting(*arguments, **options):
         result = execute(*arguments, **options)
         devices.append(len(result.status.sharding.device_set))
         return result
 
-    running.execute = noting
+    batches.execute = noting
     report = evaluate(
         [symvqa.read_questions(folder / "questions.json")],
         SceneFile(folder / "scenes.json", "clevr"),

@@ -47,7 +47,7 @@ def test_new_words_extend_the_domain(text, words):
     program, zoo = parse(text, ZOO), load_domain(ZOO)
     assert gained(program.domain) == words
     assert parse(str(program), program.domain) == program
-    assert set(unlisted_words(program.over(zoo))) == set(" ".join(words).split())
+    assert set(unlisted_words(program.over(zoo).root, zoo)) == set(" ".join(words).split())
     assert program.over(zoo).over(program.domain) == program
 
 

@@ -108,7 +108,7 @@ class Packer:
                 self.needs[chosen[at]].check_passes(int(slots[at]))
         return [
             Group(members, self.semantics.fitted((layout | self._naming).rounded_up()), lanes)
-            for members, layout, lanes in grouped(self.needs, chosen, int(np.median(slots)))
+            for members, layout, lanes in grouped(self.needs, chosen, max(1, int(np.median(slots))))
         ]
 
     def pack(self, positions: np.ndarray, layout: Layout | None = None) -> Programs:
