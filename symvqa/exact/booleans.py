@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import abc
+import contextlib
+import math
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +25,25 @@ Cases = dict[Any, Boolean]
 
 class OverBudget(Exception):
     """The work would take too long, or too much memory."""
+
+
+_end: ContextVar[float] = ContextVar("end", default=math.inf)
+
+
+@contextlib.contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Bounds all the questions that are solved within it together, such as the steps of a trace."""
+    token = _end.set(min(_end.get(), time.monotonic() + seconds))
+    try:
+        yield
+    finally:
+        _end.reset(token)
+
+
+def deadline_in(seconds: float, share: float = 1) -> float:
+    """No later than when a share of any `time_limit`'s remainder has passed."""
+    now = time.monotonic()
+    return now + min(seconds, share * (_end.get() - now))
 
 
 class Booleans(abc.ABC):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import time
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from symvqa.exact import questions
-from symvqa.exact.booleans import OverBudget
+from symvqa.exact.booleans import OverBudget, deadline_in
 from symvqa.exact.diagrams import Diagrams, with_diagrams
 from symvqa.exact.facts import Facts, partitions_of
 from symvqa.exact.grounding import Grounded, ground
@@ -146,13 +145,13 @@ class Solver:
 
         with contextlib.suppress(OverBudget):
             return with_diagrams(
-                exactly, self._table, self._budget.nodes, time.monotonic() + _DIAGRAM_SECONDS
+                exactly, self._table, self._budget.nodes, deadline_in(_DIAGRAM_SECONDS, 1 / 3)
             ), []
         rounds = self._sampled(program, block)
         return conclude(rounds), rounds
 
     def _sampled(self, program: Program, weights: Block | None) -> list[Grounded]:
-        budget, deadline = self._budget, time.monotonic() + _SAMPLING_SECONDS
+        budget, deadline = self._budget, deadline_in(_SAMPLING_SECONDS)
         rounds: list[Grounded] = []
         tried = accepted = spent = 0
         count = _ROUND if (small := self._is_small(program)) else _PILOT

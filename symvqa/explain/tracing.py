@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from symvqa.datasets.images import ImageLike
+from symvqa.exact.booleans import time_limit
 from symvqa.explain import page, terminal
 from symvqa.explain.drawing import Drawing, draw
 from symvqa.explain.facts import Fact, decisive_facts
@@ -18,6 +20,7 @@ from symvqa.explain.steps import Step, described_steps, with_weakest
 from symvqa.explain.things import FAINT, Thing, things_of
 from symvqa.inference.answering import Answer, describe, run
 from symvqa.inference.causes import no_answer
+from symvqa.inference.engines.exact_host import TooHard
 from symvqa.inference.joint import NOT_UNDERSTOOD, Reply
 from symvqa.inference.result import Status
 from symvqa.inference.semantics import MIN_VALIDITY, find_semantics
@@ -30,6 +33,9 @@ from symvqa.language.program import Program
 from symvqa.scenes.numbers import as_probabilities
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.semantics import Semantics
+
+_SECONDS = 12
+"""For the true probabilities of all the steps together."""
 
 MOST_STEPS = 200
 """Of a longer program, a trace has the first and the last hundred steps."""
@@ -45,7 +51,7 @@ class Trace:
         objects: by index, those that may exist.
         omitted: how many steps are left out of the middle.
         verdict: a sentence on where confidence was lost.
-        facts: most decisive first, or None if they were not sought.
+        facts: most decisive first, or None if they were not sought or would take too long to find.
     """
 
     question: str | None
@@ -110,6 +116,7 @@ class Trace:
         return page.embedded(self)
 
 
+@time_limit(_SECONDS)
 def trace(
     program: ProgramLike | None,
     scene: Scenes,
@@ -160,7 +167,8 @@ def trace(
         steps, verdict = with_weakest(parsed, described_steps(parsed, answers, given or ()))
         answer, last = answer or answers[wanted[-1]], jax.tree.map(lambda array: array[-1], result)
         if facts and things and last.status <= Status.UNDETERMINED and _has_gradient(parsed):
-            found = decisive_facts(parsed, plain, last, given, min_validity)
+            with suppress(TooHard):
+                found = decisive_facts(parsed, plain, last, given, min_validity)
     assert answer is not None
     candidates = answer.candidates if isinstance(answer, Reply) else []
     return Trace(

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
+from symvqa.exact.booleans import time_limit
 from symvqa.inference.answering import Answer, Found, found, run
+from symvqa.inference.engines.exact_host import TooHard
 from symvqa.inference.joint import NOT_UNDERSTOOD, Reply
 from symvqa.language.errors import listing
 from symvqa.language.ir import Node, Type, scope
@@ -13,7 +16,7 @@ from symvqa.language.program import Program
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.semantics import Semantics
 
-_STEPS_TRIED, _CANDIDATES = 64, 3
+_STEPS_TRIED, _CANDIDATES, _SECONDS = 64, 3, 4
 
 REFUSALS = {
     "out_of_domain": "the picture is not like those that the perception model was trained on: it shows "
@@ -63,15 +66,17 @@ def failing_step(program: Program, scene: Scenes, semantics: Semantics | str, mi
         return run(Program(step, program.domain), scene, semantics=semantics, min_validity=min_validity)
 
     steps = [node for node in scope(program.root) if presupposes(node)] or [program.root]
-    validities = {}
-    for step in steps[:_STEPS_TRIED] + steps[_STEPS_TRIED:][-1:]:
-        answer = alone(step)
-        validities[step] = answer.validity if answer.status == "ok" else -1
-        if answer.status != "ok":
-            break
-    step = min(validities, key=validities.__getitem__)
-    source = step.arguments[0]
-    members = alone(source).distribution if source.type in (Type.SET, Type.OBJECT) else {}
+    validities, step, members = {}, steps[-1], {}
+    # The search only explains an answer that is known already, so it gives up soon.
+    with time_limit(_SECONDS), suppress(TooHard):
+        for tried in steps[:_STEPS_TRIED] + steps[_STEPS_TRIED:][-1:]:
+            answer = alone(tried)
+            validities[tried] = answer.validity if answer.status == "ok" else -1
+            if answer.status != "ok":
+                break
+        step = min(validities, key=validities.__getitem__)
+        if step.arguments[0].type in (Type.SET, Type.OBJECT):
+            members = alone(step.arguments[0]).distribution
     candidates = [
         found(scene, 0, int(index), weight) for index, weight in list(members.items())[:_CANDIDATES]
     ]

@@ -11,6 +11,7 @@ import pytest
 
 import symvqa
 from symvqa.exact import solving
+from symvqa.exact.booleans import time_limit
 from symvqa.inference.result import Method
 from tests.conftest import ROOT
 
@@ -160,6 +161,13 @@ def test_what_even_sampling_cannot_do_is_refused(monkeypatch):
     monkeypatch.setattr("symvqa.exact.worlds.MEMORY", 10_000)
     with pytest.raises(symvqa.InputError, match=r"even by sampling\nhelp: .*`meanfield`"):
         symvqa.run("relate(scene, left) | count", vague(30))
+
+
+def test_a_trace_has_one_time_limit_for_all_its_steps():
+    scene = symvqa.Scenes.from_probabilities({"size": [[0.5, 0.5]]})
+    with time_limit(-1), pytest.raises(symvqa.InputError, match="meanfield"):
+        symvqa.trace("exist(select(small))", scene)
+    assert symvqa.trace("exist(select(small))", scene).answer.probability == 0.5
 
 
 def test_nearest_on_a_large_scene():

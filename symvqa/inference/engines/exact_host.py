@@ -93,13 +93,17 @@ def exact_results(
     return Result(**arrays, domain=programs[0].domain)
 
 
-def too_hard(program: Program | None, objects: int, how: str) -> InputError:
+class TooHard(InputError):
+    """The true probabilities are past the budget."""
+
+
+def too_hard(program: Program | None, objects: int, how: str) -> TooHard:
     named = (
         "these programs"
         if program is None
         else f"`{textwrap.shorten(str(program), 160, placeholder=' ...')}`"
     )
-    return InputError(
+    return TooHard(
         f"the true probabilities of {named} over {objects:,} objects would take too long to find {how}\n"
         "help: the semantics `meanfield` approximates them"
     )
