@@ -15,11 +15,11 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from symvqa.language import limits
-from symvqa.vector.instructions import Kind
+from symvqa.vector.instructions import COMMON_KINDS, LOGIT_KINDS, Kind, kinds_in
 from symvqa.vector.kernels import Kernels
 from symvqa.vector.layout import Plan
 from symvqa.vector.programs import Units
-from symvqa.vector.step import Build, Code, Condition, LaneState, Operands, Registers, rows_at
+from symvqa.vector.step import FETCHED, Build, Code, Condition, LaneState, Operands, Registers, rows_at
 from symvqa.vector.tables import Tables
 from symvqa.vector.xla import stored
 
@@ -28,6 +28,10 @@ from symvqa.vector.xla import stored
 _CPU_FLOATS, _ACCELERATOR_FLOATS = (2**19, 2**22), 2**26
 _KEPT_FLOATS = 2**28
 """Past this much for a backward pass, rounds are run again instead."""
+
+# With rarer kinds the code is long, and compiles sooner if each slot is run again than if it keeps its work.
+_COMMON = set(kinds_in(COMMON_KINDS | LOGIT_KINDS))
+_KEEP_OPERANDS = jax.checkpoint_policies.save_only_these_names(FETCHED)
 
 
 class Outcome(NamedTuple):
@@ -101,7 +105,9 @@ class Machine(NamedTuple):
             if kind.bit & self.unused:
                 continue
             first = 1 + round * self.plan.registers[kind.distributes] + register
-            run_slot = partial(self._slot, lanes, kind, round, word, first)
+            run_slot: Any = partial(self._slot, lanes, kind, round, word, first)
+            if self.plan.starts.keys() - _COMMON:
+                run_slot = jax.checkpoint(run_slot, prevent_cse=False, policy=_KEEP_OPERANDS)
             if kind.slots == 1:
                 state = run_slot(state, 0)[0]
             else:

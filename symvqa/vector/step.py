@@ -8,12 +8,16 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Bool, Float, Int
 
 from symvqa.vector.algebra import Algebra, Chance, Weight
 from symvqa.vector.instructions import FACT_OPERANDS, MEMBER_OPERANDS, NEGATED, NEVER_ROW, REGISTER, Kind
 from symvqa.vector.tables import Tables
 from symvqa.vector.xla import stored
+
+FETCHED = "register"
+"""Names what is read from registers, for `jax.checkpoint`."""
 
 PARTS = slice(FACT_OPERANDS), slice(FACT_OPERANDS, MEMBER_OPERANDS)
 """The facts and the registers among a set's operands."""
@@ -153,7 +157,9 @@ class Operands:
     def distribution(self, field: str) -> Float[Array, "lanes width"]:
         if field not in self._fetched:
             place = (self[field][:, 0] >> 2) * len(self._lane) + self._lane
-            self._fetched[field] = stored(rows_at(self._registers.distributions, place))
+            self._fetched[field] = checkpoint_name(
+                stored(rows_at(self._registers.distributions, place)), FETCHED
+            )
         return self._fetched[field]
 
     def window(self) -> Chance:
@@ -222,7 +228,7 @@ class Operands:
         bank, negated = self._registers.rows, operands & NEGATED
         sides, lanes = self.build.sides, len(self._lane)
         place = ((operands >> 2) * sides + negated * (sides - 1)) * lanes + self._lane
-        rows = rows_at(bank, place)
+        rows = checkpoint_name(rows_at(bank, place), FETCHED)
         return (
             self.algebra.negated_if(negated[..., None], rows) if self.build.general and sides == 1 else rows
         )
