@@ -1,5 +1,5 @@
-from .datasets.clevr_programs import program_from_nodes as program_from_nodes
-from .datasets.clevr_programs import program_from_tokens as program_from_tokens
+from .datasets.clevr.programs import program_from_nodes as program_from_nodes
+from .datasets.clevr.programs import program_from_tokens as program_from_tokens
 from .datasets.detections import from_detections as from_detections
 from .datasets.detections import read_detections as read_detections
 from .datasets.gqa.programs import program_from_gqa as program_from_gqa
@@ -8,7 +8,7 @@ from .datasets.nlvr2.programs import program_from_nlvr2 as program_from_nlvr2
 from .datasets.nlvr2.questions import with_programs as with_programs
 from .datasets.question_files import read_questions as read_questions
 from .datasets.scene_files import read_scenes as read_scenes
-from .datasets.scene_files import save_scenes as save_scenes
+from .datasets.scenes.saving import save_scenes as save_scenes
 from .explain import trace as trace
 from .inference.answering import Answer as Answer
 from .inference.answering import describe as describe

@@ -1,7 +1,7 @@
 """Concepts and operation weights that were learned from answers: the model, its inputs and its parts."""
 
-from symvqa.datasets.features import Things
-from symvqa.datasets.located import patches_at
+from symvqa.datasets.inputs.features import Things
+from symvqa.datasets.inputs.located import patches_at
 from symvqa.models.concepts import ConceptEmbeddings
 from symvqa.models.reasoner.answering import answer
 from symvqa.models.reasoner.counting import GraphCount, LayerCount, SumCount

@@ -20,7 +20,7 @@ from symvqa.datasets.nlvr2.modules import read_modules
 from symvqa.datasets.nlvr2.questions import with_programs
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import evaluate
-from symvqa.language.crisp_scene import CrispScene
+from symvqa.evaluation.crisp_scenes import crisp_scenes
 from symvqa.language.reference import Reference
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "nlvr2"
@@ -82,17 +82,10 @@ def compare(path, count):
         report = timed(name, lambda: evaluate([dev], scenes))
 
     def reference():
-        """On the same narrowed programs and scenes, without which it is slower."""
-        numbered, source, _ = dev.narrowed(scenes, dev.scene_index(scenes.images))
-        ready = {program: Reference(program) for program in set(source.programs)}
-        answers = []
-        for at in range(len(numbered)):
-            record = source.record(at)
-            objects = [
-                {"phrase": entity["phrases"], "image": entity["image"]} for entity in record["objects"]
-            ]
-            world = CrispScene.from_record(record | {"objects": objects}, source.domain)
-            answers.append("yes" if ready[numbered.program(at)](world).answer else "no")
+        index, answers = dev.scene_index(scenes.images).tolist(), []
+        for at, scene in enumerate(index):
+            (world,) = crisp_scenes(scenes.scenes([scene]))
+            answers.append("yes" if Reference(dev.program(at))(world).answer else "no")
         return answers
 
     truths = timed("reference", reference)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from parser import CLEVR, closure, official
 
 import symvqa
-from symvqa.datasets.files import read_json
+from symvqa.datasets.documents import read_json
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import evaluate
 from symvqa.synthetic.questions.families import LONGEST_SHORT

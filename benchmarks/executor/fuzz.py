@@ -21,9 +21,10 @@ import numpy as np
 
 import symvqa
 from symvqa.cli.notepad import Notepad
-from symvqa.datasets.gold_boxes import read_gold_boxes
-from symvqa.datasets.images import read_picture
-from symvqa.datasets.predictions import read_choices, read_contrast_sets, read_predictions
+from symvqa.datasets.gqa.metrics import read_choices
+from symvqa.datasets.inputs.images import read_picture
+from symvqa.datasets.nlvr2.gold_boxes import read_gold_boxes
+from symvqa.datasets.predictions import read_contrast_sets, read_predictions
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.inference.packing import pack_on_host
 from symvqa.inference.semantics import SEMANTICS

@@ -70,7 +70,7 @@ def main():
             image.frombytes(noisy(arguments.noise)(image).tobytes())
             image.save(Path(scratch, record["image_filename"] + ".bmp"))
         seen = ImageFolder(scratch, symvqa.load_perception(arguments.perception))
-        truth = TrueScenes(SceneFile(records, seen.domain), seen, seen.paths)
+        truth = TrueScenes(SceneFile(records, seen.domain), seen)
         outputs = module_outputs(System(seen), truth, questions.programs, index)
 
     masks = [render(record).masks for record in records]

@@ -9,6 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from symvqa.cli import eval_inputs, options, outputs
+from symvqa.datasets.format import format_of
+from symvqa.datasets.predictions import read_predictions
+from symvqa.datasets.registry import FORMATS
+from symvqa.datasets.writing import write_text
 from symvqa.language.errors import InputError, listing
 from symvqa.language.printable import printable
 
@@ -25,15 +29,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="extend",
         metavar="FILE",
-        help="files in the format of CLEVR, Super-CLEVR, GQA or NLVR2",
+        help="files in the format of " + listing(format.name for format in FORMATS if format.read_questions),
     )
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--scenes", metavar="FILE", help="a scene file, or COCO detections")
+    source.add_argument("--scenes", metavar="FILE", help="scenes, scene graphs or a detector's results")
     source.add_argument("--images", metavar="DIR", help="a folder with the questions' images")
     source.add_argument(
         "--from-predictions",
         metavar="FILE",
-        help="score another system's answers: one a line, or GQA's submission format",
+        help="score another system's answers: one a line, by id, or in a submission format",
     )
     parser.add_argument(
         "--from-text", action="store_true", help="parse the questions, and ignore their programs"
@@ -65,8 +69,6 @@ def main(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from symvqa.cli.cache import use_cache
-    from symvqa.datasets.predictions import read_predictions
-    from symvqa.datasets.writing import write_text
     from symvqa.evaluation.accuracy import evaluate, score_predictions
     from symvqa.evaluation.summary import summarise
     from symvqa.explain.report_tables import as_text
@@ -99,7 +101,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.html:
         from symvqa.explain.report import report_page
 
-        pictures = getattr(system.scenes, "paths", None) if system else None
+        pictures = system.scenes.paths if system else None
         write_text(arguments.html, report_page(summary, report, system, _settings(arguments), pictures))
     return 0
 
@@ -126,6 +128,12 @@ def _check_report(arguments: argparse.Namespace, report: Report) -> None:
         print(
             f"warning: {lacking:,} of the questions have no prediction, and count as wrong", file=sys.stderr
         )
+    if report.invalid:
+        count, first = len(report.invalid), printable(report.invalid[0])
+        print(
+            f"warning: {count:,} of the programs are invalid, and count as wrong; the first is {first}",
+            file=sys.stderr,
+        )
     if report.misfits:
         count, first = len(report.misfits), report.misfits[0]
         print(
@@ -135,12 +143,8 @@ def _check_report(arguments: argparse.Namespace, report: Report) -> None:
 
 
 def _submission(report: Report) -> str:
-    from symvqa.datasets.gqa import questions as gqa
-    from symvqa.datasets.nlvr2 import questions as nlvr2
-
-    given = report.files, report.predictions
     lines = (f"{'' if prediction is None else prediction}\n" for prediction in report.predictions)
-    return gqa.submission(*given) or nlvr2.submission(*given) or "".join(lines)
+    return format_of(report.files).submission(report.files, report.predictions) or "".join(lines)
 
 
 def _settings(arguments: argparse.Namespace) -> dict[str, str]:

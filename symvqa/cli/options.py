@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from symvqa.inference.semantics import MIN_VALIDITY, SEMANTICS
 from symvqa.language import limits
-from symvqa.language.errors import InputError, located
+from symvqa.language.domain_file import load_domain, shipped_names
+from symvqa.language.errors import InputError, listing, located
 from symvqa.language.text import decode
 
 if TYPE_CHECKING:
@@ -27,16 +28,18 @@ def add_program(parser: argparse.ArgumentParser) -> None:
 
 
 def add_domain(parser: argparse.ArgumentParser) -> None:
-    names = "clevr (the default), coco, gqa, nlvr2, superclevr"
-    parser.add_argument("--domain", metavar="D", help=f"{names}, or a TOML file")
+    names = listing(shipped_names())
+    parser.add_argument(
+        "--domain",
+        metavar="D",
+        help=f"{names}, or a TOML file (default: clevr, or in `eval` that of the questions' format)",
+    )
 
 
 def add_scenes(parser: argparse.ArgumentParser, pictures: str, **described: Any) -> None:
     """`--scenes`, or else the option that names pictures."""
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument(
-        "--scenes", metavar="FILE", help="scenes in CLEVR's or GQA's format, or COCO detections"
-    )
+    source.add_argument("--scenes", metavar="FILE", help="scenes, scene graphs or a detector's results")
     source.add_argument(pictures, **described)
     add_numbering(parser)
 
@@ -142,8 +145,6 @@ def inputs(arguments: argparse.Namespace) -> list[str | None]:
 
 def chosen_domain(arguments: argparse.Namespace) -> Domain:
     """`--domain`, or else that of `--perception`, or else that of `--parser`, or else CLEVR."""
-    from symvqa.language.domain_file import load_domain
-
     perception, parser = (getattr(arguments, name, None) for name in ("perception", "parser"))
     if perception is not None and getattr(arguments, "scenes", None) is not None:
         raise InputError("--perception reads images, so it has no use with --scenes")

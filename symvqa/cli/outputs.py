@@ -5,26 +5,23 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
-
-import msgspec
+from typing import TYPE_CHECKING
 
 from symvqa.cli import options
 from symvqa.language.errors import InputError
 from symvqa.language.text import fold
 
 if TYPE_CHECKING:
-    from symvqa.datasets.question_files import Questions
+    from symvqa.datasets.questions import Questions
 
 _LONGEST = 2**28
-"""Characters that are read of a file. GQA's whole submission has fewer."""
+"""Characters that are read of a file. The largest data set's submission has fewer."""
 
 _OVERWRITE = "pass --overwrite"
 _NUMBER = re.compile(r"(-?\d+([./]\d+)?(e[-+]?\d+)?)?")
-_WORDLESS = re.compile(r"yes|no|True|False|\[[-\d, ]*\]|[^,\s]+,(True|False|)")
-"""A truth, a set of objects, or a line of NLVR2's submission."""
+_WORDLESS = re.compile(r"yes|no|True|False|\[[-\d, ]*\]")
+"""A truth, or a set of objects."""
 
 
 def check_page(arguments: argparse.Namespace) -> None:
@@ -57,9 +54,10 @@ def is_page(text: str) -> bool:
 
 
 def _are_answers(text: str, files: Sequence[Questions]) -> bool:
-    with suppress(msgspec.DecodeError):
-        if msgspec.json.decode(text, type=list[dict[Literal["questionId", "prediction"], str]]):
-            return True
+    from symvqa.datasets.registry import FORMATS
+
+    if any(format.is_submission(text) for format in FORMATS):
+        return True
     words = {line for line in set(text.splitlines()) if not _NUMBER.fullmatch(line)}
     if not words:
         # Any column of numbers looks like counts, so it needs one for each question.

@@ -21,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     domain = options.chosen_domain(arguments)
-    # In an open domain a scene file brings words of its own, which the program may use.
-    program = None if domain.open and arguments.scenes is not None else _program(arguments, domain)
+    # A scene file may bring words of its own, which the program may use.
+    program = None if arguments.scenes is not None else _program(arguments, domain)
     options.check_min_validity(arguments)
     outputs.check_page(arguments)
     if arguments.picture is not None and arguments.html is None:
@@ -42,13 +42,7 @@ def _program(arguments: argparse.Namespace, domain: Domain) -> Program:
     try:
         return options.read_program(arguments, domain)
     except ProgramError as error:
-        if not error.message.startswith("unknown") or arguments.domain is not None:
-            raise
-        if arguments.scenes is not None:
-            from symvqa.datasets.scene_files import SceneFile
-
-            # The scenes may be of another domain than the default one, and their error then names it.
-            SceneFile(arguments.scenes, domain, arguments.numbering)
-        elif arguments.perception is None and not error.message.startswith("unknown operation"):
+        is_a_word = error.message.startswith("unknown") and not error.message.startswith("unknown operation")
+        if is_a_word and arguments.domain is None and arguments.perception is None:
             error.help = "\nhelp: ".join(filter(None, [error.help, reporting.PHOTOGRAPHS]))
         raise

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from symvqa.cli import reporting
 from symvqa.datasets import joining
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.datasets.scene_records import pixel_centres
+from symvqa.datasets.scenes.arrays import pixel_centres
 from symvqa.inference.answering import Answer, run
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
@@ -146,7 +146,8 @@ class Subject:
     def _lacks(self, facts: str) -> str:
         if self.file is None:
             return f"the program needs {facts}, which the perception model was not trained on"
-        return f"{self.file.name}: scenes[{self.position}]: the program needs {facts}, which the scene lacks"
+        cause = self.file.gaps.get(self.position, f"the program needs {facts}, which the scene lacks")
+        return f"{self.file.name}: scenes[{self.position}]: {cause}"
 
     def _points(self) -> Any:
         # No answer depends on `pixel_coords`, so a scene is not refused for having them in another form.

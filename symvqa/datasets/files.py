@@ -1,12 +1,10 @@
-"""Reading JSON files, and typing their values."""
+"""Typing the values of JSON files, with errors that say where a bad one is."""
 
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,16 +12,7 @@ import msgspec
 from symvqa.language.errors import InputError, located
 from symvqa.language.text import fold
 
-PathLike = str | os.PathLike[str]
 T = TypeVar("T")
-
-
-def read_json(path: PathLike) -> Any:
-    """The standard library's parser lets `NaN` through, so that a reader can name the field that holds it."""
-    try:
-        return json.loads(Path(path).read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid JSON, or cut off: {error}") from None
 
 
 def typed(value: Any, kind: Any) -> Any:

@@ -5,24 +5,32 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
-from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
-from symvqa.datasets.files import PathLike, fields, probability, read_json, shown, typed
-from symvqa.datasets.formats import cells_of, filled
-from symvqa.datasets.gqa.entries import entries
-from symvqa.datasets.question_files import Question, Questions
+from symvqa.datasets.documents import Document, PathLike
+from symvqa.datasets.files import fields, probability, shown, typed
+from symvqa.datasets.questions import Questions
+from symvqa.datasets.tables import cells_of, filled
 from symvqa.language.errors import InputError, located
-from symvqa.language.text import decode, fold
+from symvqa.language.text import fold
 
 _JSON = re.compile(r'\s*\[\s*"|[^{]*\{')
 """No answer has a brace in it."""
 _INDICES = re.compile(r"\[[-\d\s,]*\]")
-_ID_KEYS = ("questionid", "question_id", "question_index", "identifier", "id")
+_ID_KEYS = ("questionid", "question_id", "question_index", "refexp_index", "identifier", "id")
+_ANSWER_KEYS = (
+    "prediction",
+    "pred",
+    "predicted_answer",
+    "model_answer",
+    "response",
+    "output",
+    "text",
+    "answer",
+)
+_COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _CHANCE_KEYS = ("confidence", "probability")
 _Answer = bool | int | float | str | list[int] | None
 
@@ -32,24 +40,6 @@ class Prediction(NamedTuple):
 
     answer: Any
     confidence: float | None = None
-
-
-class _Choices(msgspec.Struct):
-    valid: list[str]
-    plausible: list[str]
-
-
-def question_ids(questions: Questions) -> list[str]:
-    """Each question's own id, or else its `question_index`, or else its position."""
-    return [
-        _own_id(record) or str(at if record.question_index is None else record.question_index)
-        for at, record in enumerate(questions.records)
-    ]
-
-
-def _own_id(record: Question) -> str | None:
-    """GQA's or NLVR2's."""
-    return getattr(record, "question_id", None) or getattr(record, "identifier", None)
 
 
 def line_order(questions: Questions) -> np.ndarray:
@@ -65,18 +55,25 @@ def predictions_by_id(given: Mapping[Any, Any] | Iterable[Mapping[str, Any]]) ->
     {'7': Prediction(answer='red', confidence=0.5)}
     """
     if isinstance(given, Mapping):
-        return {_id(name): Prediction(answer) for name, answer in given.items()}
+        return {record_id(name): Prediction(_bare(answer)) for name, answer in given.items()}
     found: dict[str, Prediction] = {}
     for position, entry in enumerate(given):
         with located(f"[{position}]"):
             record = fields(entry)
-            name = next((_id(record[key]) for key in _ID_KEYS if key in record), None)
+            name = next((record_id(record[key]) for key in _ID_KEYS if key in record), None)
             # A null is no answer, but a key of another name must not be taken for one.
-            if name is None or not {"prediction", "answer"} & fields(dict.fromkeys(entry, True)).keys():
+            keys = fields(dict.fromkeys(entry, True))
+            if name is None or not (key := next(filter(keys.__contains__, _ANSWER_KEYS), None)):
                 raise InputError(f"expected a `questionId` and a `prediction`, not {shown(entry)}")
-            answer = record.get("prediction", None if "prediction" in entry else record.get("answer"))
+            if key == "text" and "answer" in keys:
+                raise InputError(
+                    "either its `text` or its `answer` may be the prediction; call that `prediction`"
+                )
+            answer = record.get(key)
             chance = record.get("confidence", record.get("probability"))
-            prediction = Prediction(typed(answer, _Answer), None if chance is None else probability(chance))
+            prediction = Prediction(
+                _bare(typed(answer, _Answer)), None if chance is None else probability(chance)
+            )
             if found.setdefault(name, prediction).answer != prediction.answer:
                 raise InputError(f"question {name} has another prediction earlier; keep one")
     return found
@@ -85,14 +82,17 @@ def predictions_by_id(given: Mapping[Any, Any] | Iterable[Mapping[str, Any]]) ->
 def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Prediction | None]]:
     """For each question of each file, its prediction or None.
 
-    The file is GQA's submission format, a JSON object of answers by id, rows of an id and an answer, or one
-    answer a line in `line_order`.
+    The file is GQA's submission format, JSON Lines of such records,
+    a JSON object of answers by id, rows of an id and an answer, or one answer a line in `line_order`.
     """
-    ids = [question_ids(file) for file in files]
+    ids = [file.ids for file in files]
     known = {name for identifier in ids for name in identifier}
+    document = Document(path)
     with located(path):
-        text = decode(Path(path).read_bytes())
-        content: Any = read_json(path) if _JSON.match(text) else _rows(text, known) or _lines(text)
+        text = document.text()
+        content: Any = document.content if _JSON.match(text) else _rows(text, known) or _lines(text)
+        if isinstance(content, dict) and not fields(content).keys().isdisjoint(_ID_KEYS):
+            content = [content]
         if isinstance(content, list) and not any(isinstance(entry, dict) for entry in content[:1]):
             return _in_order(typed(content, list[_Answer]), files)
         if isinstance(content, dict):
@@ -118,7 +118,9 @@ def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
         if not set(names).isdisjoint(_CHANCE_KEYS):
             raise InputError(f"line {numbered[at][0]}: the header has no column `prediction`")
     pairs = [row for row in rows if len(row) > 1 and not row[0].startswith("[")]
-    if not any(_id(row[0]) in known for row in pairs) and 2 * sum(any(row[1:]) for row in pairs) <= len(rows):
+    if not any(record_id(row[0]) in known for row in pairs) and 2 * sum(any(row[1:]) for row in pairs) <= len(
+        rows
+    ):
         return []
     if wide := next((row for row in rows if any(row[2:])), None):
         raise InputError(
@@ -154,39 +156,23 @@ def _in_order(answers: list[Any], files: Sequence[Questions]) -> list[list[Predi
         )
     starts = np.cumsum([0, *map(len, files)]).tolist()
     return [
-        [Prediction(answers[start + line]) for line in np.argsort(line_order(questions)).tolist()]
+        [Prediction(_bare(answers[start + line])) for line in np.argsort(line_order(questions)).tolist()]
         for start, questions in zip(starts, files, strict=False)
     ]
 
 
 def read_contrast_sets(path: PathLike, files: Sequence[Questions]) -> list[list[str]]:
-    """Lists of `question_ids`, from a JSON list of them or an object that names them."""
-    ids = [question_ids(file) for file in files]
+    """Lists of questions' `ids`, from a JSON list of them or an object that names them."""
+    ids = [file.ids for file in files]
+    document = Document(path)
     with located(path):
-        content = read_json(path)
+        content = document.content
         with located("expected lists of question ids, such as [[0, 1], [2, 3]]"):
             given = list(content.values()) if isinstance(content, dict) else content
             listed = typed(given, list[list[str | int]])
-        sets = [[_id(name) for name in members] for members in listed if members]
+        sets = [[record_id(name) for name in members] for members in listed if members]
         _check_unambiguous({name for members in sets for name in members}, files, ids)
     return sets
-
-
-def read_choices(path: PathLike, wanted: Container[str] | None = None) -> dict[str, dict[str, Any]]:
-    """GQA's choices file: by question id, the `valid` and `plausible` answers. Only `wanted` ids are kept."""
-    shared = cache(frozenset[str])
-    found, name = {}, None
-    with located(path):
-        for name, given in entries(path):
-            with located(f"question {name}"):
-                if name is None:
-                    raise InputError('expected {id: {"valid": [...], "plausible": [...]}}')
-                if wanted is None or _id(name) in wanted:
-                    choices = msgspec.structs.asdict(typed(fields(given), _Choices))
-                    found[_id(name)] = {kind: shared(tuple(answers)) for kind, answers in choices.items()}
-        if name is None:
-            raise InputError("it is not a JSON object with each question's choices")
-    return found
 
 
 def _check_unambiguous(used: Container[str], files: Sequence[Questions], ids: list[list[str]]) -> None:
@@ -195,12 +181,27 @@ def _check_unambiguous(used: Container[str], files: Sequence[Questions], ids: li
         name
         for questions, identifier in zip(files, ids, strict=True)
         for record, name in zip(questions.records, identifier, strict=True)
-        if name in used and not _own_id(record)
+        if name in used and not record.own_id
     )
     if twice := next((name for name, count in numbered.items() if count > 1), None):
         raise InputError(f"several questions have the index {twice}; score one file at a time")
 
 
-def _id(given: Any) -> str:
+def _bare(answer: Any) -> Any:
+    """Without the full stop, quotes and emphasis that a language model puts round a word.
+
+    >>> _bare(' "**Red**."'), _bare("2.5")
+    ('Red', '2.5')
+    """
+    return answer.lstrip(" \n\"'*`").rstrip(" \n\"'*`.!") if isinstance(answer, str) else answer
+
+
+def as_a_count(answer: Any, truth: Any) -> Any:
+    """A number that is written as a word in figures, if the true answer is in figures."""
+    is_word = isinstance(answer, str) and answer.lower() in _COUNTS and str(truth).isdecimal()
+    return str(_COUNTS.index(answer.lower())) if is_word else answer
+
+
+def record_id(given: Any) -> str:
     """A table that has passed through pandas may spell 17 as 17.0."""
     return str(given).strip().removesuffix(".0")

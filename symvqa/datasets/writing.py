@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from symvqa.datasets.files import PathLike
+from symvqa.datasets.documents import PathLike
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -1,9 +1,8 @@
 """Scoring answers against a data set. The names here take any system's predictions, and run no program."""
 
-from symvqa.datasets.gold_boxes import read_gold_boxes
-from symvqa.datasets.predictions import read_choices
+from symvqa.datasets.gqa.metrics import gqa_metrics, ood_accuracy, ood_split, read_choices
+from symvqa.datasets.nlvr2.gold_boxes import read_gold_boxes
 from symvqa.evaluation.calibration import calibration_error, reliability
-from symvqa.evaluation.gqa import gqa_metrics, ood_accuracy, ood_split
 from symvqa.evaluation.grounding import ModuleOutput, attention, attention_centres, faithfulness
 from symvqa.evaluation.perturbations import drop_relation_words, without_relations
 from symvqa.evaluation.pruning import pruned

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,13 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symvqa.datasets.joining import example_keys
-from symvqa.datasets.predictions import Prediction, line_order
-from symvqa.datasets.question_files import Questions
-from symvqa.evaluation.running import NamedScenes, Outcomes, Read, question_type, run_questions
+from symvqa.datasets.predictions import Prediction, as_a_count, line_order
+from symvqa.datasets.questions import Questions
+from symvqa.datasets.scenes.records import NamedScenes
+from symvqa.evaluation.running import Outcomes, Read, question_type, run_questions
 from symvqa.inference.joint import NOT_UNDERSTOOD
 from symvqa.inference.semantics import find_semantics
 from symvqa.language.answers import answer_spelling
 from symvqa.language.domain import Domain
+from symvqa.language.errors import InputError
 from symvqa.language.ir import Type
 from symvqa.language.program import Program
 from symvqa.vector.semantics import Semantics
@@ -64,6 +67,8 @@ class Report:
         scored, right: counts by `question_type`. A question that gets no answer is wrong.
         failures: of those that were run and got no answer, how many had each status.
         skipped: how many could not be run, by cause.
+        methods: of those that were run, how many had each `Answer.method`.
+        invalid: what is wrong with each program that could not be read. It counts as a wrong answer.
         misfits: the places of the true answers that their programs could never give.
         unjoined: if some file's questions all lack a scene, an example of the keys on each side.
     """
@@ -75,6 +80,8 @@ class Report:
     right: Counter[str] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
+    methods: Counter[str] = field(default_factory=Counter)
+    invalid: list[str] = field(default_factory=list)
     misfits: list[str] = field(default_factory=list)
     unjoined: str | None = None
 
@@ -119,7 +126,10 @@ def evaluate(
         if runnable.size:
             chosen = questions if len(runnable) == len(questions) else questions.only(runnable.tolist())
             ran = run_questions(chosen, scenes, index[runnable], chosen_semantics, progress, read)
-            ran = ran._replace(answers=questions.as_submitted(ran.answers))
+            # A file with no valid program is of another domain or dialect, and no model's mistake.
+            if len(ran.faults) == len(questions):
+                raise InputError(ran.faults[0])
+            ran.answers = questions.as_submitted(ran.answers)
             unusable = None if scenes.numbered else renumber_answers(ran, index[runnable], renumber)
             _mark(report, file, runnable, index[runnable], ran, unusable, parsed=bool(read))
             predictions[runnable] = ran.answers
@@ -133,27 +143,24 @@ def score_predictions(
     """Mark another system's answers, as `read_predictions` gives them. A question without one is wrong."""
     report = Report(files)
     for file, (questions, given) in enumerate(zip(files, predictions, strict=True)):
-        # GQA asks for predictions of its balanced questions only.
         pairs = zip(given, questions.records, strict=True)
         kept = np.flatnonzero(
-            [prediction is not None or getattr(question, "balanced", True) for prediction, question in pairs]
+            [prediction is not None or record.needs_a_prediction for prediction, record in pairs]
         )
         report.skipped += Counter({"no prediction, and not balanced": len(questions) - len(kept)})
-        owns = [given[at] or Prediction(None) for at in kept.tolist()]
-        answers = np.fromiter(
-            (None if prediction.answer == "" else prediction.answer for prediction in owns), object
-        )
+        found, ran = [given[at] or Prediction(None) for at in kept.tolist()], Outcomes(len(kept))
+        answers = [
+            as_a_count(prediction.answer, questions.records[at].answer) if prediction.answer != "" else None
+            for prediction, at in zip(found, kept.tolist(), strict=True)
+        ]
         answered = np.array([answer is not None for answer in answers], bool)
-        confidences = np.where(answered, np.array([prediction.confidence for prediction in owns], float), 0)
+        confidences = np.where(answered, np.array([prediction.confidence for prediction in found], float), 0)
+        ran.keep(np.arange(len(kept)), answers, np.where(answered, "ok", NO_PREDICTION), confidences, None)
         # Programs serve only to give the questions' types.
-        typed = np.flatnonzero([questions.records[at].has_program for at in kept.tolist()])
-        packer = questions.only(kept[typed].tolist()).packer() if typed.size else None
-        chosen = np.zeros(len(kept), int)
-        chosen[typed] = packer.chosen + 1 if packer else 0
-        statuses = np.where(answered, "ok", NO_PREDICTION)
-        ran = Outcomes(
-            answers, statuses, confidences, [None, *(packer.sources if packer else ())], chosen.tolist()
-        )
+        if (typed := np.flatnonzero([questions.records[at].has_program for at in kept.tolist()])).size:
+            packer = (programmed := questions.only(kept[typed].tolist()).forgiving()).packer()
+            ran.chosen[typed] = np.array(list(map(ran.kind_of, packer.sources)))[packer.chosen]
+            ran.chosen[typed[list(programmed.faults or ())]] = 0
         _mark(report, file, kept, np.full(len(kept), -1), ran, None, parsed=False)
     # What a program could never give, another system may.
     report.misfits.clear()
@@ -189,8 +196,10 @@ def _mark(
     *,
     parsed: bool,
 ) -> None:
-    questions, chosen = report.files[file], np.array(ran.chosen, int)
+    questions, chosen = report.files[file], ran.chosen
     report.failures.update(ran.statuses[ran.statuses != "ok"].tolist())
+    report.methods.update(filter(None, ran.methods.tolist()))
+    report.invalid += ran.faults
     spell = answer_spelling(questions.domain)
     truths = np.fromiter(questions.answers, object, len(questions))[positions]
     given, wanted = (np.fromiter(map(spell, column.tolist()), object) for column in (ran.answers, truths))
@@ -218,7 +227,11 @@ def _can_give(program: Program, answer: Any) -> bool:
         return program.type is Type.SET and isinstance(answer, frozenset)
     if program.type is Type.VALUE:
         return answer in _spelt(program.domain, program.root.outcomes)
-    return answer in ("yes", "no") if program.type is Type.BOOL else answer.removeprefix("-").isdecimal()
+    return (
+        answer in ("yes", "no")
+        if program.type is Type.BOOL
+        else bool(re.fullmatch(r"-?\d+([./]\d+)?", answer))
+    )
 
 
 @lru_cache(256)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
-from symvqa.evaluation.scores import (
+from symvqa.datasets.columns import (
     Column,
     Metric,
     are_probabilities,

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from symvqa.datasets.columns import unavailable
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import Report, Scored
 from symvqa.evaluation.grounding import LIKELY, ModuleOutput
-from symvqa.evaluation.scores import entanglement, unavailable
+from symvqa.evaluation.running import INVALID_PROGRAM
+from symvqa.evaluation.scores import entanglement
 from symvqa.evaluation.system import System
 from symvqa.evaluation.true_scenes import TrueScenes, present
 from symvqa.inference.semantics import SEMANTICS
@@ -72,8 +74,12 @@ def find_faults(system: System, truth: TrueScenes, report: Report, mistakes: Sco
     right, statuses = System(truth.file, system.semantics).retry(
         report, mistakes.only(pending), true[pending]
     )
+    faults[pending[statuses == INVALID_PROGRAM]] = "parsing"
     # A true scene that lacks what the program names says nothing of any stage.
-    faults[pending[~right & (statuses != "missing_facts")]], pending = "reasoning", pending[right]
+    faults[pending[~right & ~np.isin(statuses, ["missing_facts", INVALID_PROGRAM])]], pending = (
+        "reasoning",
+        pending[right],
+    )
     trials = []
     if system.read:
         trials += [

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 
-from symvqa.evaluation.scores import are_probabilities, as_numbers, unavailable
+from symvqa.datasets.columns import are_probabilities, as_numbers, unavailable
 from symvqa.language.errors import InputError
 from symvqa.scenes.geometry import areas, centres, overlaps
 

@@ -9,9 +9,10 @@ from dataclasses import replace
 import jax
 import numpy as np
 
+from symvqa.datasets.columns import Metric
+from symvqa.datasets.scenes.records import NamedScenes
 from symvqa.evaluation.accuracy import Report, Scored
-from symvqa.evaluation.running import NamedScenes
-from symvqa.evaluation.scores import Metric, context_swap, relations_dropped
+from symvqa.evaluation.scores import context_swap, relations_dropped
 from symvqa.evaluation.system import System
 from symvqa.evaluation.true_scenes import present
 from symvqa.inference.semantics import SEMANTICS
@@ -82,10 +83,8 @@ def measure_relations_dropped(system: System, report: Report, marks: Scored) -> 
     return relations_dropped(*(list(map(answer_spelling(domain), column)) for column in columns))
 
 
-class _Swapped:
+class _Swapped(NamedScenes):
     """Scenes of a source, each with one object's concepts replaced by a row of `donors`."""
-
-    numbered = True
 
     def __init__(self, source: NamedScenes, swaps: np.ndarray, donors: np.ndarray) -> None:
         self._source, self._swaps, self._donors, self.domain = source, swaps, donors, source.domain

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from symvqa.evaluation.scores import as_numbers
+from symvqa.datasets.columns import as_numbers
 from symvqa.language.errors import InputError
 
 

@@ -1,58 +1,73 @@
-"""A question file, run in batches of a few fixed shapes."""
+"""A question file, run on its scenes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any
 
-import jax
 import numpy as np
 
-from symvqa.datasets.gqa.narrowing import narrower_for
-from symvqa.datasets.question_files import Questions
+from symvqa.datasets.questions import Questions
+from symvqa.datasets.scenes.records import NamedScenes
+from symvqa.evaluation.crisp_scenes import interpret
 from symvqa.inference import batches
-from symvqa.inference.execute import execute
 from symvqa.inference.joint import Reading, reply
-from symvqa.inference.result import Result, Status
-from symvqa.inference.semantics import MEANFIELD
+from symvqa.inference.result import Method, Status
 from symvqa.language.ir import Type
 from symvqa.language.program import Program
-from symvqa.scenes.scenes import Image
 from symvqa.scenes.sharding import on_all_devices
 from symvqa.vector.semantics import Semantics
 
-_PAIRS_IN_CACHE = 2**18
-"""The pairs of objects in a batch that has a scene for each question."""
-
 Read = Callable[[list[str]], Sequence[Reading]]
+Progress = Callable[[int], object]
+
+INVALID_PROGRAM = "invalid_program"
+_STATUSES, _METHODS = (
+    np.array([member.name.lower() for member in kind], object) for kind in (Status, Method)
+)
 
 
-class NamedScenes(batches.SceneSource, Protocol):
-    """A scene file, or a folder of images.
-
-    Attributes:
-        numbered: whether its objects have the indices that answers use.
-    """
-
-    images: list[Image]
-    numbered: bool
-
-
-class Outcomes(NamedTuple):
-    """What each question got.
+class Outcomes:
+    """What each of some questions got.
 
     Attributes:
         answers: as in `Result.answers`.
-        statuses: as in `Answer.status`.
+        statuses, methods: as in `Answer`. There is no method where nothing was run.
         confidences: each answer's probability given the presuppositions, or 0 if there is none.
-        chosen: for each question, the place in `programs` of one like the program that was run.
+        programs: None, and then one for each kind that was run, so that memory does not grow with the file.
+        chosen: each question's place in `programs`.
+        faults: what is wrong with each invalid program.
     """
 
-    answers: np.ndarray
-    statuses: np.ndarray
-    confidences: np.ndarray
-    programs: Sequence[Program | None]
-    chosen: list[int]
+    def __init__(self, count: int) -> None:
+        self.answers, self.statuses, self.methods = np.empty((3, count), object)
+        self.confidences, self.chosen = np.zeros(count), np.zeros(count, int)
+        self.programs: list[Program | None] = [None]
+        self.faults: list[str] = []
+        self._kinds: dict[Any, int] = {}
+
+    def kind_of(self, program: Program | None) -> int:
+        """The place in `programs` of one that has its `question_type` and can give the same answers."""
+        if program is None:
+            return 0
+        kind = question_type(program), program.type, program.root.detail
+        if kind not in self._kinds:
+            self._kinds[kind] = len(self.programs)
+            self.programs.append(program)
+        return self._kinds[kind]
+
+    def keep(self, positions: Any, *columns: Any) -> None:
+        """From answers, statuses, confidences and methods."""
+        self.answers[positions] = np.fromiter(columns[0], object, len(positions))
+        self.statuses[positions], self.confidences[positions], self.methods[positions] = columns[1:]
+
+    def refuse(self, positions: np.ndarray, faults: dict[int, str] | None) -> None:
+        """From the `faults` of the questions at some positions."""
+        if faults:
+            rows = positions[sorted(faults)]
+            self.keep(rows, [None] * len(rows), INVALID_PROGRAM, 0, None)
+            self.chosen[rows] = 0
+            self.faults += map(faults.__getitem__, sorted(faults))
 
 
 def question_type(program: Program) -> str:
@@ -70,68 +85,52 @@ def run_questions(
     scenes: NamedScenes,
     index: np.ndarray,
     semantics: Semantics,
-    progress: Callable[[int], object] = lambda done: None,
+    progress: Progress = lambda done: None,
     read: Read | None = None,
 ) -> Outcomes:
     """Run each question on the scene at its `index`. A parser, `read`, replaces their programs."""
+    ran, pending = Outcomes(len(index)), np.arange(len(index))
     if read:
-        return _ask(
-            questions,
-            batches.question_batches(np.arange(len(index)), index, scenes),
-            semantics,
-            read,
-            progress,
-        )
-    questions, scenes, index = questions.narrowed(scenes, index)
-    # A detector of photographs looks for what each program names.
-    if hasattr(scenes, "for_questions"):
-        scenes, index = scenes.for_questions(questions, index)
-    packer, pending = questions.packer(semantics), np.arange(len(index))
-    answers, statuses = np.empty(len(index), object), np.zeros(len(index), int)
-    confidences = np.zeros(len(index), np.float32)
-
-    def keep(batch: np.ndarray, result: Result, given: Iterable[Any]) -> None:
-        answers[batch] = np.fromiter(given, object, len(batch))
-        statuses[batch] = np.asarray(result.status)[: len(batch)]
-        confidences[batch] = np.asarray(result.probability)[: len(batch)]
-        progress(len(batch))
-
-    if narrower := narrower_for(questions, getattr(scenes, "records", None), semantics):
-        for size, sized in batches.by_size(pending[narrower.narrow], index, scenes):
-            count = max(jax.local_device_count(), _PAIRS_IN_CACHE // size**2)
-            for batch in np.split(sized, range(count, len(sized), count)):
-                filled = np.pad(batch, (0, count - len(batch)), "edge")
-                programs, narrow, ranked = narrower.batch(filled, index[filled], size)
-                with on_all_devices():
-                    result = execute(programs, narrow, semantics=MEANFIELD if semantics.worlds else None)
-                keep(batch, result, map(narrower.answer, result.answers(), batch.tolist(), ranked))
-        pending = pending[~narrower.narrow]
-    with on_all_devices():
-        for batch, result in batches.execute_batches(packer, pending, scenes, index[pending]):
-            keep(pending[batch], result, result.answers())
-    names = np.array([status.name.lower() for status in Status], object)
-    return Outcomes(answers, names[statuses], confidences, packer.sources, packer.chosen.tolist())
-
-
-def _ask(
-    questions: Questions,
-    batched: Iterator[batches.QuestionBatch],
-    semantics: Semantics,
-    read: Read,
-    progress: Callable[[int], object],
-) -> Outcomes:
-    answers, statuses = np.empty((2, len(questions)), object)
-    confidences = np.zeros(len(questions), np.float32)
-    kinds: dict[Any, tuple[int, Program | None]] = {}
-    chosen = [0] * len(questions)
-    for batch, scenes, places, _ in batched:
-        readings = read([questions.records[at].question or "" for at in batch])
+        for batch, arrays, places, _ in batches.question_batches(pending, index, scenes):
+            readings = read([questions.records[at].question or "" for at in batch])
+            with on_all_devices():
+                replies = reply(readings, arrays, places, semantics)
+            ran.keep(
+                batch,
+                *zip(
+                    *((got.answer, got.status, got.probability or 0, got.method) for got in replies),
+                    strict=True,
+                ),
+            )
+            ran.chosen[batch] = [ran.kind_of(got.program) for got in replies]
+            progress(len(batch))
+        return ran
+    questions = questions.forgiving()
+    # Without uncertainty, these semantics all give the true answer.
+    if (
+        pending.size
+        and scenes.domain.open
+        and not scenes.searches
+        and semantics.folded
+        and not (semantics.logits or semantics.conjunction)
+    ):
+        for found in filter(None, interpret(questions.program, scenes, index)):
+            positions, programs, answers, statuses, confidences = map(list, zip(*found, strict=True))
+            ran.keep(positions, answers, _STATUSES[statuses], confidences, _METHODS[Method.EXACT])
+            ran.chosen[positions] = list(map(ran.kind_of, programs))
+            progress(len(found))
+        pending = np.flatnonzero(ran.chosen == 0)
+        faults = {at: fault for at, fault in (questions.faults or {}).items() if ran.chosen[at]}
+        ran.refuse(np.arange(len(index)), faults)
+        questions = questions.only(pending.tolist()).forgiving()
+    if pending.size:
+        scenes, index = scenes.for_questions(questions, index[pending])
+        packer = questions.packer(semantics)
+        ran.chosen[pending] = np.array(list(map(ran.kind_of, packer.sources)))[packer.chosen]
         with on_all_devices():
-            replies = reply(readings, scenes, places, semantics)
-        progress(len(batch))
-        for at, got in zip(batch, replies, strict=True):
-            answers[at], statuses[at], confidences[at] = got.answer, got.status, got.probability or 0
-            # One program stands for all of its kind, so that memory does not grow with the file.
-            kind = got.program and (got.program.type, question_type(got.program))
-            chosen[at] = kinds.setdefault(kind, (len(kinds), got.program))[0]
-    return Outcomes(answers, statuses, confidences, [program for _, program in kinds.values()], chosen)
+            for batch, result in batches.execute_batches(packer, np.arange(len(index)), scenes, index):
+                how = _STATUSES[result.status], result.probability, _METHODS[result.method]
+                ran.keep(pending[batch], result.answers(), *how)
+                progress(len(batch))
+        ran.refuse(pending, questions.faults)
+    return ran

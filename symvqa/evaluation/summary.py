@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, cast
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from symvqa.datasets.gqa.questions import GqaQuestion, GqaQuestions
-from symvqa.datasets.nlvr2.questions import Sentences
-from symvqa.datasets.predictions import question_ids
+from symvqa.datasets.columns import Metric, mean_of, unavailable
+from symvqa.datasets.format import Marked, format_of
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import Report, Scored
 from symvqa.evaluation.calibration import calibration_error
 from symvqa.evaluation.diagnostics import FAULTS, find_faults, measure_entanglement, module_outputs
-from symvqa.evaluation.gqa import Choices, gqa_metrics, ood_accuracy, ood_split
+from symvqa.evaluation.gold_steps import against_gold_boxes
 from symvqa.evaluation.grounding import attention, faithfulness
-from symvqa.evaluation.nlvr2 import GoldBoxes, against_gold_boxes, sentence_sets
 from symvqa.evaluation.perturbations import measure_context_swap, measure_relations_dropped
 from symvqa.evaluation.robustness import relative_degrade
-from symvqa.evaluation.scores import Metric, contrast_consistency, mean_of, set_iou, unavailable
+from symvqa.evaluation.scores import contrast_consistency, set_iou
 from symvqa.evaluation.system import System, sample
 from symvqa.evaluation.true_scenes import TrueScenes
 
@@ -37,16 +33,14 @@ class RunSettings:
     Attributes:
         names: the question files'.
         trained_on: the place among them of the variant that the model was trained on.
-        ood: by question id, `head` or `tail`.
+        options: by name, what the format's own options read. `gold_boxes` has `GoldStep`s by question id.
         diagnosed: the most questions that are run again, or 0 for none of the metrics that need that.
     """
 
     names: Sequence[str]
     trained_on: int | None = None
-    choices: Choices | None = None
-    ood: Mapping[str, str] | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
     contrast_sets: Sequence[Sequence[str]] | None = None
-    gold_boxes: GoldBoxes | None = None
     truth: TrueScenes | None = None
     training: SceneFile | None = None
     diagnosed: int = 0
@@ -64,6 +58,7 @@ def summarise(report: Report, inputs: RunSettings, system: System | None) -> dic
         "skipped": report.skipped.total(),
         "by_type": dict(sorted(by_type.items())),
         "failures": report.failures,
+        "methods": {method: n / report.methods.total() for method, n in sorted(report.methods.items())},
         "by_file": {
             name: {"count": len(right), "accuracy": accuracy}
             for name, right, accuracy in zip(inputs.names, rights, accuracies, strict=True)
@@ -79,20 +74,16 @@ def summarise(report: Report, inputs: RunSettings, system: System | None) -> dic
     )
     if marks.refers.any() or inputs.diagnosed:
         metrics["set_iou"] = set_iou(marks.answer[marks.refers], marks.truth[marks.refers])
-    sets = inputs.contrast_sets
-    if sets is None and all(isinstance(file, Sentences) for file in report.files):
-        sets = sentence_sets(report.files)
+    sets, format = inputs.contrast_sets, format_of(report.files)
+    if sets is None and format.contrast_sets:
+        sets = format.contrast_sets(report.files)
     if sets is not None or inputs.diagnosed:
         metrics["contrast_consistency"] = _contrast(report, sets)
     if inputs.trained_on is not None or inputs.diagnosed:
         metrics["relative_degrade"] = _degrade(accuracies, inputs.trained_on)
-    if all(isinstance(file, GqaQuestions) for file in report.files):
-        records = [cast("GqaQuestion", questions.records[at]) for questions, at in report.places(marks)]
-        given = {record.question_id: answer for record, answer in zip(records, marks.answer, strict=True)}
-        metrics["gqa"] = gqa_metrics(records, given, inputs.choices)
-        metrics["gqa_ood"] = _ood(report, inputs, records)
-    elif inputs.choices is not None or inputs.ood is not None:
-        metrics["gqa"] = metrics["gqa_ood"] = unavailable("not all the questions are in GQA's format")
+    if format.metrics:
+        records = [questions.records[at] for questions, at in report.places(marks)]
+        metrics |= format.metrics(Marked(report.files, records, marks.answer, marks.right, inputs.options))
     if inputs.diagnosed and system is None:
         metrics |= dict.fromkeys(_RERUN, unavailable("a file of predictions cannot be run again"))
     elif inputs.diagnosed and system is not None:
@@ -100,8 +91,8 @@ def summarise(report: Report, inputs: RunSettings, system: System | None) -> dic
         chosen = sample(marks, inputs.diagnosed)
         metrics["context_swap"] = measure_context_swap(*system.focus(report, chosen))
         metrics["relations_dropped"] = measure_relations_dropped(system, report, chosen)
-    if inputs.gold_boxes is not None and system is not None:
-        metrics |= against_gold_boxes(system, report, inputs.gold_boxes)
+    if "gold_boxes" in inputs.options and system is not None:
+        metrics |= against_gold_boxes(system, report, inputs.options["gold_boxes"])
     return summary
 
 
@@ -120,7 +111,7 @@ def _degrade(accuracies: list[Metric], trained_on: int | None) -> Metric:
 def _contrast(report: Report, sets: Sequence[Sequence[str]] | None) -> dict[str, Metric] | str:
     if sets is None:
         return unavailable("it needs --contrast-sets")
-    ids, marks = [question_ids(file) for file in report.files], report.marks
+    ids, marks = [file.ids for file in report.files], report.marks
     right = {
         ids[file][at]: correct
         for file, at, correct in zip(marks.file, marks.position, marks.right, strict=True)
@@ -135,37 +126,6 @@ def _contrast(report: Report, sets: Sequence[Sequence[str]] | None) -> dict[str,
     return {"consistency": consistency, "sets": len(whole), "incomplete_sets": len(sets) - len(whole)}
 
 
-def _ood(report: Report, inputs: RunSettings, scored: list[GqaQuestion]) -> dict[str, Any] | str:
-    """The split that was given, or that the files' names say, or else that of all their questions."""
-    files, split, source = cast("Sequence[GqaQuestions]", report.files), inputs.ood, "given"
-    words = [set(re.split("[^a-z]+", Path(name).stem.lower())) for name in inputs.names]
-    parts = [word & {"head", "tail"} for word in words]
-    if split is None and any(len(part) == 1 for part in parts):
-        source, named = "the files' names", zip(files, parts, strict=True)
-        split = {
-            gqa_record.question_id: min(part)
-            for file, part in named
-            if len(part) == 1
-            for gqa_record in file.gqa_records
-        }
-    if split is None:
-        records = [
-            gqa_record
-            for file in files
-            for gqa_record in file.gqa_records
-            if gqa_record.balanced and gqa_record.answer is not None
-        ]
-        groups, answers = [record.local_group for record in records], [record.answer for record in records]
-        found = ood_split(groups, answers, all_groups=all("ood" in word for word in words))
-        split = {record.question_id: part for record, part in zip(records, found, strict=True) if part}
-        source = "computed"
-        if not split:
-            return unavailable("no question is in a local group with uneven answers")
-    return ood_accuracy(report.marks.right, [split.get(question.question_id) for question in scored]) | {
-        "split": source
-    }
-
-
 def _against_truth(
     report: Report, inputs: RunSettings, system: System, summary: dict[str, Any]
 ) -> dict[str, Any]:
@@ -175,7 +135,7 @@ def _against_truth(
     known = sample(report.marks.only(truth.index[report.marks.scene] >= 0), inputs.diagnosed)
     if not known.file.size:
         return dict.fromkeys(_RERUN[:4], unavailable("no question that was scored has a true scene"))
-    seeing, marks, programs = system.focus(report, known, narrow=False)
+    seeing, marks, programs = system.focus(report, known)
     paired = truth if seeing.scenes is system.scenes else TrueScenes(truth.file, seeing.scenes)
     outputs, scenes = module_outputs(seeing, paired, programs, marks.scene), np.unique(marks.scene).tolist()
     metrics: dict[str, Any] = {"faithfulness": faithfulness(outputs), "attention": attention(outputs)}

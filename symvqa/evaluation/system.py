@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from symvqa.datasets.gqa.questions import GqaQuestions
-from symvqa.datasets.question_files import Question, Questions
+from symvqa.datasets.questions import Question, Questions
+from symvqa.datasets.scenes.records import NamedScenes
 from symvqa.evaluation.accuracy import Renumber, Report, Scored, renumber_answers
-from symvqa.evaluation.running import NamedScenes, Outcomes, Read, run_questions
+from symvqa.evaluation.running import Outcomes, Read, run_questions
 from symvqa.inference.semantics import SEMANTICS
 from symvqa.language.answers import answer_spelling
+from symvqa.language.errors import InputError
 from symvqa.language.program import Program
 from symvqa.vector.semantics import Semantics
 
@@ -35,8 +37,8 @@ class _Checked(Question, gc=False):
 class _Programs(Questions):
     """Programs that are checked already, where a question file would be."""
 
-    def program(self, position: int) -> Program:
-        return cast("Program", cast("_Checked", self.records[position]).checked)
+    def translate(self, record: Any) -> Program:
+        return record.checked
 
 
 @dataclass(frozen=True)
@@ -50,20 +52,14 @@ class System:
 
     def run(self, programs: Sequence[Program], index: Sequence[int] | np.ndarray) -> Outcomes:
         """Each program on the scene at its `index`. Objects keep the indices that they have there."""
-        domain = self.scenes.domain
-        records: list[Question] = [_Checked(checked=program.over(domain)) for program in programs]
-        return self._run(_Programs(records, domain, range(len(records)), _NAME), index, None)
+        return self._run(self._questions(programs), index, None)
 
     def ask(self, texts: Sequence[str], index: np.ndarray) -> Outcomes:
         records = [Question(text) for text in texts]
-        return self._run(Questions(records, self.scenes.domain, range(len(texts)), _NAME), index, self.read)
+        return self._run(Questions(records, self.scenes.domain, _NAME), index, self.read)
 
-    def focus(self, report: Report, marks: Scored, *, narrow: bool = True) -> Focus:
-        """Some questions' own programs, or the parser's likeliest, with the scenes that they run on.
-
-        Args:
-            narrow: whether NLVR2's words may give way to numbers, which is many times quicker.
-        """
+    def focus(self, report: Report, marks: Scored) -> Focus:
+        """Some questions' own valid programs, or the parser's likeliest, with the scenes that they run on."""
         records = [questions.records[at] for questions, at in report.places(marks)]
         if self.read:
             readings = self.read([record.question or "" for record in records])
@@ -73,16 +69,13 @@ class System:
                 understood,
                 [reading.candidates[0].program for reading in readings if reading.candidates],
             )
-        if len(set(map(type, report.files))) > 1:
-            return Focus(self, marks, [questions.program(at) for questions, at in report.places(marks)])
-        together = type(report.files[0])(records, report.files[0].domain, range(len(records)), _NAME)
-        scenes, index = self.scenes, marks.scene
-        # A detector of photographs looks for what each program names.
-        if hasattr(scenes, "for_questions"):
-            scenes, index = scenes.for_questions(together, index)
-        if narrow:
-            together, scenes, index = together.narrowed(scenes, index)
-        return Focus(replace(self, scenes=scenes), marks._replace(scene=index), together.programs)
+        programs = {}
+        for row, (questions, at) in enumerate(report.places(marks)):
+            with suppress(InputError):
+                programs[row] = questions.program(at)
+        marks, listed = marks.only(np.array(list(programs), int)), list(programs.values())
+        scenes, index = self.scenes.for_questions(self._questions(listed), marks.scene)
+        return Focus(replace(self, scenes=scenes), marks._replace(scene=index), listed)
 
     def retry(self, report: Report, marks: Scored, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Whether it is right on each marked question, on the scene at its `index`, and each status."""
@@ -90,9 +83,7 @@ class System:
         statuses = np.zeros(len(index), object)
         for file in np.unique(marks.file).tolist():
             rows = np.flatnonzero(marks.file == file)
-            questions = report.files[file].only(marks.position[rows].tolist())
-            if isinstance(questions, GqaQuestions):
-                questions = questions.over(self.scenes.domain)
+            questions = report.files[file].only(marks.position[rows].tolist()).over(self.scenes.domain)
             ran = self._run(questions, index[rows], self.read)
             answers, statuses[rows] = questions.as_submitted(self.numbered(ran, index[rows])), ran.statuses
             right[rows] = [spell(a) == spell(b) for a, b in zip(answers, marks.truth[rows], strict=True)]
@@ -104,10 +95,12 @@ class System:
             renumber_answers(ran, index, self.renumber)
         return ran.answers
 
+    def _questions(self, programs: Sequence[Program]) -> Questions:
+        domain = self.scenes.domain
+        return _Programs([_Checked(checked=program.over(domain)) for program in programs], domain, _NAME)
+
     def _run(self, questions: Questions, index: Sequence[int] | np.ndarray, read: Read | None) -> Outcomes:
-        if not len(questions):
-            return Outcomes(np.zeros(0, object), np.zeros(0, object), np.zeros(0), [], [])
-        return run_questions(questions, self.scenes, np.asarray(index), self.semantics, read=read)
+        return run_questions(questions, self.scenes, np.asarray(index, int), self.semantics, read=read)
 
 
 def sample(marks: Scored, size: int) -> Scored:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from symvqa.datasets.images import read_picture
+from symvqa.datasets.inputs.images import read_picture
 from symvqa.datasets.joining import example_keys, is_anonymous, join
 from symvqa.datasets.scene_files import SceneFile
+from symvqa.datasets.scenes.records import NamedScenes
 from symvqa.evaluation.grounding import ALIGNED, box_iou
-from symvqa.evaluation.running import NamedScenes
 from symvqa.language import limits
 from symvqa.language.errors import InputError
 from symvqa.scenes.scenes import Scenes
@@ -24,15 +23,12 @@ from symvqa.synthetic.camera import HEIGHT, WIDTH
 class TrueScenes:
     """A scene file beside a source of seen scenes. Its methods take a position in that source.
 
-    Args:
-        paths: the seen images, if there are any.
-
     Attributes:
         index: each seen scene's position in the file, or -1.
     """
 
-    def __init__(self, file: SceneFile, seen: NamedScenes, paths: Sequence[Path] | None = None) -> None:
-        self.file, self.seen, self._paths = file, seen, paths
+    def __init__(self, file: SceneFile, seen: NamedScenes) -> None:
+        self.file, self.seen, self._paths = file, seen, seen.paths
         keys = seen.images
         if all(map(is_anonymous, keys)):
             keys = [image._replace(id=at, image_index=at) for at, image in enumerate(keys)]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from symvqa.datasets.images import ImageLike, read_image
+from symvqa.datasets.inputs.images import ImageLike, read_image
 from symvqa.explain.things import Thing
 from symvqa.scenes.geometry import areas
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from symvqa.datasets.question_files import Questions
+from symvqa.datasets.questions import Questions
 from symvqa.evaluation.accuracy import Report, Scored
 from symvqa.evaluation.calibration import reliability
 from symvqa.evaluation.summary import has_confidences
@@ -79,7 +79,7 @@ def _worst(
     room = MOST_CHARACTERS
     for number, (row, (questions, at)) in enumerate(zip(rows, report.places(wrong.only(rows)), strict=True)):
         record, view = questions.records[at], None
-        if system and room > 0:
+        if system and room > 0 and (system.read or _true_program(questions, at)):
             picture = pictures[wrong.scene[row]] if pictures else None
             traced = _trace(system, report, wrong.only(rows[number : number + 1]), record.question, picture)
             view = page.view(traced, f"mistake-{number + 1}", level=3)
@@ -104,7 +104,7 @@ def _true_program(questions: Questions, at: int) -> str | None:
 
 
 def _trace(system: System, report: Report, mark: Scored, text: str | None, picture: Path | None) -> Trace:
-    seeing, seen, programs = (system, mark, []) if system.read else system.focus(report, mark, narrow=False)
+    seeing, seen, programs = (system, mark, []) if system.read else system.focus(report, mark)
     scene = seeing.scenes.scenes(seen.scene.tolist())
     answer = reply(system.read([text or ""]), scene, [0], system.semantics)[0] if system.read else None
     return trace(

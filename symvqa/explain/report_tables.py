@@ -35,6 +35,8 @@ def tables(summary: Mapping[str, Any]) -> Iterator[ReportTable]:
         yield _grid("file", summary["by_file"], ["count", "accuracy"])
     if summary["failures"]:
         yield ReportTable("had no answer", [], _pairs(summary["failures"]))
+    if summary["methods"]:
+        yield ReportTable("probabilities", [], _pairs(summary["methods"]))
     metrics = summary["metrics"]
     if single := {name: value for name, value in metrics.items() if not isinstance(value, Mapping)}:
         yield ReportTable("", [], _pairs(single))

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from symvqa.datasets.images import ImageLike
+from symvqa.datasets.inputs.images import ImageLike
 from symvqa.exact.booleans import time_limit
 from symvqa.explain import page, terminal
 from symvqa.explain.drawing import Drawing, draw

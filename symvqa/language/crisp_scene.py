@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from symvqa.language.domain import NONE, Attribute, Domain, Relation
@@ -46,14 +46,20 @@ class CrispScene:
         relations: Sequence[Sequence[int]],
         positions: Sequence[Sequence[float]] = (),
     ) -> CrispScene:
-        """A scene from its stored relations alone. An entity that has lost its owner is left out."""
+        """A scene from its stored relations alone."""
         relations = [[row & ~(1 << index) for index, row in enumerate(rows)] for rows in relations]
-        both_ways = [(rows, _transpose(rows)) for rows in relations]
-        for sort, relation in domain.owners:
-            owners = both_ways[relation.index][not relation.flipped]
-            owned = columns[sort.attribute.column + sort.positions[0]]
+        return cls(
+            domain, exists, columns, [(rows, _transpose(rows)) for rows in relations], positions
+        ).with_owners()
+
+    def with_owners(self) -> CrispScene:
+        """Without the entities that have lost their owners."""
+        exists = self.exists
+        for sort, relation in self.domain.owners:
+            owners = self.relations[relation.index][not relation.flipped]
+            owned = self.columns[sort.attribute.column + sort.positions[0]]
             exists &= ~sum(1 << part for part in members(owned) if not owners[part] & exists)
-        return cls(domain, exists, columns, both_ways, positions)
+        return self if exists == self.exists else replace(self, exists=exists)
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], domain: Domain) -> CrispScene:

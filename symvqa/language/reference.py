@@ -9,6 +9,7 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from collections.abc import Callable
+from itertools import compress, count
 from typing import Any, NamedTuple
 
 from symvqa.language.crisp_scene import CrispScene, members
@@ -22,10 +23,15 @@ Rule = Callable[..., Any]
 
 
 class Evaluated(NamedTuple):
-    """The answers' probabilities given validity. They differ from 0 and 1 only through `pick`."""
+    """The answers' probabilities given validity. They differ from 0 and 1 only through `pick`.
+
+    Attributes:
+        ambiguous: whether presuppositions fail mostly because several things fit.
+    """
 
     distribution: dict[Any, float]
     validity: float
+    ambiguous: bool = False
 
     @property
     def answer(self) -> Any:
@@ -34,7 +40,7 @@ class Evaluated(NamedTuple):
 
 
 class _Fails(Exception):
-    """A presupposition does not hold."""
+    """A presupposition does not hold. An argument says whether that is because several things fit."""
 
 
 class _Undecided(Exception):
@@ -74,13 +80,14 @@ class Reference:
     def __call__(self, scene: CrispScene) -> Evaluated:
         """Run the program once for every way in which its picks can fall."""
         root = self.program.root
-        weights: dict[Any, float] = {}
+        weights, ambiguous = dict[Any, float](), 0.0
         pending: list[tuple[dict[Any, int], float]] = [({}, 1.0)]
         while pending:
             choices, weight = pending.pop()
             try:
                 answer = _Run(self, scene, choices).evaluate(root, {})
-            except _Fails:
+            except _Fails as failure:
+                ambiguous += weight if any(failure.args) else -weight
                 continue
             except _Undecided as undecided:
                 key, candidates = undecided.args
@@ -94,7 +101,9 @@ class Reference:
                 return Evaluated({answer: 1.0}, 1.0)
             weights[answer] = weights.get(answer, 0.0) + weight
         validity = sum(weights.values())
-        return Evaluated({answer: weight / validity for answer, weight in weights.items()}, validity)
+        return Evaluated(
+            {answer: weight / validity for answer, weight in weights.items()}, validity, ambiguous > 0
+        )
 
 
 class _Run:
@@ -143,7 +152,7 @@ class _Run:
 
     def unique(self, objects: int) -> int:
         if objects.bit_count() != 1:
-            raise _Fails
+            raise _Fails(objects != 0)
         return objects
 
     def pick(self, objects: int) -> int:
@@ -171,18 +180,23 @@ class _Run:
     def same(self, sources: int, attribute: Attribute) -> int:
         found = 0
         for sort in self.by_value(self.world.domain.sort):
-            for holders in self.by_value(attribute):
+            for holders in filter(None, self.by_value(attribute)):
                 if shared := holders & sort & sources:
                     found |= holders & sort & (~shared if shared.bit_count() == 1 else -1)
         return found & self.world.exists
 
     def query(self, referent: int, attribute: Attribute) -> str:
-        return self.which(*(holders & referent for holders in self.world.columns[attribute.columns]))
+        # An attribute may have thousands of values, of which a scene has few.
+        columns = self.world.columns[attribute.columns]
+        for position in compress(count(), columns):
+            if columns[position] & referent:
+                return attribute.outcomes[position]
+        raise _Fails
 
     def which(self, *holding: Any) -> str:
         found = [label for label, holds in zip(self.node.outcomes, holding, strict=True) if holds]
         if len(found) != 1:
-            raise _Fails
+            raise _Fails(len(found) > 1)
         return found[0]
 
     def equal(self, left: Any, right: Any) -> bool:
@@ -221,8 +235,9 @@ class _Run:
         )
 
     def frequencies(self, objects: int, attribute: Attribute) -> Counter[str]:
-        counts = [(holders & objects).bit_count() for holders in self.by_value(attribute)]
-        return +Counter(dict(zip(attribute.values, counts, strict=True)))
+        columns = self.by_value(attribute)
+        counts = ((holders & objects).bit_count() for holders in filter(None, columns))
+        return +Counter(dict(zip(compress(attribute.values, columns), counts, strict=True)))
 
     def extreme(self, objects: int, attribute: Attribute, best: Rule) -> str:
         counts = self.frequencies(objects, attribute)

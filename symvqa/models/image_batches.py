@@ -11,9 +11,9 @@ import msgspec
 import numpy as np
 import PIL.Image
 
-from symvqa.datasets.images import ImageLike
+from symvqa.datasets.inputs.images import ImageLike
 from symvqa.datasets.joining import named_image
-from symvqa.datasets.scene_records import padded_texts
+from symvqa.datasets.scenes.arrays import padded_texts
 from symvqa.language.errors import InputError
 from symvqa.scenes.scenes import Image, Scenes
 

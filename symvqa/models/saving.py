@@ -12,7 +12,8 @@ import numpy as np
 import safetensors.numpy
 from flax import nnx
 
-from symvqa.datasets.files import PathLike, read_json, typed
+from symvqa.datasets.documents import PathLike, read_json
+from symvqa.datasets.files import typed
 from symvqa.datasets.writing import drafted
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain

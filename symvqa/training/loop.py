@@ -15,7 +15,7 @@ import numpy as np
 from flax import nnx
 from tqdm import tqdm
 
-from symvqa.datasets.prefetch import cores, prefetched
+from symvqa.datasets.inputs.prefetch import cores, prefetched
 from symvqa.language.errors import InputError
 from symvqa.training import checkpoints, records
 from symvqa.training.devices import Devices, from_leader, leads

@@ -15,7 +15,8 @@ import numpy as np
 from jaxtyping import Int
 
 from symvqa.datasets.joining import example_keys
-from symvqa.datasets.question_files import Question, Questions, read_questions
+from symvqa.datasets.question_files import read_questions
+from symvqa.datasets.questions import Question, Questions
 from symvqa.inference.semantics import MEANFIELD
 from symvqa.inference.targets import answer_code
 from symvqa.language.answers import answer_text

@@ -12,7 +12,8 @@ from typing import Any
 import filelock
 import msgspec
 
-from symvqa.datasets.files import read_json, typed
+from symvqa.datasets.documents import read_json
+from symvqa.datasets.files import typed
 from symvqa.datasets.writing import remove_drafts, write_bytes, write_text
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError, listing, located

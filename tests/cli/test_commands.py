@@ -188,7 +188,7 @@ def test_eval_refuses_to_score_nothing_or_to_overwrite_its_input(call, tmp_path)
     assert "nothing was scored: skipped 1 with no program" in call("eval", *questions, *SCENE)[2]
     assert "would overwrite an input" in call("eval", *questions, *SCENE, "--predictions", questions[1])[2]
     questions[1].write_text(questions[1].read_text()[:-9])
-    assert "questions.json: not valid UTF-8 JSON, or cut off" in call("eval", *questions, *SCENE)[2]
+    assert "questions.json: not valid JSON, or cut off" in call("eval", *questions, *SCENE)[2]
 
 
 def test_eval_takes_scenes_of_many_sizes(call, tmp_path):

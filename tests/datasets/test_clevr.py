@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import symvqa
-from symvqa.datasets.clevr_programs import steps_from_nodes
+from symvqa.datasets.clevr.programs import steps_from_nodes
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import evaluate
 from symvqa.language.answers import answer_text

@@ -111,7 +111,17 @@ def test_a_results_file_has_a_scene_for_each_image(tmp_path):
 def test_a_missing_score_is_not_taken_for_certainty():
     found = {"image_id": 1, "category_id": 18, "bbox": DOG}
     with pytest.raises(InputError, match=r"\[1\]: some detections have a `score` and some have none"):
-        symvqa.read_scenes([found | {"score": 0.5}, found | {"score": None}], "coco")
+        symvqa.read_scenes([found | {"score": 0.5}, found], "coco")
+    thing = {"category": "dog", "score": None}
+    for content in (
+        [found | {"score": None}],
+        {"objects": [thing]},
+        {"objects": [thing | {"attributes": []}]},
+    ):
+        with pytest.raises(InputError, match="its `score` is null"):
+            symvqa.read_scenes(content, "coco")
+    with pytest.raises(InputError, match="detection 1: class: it has no score"):
+        symvqa.from_detections([DOG, DOG], [0.5, None], ["dog", "cat"])
 
 
 @pytest.mark.parametrize(

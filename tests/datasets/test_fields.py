@@ -70,7 +70,7 @@ def test_attributes_bring_words_to_an_open_domain():
         ({"on": [0]}, "give them under the scene's `relationships`"),
         ({"attributes": ["red", "blue"]}, "an object has one color"),
         ({"attributes": ["jar"]}, 'gives the kind "jar", but the object has "cup"'),
-        ({"object_id": 1, "names": ["cup"]}, "Visual Genome's layout"),
+        ({"object_id": 1, "names": ["cup"]}, "Visual Genome need the domain `gqa`"),
     ],
 )
 def test_what_would_change_an_answer_is_not_dropped(fields, message):

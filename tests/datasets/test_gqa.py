@@ -10,8 +10,8 @@ import pytest
 
 import symvqa
 from symvqa.cli.main import main
-from symvqa.datasets.gqa import entries
-from symvqa.datasets.gqa.narrowing import narrower_for
+from symvqa.datasets import entries
+from symvqa.datasets.documents import Document
 from symvqa.datasets.gqa.programs import program_from_gqa
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.running import run_questions
@@ -127,21 +127,19 @@ def test_the_public_graphs(data, folder, right):
     assert sum(sole_answer(program, worlds[at]) == truth for program, at, truth in pairs) == right
 
 
-def test_narrowed_questions_get_the_references_answers_and_probabilities(data):
+def test_interpreted_questions_get_the_exact_engines_results(data):
     file = SceneFile(data / "gqa/model_written/sceneGraphs.json", "gqa")
     questions = symvqa.read_questions(data / "gqa/model_written/questions.json", file.domain)
-    worlds = [CrispScene.from_record(record, file.domain) for record in file.records]
     # Each question is also asked of the next graph, where it often has no referent.
-    index = np.concatenate([(questions.scene_index(file.images) + shift) % len(worlds) for shift in (0, 1)])
+    count = len(file.images)
+    index = np.concatenate([(questions.scene_index(file.images) + shift) % count for shift in (0, 1)])
     questions = questions.only([*range(len(questions))] * 2)
-    assert narrower_for(questions, file.records, SEMANTICS["probabilistic"]).narrow.all()
     ran = run_questions(questions, file, index, SEMANTICS["probabilistic"])
-    for program, at, answer, confidence in zip(
-        questions.programs, index, ran.answers, ran.confidences, strict=True
-    ):
-        truth = {answer_text(answer): p for answer, p in Reference(program)(worlds[at]).distribution.items()}
-        assert confidence == pytest.approx(max(truth.values(), default=0), abs=1e-5)
-        assert confidence == pytest.approx(truth.get(answer, 0), abs=1e-5)
+    exact = symvqa.run(questions.programs, file.scenes(range(count)), index)
+    assert {"ok", "no_referent"} <= set(ran.statuses)
+    assert ran.statuses.tolist() == [answer.status for answer in exact]
+    assert ran.answers.tolist() == [answer.answer for answer in exact]
+    assert ran.confidences == pytest.approx([answer.probability or 0 for answer in exact], abs=1e-5)
 
 
 def test_a_graph_without_boxes_does_not_know_positions():
@@ -209,7 +207,7 @@ def test_records_are_read_across_the_window(tmp_path, monkeypatch):
     monkeypatch.setattr(entries, "_CHUNK", 7)
     content = {"a": GRAPHS["7"], "é": {"text": '},"'}}
     (tmp_path / "f.json").write_text(json.dumps(content, indent=1, ensure_ascii=False), "utf-8-sig")
-    assert dict(entries.entries(tmp_path / "f.json")) == content
+    assert dict(entries.entries(Document(tmp_path / "f.json"))) == content
 
 
 @pytest.mark.parametrize(
@@ -237,7 +235,7 @@ def test_bad_questions_are_named(tmp_path, text, message):
         (thing("cup", on="9"), "gqa", "image 7: object 1: relations: the graph has no object 9"),
         (thing("cup", box=(0, 0, -1, 1)), "gqa", "image 7: object 1: .*>= 0"),
         ({"attributes": []}, "gqa", "image 7: object 1: .*`name`"),
-        (thing("cup"), "clevr", "needs the domain `gqa`"),
+        (thing("cup"), "clevr", "need the domain `gqa`"),
     ],
 )
 def test_bad_graphs_are_named(tmp_path, entity, domain, message):

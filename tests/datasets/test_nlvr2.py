@@ -288,12 +288,12 @@ def test_detections_join_and_are_saved(tmp_path):
     right = symvqa.from_detections([[40, 0, 50, 10]], [0.7], ["person"])
     symvqa.save_scenes(join_images([left, right], identifiers="dev-1-0"), tmp_path / "pair.json")
     scene = symvqa.read_scenes(tmp_path / "pair.json", "nlvr2")[0]
-    words = scene.domain.outcomes
     assert scene.image_names()[0].id == "dev-1-0"
     assert scene_images(scene)[:3].tolist() == [0, 0, 1]
-    columns = np.asarray(scene.concepts)[:3, [words.index(word) for word in ("animal", "person", "zebra")]]
-    assert columns[1, 0] >= 0.75
-    assert columns[:, 1:].round(1).tolist() == [[0, 0], [0, 0], [1, 0]]
+    # One box is not both a cat and a dog, and a dog is an animal in every world.
+    never = ["select(cat, dog)", "select(dog) | filter(not animal)", "select(person, left_image, animal)"]
+    answers = symvqa.run([f"exist({text})" for text in never] + ["exist(select(person, right_image))"], scene)
+    assert [answer.distribution.get("yes", 0) for answer in answers] == pytest.approx([0, 0, 0, 0.7])
     left_of = np.asarray(scene.relations)[
         [relation.name for relation in scene.domain.relations].index("left")
     ]

@@ -11,9 +11,9 @@ import pytest
 
 import symvqa
 from symvqa.cli.main import main
-from symvqa.datasets.clevr_programs import steps_from_nodes
+from symvqa.datasets.clevr.programs import steps_from_nodes
+from symvqa.datasets.clevr.superclevr_dialect import FUNCTIONS
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.datasets.superclevr.dialect import FUNCTIONS
 from symvqa.datasets.superclevr.poses import pose_of
 from symvqa.evaluation.crisp_scenes import crisp_scenes
 from symvqa.inference.result import Status
@@ -422,7 +422,7 @@ def test_tokens_know_the_dialect():
 def test_another_domain_is_refused_with_the_fix(folder):
     for attempt in (
         lambda: symvqa.read_scenes(folder / "scenes.json"),
-        lambda: symvqa.read_questions(folder / "questions.json"),
+        lambda: symvqa.read_questions(folder / "questions.json", "clevr"),
         lambda: symvqa.program_from_nodes(chain("object2part")),
     ):
         with pytest.raises(InputError, match="give `--domain superclevr`"):
@@ -431,5 +431,5 @@ def test_another_domain_is_refused_with_the_fix(folder):
 
 def test_eval_says_which_domain_to_give(folder, capsys):
     files = ["--questions", str(folder / "questions.json"), "--scenes", str(folder / "scenes.json")]
-    assert main(["eval", *files]) == 2
+    assert main(["eval", *files, "--domain", "clevr"]) == 2
     assert "scenes.json: this file is Super-CLEVR's; give `--domain superclevr`" in capsys.readouterr().err

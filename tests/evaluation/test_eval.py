@@ -160,7 +160,8 @@ def test_gold_boxes_follow_from_an_official_scene_at_any_image_size(data, tmp_pa
     record = json.loads((data / "clevr/val/scenes.json").read_text())["scenes"][1]
     Image.new("RGB", (960, 640)).save(tmp_path / "large.png")
     true = SceneFile([record], "clevr")
-    boxes = TrueScenes(true, true, [tmp_path / "large.png"]).gold(0)
+    true.paths = [tmp_path / "large.png"]
+    boxes = TrueScenes(true, true).gold(0)
     points = 2 * np.array([entity["pixel_coords"][:2] for entity in record["objects"]])
     assert np.median(abs((boxes[:, :2] + boxes[:, 2:]) / 2 - points)) < 3
 

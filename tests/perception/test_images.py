@@ -7,7 +7,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from symvqa import InputError
-from symvqa.datasets.images import list_images, read_image, read_picture
+from symvqa.datasets.inputs.images import list_images, read_image, read_picture
 
 SIZE = (96, 64)
 ROWS, COLUMNS = np.mgrid[:64, :96]

@@ -11,9 +11,9 @@ import safetensors.numpy
 from flax import nnx
 
 import symvqa
-from symvqa.datasets.features import open_features
-from symvqa.datasets.located import patches_at
-from symvqa.datasets.word_vectors import phrase_vectors
+from symvqa.datasets.inputs.features import open_features
+from symvqa.datasets.inputs.located import patches_at
+from symvqa.datasets.inputs.word_vectors import phrase_vectors
 from symvqa.evaluation.pruning import pruned
 from symvqa.models.concepts import ConceptEmbeddings
 from symvqa.models.reasoner.counting import COUNTS

@@ -11,7 +11,7 @@ import pytest
 import safetensors.numpy
 
 import symvqa
-from symvqa.datasets.located import TrueFacts
+from symvqa.datasets.inputs.located import TrueFacts
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.models.reasoner import answering
 from symvqa.models.reasoner.network import Reasoner

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from symvqa.datasets.clevr_programs import program_from_nodes
+from symvqa.datasets.clevr.programs import program_from_nodes
 from symvqa.language.answers import answer_text
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.errors import InputError

@@ -9,7 +9,7 @@ from statistics import mean
 
 import pytest
 
-from symvqa.datasets.clevr_programs import program_from_nodes
+from symvqa.datasets.clevr.programs import program_from_nodes
 from symvqa.language.answers import answer_text
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.domain import Concept

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from symvqa.datasets.clevr_programs import steps_from_nodes
+from symvqa.datasets.clevr.programs import steps_from_nodes
 from symvqa.language.crisp_scene import CrispScene
 from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError

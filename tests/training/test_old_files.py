@@ -8,8 +8,8 @@ import pytest
 from flax import nnx
 
 import symvqa
-from symvqa.datasets.images import read_picture
-from symvqa.datasets.located import TrueFacts
+from symvqa.datasets.inputs.images import read_picture
+from symvqa.datasets.inputs.located import TrueFacts
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.models.perception.network import PerceptionNetwork
 from symvqa.models.reasoner.network import Reasoner, gathered

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from symvqa.datasets.images import read_picture
+from symvqa.datasets.inputs.images import read_picture
 from symvqa.training.config import make_task, read_config
 from symvqa.training.devices import Devices
 from symvqa.training.step import stepping

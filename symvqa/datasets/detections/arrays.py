@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from symvqa.datasets.detections.boxes import Boxes, BoxFormat, Thresholds, corners_of
-from symvqa.datasets.detections.classes import Classes, Numbering
+from symvqa.datasets.detections.classes import Classes
 from symvqa.datasets.detections.merging import Detection, merged
 from symvqa.datasets.files import shown
-from symvqa.datasets.scene_records import scenes_from_records, slots_for
+from symvqa.datasets.scenes.arrays import scenes_from_records, slots_for
+from symvqa.datasets.scenes.records import Numbering
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError
@@ -18,8 +19,8 @@ from symvqa.scenes.scenes import Scenes
 
 def from_detections(
     boxes: Any,
-    scores: Any,
-    classes: Any,
+    scores: Any = None,
+    classes: Any = None,
     *,
     numbering: Numbering | None = None,
     ids: Any = None,
@@ -33,6 +34,8 @@ def from_detections(
     """One image's scene. Each argument is a list or an array with an entry for each box.
 
     Args:
+        boxes: or, with no `scores` or `classes`, a detector's whole output: `supervision.Detections`,
+            Ultralytics' `Results`, or torchvision's dictionary of `boxes`, `scores` and `labels`.
         scores: that each box is an object. If None, its class scores say so.
         classes: values of the domain's first attribute. Each is a name, a number, a mapping of
             either to scores (such as the top k), or a score for every class.
@@ -47,6 +50,9 @@ def from_detections(
     >>> run("select(animal) | leftmost | query(category)", scene).answer
     'dog'
     """
+    if classes is None:
+        boxes, scores, classes, tracks, names = _columns(boxes)
+        ids, numbering = tracks if ids is None else ids, names if numbering is None else numbering
     domain, boxes = load_domain(domain), _plain(boxes)
 
     def column(name: str, given: Any) -> list[Any]:
@@ -77,6 +83,23 @@ def detected_scene(
 ) -> Scenes:
     """A batch of one scene, as NumPy arrays."""
     return _scene(merged(found, domain.attributes[0], duplicate_iou), domain, slots)
+
+
+def _columns(output: Any) -> tuple[Any, Any, Any, Any, Any]:
+    """A detector's boxes, scores, classes, tracks and names for the classes' numbers."""
+    match output:
+        case [single] if not isinstance(single, list | tuple):
+            return _columns(single)
+        case {"boxes": boxes, "labels": labels}:
+            return boxes, output.get("scores"), output.get("text_labels") or labels, None, None
+        case object(xyxy=boxes, confidence=scores, class_id=numbers, tracker_id=tracks, data=data):
+            return boxes, scores, data.get("class_name", numbers), tracks, None
+        case object(boxes=object(xyxy=boxes, conf=scores, cls=numbers, id=tracks), names=names):
+            return boxes, scores, numbers, tracks, names
+    raise InputError(
+        "give `boxes`, `scores` and `classes`, or one image's `supervision.Detections`, "
+        f"Ultralytics `Results` or torchvision dictionary, not a {type(output).__name__} alone"
+    )
 
 
 def _scene(objects: list[dict[str, Any]], domain: Domain, slots: int | None) -> Scenes:

@@ -11,7 +11,7 @@ import numpy as np
 from symvqa.datasets.detections.classes import Classes, as_distribution
 from symvqa.datasets.detections.merging import Detection, merged, without_padding
 from symvqa.datasets.files import all_typed, each_of, probability, shown
-from symvqa.datasets.scene_records import coordinates
+from symvqa.datasets.scenes.arrays import coordinates
 from symvqa.language.domain import Attribute
 from symvqa.language.errors import InputError, located, unknown
 from symvqa.language.limits import TOLERANCE
@@ -47,11 +47,14 @@ class Boxes:
         given = each_of(
             scores, lambda score: score if score is None else probability(score), self._at("score")
         )
+        unscored = all(score is None for score in given)
         of_label = lru_cache(None, typed=True)(lambda label: self._read(1.0, label)[1:])
 
         def read(position: int) -> tuple[float, np.ndarray, int]:
             score, label = given[position], labels[position]
             if isinstance(label, int | float | str):
+                if score is None and not unscored:
+                    raise InputError("it has no score, though other boxes do")
                 return 1.0 if score is None else score, *of_label(label)
             return self._read(score, label)
 
@@ -59,9 +62,7 @@ class Boxes:
         self._scores = np.array([score for score, _, _ in rows], float)
         self._distributions = [distribution for _, distribution, _ in rows]
         self.likeliest = np.array([top for _, _, top in rows], int)
-        self._are_annotations = all(score is None for score in given) and not any(
-            isinstance(label, Mapping | list) for label in labels
-        )
+        self._are_annotations = unscored and not any(isinstance(label, Mapping | list) for label in labels)
         domain = classes.domain
         self._readers = {attribute: Classes(domain, attribute) for attribute in domain.attributes[1:]}
 

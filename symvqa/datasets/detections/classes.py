@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 
 from symvqa.datasets.files import probability, typed
+from symvqa.datasets.scenes.records import Numbering
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, unknown
 from symvqa.language.limits import TOLERANCE
 from symvqa.language.text import fold
-
-Numbering = str | Mapping[int, str] | Sequence[str]
-"""`ids`, `from0` or `from1`, or else the detector's own name for each number."""
 
 _BACKGROUND = ("__background__", "background", "n/a")
 _CHOICES = (

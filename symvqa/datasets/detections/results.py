@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from symvqa.datasets.detections.boxes import Boxes, Thresholds, corners_of
-from symvqa.datasets.detections.classes import Classes, Numbering
-from symvqa.datasets.files import PathLike, all_typed, each_of, fields, read_json, shown
-from symvqa.datasets.joining import Key, is_anonymous, join, same_id
-from symvqa.datasets.object_fields import confidence_keys, is_attribute
-from symvqa.datasets.scene_records import image_fields, images_of, objects_of, scenes_from_records, slots_for
+from symvqa.datasets.detections.classes import Classes
+from symvqa.datasets.detections.masks import box_of_mask
+from symvqa.datasets.files import all_typed, each_of, shown
+from symvqa.datasets.joining import Key, same_id
+from symvqa.datasets.scenes.arrays import image_fields
+from symvqa.datasets.scenes.object_fields import confidence_keys, is_attribute, object_fields
+from symvqa.datasets.scenes.records import Numbering
 from symvqa.language.domain import Domain
-from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, located
-from symvqa.scenes.scenes import Image, Scenes
+from symvqa.scenes.scenes import Image
 
 _CLASSES = ("category_id", "class_id", "category", "category_name", "class_name", "class", "label", "name")
 _FILENAMES = ("image_filename", "file_name", "filename")
@@ -28,62 +29,15 @@ _Rows = list[dict[str, Any]]
 _place = "[{}]".format
 
 
-def read_detections(
-    path: PathLike,
-    domain: DomainLike = "coco",
-    *,
-    numbering: Numbering | None = None,
-    images: Iterable[Image | int | str] = (),
-    min_score: float | None = None,
-    duplicate_iou: float | None = None,
-    slots: int | None = None,
-) -> Scenes:
-    """A scene for each image of a COCO-style results file, in the order in which they first appear.
-
-    Args:
-        numbering: what its class numbers are, if not the domain's category ids.
-        images: ids, or `questions.images`. Those of which the file has no box follow, as empty scenes.
-    """
-    domain = load_domain(domain)
-    with located(path):
-        records = records_from_results(
-            read_json(path), domain, numbering, Thresholds(min_score, duplicate_iou)
-        )
-        wanted = [image if isinstance(image, Image) else Image(None, image) for image in images]
-        records += empty_records(wanted, images_of(records, _place))
-        if not records:
-            raise InputError("it has no detections")
-        slots = slots or max(slots_for(len(objects_of(record))) for record in records)
-        places = {f"scenes[{position}]": record for position, record in enumerate(records)}
-        return scenes_from_records(places, domain, slots).on_device()
-
-
-def is_results(content: Any) -> bool:
-    return isinstance(content, list) and any(
-        isinstance(row, dict) and "bbox" in fields(row) for row in content[:1]
-    )
-
-
-def empty_records(wanted: Sequence[Key], images: Sequence[Image]) -> list[dict[str, Any]]:
-    """A scene for each wanted image that a results file has no row for: nothing was detected in it."""
-    distinct = list(dict.fromkeys(wanted))
-    absent: dict[Any, Image] = {}
-    for key, position in zip(distinct, join(distinct, images, lambda _: "a question"), strict=True):
-        if position < 0 and not is_anonymous(image := Image(*key)):
-            absent.setdefault((image.filename or same_id(image.id or 0), image.split), image)
-    return [{**image_fields(image), "objects": []} for image in absent.values()]
-
-
 def records_from_results(
     content: Any, domain: Domain, numbering: Numbering | None = None, thresholds: Thresholds | None = None
 ) -> list[dict[str, Any]]:
     """Scene records from a list of `{"image_id", "category_id", "bbox", "score"}`."""
-    if not isinstance(content, list):
-        raise InputError(
-            "expected a list of detections, each with `image_id`, `category_id`, `bbox` and `score`"
-        )
-    rows: _Rows = each_of(content, fields, _place)
-    keys, classes = set().union(*rows), Classes(domain, domain.attributes[0], numbering, are_ids=True)
+    rows: _Rows = each_of(content, object_fields, _place)
+    keys = set().union(*rows)
+    # COCO's format says what a `category_id` is. A number under another key needs a name or a numbering.
+    are_ids = "category_id" in keys or any(isinstance(rows[0].get(key), str) for key in _CLASSES if rows)
+    classes = Classes(domain, domain.attributes[0], numbering, are_ids=are_ids or "class_scores" in keys)
     spellings = [word for word, meanings in domain.names.items() if classes.attribute in meanings]
     class_keys = [
         "class_scores",
@@ -99,7 +53,7 @@ def records_from_results(
     images = _by_image(rows, keys)
     if "file_name" in keys and any(isinstance(same_id(image.id or 0), str) for image in images):
         classes.check_counted_from_one(labels if len(class_keys) == 1 else [])
-    read = {"image_id", "bbox", "id", "split", *_FILENAMES, *class_keys, *score_keys}
+    read = {"image_id", "bbox", "segmentation", "id", "split", *_FILENAMES, *class_keys, *score_keys}
 
     def describe(position: int) -> tuple[Any, dict[str, Any]]:
         row = rows[position]
@@ -131,9 +85,13 @@ def _corners(rows: _Rows, keys: set[str]) -> np.ndarray:
         raise InputError("its boxes are not all in one format")
     given = formats[0] if formats else None
     box_format = "xywh" if given is None else _BOX_MODES.get(given, "") if type(given) is int else ""
-    return corners_of(
-        _required(_first(rows, ["bbox"]), "bbox"), box_format or str(given).lower(), "[{}]: box".format
-    )
+    boxes = _first(rows, ["bbox"])
+    if "segmentation" in keys and box_format == "xywh":
+        for position, row in enumerate(rows):
+            if not boxes[position] and "segmentation" in row:
+                with located(f"{_place(position)}: segmentation"):
+                    boxes[position] = box_of_mask(row["segmentation"])
+    return corners_of(_required(boxes, "bbox"), box_format or str(given).lower(), "[{}]: box".format)
 
 
 def _scores(rows: _Rows, keys: list[str]) -> list[Any]:

@@ -6,24 +6,32 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from itertools import chain
+from typing import Any, overload
 
 import msgspec
 import numpy as np
 
+from symvqa.datasets.files import fields
 from symvqa.datasets.gqa.graph_records import Graph, read_graph
 from symvqa.datasets.gqa.overlaps import with_overlaps
-from symvqa.datasets.gqa.vocabulary import NAME, QUALITY, SCENE_WEATHER, Additions, mixture_name, vocabulary
-from symvqa.datasets.scene_records import padded_texts
+from symvqa.datasets.gqa.vocabulary import (
+    NAME,
+    QUALITY,
+    SCENE_WEATHER,
+    Additions,
+    mixture_name,
+    mixture_parts,
+    vocabulary,
+)
+from symvqa.datasets.scenes.arrays import padded_texts
+from symvqa.datasets.scenes.records import SceneRecords
 from symvqa.language.domain import Domain, Relation
 from symvqa.language.errors import InputError, located
-from symvqa.scenes.batch import bucket, padded_rows, places_in
+from symvqa.scenes.batch import bucket, places_in
 from symvqa.scenes.geometry import centres
 from symvqa.scenes.known import Known
 from symvqa.scenes.scenes import Image, Scenes
-
-if TYPE_CHECKING:
-    from jaxtyping import Bool, Int
 
 _PLACES = ("hposition", "vposition")
 _GENDERS = {"he": "male", "she": "female"}
@@ -32,19 +40,18 @@ Values = dict[str, Any]
 """An object's value for each attribute that it has, or a list of them if the attribute is not exclusive."""
 
 
-class GraphArrays(NamedTuple):
-    """What holds in some graphs, with the axes of `Scenes`.
+class GraphScenes(SceneRecords):
+    """Scene graphs by their images' ids, which become arrays without becoming records first."""
 
-    Attributes:
-        columns: those of the domain that hold of each object, padded with the one after the last.
-        relations: those that a graph lacks share slot 0, which is empty.
-    """
+    def __init__(self, name: str, given: Iterable[tuple[Any, Any]], domain: Domain) -> None:
+        self.records = self._graphs = graphs = Graphs(given, domain)
+        self.name, self.domain, self.slots, self.images = name, graphs.domain, graphs.slots, graphs.images
 
-    mask: Bool[np.ndarray, "scenes objects"]
-    columns: Int[np.ndarray, "scenes objects held"]
-    relations: Bool[np.ndarray, "scenes relations objects objects"]
-    relation_slots: Int[np.ndarray, "scenes stored"]
-    known: Bool[np.ndarray, "scenes slots"]
+    def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
+        with located(self.name):
+            return self._graphs.scenes(
+                positions, slots or max(self.slots[position] for position in positions)
+            )
 
 
 class Graphs(Sequence[dict[str, Any]]):
@@ -58,9 +65,14 @@ class Graphs(Sequence[dict[str, Any]]):
         self._words, relations = vocabulary(domain), dict[str, int]()
         self.graphs: list[Graph] = []
         self.images: list[Image] = []
-        for id, graph in given:
-            if id is None:
-                raise InputError("scene graphs are given by their images' ids, not in a list")
+        for key, graph in given:
+            named = fields(graph) if key is None else {"id": key}
+            if (
+                id := next((named[name] for name in ("imageid", "image_id", "id") if name in named), None)
+            ) is None:
+                raise InputError(
+                    f"graph {len(self.graphs) + 1} is not under its image's id, and has no `imageId`"
+                )
             with located(f"image {id}"):
                 self.graphs.append(read_graph(graph, relations))
             self.images.append(Image(None, str(id)))
@@ -78,6 +90,11 @@ class Graphs(Sequence[dict[str, Any]]):
         self._room = bucket(
             1 + max((len(set(graph.edges[:, 0].tolist())) for graph in self.graphs), default=0), 8
         )
+        # For each column, the one that holds in its place if nothing else does: `none`, or else the sort's.
+        self._defaults = np.full(len(self.domain.outcomes), self.domain.sort.column)
+        for attribute in self.domain.attributes:
+            if attribute.optional:
+                self._defaults[attribute.columns] = attribute.columns.stop - 1
         self._described, self._columns = cache(self._described_once), cache(self._columns_once)
 
     def __len__(self) -> int:
@@ -100,7 +117,7 @@ class Graphs(Sequence[dict[str, Any]]):
             rows.setdefault(self._relations[number].name, [[] for _ in objects])[other].append(subject)
         return {"image_id": self.images[position].id, "objects": objects, "relationships": rows}
 
-    def facts(self, positions: Sequence[int], slots: int) -> GraphArrays:
+    def scenes(self, positions: Sequence[int], slots: int) -> Scenes:
         domain, graphs = self.domain, [self.graphs[position] for position in positions]
         counts = np.array([len(graph.ids) for graph in graphs])
         if counts.max() > slots:
@@ -110,16 +127,20 @@ class Graphs(Sequence[dict[str, Any]]):
         known = np.ones((len(graphs), len(domain.attributes) + len(domain.relations) + 1), bool)
         knows = Known.of(known, domain)
         for at, graph in enumerate(graphs):
-            objects = self._values(graph)
-            held += [[c for pair in entity.items() for c in self._columns(*pair)] for entity in objects]
+            entities = self._values(graph)
+            held += [[c for pair in entity.items() for c in self._columns(*pair)] for entity in entities]
             knows.positions[at] = not np.isnan(graph.boxes).any()
             measured = knows.positions[at] and not math.isnan(sum(graph.size))
             # What the graph does not say of the picture is unknown, where the rest is false.
             for name in self._words.attributes.keys() & {*_PLACES, "location", SCENE_WEATHER}:
-                said = (name in _PLACES and measured) or any(name in entity for entity in objects)
+                said = (name in _PLACES and measured) or any(name in entity for entity in entities)
                 knows.attributes[at, self._words.attributes[name].index] = said
-        columns = np.full((*mask.shape, max(map(len, held), default=1)), len(domain.outcomes), np.int32)
-        columns[mask] = padded_rows(held, columns.shape[2], len(domain.outcomes))
+        columns, objects = np.fromiter(chain.from_iterable(held), np.intp), np.flatnonzero(mask)
+        owners = objects[places_in(list(map(len, held)))[0]]
+        concepts = np.zeros((mask.size, len(domain.outcomes)), np.float32)
+        concepts[objects[:, None], np.unique(self._defaults)] = 1
+        concepts[owners, self._defaults[columns]] = 0
+        concepts[owners, columns] = concepts[objects, domain.sort.column] = 1
 
         edges = np.concatenate([graph.edges for graph in graphs])
         scene = places_in([len(graph.edges) for graph in graphs])[0]
@@ -128,28 +149,16 @@ class Graphs(Sequence[dict[str, Any]]):
         present[scene, stored] = True
         relation_slots = present.cumsum(1, np.int32) * present
         subject, other = np.where(flipped, edges[:, :0:-1].T, edges[:, 1:].T)
-        relations = np.zeros((len(graphs), self._room, slots, slots), bool)
-        relations[scene, relation_slots[scene, stored], other, subject] = True
-        return GraphArrays(mask, columns, relations, relation_slots, known)
-
-    def scenes(self, positions: Sequence[int], slots: int) -> Scenes:
-        """Some scenes, as NumPy arrays."""
-        domain, graphs = self.domain, [self.graphs[position] for position in positions]
-        mask, columns, relations, relation_slots, known = self.facts(positions, slots)
-        concepts = np.zeros((*mask.shape, len(domain.outcomes) + 1), np.float32)
-        np.put_along_axis(concepts, columns, 1, 2)
-        concepts[..., domain.sort.column] = mask
-        for attribute in domain.attributes:
-            if attribute.optional:
-                concepts[..., attribute.columns.stop - 1] = mask & ~concepts[..., attribute.columns].any(2)
+        relations = np.zeros((len(graphs), self._room, slots, slots), np.float32)
+        relations[scene, relation_slots[scene, stored], other, subject] = 1
         boxes = np.full((*mask.shape, 4), np.nan, np.float32)
         boxes[mask] = np.concatenate([graph.boxes for graph in graphs])
         ids = [json.dumps(id).encode() for graph in graphs for id in graph.ids]
         return Scenes.build(
             domain,
             mask=mask,
-            concepts=concepts[..., :-1],
-            relations=relations.astype(np.float32),
+            concepts=concepts.reshape(*mask.shape, -1),
+            relations=relations,
             relation_slots=relation_slots,
             known=Known.of(known, domain),
             positions=np.pad(np.nan_to_num(centres(boxes)), ((0, 0), (0, 0), (0, 1))),
@@ -159,7 +168,12 @@ class Graphs(Sequence[dict[str, Any]]):
         )
 
     def _additions(self, relations: Iterable[str]) -> Additions:
-        more = Additions({NAME: {name for graph in self.graphs for name in graph.names}}, set(relations))
+        names = {
+            frozenset(mixture_parts(name)) for name in {name for graph in self.graphs for name in graph.names}
+        }
+        more = Additions(
+            {NAME: set().union(*names)}, set(relations), {NAME: {parts for parts in names if len(parts) > 1}}
+        )
         for words in {words for graph in self.graphs for words in graph.attributes}:
             for name, values in self._by_type(words).items():
                 if name == QUALITY:
@@ -204,7 +218,7 @@ class Graphs(Sequence[dict[str, Any]]):
         ]
 
     def _described_once(self, name: str, words: tuple[str, ...]) -> Values:
-        facts: Values = {NAME: name}
+        facts: Values = {NAME: (name := mixture_name(set(mixture_parts(name))))}
         position = self.domain.outcome(self._words.names, name)
         for pronoun, gender in _GENDERS.items():
             covered = self._words.value(NAME, pronoun)

@@ -1,28 +1,32 @@
-"""GQA's question files, tables of its program strings, and its submission format."""
+"""GQA's question files, and tables of its program strings."""
 
 from __future__ import annotations
 
-import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, cast
 
 import msgspec
 import numpy as np
 
-from symvqa.datasets.files import PathLike, fields, typed
-from symvqa.datasets.gqa.entries import entries
+from symvqa.datasets.documents import Document
+from symvqa.datasets.entries import entries
+from symvqa.datasets.files import fields, typed
 from symvqa.datasets.gqa.kinds import first_of_each_kind
 from symvqa.datasets.gqa.programs import translate
 from symvqa.datasets.gqa.steps import Steps, plain, read_steps
-from symvqa.datasets.gqa.terms import Terms
+from symvqa.datasets.gqa.terms import Terms, terms_of
 from symvqa.datasets.gqa.vocabulary import UNLISTED, mixture_parts
-from symvqa.datasets.question_files import Question, Questions
+from symvqa.datasets.predictions import record_id
+from symvqa.datasets.questions import Question, Questions
+from symvqa.datasets.tables import filled, rows_of
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.program import Program
+
+PROGRAM_COLUMN = re.compile(r"semantic[ _]?str", re.IGNORECASE)
 
 
 class GqaQuestion(Question, gc=False):
@@ -33,6 +37,7 @@ class GqaQuestion(Question, gc=False):
         global_group, local_group: its `groups`.
         entailed: the ids of the questions that follow from it, with spaces between them.
         balanced: its `isBalanced`.
+        fault: why its program could not be read as steps.
     """
 
     question_id: str = ""
@@ -44,10 +49,19 @@ class GqaQuestion(Question, gc=False):
     local_group: str | None = None
     entailed: str = ""
     balanced: bool = True
+    fault: str | None = None
 
     @property
     def has_program(self) -> bool:
-        return self.steps is not None
+        return self.steps is not None or self.fault is not None
+
+    @property
+    def own_id(self) -> str:
+        return self.question_id
+
+    @property
+    def needs_a_prediction(self) -> bool:
+        return self.balanced
 
 
 class _Record(msgspec.Struct, gc=False):
@@ -69,26 +83,26 @@ class _Record(msgspec.Struct, gc=False):
 class GqaQuestions(Questions):
     """The questions of a GQA file. Its words that the domain lacks are all one concept, `unlisted`."""
 
-    @cached_property
-    def _terms(self) -> Terms:
-        return Terms(self.domain)
-
     @property
     def gqa_records(self) -> list[GqaQuestion]:
         return cast("list[GqaQuestion]", self.records)
 
     def place(self, position: int) -> str:
-        return f"{self._name}: question {self.gqa_records[position].question_id}"
+        return f"{self.name}: question {self.gqa_records[position].question_id}"
 
-    def program(self, position: int) -> Program:
-        steps = self.gqa_records[position].steps
-        with located(self.place(position)):
-            if steps is None:
-                raise InputError("it has no `semantic` or `semanticStr`")
-            return translate(steps, self._terms)
+    def translate(self, record: GqaQuestion) -> Program:
+        if record.steps is None:
+            raise InputError(record.fault or "it has no `semantic` or `semanticStr`")
+        return _translated(record.steps, self.domain)
 
     def _like(self) -> np.ndarray:
-        return first_of_each_kind([record.steps or () for record in self.gqa_records])
+        like = first_of_each_kind([record.steps or () for record in self.gqa_records])
+        if self.faults is None:
+            return like
+        for position in np.unique(like).tolist():
+            self.program(position)
+        # An invalid program is like no other.
+        return np.where(np.isin(like, list(self.faults)), np.arange(len(like)), like)
 
     def as_submitted(self, answers: np.ndarray) -> np.ndarray:
         """GQA's answer is one value, so the first of a mixture such as `black/white` stands for it."""
@@ -99,14 +113,9 @@ class GqaQuestions(Questions):
 
         return np.fromiter(map(single, answers.tolist()), object, len(answers))
 
-    def over(self, domain: Domain) -> GqaQuestions:
-        """The same questions over another domain."""
-        return GqaQuestions(self.records, domain, self._places, self._name)
-
     def with_own_words(self) -> GqaQuestions:
         """The same questions, over a domain that has every word of their programs and answers."""
-        fresh, seen = self.over(self.domain), set[Any]()
-        terms = fresh._terms
+        terms, seen = Terms(self.domain), set[Any]()
         for position, record in enumerate(self.gqa_records):
             if not record.steps:
                 continue
@@ -115,7 +124,8 @@ class GqaQuestions(Questions):
             if seen.issuperset(news := (*record.steps, (record.steps[-1], answer))):
                 continue
             seen.update(news)
-            asked = fresh.program(position).root.detail
+            with located(self.place(position)):
+                asked = translate(record.steps, terms).root.detail
             if (
                 isinstance(asked, Attribute)
                 and asked.name != UNLISTED
@@ -126,29 +136,21 @@ class GqaQuestions(Questions):
         return self.over(terms.words.extended(terms.lacking))
 
 
-def submission(files: Sequence[Questions], answers: Iterable[Any]) -> str | None:
-    """The text of a file for GQA's evaluation server, or None unless all the questions are GQA's."""
-    if not all(isinstance(file, GqaQuestions) for file in files):
-        return None
-    records = (record for file in files for record in cast("GqaQuestions", file).gqa_records)
-    lines = (
-        json.dumps({"questionId": record.question_id, "prediction": "" if answer is None else str(answer)})
-        for record, answer in zip(records, answers, strict=True)
-    )
-    return "[\n" + ",\n".join(lines) + "\n]\n"
-
-
-def read_gqa_questions(path: PathLike, domain: Domain) -> GqaQuestions:
+def read_gqa_questions(document: Document, domain: Domain) -> GqaQuestions:
     records: list[Question] = []
     programs: dict[Steps, Steps] = {}
-    with located(path):
-        Terms(domain)
-        for key, given in entries(path):
-            try:
-                records.append(_question(key, given, programs))
-            except InputError as error:
-                raise InputError(f"question {key or f'number {len(records) + 1}'}: {error}") from None
-    return GqaQuestions(records, domain, range(len(records)), str(path))
+    terms_of(domain)
+    for key, given in entries(document) if document.is_json else _rows(document):
+        try:
+            records.append(_question(key, given, programs))
+        except InputError as error:
+            raise InputError(f"question {key or f'number {len(records) + 1}'}: {error}") from None
+    return GqaQuestions(records, domain, document.name)
+
+
+def _rows(document: Document) -> Iterator[tuple[None, dict[str, str]]]:
+    with document.lines() as lines:
+        yield from ((None, filled(row)) for _, row in rows_of(lines, PROGRAM_COLUMN.search))
 
 
 def _question(key: str | None, given: Any, programs: dict[Steps, Steps]) -> GqaQuestion:
@@ -158,15 +160,18 @@ def _question(key: str | None, given: Any, programs: dict[Steps, Steps]) -> GqaQ
     if name is None:
         raise InputError("it has no `questionId`")
     written = record.semantic or record.semanticstr
-    steps = read_steps(written) if written else None
+    try:
+        steps, fault = read_steps(written) if written else None, None
+    except InputError as error:
+        steps, fault = None, str(error)
     types, groups = (fields(table or {}) for table in (record.types, record.groups))
     labels = (*map(types.get, ("structural", "semantic", "detailed")), *map(groups.get, ("global", "local")))
     structural, semantic, detailed, wide, local = (label and sys.intern(label) for label in labels)
     return GqaQuestion(
         question=record.question,
         answer=sys.intern(record.answer) if isinstance(record.answer, str) else record.answer,
-        image_id=None if record.imageid is None else sys.intern(_id(record.imageid)),
-        question_id=_id(name),
+        image_id=None if record.imageid is None else sys.intern(record_id(record.imageid)),
+        question_id=record_id(name),
         steps=steps and programs.setdefault(steps, steps),
         structural_type=structural,
         semantic_type=semantic,
@@ -175,12 +180,13 @@ def _question(key: str | None, given: Any, programs: dict[Steps, Steps]) -> GqaQ
         local_group=local,
         entailed=" ".join(map(str, record.entailed or ())),
         balanced=record.isbalanced is not False,
+        fault=fault,
     )
 
 
-def _id(given: str | int) -> str:
-    """A table that has passed through pandas may spell 17 as 17.0."""
-    return str(given).strip().removesuffix(".0")
+@lru_cache(2**14)
+def _translated(steps: Steps, domain: Domain) -> Program:
+    return translate(steps, terms_of(domain))
 
 
 @lru_cache(1024)

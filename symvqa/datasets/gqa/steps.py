@@ -43,7 +43,7 @@ def read_steps(program: Any) -> Steps:
     """The steps of a `semantic` list or a `semanticStr`.
 
     >>> read_steps("select: gloves (-) ->filter color: not(red) [0]")[0]
-    Step(verb='select', subject='', argument='gloves', inputs=())
+    GqaStep(verb='select', subject='', argument='gloves', inputs=())
     """
     if not isinstance(program, str | list):
         raise InputError(f"expected a list of steps or their text, not {shown(program)}")
@@ -89,7 +89,8 @@ def parts(step: GqaStep) -> list[str]:
     found = [word.strip() for word in step.argument.split(",")]
     if len(found) != 3:
         raise InputError(f"expected `name,relation,role`, not `{step.argument}`")
-    return found
+    # GQA's description of its format has them the other way round: `on, subject, apple`.
+    return [found[2], found[0], found[1][0]] if found[1] in ("subject", "object") else found
 
 
 def options(argument: str) -> list[str]:

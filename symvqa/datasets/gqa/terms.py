@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import reduce
+from functools import cache, lru_cache, reduce
 
 from symvqa.datasets.gqa.vocabulary import (
     NAME,
@@ -17,7 +17,7 @@ from symvqa.datasets.gqa.vocabulary import (
 from symvqa.language.domain import Attribute, Concept, Domain
 from symvqa.language.errors import InputError
 from symvqa.language.frontend.signatures import apply, name_node
-from symvqa.language.ir import Node
+from symvqa.language.ir import Node, Type, node
 
 SCENE = "scene"
 
@@ -33,9 +33,19 @@ class Terms:
 
     def __init__(self, domain: Domain) -> None:
         self.domain, self.words, self.lacking = domain, vocabulary(domain), Additions()
+        self._results: dict[tuple[object, ...], Type] = {}
+        for method in ("name", "concept", "relation", "attribute", "valued"):
+            setattr(self, method, cache(getattr(self, method)))
 
     def call(self, operation: str, *arguments: Node) -> Node:
-        return apply(operation, arguments, self.domain)
+        """Where only the arguments' types matter, those are checked once."""
+        signature = (operation, *[argument.type for argument in arguments])
+        if result := self._results.get(signature):
+            return node(operation, arguments, result)
+        made = apply(operation, arguments, self.domain)
+        if Type.VALUE not in (made.type, *signature) and made.arguments == arguments:
+            self._results[signature] = made.type
+        return made
 
     def called(self, word: str) -> Node | None:
         """The concept of what a step calls its objects, or None if they may be anything."""
@@ -82,8 +92,8 @@ class Terms:
         found = self.words.relation(word)
         if found is None:
             self.lacking.relations.add(_given(word))
-        node = name_node(found or self.words.unlisted)
-        return self.call("inverse", node) if inverse else node
+        named = name_node(found or self.words.unlisted)
+        return self.call("inverse", named) if inverse else named
 
     def overlap(self, kind: str) -> Node | None:
         """The relation between objects whose values of a type are partly the same, if the scenes have any."""
@@ -98,6 +108,11 @@ class Terms:
     def _either(self, concepts: list[Concept]) -> Node:
         nodes = list(map(name_node, concepts or [self.words.attributes[UNLISTED].concept(0)]))
         return reduce(lambda left, right: self.call("or", left, right), nodes)
+
+
+@lru_cache(8)
+def terms_of(domain: Domain) -> Terms:
+    return Terms(domain)
 
 
 def _given(word: str) -> str:

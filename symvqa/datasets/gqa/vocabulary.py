@@ -54,7 +54,7 @@ def mixture_name(values: Iterable[str]) -> str:
 
 
 def mixture_parts(name: str) -> list[str]:
-    return name.split("/")
+    return [part for part in map(str.strip, name.split("/")) if part] or [name]
 
 
 def overlap_name(attribute: str) -> str:
@@ -73,8 +73,8 @@ class Vocabulary:
         unlisted = self.relation(UNLISTED)
         if not unlisted or not {NAME, QUALITY, UNLISTED} <= self.attributes.keys():
             raise InputError(
-                f"GQA's format needs the domain `gqa` or one made from it, not `{domain.name}`; "
-                "give `--domain gqa`"
+                f"GQA and Visual Genome need the domain `gqa` or one made from it, "
+                f"not `{domain.name}`; give `--domain gqa`"
             )
         self.names, self.unlisted = self.attributes[NAME], unlisted
         self._plural_of = {singular: value for value in self.names.values for singular in singulars(value)}
@@ -112,11 +112,15 @@ class Vocabulary:
         self._join_plurals(tables["attributes"][NAME])
         for name, mixtures in more.mixtures.items():
             table = tables["attributes"][name]
+            singular = {plural: word for word, plural in table.get("plurals", {}).items()}
             for parts in sorted(map(sorted, mixtures)):
                 if not self.value(name, mixture := mixture_name(parts)):
                     table["values"].append(mixture)
                     for part in parts:
-                        table.setdefault("hypernyms", {}).setdefault(part, []).append(mixture)
+                        word = known.name if (known := self.value(name, part)) else part
+                        table.setdefault("hypernyms", {}).setdefault(singular.get(word, word), []).append(
+                            mixture
+                        )
         return self.domain if tables == self.domain.tables else load_domain(tables)
 
     def _join_plurals(self, table: dict[str, Any]) -> None:

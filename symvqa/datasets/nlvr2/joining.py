@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from jaxtyping import Int
 
+from symvqa.datasets.files import fields
 from symvqa.datasets.nlvr2.programs import images_of
-from symvqa.datasets.scene_files import read_scenes, records_of
-from symvqa.language.domain import UNLISTED, Attribute, Concept, Domain, Relation
+from symvqa.datasets.scenes.open_scenes import with_vocabulary
+from symvqa.datasets.scenes.records import SceneRecords
+from symvqa.datasets.scenes.saving import records_of
+from symvqa.language.domain import UNLISTED, Attribute, Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, listing
+from symvqa.language.text import fold
 from symvqa.scenes.scenes import Scenes
 
 
@@ -22,19 +25,20 @@ def join_images(
 ) -> Scenes:
     """One scene from those of the left and the right image, or a batch from two batches.
 
-    Each word that their domain has for a concept becomes a phrase, and each for a stored relation a relation.
+    The domain gains their attributes and stored relations, so values that exclude one another still do.
 
     Args:
         identifiers: what sentences call each pair of images.
     """
     parts, domain = list(scenes), load_domain(domain)
     images = images_of(domain).values
-    assert domain.open
     if len(parts) != len(images) or not all(
         isinstance(p, Scenes) and p.shape == parts[0].shape for p in parts
     ):
         raise InputError(f"expected `Scenes` of one shape for each of {listing(images)}")
-    columns = [[_image(record, part.domain, domain) for record in records_of(part)] for part in parts]
+    for part in parts:
+        domain = with_vocabulary(domain, _vocabulary(part.domain, domain))
+    columns = [[_image(record, part.domain) for record in records_of(part)] for part in parts]
     names: Sequence[str | None] = [None] * len(columns[0])
     if identifiers is not None:
         names = [identifiers] if isinstance(identifiers, str) else identifiers
@@ -43,10 +47,10 @@ def join_images(
     records = []
     for name, *halves in zip(names, *columns, strict=True):
         complete = all(half["complete"] for half in halves)
-        records.append({"identifier": name, "images": halves, "complete": complete})
-    words = [word for column in columns for record in column for word in record["words"]]
-    content = {"words": {domain.open.concepts: list(dict.fromkeys(words))}, "scenes": records}
-    return read_scenes(content, domain).reshape(parts[0].shape)
+        unknown = [attribute for half in halves for attribute in half["unknown"]]
+        records.append({"identifier": name, "images": halves, "complete": complete, "unknown": unknown})
+    found = SceneRecords("scenes", records, domain)
+    return found.scenes(range(len(records))).on_device().reshape(parts[0].shape)
 
 
 def scene_images(scenes: Scenes) -> Int[np.ndarray, "*batch objects"]:
@@ -54,71 +58,45 @@ def scene_images(scenes: Scenes) -> Int[np.ndarray, "*batch objects"]:
     return np.asarray(scenes.concepts)[..., images_of(scenes.domain).columns].argmax(-1)
 
 
-def _image(record: Mapping[str, Any], source: Domain, domain: Domain) -> dict[str, Any]:
-    """A saved scene's record, in phrases."""
-    assert domain.open
-    unknown = {UNLISTED, *record.get("unknown", ()), source.sort.name, source.images and source.images.name}
-    attributes = [
-        attribute
+def _vocabulary(source: Domain, domain: Domain) -> dict[str, Any]:
+    """The tables of `source` that a domain can take, without what only its own sorts and geometry mean."""
+    skipped = UNLISTED, source.images and source.images.name
+    attributes = {
+        fold(name): {key: value for key, value in fields(table).items() if key not in ("sort", "order")}
+        # The other image may be over a domain that has no such attribute.
+        | {"optional": source.find(Attribute, name).exclusive}
+        for name, table in source.tables["attributes"].items()
+        if fold(name) not in skipped
+    }
+    taken, relations = set(domain.spellings(Relation)), {}
+    for name, table in fields(source.tables["relations"]).items():
+        converse = fields(table).get("converse")
+        if name not in taken or name in domain.tables["relations"]:
+            relations[name] = {"converse": converse} if converse and fold(converse) not in taken else {}
+    merged = with_vocabulary(domain, {"attributes": attributes, "relations": relations})
+    synonyms = {
+        target: [word for word in words if not merged.meanings(fold(word))]
+        for target, words in fields(source.tables["synonyms"]).items()
+        if merged.meanings(target)
+    }
+    return {"attributes": attributes, "relations": relations, "synonyms": synonyms}
+
+
+def _image(record: Mapping[str, Any], source: Domain) -> dict[str, Any]:
+    """A saved scene's record, as one of several images."""
+    dropped = source.sort.name, UNLISTED, source.images and source.images.name
+    objects = [
+        {key: value for key, value in entity.items() if key not in dropped} for entity in record["objects"]
+    ]
+    lacking = [
+        attribute.name
         for attribute in source.attributes
-        if attribute.name not in unknown and all(attribute.name in entity for entity in record["objects"])
+        if attribute.name not in dropped and not all(attribute.name in entity for entity in objects)
     ]
-    objects = []
-    for entity in record["objects"]:
-        lacks: dict[str, float] = {}
-        for attribute in attributes:
-            for word, chance in _chances(entity[attribute.name], attribute, source).items():
-                lacks[word] = lacks.get(word, 1) * (1 - min(chance, 1))
-        kept = {key: entity[key] for key in ("confidence", "id", "box", "position") if key in entity}
-        objects.append(kept | {domain.open.concepts: {word: 1 - chance for word, chance in lacks.items()}})
-    relationships = {}
-    for word, found in source.names.items():
-        for meaning in found:
-            stored = (
-                isinstance(meaning, Relation) and not meaning.order and source.relations[meaning.index].name
-            )
-            if isinstance(meaning, Relation) and stored != UNLISTED and stored in record["relationships"]:
-                rows = record["relationships"][stored]
-                relationships[word] = _turned(rows) if meaning.flipped else rows
-    words = [
-        word
-        for attribute in attributes
-        for covering in _covering(attribute, source).values()
-        for word in covering
-    ]
+    relationships = {name: rows for name, rows in record["relationships"].items() if name != UNLISTED}
     return {
         "objects": objects,
         "relationships": relationships,
-        "words": words,
+        "unknown": lacking,
         "complete": "complete" in record,
     }
-
-
-def _chances(value: str | Mapping[str, float], attribute: Attribute, domain: Domain) -> dict[str, float]:
-    """That each word for one attribute's values holds of an object."""
-    covering, found = _covering(attribute, domain), dict[str, float]()
-    for outcome, chance in ({value: 1.0} if isinstance(value, str) else value).items():
-        for word in covering.get(outcome, ()):
-            so_far = found.get(word, 0)
-            found[word] = so_far + chance * (1 if attribute.exclusive else 1 - so_far)
-    return found
-
-
-@lru_cache(64)
-def _covering(attribute: Attribute, domain: Domain) -> dict[str, list[str]]:
-    """Each value's name, synonyms and hypernyms."""
-    words: dict[str, list[str]] = {value: [] for value in attribute.values}
-    for word, found in domain.names.items():
-        for meaning in found:
-            if isinstance(meaning, Concept) and meaning.attribute.index == attribute.index:
-                for position in meaning.positions:
-                    words[attribute.values[position]].append(word)
-    return words
-
-
-def _turned(rows: Sequence[Any]) -> list[dict[int, float]]:
-    turned: list[dict[int, float]] = [{} for _ in rows]
-    for at, row in enumerate(rows):
-        for other in row:
-            turned[other][at] = row[other] if isinstance(row, dict) else 1
-    return turned

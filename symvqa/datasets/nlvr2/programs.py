@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from symvqa.datasets.nlvr2.modules import Tokens, read_modules
@@ -50,7 +50,7 @@ class Annotation:
             return str(error)
 
     def program(self, domain: Domain) -> Program:
-        return Program(build(self.term, domain), domain)
+        return _program(self.term, domain)
 
     def modules(self, domain: Domain) -> list[ModuleSteps]:
         modules = read_modules(self.text, self.tokens)
@@ -70,6 +70,11 @@ class Annotation:
             )
             for module, found in zip(modules, translation.versions, strict=True)
         ]
+
+
+@lru_cache(2**12)
+def _program(term: SentenceTerm, domain: Domain) -> Program:
+    return Program(build(term, domain), domain)
 
 
 def program_from_nlvr2(

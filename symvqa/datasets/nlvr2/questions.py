@@ -1,26 +1,30 @@
-"""NLVR2's files of sentences and of programs, how they join, and its format for predictions."""
+"""NLVR2's files of sentences and of programs, and how they join."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 import msgspec
 import numpy as np
 
-from symvqa.datasets.files import PathLike, fields, typed
+from symvqa.datasets.documents import Document
+from symvqa.datasets.entries import entries
+from symvqa.datasets.files import fields, typed
 from symvqa.datasets.joining import join
-from symvqa.datasets.nlvr2.entries import rows
-from symvqa.datasets.nlvr2.narrowing import NumberedSentences
 from symvqa.datasets.nlvr2.programs import Annotation, ModuleSteps, images_of
-from symvqa.datasets.question_files import Question, Questions
-from symvqa.datasets.scene_files import SceneFile
+from symvqa.datasets.questions import Question, Questions
+from symvqa.datasets.tables import filled, rows_of
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.program import Program
 from symvqa.language.text import fold
 from symvqa.scenes.scenes import Image, Scenes
+
+HEADER = re.compile(
+    r"^(?=.*\bsentence\b)(?=.*\b(annotation|identifier|tokens)\b).*", re.IGNORECASE | re.MULTILINE
+)
 
 
 class Sentence(Question, gc=False):
@@ -32,6 +36,10 @@ class Sentence(Question, gc=False):
     @property
     def identifier(self) -> str | None:
         return None if self.image_id is None else str(self.image_id)
+
+    @property
+    def own_id(self) -> str | None:
+        return self.identifier
 
     @property
     def problem(self) -> str | None:
@@ -65,14 +73,13 @@ class Sentences(Questions):
     def place(self, position: int) -> str:
         return self.sentences[position].place
 
-    def program(self, position: int) -> Program:
-        with located(self.place(position)):
-            return self._annotation(position).program(self.domain)
+    def translate(self, record: Sentence) -> Program:
+        return _annotation(record).program(self.domain)
 
     def modules(self, position: int) -> list[ModuleSteps]:
         """Each line of a program, with the step that applies it to each image."""
         with located(self.place(position)):
-            return self._annotation(position).modules(self.domain)
+            return _annotation(self.sentences[position]).modules(self.domain)
 
     def problems(self) -> dict[str, str]:
         """By their places, why the records that cannot be run cannot."""
@@ -103,45 +110,37 @@ class Sentences(Questions):
         pairs = join([(None, name and re.sub("-[0-9]+$", "", name)) for name in names], images, self.place)
         return np.where(named < 0, pairs, named)
 
-    def narrowed(self, scenes: Any, index: np.ndarray) -> tuple[Questions, Any, np.ndarray]:
-        if not isinstance(scenes, SceneFile) or not scenes.words:
-            return self, scenes, index
-        terms = [self._annotation(at).term for at in range(len(self))]
-        source = NumberedSentences(terms, scenes, scenes.words, index.tolist())
-        return _Numbered(self, source), source, np.arange(len(self))
 
-    def _annotation(self, position: int) -> Annotation:
-        if not (annotation := self.sentences[position].annotation):
-            raise InputError("it has no program; give the table of programs too")
-        return annotation
+def _annotation(record: Sentence) -> Annotation:
+    if not record.annotation:
+        raise InputError("it has no program; give the table of programs too")
+    return record.annotation
 
 
-class _Numbered(Sentences):
-    def __init__(self, questions: Sentences, source: NumberedSentences) -> None:
-        super().__init__(questions.records, source.domain, questions._places, questions._name)
-        self._source = source
-
-    def program(self, position: int) -> Program:
-        return self._source.programs[position]
-
-
-def read_sentences(path: PathLike, domain: Domain) -> Sentences:
+def read_sentences(document: Document, domain: Domain) -> Sentences:
+    images_of(domain)
     records: list[Question] = []
-    with located(path):
-        images_of(domain)
-        for place, given in rows(path):
-            with located(place):
-                row: _Row = typed(fields(given), _Row)
-            records.append(
-                Sentence(
-                    question=row.sentence,
-                    answer=row.label,
-                    image_id=row.identifier and fold(row.identifier),
-                    annotation=Annotation(row.annotation, row.tokens, domain) if row.annotation else None,
-                    place=f"{path}: {place}",
-                )
+    for place, given in _rows(document):
+        with located(place):
+            row: _Row = typed(fields(given), _Row)
+        records.append(
+            Sentence(
+                question=row.sentence,
+                answer=row.label,
+                image_id=row.identifier and fold(row.identifier),
+                annotation=Annotation(row.annotation, row.tokens, domain) if row.annotation else None,
+                place=f"{document.name}: {place}",
             )
-    return Sentences(records, domain, range(len(records)), str(path))
+        )
+    return Sentences(records, domain, document.name)
+
+
+def _rows(document: Document) -> Iterator[tuple[str, Any]]:
+    if document.is_json:
+        yield from ((f"record {number}", record) for number, (_, record) in enumerate(entries(document), 1))
+    else:
+        with document.lines() as lines:
+            yield from ((f"line {line}", filled(row)) for line, row in rows_of(lines, HEADER.match))
 
 
 def with_programs(files: Sequence[Questions]) -> list[Questions]:
@@ -171,21 +170,10 @@ def with_programs(files: Sequence[Questions]) -> list[Questions]:
             )
             for sentence in file.sentences
         ]
-        return Sentences(records, file.domain, file._places, file._name)
+        return file.changed(records=records)
 
-    filled: dict[Questions, Questions] = {sentences: joined(sentences) for sentences in lacking}
-    return [filled.get(file, file) for file in files if file not in tables]
-
-
-def submission(files: Sequence[Questions], answers: Iterable[Any]) -> str | None:
-    """NLVR2's lines of `identifier,True`, or None unless all the questions have its identifiers."""
-    records = [record for file in files for record in file.records]
-    if not all(isinstance(record, Sentence) and record.identifier for record in records):
-        return None
-    truths = {"yes": "True", "no": "False", None: ""}
-    return "".join(
-        f"{record.image_id},{truths[said]}\n" for record, said in zip(records, answers, strict=True)
-    )
+    completed: dict[Questions, Questions] = {sentences: joined(sentences) for sentences in lacking}
+    return [completed.get(file, file) for file in files if file not in tables]
 
 
 def _key(record: Question) -> str:

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from symvqa.datasets.clevr.superclevr_dialect import spelling
 from symvqa.datasets.files import each_of, fields, probability
-from symvqa.datasets.scene_records import ObjectRecords, objects_of, slots_for
+from symvqa.datasets.scenes.arrays import ObjectRecords, objects_of, slots_for
+from symvqa.datasets.scenes.object_fields import object_fields
 from symvqa.datasets.superclevr import occlusion, poses
-from symvqa.datasets.superclevr.dialect import is_superclevr, spelling
 from symvqa.language.domain import Attribute, Domain, Relation
 from symvqa.language.errors import InputError, located
 from symvqa.scenes.scenes import Scenes
@@ -21,13 +22,6 @@ _SHARED_SLOTS, _FEWER_SLOTS, _MANY_SCENES = 48, 32, 10_000
 _OF_PARTS = ("name", "spelling", "annotation")
 
 _Edge = tuple[int, int, float]
-
-
-def has_nested_parts(records: Sequence[Mapping[str, Any]], domain: Domain) -> bool:
-    """Whether scenes are in the data set's layout. Those from `save_scenes` give each entity's `sort`."""
-    return is_superclevr(domain) and not any(
-        isinstance(entity, Mapping) and "sort" in entity for record in records for entity in record["objects"]
-    )
 
 
 def slots_with_parts(records: Sequence[Mapping[str, Any]]) -> list[int]:
@@ -76,7 +70,7 @@ def scenes_with_parts(records: Mapping[str, Mapping[str, Any]], domain: Domain, 
 
 def _vehicles(record: Mapping[str, Any]) -> list[tuple[dict[str, Any], dict[str, Any], dict[str, Any]]]:
     """Each object, its parts, and its occlusion entries. A part that only those name is None."""
-    objects = each_of(objects_of(record), fields, "objects[{}]".format)
+    objects = each_of(objects_of(record), object_fields, "objects[{}]".format)
     annotated = each_of([entity.get("parts", {}) for entity in objects], fields, "objects[{}]: parts".format)
     entries = occlusion.entries_of(record, len(objects))
     for parts, entry in zip(annotated, entries, strict=True):
@@ -125,7 +119,7 @@ class _Scene:
         vehicle, entity = self.entities[owner], {}
         try:
             if given is not None:
-                entity = {"size": vehicle.get("size"), "annotation": "annotated", **fields(given)}
+                entity = {"size": vehicle.get("size"), "annotation": "annotated", **object_fields(given)}
             entity["spelling"] = _spellings(entity.setdefault("name", part))
         except InputError as error:
             raise InputError(f"objects[{owner}]: parts.{part}: {error}") from None

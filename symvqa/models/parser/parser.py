@@ -13,7 +13,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
-from symvqa.datasets.files import PathLike
+from symvqa.datasets.documents import PathLike
 from symvqa.inference.joint import Candidate, Reading, Reply, reply
 from symvqa.inference.semantics import MIN_VALIDITY
 from symvqa.language.domain import Concept, Domain

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from operator import itemgetter
+from pathlib import Path
 
 import jax
 import numpy as np
 
-from symvqa.datasets.files import PathLike
-from symvqa.datasets.images import list_images
+from symvqa.datasets.documents import PathLike
+from symvqa.datasets.inputs.images import list_images
 from symvqa.datasets.joining import named_image
-from symvqa.datasets.question_files import Questions
+from symvqa.datasets.questions import Questions
+from symvqa.datasets.scenes.records import NamedScenes
 from symvqa.language.domain import Concept, Domain
 from symvqa.models.image_batches import joined
 from symvqa.models.perception.seeing import Perception
@@ -21,15 +23,17 @@ from symvqa.models.photographs.seeing import Photographs, concepts_of
 from symvqa.scenes.scenes import Scenes
 
 
-class ImageFolder:
+class ImageFolder(NamedScenes):
     """A folder's images as a `SceneSource`. Each is looked at once, when a question first needs it."""
 
     numbered = False
+    paths: list[Path]
 
     def __init__(self, folder: PathLike, perception: Perception | Photographs) -> None:
         self.perception, self.domain, self.paths = perception, perception.domain, list_images(folder)
         self.images = [named_image(path) for path in self.paths]
         self.slots = [perception.slots] * len(self.paths)
+        self.searches = isinstance(perception, Photographs)
         self._seen: dict[int, Scenes] = {}
 
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
@@ -49,7 +53,6 @@ class ImageFolder:
     def for_questions(
         self, questions: Questions, index: np.ndarray
     ) -> tuple[ImageFolder | Searches, np.ndarray]:
-        """The scenes for questions about the images at `index`, and each question's place among them."""
         if not isinstance(self.perception, Photographs):
             return self, index
         keys = [(image, concepts_of(questions.program(at))) for at, image in enumerate(index.tolist())]
@@ -58,7 +61,7 @@ class ImageFolder:
         return searches, np.array([places[key] for key in keys], index.dtype)
 
 
-class Searches:
+class Searches(NamedScenes):
     """Photographs, each with the concepts of one program, as a `SceneSource`. One image's are together."""
 
     numbered = False

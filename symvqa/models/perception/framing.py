@@ -12,7 +12,15 @@ from flax import nnx
 from jaxtyping import Array, Float
 from PIL import Image
 
-from symvqa.datasets.images import ImageLike, Picture, fitted, has_shape, inside_border, read_image, stretched
+from symvqa.datasets.inputs.images import (
+    ImageLike,
+    Picture,
+    fitted,
+    has_shape,
+    inside_border,
+    read_image,
+    stretched,
+)
 from symvqa.models.perception.inspector import Inspector
 from symvqa.models.perception.layers import Maps
 

@@ -10,7 +10,7 @@ import msgspec
 from flax import nnx
 from jaxtyping import Array, Float
 
-from symvqa.datasets.files import PathLike
+from symvqa.datasets.documents import PathLike
 from symvqa.language.domain import Domain
 from symvqa.models.concepts import ConceptEmbeddings, LinearConcepts
 from symvqa.models.perception.architecture import KIND, PerceptionArchitecture, SavedArchitecture

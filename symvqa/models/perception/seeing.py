@@ -14,9 +14,9 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float
 
-from symvqa.datasets.files import PathLike
-from symvqa.datasets.images import ImageLike
-from symvqa.datasets.prefetch import cores, prefetched
+from symvqa.datasets.documents import PathLike
+from symvqa.datasets.inputs.images import ImageLike
+from symvqa.datasets.inputs.prefetch import cores, prefetched
 from symvqa.inference.result import Status
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain

@@ -11,7 +11,8 @@ from types import ModuleType
 import numpy as np
 import safetensors
 
-from symvqa.datasets.files import PathLike, fields, read_json, typed
+from symvqa.datasets.documents import PathLike, read_json
+from symvqa.datasets.files import fields, typed
 from symvqa.language.errors import InputError, located
 from symvqa.models.photographs.network import Config
 

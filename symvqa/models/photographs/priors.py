@@ -7,7 +7,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from symvqa.datasets.files import read_json, typed
+from symvqa.datasets.documents import read_json
+from symvqa.datasets.files import typed
 from symvqa.language.text import read_toml
 
 

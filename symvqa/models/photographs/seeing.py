@@ -13,8 +13,8 @@ import numpy as np
 import PIL.Image
 
 from symvqa.datasets.detections import Detection, detected_scene
-from symvqa.datasets.files import PathLike
-from symvqa.datasets.images import ImageLike, read_image
+from symvqa.datasets.documents import PathLike
+from symvqa.datasets.inputs.images import ImageLike, read_image
 from symvqa.inference.result import Status
 from symvqa.language.domain import UNLISTED, Attribute, Concept, Domain
 from symvqa.language.errors import InputError

@@ -12,8 +12,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from symvqa.datasets.features import Things
-from symvqa.datasets.located import PATCH
+from symvqa.datasets.inputs.features import Things
+from symvqa.datasets.inputs.located import PATCH
 from symvqa.inference.answering import Answer, describe
 from symvqa.inference.execute import execute
 from symvqa.inference.packing import pack_on_host, pack_steps

@@ -11,9 +11,9 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
-from symvqa.datasets.features import Things
-from symvqa.datasets.files import PathLike
-from symvqa.datasets.located import PATCH
+from symvqa.datasets.documents import PathLike
+from symvqa.datasets.inputs.features import Things
+from symvqa.datasets.inputs.located import PATCH
 from symvqa.inference.scoring import named_places
 from symvqa.inference.semantics import find_semantics
 from symvqa.language.domain import Domain

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8
 from PIL import Image
 
-from symvqa.datasets.prefetch import cores, prefetched
+from symvqa.datasets.inputs.prefetch import cores, prefetched
 from symvqa.language.errors import InputError
 from symvqa.synthetic.camera import HEIGHT, WIDTH, Camera, check_size, rescale, scene_camera
 from symvqa.synthetic.rendering.film import BATCH, develop, expose_bodies, expose_floor

@@ -9,8 +9,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from symvqa.datasets.clevr_programs import program_from_nodes
-from symvqa.datasets.files import read_json, typed
+from symvqa.datasets.clevr.programs import program_from_nodes
+from symvqa.datasets.documents import read_json
+from symvqa.datasets.files import typed
 from symvqa.datasets.joining import check_joined
 from symvqa.datasets.question_files import read_questions
 from symvqa.datasets.scene_files import SceneFile

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Bool, UInt8
 from PIL import Image
 
-from symvqa.datasets.images import Picture, list_images, read_picture
+from symvqa.datasets.inputs.images import Picture, list_images, read_picture
 from symvqa.datasets.joining import named_image
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError

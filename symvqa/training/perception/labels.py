@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float
 
 from symvqa.datasets.joining import scenes_with_images
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.datasets.scene_records import objects_of, pixel_centres
+from symvqa.datasets.scenes.arrays import objects_of, pixel_centres
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.scenes.geometry import centres

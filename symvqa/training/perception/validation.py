@@ -11,7 +11,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
-from symvqa.datasets.images import Picture
+from symvqa.datasets.inputs.images import Picture
 from symvqa.inference.execute import execute
 from symvqa.models.perception.inspector import Inspector
 from symvqa.models.perception.network import Logits, PerceptionNetwork

@@ -9,11 +9,11 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from symvqa.datasets.features import Things, ThingSource, open_features
+from symvqa.datasets.inputs.features import Things, ThingSource, open_features
+from symvqa.datasets.inputs.located import PATCH, Patches, TrueFacts
 from symvqa.datasets.joining import check_joined, join
-from symvqa.datasets.located import PATCH, Patches, TrueFacts
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.datasets.scene_records import objects_of
+from symvqa.datasets.scenes.arrays import objects_of
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.models.reasoner.network import Described, Inputs, Reasoner, gathered

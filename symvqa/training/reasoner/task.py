@@ -14,7 +14,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from symvqa.datasets.files import typed
-from symvqa.datasets.word_vectors import phrase_vectors
+from symvqa.datasets.inputs.word_vectors import phrase_vectors
 from symvqa.language.errors import InputError, located
 from symvqa.models.reasoner.answering import Posed, posed
 from symvqa.models.reasoner.architecture import ReasonerArchitecture, ReasonerDescription

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from symvqa.datasets.clevr_programs import ClevrNode, read_node
+from symvqa.datasets.clevr.programs import ClevrNode, read_node
 from symvqa.language.errors import InputError, located, unknown
 from symvqa.language.frontend.signatures import Mismatch, apply
 from symvqa.language.ir import Node, Type

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 
-from symvqa.datasets.superclevr import dialect
+from symvqa.datasets.clevr import superclevr_dialect as dialect
 from symvqa.language import limits
 from symvqa.language.domain import Attribute, Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, located, unknown
-from symvqa.language.frontend.signatures import Mismatch, apply, name_node
+from symvqa.language.frontend.signatures import Mismatch, apply, name_node, number_node
 from symvqa.language.ir import Node, too_long
 from symvqa.language.program import Program
 from symvqa.language.text import fold
@@ -57,6 +58,9 @@ _PLAIN = {
     "equal_object": ClevrFunction("==", 2),
     "less_than": ClevrFunction("<", 2),
     "greater_than": ClevrFunction(">", 2),
+    # CLEVR-Math's.
+    "addition": ClevrFunction("+", 2),
+    "subtraction": ClevrFunction("-", 2),
 }
 _BY_ATTRIBUTE = {
     "filter": ClevrFunction("filter", 1, 1),
@@ -64,6 +68,9 @@ _BY_ATTRIBUTE = {
     "same": ClevrFunction("same", 1),
     "equal": ClevrFunction("==", 2),
 }
+DRAWN = ("choose", "replicate")
+"""CLEVR-Math's functions that drew a number at random, which the question then states."""
+
 _TOKEN = re.compile(r"([^\s\[\]]+)\s*(?:\[([^\]]*)\])?")
 _PADDING = ("<start>", "<null>")
 
@@ -137,6 +144,9 @@ def steps_from_nodes(nodes: Sequence[ClevrNode | Mapping[str, Any]], domain: Dom
         with located(f"program[{position}]"):
             try:
                 node = msgspec.convert(given, ClevrNode, strict=False)
+                if fold(node.function or node.type or "") in DRAWN:
+                    steps.append(_drawn_number(node, given))
+                    continue
                 calls = read_calls(node, domain)
                 if stray := [source for source in node.inputs if not 0 <= source < position]:
                     raise InputError(f"inputs: {stray[0]} is not an earlier step")
@@ -149,6 +159,13 @@ def steps_from_nodes(nodes: Sequence[ClevrNode | Mapping[str, Any]], domain: Dom
             except Mismatch as error:
                 raise InputError(f"inputs: {error.message}") from None
     return steps
+
+
+def _drawn_number(node: ClevrNode, given: Any) -> Node:
+    output = given.get("_output") if isinstance(given, Mapping) else None
+    if (number := next(iter(node.value_inputs or node.side_inputs), output)) is None:
+        raise InputError("it draws a number, so it needs that as its `_output` or in its `value_inputs`")
+    return number_node(msgspec.convert(number, int, strict=False))
 
 
 def program_from_nodes(
@@ -166,19 +183,29 @@ def program_from_tokens(tokens: str | Sequence[str], domain: DomainLike = "clevr
     Program('scene | filter(red) | count')
     """
     domain = load_domain(domain)
+    return program_from_nodes(nodes_from_tokens(tokens, domain), domain)
+
+
+def nodes_from_tokens(tokens: str | Sequence[str], domain: Domain) -> list[ClevrNode]:
     text = (tokens if isinstance(tokens, str) else " ".join(tokens)).lower().partition("<end>")[0]
     found = [match.groups() for match in _TOKEN.finditer(text) if match[1] not in _PADDING]
+    # IEP can also write a program in postfix order, which starts where a prefix one ends.
+    order = 1 if found and found[0][0] == "scene" else -1
     nodes: list[ClevrNode] = []
     waiting: list[int] = []
-    for name, values in reversed(found):
-        arity = 1 if name in _further_functions(domain) else find_function(name, domain).inputs
-        if len(waiting) < arity:
+    for name, values in found[::order]:
+        if len(waiting) < (arity := _arity(name, domain)):
             raise InputError(
                 f"program: the tokens end before `{name}` has its {arity} input{'s' * (arity > 1)}"
             )
-        inputs = tuple(waiting.pop() for _ in range(arity))
+        inputs = tuple(waiting.pop() for _ in range(arity))[::-order]
         waiting.append(len(nodes))
         nodes.append(ClevrNode(name, inputs=inputs, value_inputs=tuple(values.split(",")) if values else ()))
     if len(waiting) > 1:
         raise InputError("program: there are more tokens after the program is complete")
-    return program_from_nodes(nodes, domain)
+    return nodes
+
+
+@lru_cache(1024)
+def _arity(name: str, domain: Domain) -> int:
+    return 1 if name in _further_functions(domain) else find_function(name, domain).inputs

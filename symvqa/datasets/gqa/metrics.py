@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Container, Hashable, Iterable, Mapping
+from functools import cache
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from symvqa.datasets.gqa.questions import GqaQuestion, GqaQuestions
-from symvqa.datasets.predictions import predictions_by_id
-from symvqa.evaluation.scores import (
+from symvqa.datasets.columns import (
     Column,
     Metric,
     as_flags,
@@ -21,12 +21,41 @@ from symvqa.evaluation.scores import (
     spelt,
     unavailable,
 )
-from symvqa.language.errors import InputError
+from symvqa.datasets.documents import Document, PathLike
+from symvqa.datasets.entries import entries
+from symvqa.datasets.files import fields, typed
+from symvqa.datasets.gqa.questions import GqaQuestion, GqaQuestions
+from symvqa.datasets.predictions import predictions_by_id, record_id
+from symvqa.language.errors import InputError, located
 
 Choices = Mapping[str, Mapping[str, Collection[str]]]
 
 _COMMON = ("color", "material", "shape")
 """What "What do they have in common?" may be answered with, whatever the choices file says."""
+
+
+class _Choices(msgspec.Struct):
+    valid: list[str]
+    plausible: list[str]
+
+
+def read_choices(path: PathLike, wanted: Container[str] | None = None) -> dict[str, dict[str, Any]]:
+    """GQA's choices file: by question id, the `valid` and `plausible` answers. Only `wanted` ids are kept."""
+    shared = cache(frozenset[str])
+    document, found, name = Document(path), {}, None
+    with located(path):
+        for name, given in entries(document) if document.is_json else ():
+            with located(f"question {name}"):
+                if name is None:
+                    raise InputError('expected {id: {"valid": [...], "plausible": [...]}}')
+                if wanted is None or record_id(name) in wanted:
+                    choices = msgspec.structs.asdict(typed(fields(given), _Choices))
+                    found[record_id(name)] = {
+                        kind: shared(tuple(answers)) for kind, answers in choices.items()
+                    }
+        if name is None:
+            raise InputError("it is not a JSON object with each question's choices")
+    return found
 
 
 def gqa_metrics(

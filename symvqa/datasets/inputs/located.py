@@ -9,11 +9,11 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from symvqa.datasets.features import Things
-from symvqa.datasets.images import ImageLike, list_images, read_picture
+from symvqa.datasets.inputs.features import Things
+from symvqa.datasets.inputs.images import ImageLike, list_images, read_picture
 from symvqa.datasets.joining import scenes_with_images
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.datasets.scene_records import objects_of, pixel_centres
+from symvqa.datasets.scenes.arrays import objects_of, pixel_centres
 from symvqa.language.errors import InputError
 from symvqa.scenes.geometry import centres
 from symvqa.scenes.scenes import Scenes

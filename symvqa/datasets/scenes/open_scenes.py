@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from symvqa.datasets.files import each_of, fields, typed
-from symvqa.datasets.object_fields import with_attributes
-from symvqa.datasets.scene_records import objects_of, scenes_from_records
-from symvqa.datasets.several_images import check_edges, flattened, within_images
+from symvqa.datasets.scenes.arrays import objects_of, scenes_from_records
+from symvqa.datasets.scenes.object_fields import object_fields, with_attributes
+from symvqa.datasets.scenes.several_images import check_edges, flattened, within_images
 from symvqa.language.domain import UNLISTED, Attribute, Domain, Relation
+from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.opening import with_words
 from symvqa.scenes.scenes import Scenes
@@ -20,10 +21,28 @@ from symvqa.scenes.scenes import Scenes
 _NUMBERS = 2**30
 
 
+def with_vocabulary(domain: Domain, tables: Mapping[str, Any]) -> Domain:
+    """A domain with whatever it lacks of some tables of another's file."""
+
+    def merged(ours: Any, theirs: Any) -> Any:
+        if isinstance(ours, Mapping) and isinstance(theirs, Mapping):
+            return {
+                **ours,
+                **{key: merged(ours[key], value) if key in ours else value for key, value in theirs.items()},
+            }
+        return (
+            [*ours, *(item for item in theirs if item not in ours)]
+            if type(ours) is type(theirs) is list
+            else ours
+        )
+
+    return load_domain(merged(domain.tables, tables)) if tables else domain
+
+
 class OpenScenes:
     """
     Args:
-        header: the file's own fields, `complete` and `words`.
+        header: the file's own fields, `complete`, `words` and `vocabulary`.
 
     Attributes:
         records: with folded keys throughout, and any `images` flattened.
@@ -39,8 +58,11 @@ class OpenScenes:
         domain: Domain,
         place: Callable[[int], str],
     ) -> None:
+        with located("vocabulary"):
+            self.declared = domain = with_vocabulary(
+                domain, typed(header.get("vocabulary", {}), dict[str, dict[str, Any]])
+            )
         assert domain.open
-        self.declared = domain
         self.keys = {
             word: meaning.name
             for word, found in domain.names.items()
@@ -73,8 +95,9 @@ class OpenScenes:
             )
         scenes = scenes_from_records(records, domain, slots)
         known, complete = scenes.knows, np.array([record["complete"] for record in records.values()])
-        for relation in domain.relations:
-            known.relations[:, relation.index] |= complete | (relation.name not in self._unlisted)
+        known.relations[:] |= complete[:, None] | [
+            relation.name not in self._unlisted for relation in domain.relations
+        ]
         known.attributes[:, domain.find(Attribute, UNLISTED).index] = complete
         known.relations[:, domain.find(Relation, UNLISTED).index] = complete
         return within_images(scenes, domain.images) if domain.images else scenes
@@ -83,7 +106,7 @@ class OpenScenes:
         images = self.declared.images
         record = flattened(given, images) if images else dict(given)
         if not (images and "images" in given):
-            record["objects"] = each_of(objects_of(record), fields, "objects[{}]".format)
+            record["objects"] = each_of(objects_of(record), object_fields, "objects[{}]".format)
             with located("relationships"):
                 record["relationships"] = fields(record.get("relationships", {}))
             if images:

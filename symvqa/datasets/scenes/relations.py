@@ -33,9 +33,13 @@ def read_relations(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The stored relations, and which of them each scene knows."""
     relations, known = _listed(records, places, domain, mask)
+    listed = np.array(known.any(0))
     known |= (mask.sum(1) < 2)[:, None]
     for relation, rule in zip(domain.relations, domain.geometry, strict=True):
+        if not (rule.world or rule.position or rule.box):
+            continue
         edges, has = relations[:, relation.index], known[:, relation.index]
+        listed[relation.index] |= (~has & (world[1] | position[1] | box[1])).any()
         if rule.world and (scenes := np.flatnonzero(world[1] & ~has)).size:
             along = np.array(
                 [_direction(records[k], relation.name, rule.world, places[k]) for k in scenes.tolist()]
@@ -47,7 +51,10 @@ def read_relations(
         if rule.box and (scenes := np.flatnonzero(box[1] & ~has)).size:
             logits = box_logits(rule.box, np.nan_to_num(box[0][scenes]))
             edges[scenes], has[scenes] = 0.5 + 0.5 * np.tanh(logits / 2), True
-    relations *= (mask[:, :, None] & mask[:, None, :] & ~np.eye(mask.shape[1], dtype=bool))[:, None]
+    # An open domain has hundreds of relations, of which these scenes have few.
+    relations[:, listed] *= (mask[:, :, None] & mask[:, None, :] & ~np.eye(mask.shape[1], dtype=bool))[
+        :, None
+    ]
     return relations, known[:, : len(domain.relations)]
 
 

@@ -10,7 +10,8 @@ import msgspec
 import numpy as np
 
 from symvqa.datasets.files import each_of, fields, typed
-from symvqa.datasets.scene_records import objects_of
+from symvqa.datasets.scenes.arrays import objects_of
+from symvqa.datasets.scenes.object_fields import object_fields
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, listing, located
 from symvqa.scenes.scenes import Scenes
@@ -37,7 +38,7 @@ def flattened(record: Mapping[str, Any], images: Attribute) -> dict[str, Any]:
     for at, (name, given) in enumerate(zip(images.values, parts, strict=True)):
         with located(f"images[{at}]"):
             part = fields(given)
-            records = each_of(objects_of(part), fields, "objects[{}]".format)
+            records = each_of(objects_of(part), object_fields, "objects[{}]".format)
             for relation, rows in fields(part.get("relationships", {})).items():
                 with located(f"relationships.{relation}"):
                     edges.setdefault(relation, {}).update(_moved(rows, len(records), len(objects)))
@@ -48,11 +49,14 @@ def flattened(record: Mapping[str, Any], images: Attribute) -> dict[str, Any]:
 
 
 def within_images(scenes: Scenes, images: Attribute) -> Scenes:
-    """Without the relations between objects of different images, such as follow from their boxes."""
+    """Clears the relations that would follow from geometry between objects of different images."""
     where, positions = np.asarray(scenes.concepts[..., images.columns]), np.array(scenes.positions)
     positions[..., 2] += _depths(scenes, images) * ~positions[..., 2].any(-1, keepdims=True)
-    relations = scenes.relations * (where @ where.swapaxes(-1, -2))[..., None, :, :]
-    return replace(scenes, relations=relations, positions=positions)  # type: ignore[arg-type]
+    relations, together = np.asarray(scenes.relations), where @ where.swapaxes(-1, -2)
+    for index, rule in enumerate(scenes.domain.geometry):
+        if rule.world or rule.position or rule.box:
+            relations[..., index, :, :] *= together
+    return replace(scenes, positions=positions)  # type: ignore[arg-type]
 
 
 def given_positions(scenes: Scenes) -> np.ndarray:

@@ -13,8 +13,8 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 from PIL import ExifTags, Image, ImageChops, TiffImagePlugin, UnidentifiedImageError
 
-from symvqa.datasets.files import PathLike
-from symvqa.datasets.pixels import from_array
+from symvqa.datasets.documents import PathLike
+from symvqa.datasets.inputs.pixels import from_array
 from symvqa.language import limits
 from symvqa.language.errors import InputError, located
 

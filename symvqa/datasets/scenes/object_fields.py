@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from symvqa.datasets.files import fields, shown, typed
+from symvqa.datasets.files import each_of, fields, shown, typed
 from symvqa.language.domain import Attribute, Concept, Domain, Relation
 from symvqa.language.errors import InputError, listing, located
 from symvqa.language.text import fold
@@ -41,9 +41,20 @@ def confidence_keys(domain: Domain) -> list[str]:
     return [key for key in CONFIDENCES if not is_attribute(domain, key)]
 
 
+def object_fields(given: Any) -> dict[str, Any]:
+    """As `fields`. A null confidence is not one of 1, as an absent one is."""
+    entity = fields(given)
+    if len(entity) < len(given) and entity.keys().isdisjoint(CONFIDENCES):
+        for key in (key for key in given if fold(str(key)) in CONFIDENCES):
+            raise InputError(
+                f"its `{key}` is null; give a probability, or leave the field out if it is certain"
+            )
+    return entity
+
+
 def with_attributes(given: Any, domain: Domain) -> dict[str, Any]:
     """An object whose `attributes`, a list of words or a mapping, have become a field for each attribute."""
-    entity = fields(given)
+    entity = object_fields(given)
     if "attributes" not in entity or is_attribute(domain, "attributes"):
         return entity
     with located("attributes"):
@@ -98,6 +109,12 @@ def check_unread(
     # Where a required attribute is absent it is unknown, and no answer is wrong.
     deniable = [attribute for attribute in domain.attributes if attribute.optional or not attribute.exclusive]
     for key, word in sorted(keys.items(), key=str):
+        if (
+            word in CONFIDENCES
+            and not is_attribute(domain, word)
+            and None in (entity.get(key, 1) for entity in objects)
+        ):
+            each_of(objects, object_fields, place)
         if word in _READ or is_attribute(domain, word):
             continue
         if not (deniable or word in _CROWDS or word in _EDGES or domain.meanings(word)):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from symvqa.datasets.files import PathLike
+from symvqa.datasets.documents import PathLike
 from symvqa.language.errors import InputError
 
 

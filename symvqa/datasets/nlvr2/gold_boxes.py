@@ -6,15 +6,15 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import msgspec
 
-from symvqa.datasets.files import PathLike, shown
-from symvqa.datasets.formats import rows_of
+from symvqa.datasets.documents import Document, PathLike
+from symvqa.datasets.files import shown
+from symvqa.datasets.tables import rows_of
 from symvqa.language.errors import InputError, located
-from symvqa.language.text import decode, fold
+from symvqa.language.text import fold
 
 _COLUMNS = ("identifier", "module_identifier", "module", "annotation")
 _PLACE = re.compile(r".*m([0-9]{1,4})-([01])")
@@ -53,8 +53,9 @@ def read_gold_boxes(path: PathLike) -> dict[str, list[GoldModule]]:
     counts 0, and a `count` that was given boxes counts them.
     """
     examples: dict[str, dict[tuple[int, int], GoldModule]] = defaultdict(dict)
+    document = Document(path)
     with located(path):
-        rows = list(_rows(decode(Path(path).read_bytes())))
+        rows = list(_rows(document.text()))
         flagged = {
             fold(row["identifier"])
             for _, row in rows

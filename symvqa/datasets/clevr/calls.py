@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from symvqa.datasets.clevr_programs import ClevrNode, read_calls
+from symvqa.datasets.clevr.programs import ClevrNode, read_calls
+from symvqa.datasets.questions import ABSENT
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.scenes.batch import places_in
@@ -18,12 +19,11 @@ from symvqa.vector.packing.calls import LONGEST, UNREADABLE, Calls, CallTable, R
 from symvqa.vector.packing.texts import calls_in
 
 T = TypeVar("T")
-_ABSENT = msgspec.Raw(b"null")
 
 
 def calls_of_records(records: Sequence[Any], domain: Domain) -> Calls:
     """From the questions' `program`s or, if none has one, from their `program_text`s."""
-    if domain.open or any(record.program != _ABSENT for record in records):
+    if domain.open or any(record.program != ABSENT for record in records):
         return _calls_from_json([record.program for record in records], domain)
     return calls_in([record.program_text or "" for record in records], domain)
 

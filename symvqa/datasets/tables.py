@@ -1,26 +1,12 @@
-"""Tells JSON from a table by a file's start, and reads tables as spreadsheets save them."""
+"""Tables, as spreadsheets save them."""
 
 from __future__ import annotations
 
 import csv
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
-from symvqa.datasets.files import PathLike
 from symvqa.language.errors import InputError
 from symvqa.language.text import fold
-
-
-def head_of(path: PathLike) -> str:
-    """Enough of a file to tell its format. A pipe can be read only once, so it gives nothing."""
-    if not Path(path).is_file():
-        return ""
-    with Path(path).open("rb") as file:
-        return file.read(2**16).decode("utf-8-sig", "replace")
-
-
-def is_json(head: str) -> bool:
-    return head.lstrip().startswith(("{", "["))
 
 
 def cells_of(

@@ -14,8 +14,8 @@ import msgspec
 import numpy as np
 
 from symvqa.datasets.files import all_typed, each_of, fields, probability, shown, typed
-from symvqa.datasets.object_fields import check_unread, confidence_keys, with_attributes
-from symvqa.datasets.scene_relations import Located, read_relations
+from symvqa.datasets.scenes.object_fields import check_unread, confidence_keys, with_attributes
+from symvqa.datasets.scenes.relations import Located, read_relations
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.limits import TOLERANCE, check_objects

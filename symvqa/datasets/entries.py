@@ -1,47 +1,42 @@
-"""Tells GQA's files from others, and reads one record at a time so that a file is never held whole."""
+"""A large JSON file's records, one at a time, so that it is never held whole."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, TextIO
+from collections.abc import Iterator, Mapping
+from typing import IO, Any
 
-from symvqa.datasets.files import PathLike
-from symvqa.datasets.formats import filled, head_of, is_json, rows_of
+from symvqa.datasets.documents import SPACE, Document
 from symvqa.language.errors import InputError
 
 _CHUNK = 2**22
 _LONGEST = 2**26
-_SPACE = re.compile(r"\s*")
-_QUESTION_KEY = re.compile(r'"(imageId|semantic|semanticStr)"\s*:', re.IGNORECASE)
-_CLEVR_KEY = re.compile(r'"(questions|program)"\s*:\s*\[', re.IGNORECASE)
-_GRAPH_KEY = re.compile(r'\s*\{\s*"[^"]*"\s*:\s*\{[^{}]*"objects"\s*:\s*\{', re.IGNORECASE)
-_COLUMN = re.compile(r'semantic[ _]?str(?!"\s*:)', re.IGNORECASE)
+_NESTS = re.compile(r'\s*\{\s*"(?!objects")[^"]*"\s*:\s*\{', re.IGNORECASE)
 
 
-def has_questions(path: PathLike) -> bool:
-    head = head_of(path)
-    if not is_json(head):
-        return bool(_COLUMN.search(head))
-    return bool(_QUESTION_KEY.search(head)) and not _CLEVR_KEY.search(head)
+def entries(document: Document) -> Iterator[tuple[str | None, Any]]:
+    """The keys and values of a JSON object, or None with each item of a list or each of JSON Lines."""
+    are_lines = document.head.lstrip().startswith("{") and not _is_by_id(document.head)
+    if document.path is None:
+        content = [document.content] if are_lines else document.content
+        yield from content.items() if isinstance(content, Mapping) else ((None, item) for item in content)
+        return
+    with document.lines() as file:
+        text = _Stream(file, document)
+        while text.peek():
+            yield from [(None, text.value())] if are_lines else _members(text)
 
 
-def has_graphs(path: PathLike) -> bool:
-    return bool(_GRAPH_KEY.match(head_of(path)))
-
-
-def entries(path: PathLike) -> Iterator[tuple[str | None, Any]]:
-    """The keys and values of a JSON object, or None with each item of a JSON list or row of a table."""
+def _is_by_id(head: str) -> bool:
+    """Whether the first object holds records, as opposed to being one."""
     try:
-        with Path(path).open(encoding="utf-8-sig", newline="") as file:
-            if is_json(head_of(path)):
-                yield from _members(_Stream(file))
-            else:
-                yield from ((None, filled(row)) for _, row in rows_of(file, _COLUMN.search))
-    except UnicodeDecodeError:
-        raise InputError("this is not UTF-8 text; save it as UTF-8") from None
+        first = json.JSONDecoder().raw_decode(head.lstrip())[0]
+    except (ValueError, RecursionError):
+        return bool(_NESTS.match(head))
+    return "objects" not in first and 2 * sum(isinstance(value, dict) for value in first.values()) >= len(
+        first
+    )
 
 
 def _members(text: _Stream) -> Iterator[tuple[str | None, Any]]:
@@ -54,16 +49,14 @@ def _members(text: _Stream) -> Iterator[tuple[str | None, Any]]:
             text.mark(":")
         yield key, text.value()
         ended = text.mark("," + closing) == closing
-    if text.peek():
-        raise text.fault("more follows its end")
 
 
 class _Stream:
     """A window on a file."""
 
-    def __init__(self, file: TextIO) -> None:
+    def __init__(self, file: IO[str], document: Document) -> None:
         self.file, self.window, self.at, self.passed = file, "", 0, 0
-        self.decode = json.JSONDecoder().raw_decode
+        self.document, self.decode = document, json.JSONDecoder().raw_decode
 
     def advance(self) -> bool:
         more = self.file.read(_CHUNK)
@@ -73,7 +66,7 @@ class _Stream:
     def peek(self) -> str:
         """The next character that is not space, or nothing at the end."""
         while True:
-            self.at = _SPACE.match(self.window, self.at).end()  # type: ignore[union-attr]
+            self.at = SPACE.match(self.window, self.at).end()  # type: ignore[union-attr]
             if self.at < len(self.window) or not self.advance():
                 return self.window[self.at : self.at + 1]
 
@@ -96,4 +89,4 @@ class _Stream:
                 return found
 
     def fault(self, cause: str) -> InputError:
-        return InputError(f"not valid JSON, or cut off: {cause} at character {self.passed + self.at:,}")
+        return self.document.not_json(f"{cause} at character {self.passed + self.at:,}")

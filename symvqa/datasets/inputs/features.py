@@ -10,7 +10,8 @@ import numpy as np
 import safetensors
 from jaxtyping import Float, Int, Shaped
 
-from symvqa.datasets.files import PathLike, read_json, typed
+from symvqa.datasets.documents import PathLike, read_json
+from symvqa.datasets.files import typed
 from symvqa.language.errors import InputError, located
 from symvqa.scenes.scenes import Image
 

@@ -1,0 +1,1 @@
+"""The files of CLEVR and its forks, and their functional programs."""

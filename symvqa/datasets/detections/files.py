@@ -1,0 +1,112 @@
+"""Files of detections or annotations, as scenes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from symvqa.datasets.detections import coco, ultralytics
+from symvqa.datasets.detections.boxes import Thresholds
+from symvqa.datasets.detections.results import records_from_results
+from symvqa.datasets.documents import Document, PathLike
+from symvqa.datasets.files import fields
+from symvqa.datasets.joining import Key, is_anonymous, join, same_id
+from symvqa.datasets.scenes.arrays import image_fields, images_of, slots_for
+from symvqa.datasets.scenes.records import Numbering, SceneRecords
+from symvqa.language.domain import Domain
+from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.errors import InputError, located
+from symvqa.scenes.scenes import Image, Scenes
+
+
+class DetectedScenes(SceneRecords):
+    """A scene for each image of a file, in the order in which they first appear."""
+
+    records: list[dict[str, Any]]
+
+    def __init__(
+        self,
+        document: Document,
+        domain: Domain,
+        numbering: Numbering | None,
+        thresholds: Thresholds | None = None,
+    ) -> None:
+        if ultralytics.are_labels(document):
+            records = ultralytics.records_from_labels(document, domain, numbering, thresholds)
+        elif coco.are_annotations(document):
+            records, domain, self.gaps = coco.read_annotations(
+                document.content, domain, numbering, thresholds
+            )
+        elif ultralytics.are_summaries(document):
+            records = ultralytics.records_from_summaries(document.content, domain, numbering, thresholds)
+        else:
+            rows = [document.content] if isinstance(document.content, dict) else document.content
+            records = records_from_results(rows, domain, numbering, thresholds)
+        self.omits_empty = not coco.are_annotations(document) and any(
+            record.keys() & {"image_id", "image_filename"} for record in records
+        )
+        super().__init__(document.name, records, domain)
+
+    def add_undetected(self, images: Sequence[Key]) -> int:
+        added = _empty_records(images, self.images) if self.omits_empty else []
+        self.records += ({**record, "complete": False} for record in added)
+        self.slots += [slots_for(0)] * len(added)
+        self.images += images_of(added, str)
+        return len(added)
+
+
+def has_detections(document: Document, _: Domain) -> bool:
+    if (
+        ultralytics.are_labels(document)
+        or coco.are_annotations(document)
+        or ultralytics.are_summaries(document)
+    ):
+        return True
+    first = (
+        document.content[0] if isinstance(document.content, list) and document.content else document.content
+    )
+    keys = fields(first).keys() if isinstance(first, dict) else set()
+    return bool(keys & {"bbox", "segmentation"}) and "objects" not in keys
+
+
+def read_detections(
+    path: PathLike,
+    domain: DomainLike = "coco",
+    *,
+    numbering: Numbering | None = None,
+    images: Iterable[Image | int | str] = (),
+    min_score: float | None = None,
+    duplicate_iou: float | None = None,
+    slots: int | None = None,
+) -> Scenes:
+    """A scene for each image of a file of detections or annotations, or of a folder of label files.
+
+    Args:
+        numbering: what its class numbers are, if not the domain's category ids.
+        images: ids, or `questions.images`. Those of which the file has no box follow, as empty scenes.
+    """
+    document, domain = Document(path), load_domain(domain)
+    wanted = [image if isinstance(image, Image) else Image(None, image) for image in images]
+    with located(path):
+        if not has_detections(document, domain):
+            if document.content != []:
+                raise InputError(
+                    "expected a list of detections, each with `image_id`, `category_id`, `bbox` and `score`"
+                )
+            if not wanted:
+                raise InputError("it has no detections")
+            found = SceneRecords(document.name, _empty_records(wanted, []), domain)
+        else:
+            found = DetectedScenes(document, domain, numbering, Thresholds(min_score, duplicate_iou))
+            found.add_undetected(wanted)
+    return found.scenes(range(len(found.records)), slots).on_device()
+
+
+def _empty_records(wanted: Sequence[Key], images: Sequence[Image]) -> list[dict[str, Any]]:
+    """A scene for each wanted image that a results file has no row for: nothing was detected in it."""
+    distinct = list(dict.fromkeys(wanted))
+    absent: dict[Any, Image] = {}
+    for key, position in zip(distinct, join(distinct, images, lambda _: "a question"), strict=True):
+        if position < 0 and not is_anonymous(image := Image(*key)):
+            absent.setdefault((image.filename or same_id(image.id or 0), image.split), image)
+    return [{**image_fields(image), "objects": []} for image in absent.values()]

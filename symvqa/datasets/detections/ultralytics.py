@@ -1,0 +1,126 @@
+"""What Ultralytics' YOLO writes: `Results.to_json()`, and label files of one box a line."""
+
+from __future__ import annotations
+
+import re
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from symvqa.datasets.detections.boxes import Boxes, Thresholds, corners_of
+from symvqa.datasets.detections.classes import Classes
+from symvqa.datasets.detections.results import records_from_results
+from symvqa.datasets.documents import Document
+from symvqa.datasets.files import each_of, fields, typed
+from symvqa.datasets.scenes.object_fields import object_fields
+from symvqa.datasets.scenes.records import Numbering
+from symvqa.language.domain import Domain
+from symvqa.language.errors import InputError, located
+
+_NAMES = "classes.txt"
+_POSES = (56, 57)
+"""The numbers on a line with a box and COCO's 17 keypoints, which could pass for an outline."""
+
+
+def are_summaries(document: Document) -> bool:
+    return (
+        document.is_json
+        and document.mentions(r'"box"\s*:\s*\{\s*"[xy][12]"')
+        and not document.has_key("objects")
+    )
+
+
+def records_from_summaries(
+    content: Any, domain: Domain, numbering: Numbering | None, thresholds: Thresholds | None
+) -> list[dict[str, Any]]:
+    """From one image's list of boxes, or from such a list for each image."""
+    content = content if isinstance(content, list) else [content]
+    several, records = all(isinstance(frame, list) for frame in content), []
+    for at, frame in enumerate(content if several else [content]):
+        with located(f"image {at}") if several else nullcontext():
+            rows = each_of(frame, _result, "[{}]".format)
+            records += records_from_results(rows, domain, numbering or "from0", thresholds) or [
+                {"objects": []}
+            ]
+        if not any("image_id" in row for row in frame):
+            records[-1].pop("image_id", None)
+    return records
+
+
+def _result(given: Any) -> dict[str, Any]:
+    row = object_fields(given)
+    with located("box"):
+        # An oriented box has four corners.
+        corners = typed(fields(row.pop("box", None)), dict[str, float])
+        xs, ys = ([value for key, value in corners.items() if key.startswith(axis)] for axis in "xy")
+        if len(xs) != len(ys) or len(xs) < 2:
+            raise InputError("expected `x1`, `y1`, `x2` and `y2`")
+    # The number is the model's own, and its name says what it means.
+    if "name" in row:
+        row.pop("class", None)
+    tracked = {"id": row["track_id"]} if "track_id" in row else {}
+    return {"image_id": 0, **tracked, **row, "bbox": [min(xs), min(ys), max(xs), max(ys)], "bbox_mode": 0}
+
+
+def are_labels(document: Document) -> bool:
+    if document.path and (document.path.is_dir() or not document.head.strip()):
+        return document.path.suffix == ".txt" or any(document.path.glob("*.txt"))
+    return document.mentions(r"\A\s*\d+(\.0*)?([ \t]+-?[\d.][\d.e+-]*){4}")
+
+
+def records_from_labels(
+    document: Document, domain: Domain, numbering: Numbering | None, thresholds: Thresholds | None
+) -> list[dict[str, Any]]:
+    """From a label file or a folder of them. Each is named after its image."""
+    assert document.path
+    folder = document.path if document.path.is_dir() else document.path.parent
+    if numbering is None and (folder / _NAMES).is_file():
+        numbering = [name.strip() for name in Document(folder / _NAMES).text().strip().splitlines()]
+    classes = Classes(domain, domain.attributes[0], numbering or "from0")
+    if not document.path.is_dir():
+        return [_labelled(document, document.path, classes, thresholds)]
+    records = []
+    for path in sorted(set(folder.glob("*.txt")) - {folder / _NAMES}):
+        with located(path.name):
+            records.append(_labelled(Document(path), path, classes, thresholds))
+    return records
+
+
+def _labelled(
+    document: Document, path: Path, classes: Classes, thresholds: Thresholds | None
+) -> dict[str, Any]:
+    lines = {
+        number: line.split() for number, line in enumerate(document.text().splitlines(), 1) if line.strip()
+    }
+
+    def place(at: int) -> str:
+        return f"line {list(lines)[at]}"
+
+    if lines and {len(cells) for cells in lines.values()} in ({_POSES[0]}, {_POSES[1]}):
+        raise InputError("its lines could be poses or outlines; keep each one's class, box and confidence")
+    rows = each_of(list(lines.values()), _label, place)
+    labels, boxes, scores = ([row[column] for row in rows] for column in range(3))
+    objects = Boxes(corners_of(boxes, "xyxy", place), scores, labels, classes, place).objects(
+        range(len(rows)), lambda at: (at, {}), thresholds or Thresholds()
+    )
+    name = re.fullmatch(r"(.+)\.txt(\.\w+)?", path.name, re.IGNORECASE)
+    return {"objects": objects, "width": 1, "height": 1} | ({"image_filename": name[1]} if name else {})
+
+
+def _label(cells: list[str]) -> tuple[float, list[float], float | None]:
+    """A class, then a box's centre and size or an outline's points, then perhaps a confidence and a track."""
+    if len(cells) > 6 and cells[-1].isdecimal() and int(cells[-1]) > (len(cells) > 7):
+        cells = cells[:-1]
+    try:
+        label, *numbers = map(float, cells)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if len(numbers) < 4 or not all(-0.05 <= number <= 1.05 for number in numbers):
+        raise InputError(
+            "expected `class x y width height` and perhaps a confidence, in shares of the image from 0 to 1"
+        )
+    score = numbers.pop() if len(numbers) % 2 else None
+    xs, ys = numbers[::2], numbers[1::2]
+    if len(numbers) == 4:
+        xs, ys = ([middle - size / 2, middle + size / 2] for middle, size in (xs, ys))
+    return label, [min(xs), min(ys), max(xs), max(ys)], score

@@ -1,0 +1,1 @@
+"""What networks read: images, patches, features and word vectors."""

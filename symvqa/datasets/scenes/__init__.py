@@ -1,0 +1,1 @@
+"""Scene records, which every format's scenes become, to arrays and back."""

@@ -1,0 +1,137 @@
+"""Scenes as the records of a file."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from symvqa.datasets import versions
+from symvqa.datasets.documents import PathLike
+from symvqa.datasets.scenes.arrays import image_fields
+from symvqa.datasets.scenes.several_images import given_positions
+from symvqa.datasets.writing import write_text
+from symvqa.language.domain import UNLISTED, Attribute
+from symvqa.language.errors import InputError
+from symvqa.language.text import fold
+from symvqa.scenes.batch import row_text
+from symvqa.scenes.geometry import centres
+from symvqa.scenes.known import Known
+from symvqa.scenes.numbers import are_usable, as_probabilities
+from symvqa.scenes.scenes import Image, Scenes
+
+
+def save_scenes(scenes: Scenes | Iterable[Scenes], path: PathLike) -> None:
+    """Write scenes in the form that `read_scenes` reads, with their probabilities, ids and boxes."""
+    batches = [scenes] if isinstance(scenes, Scenes) else list(scenes)
+    if not batches or not all(
+        isinstance(batch, Scenes) and batch.domain == batches[0].domain for batch in batches
+    ):
+        raise InputError("expected `Scenes`, or a list of them over one domain")
+    domain, records = batches[0].domain, list[dict[str, Any]]()
+    for batch in batches:
+        records += records_of(batch, len(records))
+    content: dict[str, Any] = {"info": {"symvqa_scenes": versions.SAVED_SCENES, "domain": domain.name}}
+    if domain.open:
+        # A word that nothing has is still one that was looked for.
+        content["words"] = {name: domain.find(Attribute, name).values for name in domain.open}
+    if (
+        domain.open
+        and domain.images
+        and {*map(fold, domain.tables["attributes"])} - {*domain.open, domain.images.name}
+    ):
+        # Joined images bring the attributes of their own domains.
+        content["vocabulary"] = {
+            name: domain.tables[name] for name in ("attributes", "relations", "synonyms")
+        }
+    write_text(path, json.dumps(content | {"scenes": records}, ensure_ascii=False) + "\n")
+
+
+def records_of(batch: Scenes, first: int = 0) -> list[dict[str, Any]]:
+    """Scenes as a file has them. Errors number them from `first`."""
+    flat, usable = as_probabilities(batch).flat(), are_usable(batch.map(np.asarray).flat())
+    if not usable.all():
+        raise InputError(f"scene {first + usable.argmin()} has a NaN or numbers that are not probabilities")
+    if flat.refusal is not None and flat.refusal.any():
+        raise InputError(
+            f"scene {first + np.flatnonzero(flat.refusal)[0]} is of a refused image; "
+            "leave out those whose `refusal` is not 0"
+        )
+    flat = replace(flat, positions=given_positions(flat))
+    return [_record(flat, scene, image) for scene, image in enumerate(flat.image_names())]
+
+
+def _record(scenes: Any, scene: int, image: Image) -> dict[str, Any]:
+    domain, known = scenes.domain, Known.of(scenes.known[scene], scenes.domain)
+    # Padding between objects is kept, with no confidence, so that indices stay the same.
+    count = int(np.flatnonzero(scenes.mask[scene]).max(initial=-1)) + 1
+    objects: list[dict[str, Any]] = [
+        {"confidence": confidence} for confidence in _numbers(scenes.existence[scene, :count])
+    ]
+    for attribute in domain.attributes:
+        if known.attributes[attribute.index] and (attribute is not domain.sort or len(attribute.values) > 1):
+            for entity, weights in zip(objects, scenes.concepts[scene, :, attribute.columns], strict=False):
+                named = _nonzero(attribute.outcomes, weights)
+                entity[attribute.name] = next(iter(named)) if list(named.values()) == [1] else named
+    boxes = np.full((count, 4), np.nan) if scenes.boxes is None else scenes.boxes[scene, :count]
+    points = np.nan_to_num(scenes.positions[scene, :count])
+    origin = None if scenes.origin is None or not scenes.origin[scene].any() else scenes.origin[scene]
+    own_positions = known.positions and (
+        origin is not None or points[:, 2].any() or not np.allclose(points[:, :2], centres(boxes))
+    )
+    for index, entity in enumerate(objects):
+        if scenes.ids is not None and (name := row_text(scenes.ids[scene, index])):
+            entity["id"] = json.loads(name)
+        if not np.isnan(boxes[index]).any():
+            entity["box"] = _numbers(boxes[index])
+        if own_positions:
+            entity["position"] = _numbers(points[index]) if origin is None else _moved(points[index], origin)
+    relationships = {}
+    for relation in domain.relations:
+        if known.relations[relation.index]:
+            slot = (
+                relation.index
+                if scenes.relation_slots is None
+                else scenes.relation_slots[scene, relation.index]
+            )
+            edges = scenes.relations[scene, slot]
+            lists = [_nonzero(range(count), row) for row in edges[:count]]
+            relationships[relation.name] = [list(row) if set(row.values()) <= {1} else row for row in lists]
+    # That no object has a required attribute already says that it is unknown.
+    unknown = [
+        attribute.name
+        for attribute in domain.attributes
+        if not known.attributes[attribute.index] and (attribute.optional or not attribute.exclusive)
+    ]
+    names = {
+        "unknown": unknown or None,
+        "complete": True
+        if domain.open and known.attributes[domain.find(Attribute, UNLISTED).index]
+        else None,
+        **image_fields(image),
+    }
+    return {
+        **{k: v for k, v in names.items() if v is not None},
+        "objects": objects,
+        "relationships": relationships,
+    }
+
+
+def _nonzero(names: Sequence[Any], weights: Any) -> dict[Any, float]:
+    places = np.flatnonzero(weights).tolist()
+    return dict(zip([names[place] for place in places], _numbers(weights[places]), strict=True))
+
+
+def _moved(point: Any, origin: Any) -> list[float]:
+    """A position from zero again, without the digits that adding makes up."""
+    return [
+        float(f"{offset + float(start):.15g}") for offset, start in zip(_numbers(point), origin, strict=True)
+    ]
+
+
+def _numbers(values: Any) -> list[float]:
+    """With the fewest digits that give the same float32."""
+    return [float(str(value)) for value in values]

@@ -1,0 +1,1 @@
+"""Visual Genome's files of objects, attributes, relationships and scene graphs."""

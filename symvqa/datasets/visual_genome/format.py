@@ -1,0 +1,114 @@
+"""Visual Genome's records, read as the scene graphs that GQA made from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from symvqa.datasets.documents import Document
+from symvqa.datasets.entries import entries
+from symvqa.datasets.files import fields, typed
+from symvqa.datasets.format import Format
+from symvqa.datasets.gqa.graphs import GraphScenes
+from symvqa.datasets.gqa.steps import plain
+from symvqa.datasets.gqa.vocabulary import NAME, mixture_name
+from symvqa.language.domain import Domain
+from symvqa.language.errors import InputError, located
+from symvqa.scenes.scenes import Scenes
+
+
+class _Object(msgspec.Struct, gc=False):
+    object_id: int | str
+    names: list[str] = []
+    name: str = ""
+    attributes: list[str] | None = None
+    x: float | None = None
+    y: float | None = None
+    w: float | None = None
+    h: float | None = None
+    score: float | None = None
+    confidence: float | None = None
+
+
+class _Relationship(msgspec.Struct, gc=False):
+    predicate: str
+    subject_id: int | str | None = None
+    object_id: int | str | None = None
+    subject: _Object | None = None
+    object: _Object | None = None
+    score: float | None = None
+    confidence: float | None = None
+
+
+class _Image(msgspec.Struct, gc=False):
+    image_id: int | str
+    objects: list[_Object] = []
+    attributes: list[_Object] = []
+    relationships: list[_Relationship] | None = None
+    width: float | None = None
+    height: float | None = None
+
+
+class _GenomeScenes(GraphScenes):
+    """The release has attributes and relationships in files of their own. What a file lacks is unknown."""
+
+    def __init__(self, document: Document, domain: Domain, _: object) -> None:
+        self._has_attributes = self._has_relationships = False
+        super().__init__(document.name, self._as_graphs(document), domain)
+
+    def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
+        scenes = super().scenes(positions, slots)
+        named = NAME, self.domain.sort.name, "hposition", "vposition"
+        scenes.knows.attributes[:] &= [
+            self._has_attributes or kind.name in named for kind in self.domain.attributes
+        ]
+        scenes.knows.relations[:] &= self._has_relationships
+        return scenes
+
+    def _as_graphs(self, document: Document) -> Iterator[tuple[int | str, dict[str, Any]]]:
+        for position, (_, record) in enumerate(entries(document)):
+            with located(f"[{position}]"):
+                image: _Image = typed(fields(record), _Image)
+                yield (
+                    image.image_id,
+                    {"objects": self._objects(image), "width": image.width, "height": image.height},
+                )
+
+    def _objects(self, image: _Image) -> dict[str, Any]:
+        self._has_relationships |= image.relationships is not None
+        ends = (end for edge in image.relationships or () for end in (edge.subject, edge.object) if end)
+        objects: dict[str, Any] = {}
+        for entity in (*image.objects, *image.attributes, *ends):
+            self._has_attributes |= entity.attributes is not None
+            name = mixture_name(set(filter(None, map(plain, (entity.name, *entity.names))))) or "object"
+            described = msgspec.structs.asdict(entity) | {"name": name, "attributes": [], "relations": []}
+            objects.setdefault(str(entity.object_id), described)["attributes"] += entity.attributes or ()
+        for at, edge in enumerate(image.relationships or ()):
+            subject = edge.subject.object_id if edge.subject else edge.subject_id
+            other = edge.object.object_id if edge.object else edge.object_id
+            if subject is None or other is None:
+                raise InputError(f"relationships[{at}]: it needs a `subject_id` and an `object_id`")
+            # The release has relationships with no predicate, and of objects that it has since removed.
+            if edge.predicate.strip() and {str(subject), str(other)} <= objects.keys():
+                relation = {
+                    "name": edge.predicate,
+                    "object": other,
+                    "score": edge.score,
+                    "confidence": edge.confidence,
+                }
+                objects[str(subject)]["relations"].append(relation)
+        return objects
+
+
+VISUAL_GENOME = Format(
+    "Visual Genome",
+    "gqa",
+    has_scenes=lambda document, domain: (
+        document.has_key("object_id")
+        and document.has_key("names|predicate")
+        and not document.has_key("scenes")
+    ),
+    read_scenes=_GenomeScenes,
+)
