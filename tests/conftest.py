@@ -6,6 +6,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import jaxtyping
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -21,6 +22,16 @@ if version("jaxlib").startswith("0.10."):
     os.environ.setdefault(
         "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
     )
+# The annotated shapes of the code that takes only JAX's arrays are checked whenever it is traced.
+TRACED = {
+    "symvqa.exact": "scan",
+    "symvqa.vector": "algebra baselines.kernels beliefs kernels logarithms loops machine step tables xla",
+    "symvqa.models": "concepts parser.layers parser.network parser.search reasoner.counting reasoner.weights",
+    "symvqa.models.perception": "colorimeter describer detector inspector layers network",
+}
+jaxtyping.install_import_hook(
+    [f"{package}.{name}" for package, names in TRACED.items() for name in names.split()], "beartype.beartype"
+)
 # Tracing makes many objects and few cycles.
 gc.set_threshold(200_000, 20, 100)
 

@@ -28,7 +28,7 @@ def functions(folder):
 
     def batch(count):
         soft = noisy(scenes(holding(count))[: max(1, count // 10)])
-        return questions(count).pack(), soft, questions(count).scene_index(soft).astype(np.int32)
+        return questions(count).pack("meanfield"), soft, questions(count).scene_index(soft).astype(np.int32)
 
     def texts(count):
         return [str(program) for program in questions(count).programs]
@@ -55,7 +55,9 @@ def functions(folder):
             ones = jax.numpy.ones
             return ones((count, 10, *request.concepts.shape[1:])), ones((*request.relations.shape, 10, 10))
 
-        return partial(jax.jit(partial(symvqa.score_scenes, scorer=scorer)), questions(count).pack())
+        return partial(
+            jax.jit(partial(symvqa.score_scenes, scorer=scorer)), questions(count).pack("meanfield")
+        )
 
     def answers(count):
         return [str(position % 7) for position in range(count)]
@@ -118,7 +120,7 @@ def functions(folder):
         "encode": (
             "answers",
             many,
-            lambda n: partial(symvqa.encode, questions(n).pack(), questions(n).answers),
+            lambda n: partial(symvqa.encode, questions(n).pack("meanfield"), questions(n).answers),
         ),
         "execute": ("questions", many, lambda n: partial(symvqa.execute, *batch(n))),
         "execute, sampled": (

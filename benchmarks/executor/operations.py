@@ -1,10 +1,9 @@
-"""Each operation's time at 10 and 100 objects and its distance from enumeration, and long programs."""
+"""Under `meanfield`, each operation's time at two sizes and its distance from the truth, and chains."""
 
 import numpy as np
 from workload import hardware, random_scenes, seconds
 
 import symvqa
-from symvqa.evaluation.enumeration import distance, true_outcome, worlds
 
 PROGRAMS = {
     "count": "select(red) | count",
@@ -61,12 +60,16 @@ def distances(sharpness, count=20, objects=4):
         scene = symvqa.Scenes.from_logits(
             logits, {"left": points[None, :, 0] < points[:, None, 0]}, positions=points, domain=SMALL
         )
-        every = list(worlds(scene))
-        for row, program, found in zip(
-            totals, programs, symvqa.run(programs, scene, semantics="meanfield", min_validity=0), strict=True
-        ):
-            truth = true_outcome(program, every)
-            row += truth.validity * distance(found.distribution, truth.distribution), truth.validity
+        truths, found = (
+            symvqa.run(programs, scene, semantics=name, min_validity=0)
+            for name in ("probabilistic", "meanfield")
+        )
+        for row, truth, answer in zip(totals, truths, found, strict=True):
+            outcomes = truth.distribution.keys() | answer.distribution.keys()
+            apart = sum(
+                abs(truth.distribution.get(at, 0) - answer.distribution.get(at, 0)) for at in outcomes
+            )
+            row += truth.validity * apart / 2, truth.validity
     return totals[:, 0] / totals[:, 1]
 
 

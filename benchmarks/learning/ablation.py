@@ -28,7 +28,7 @@ from symvqa.training.loop import fit
 from symvqa.training.reasoner.task import ReasonerTask
 
 BUILD = ROOT / "build" / "ablation"
-SEMANTICS = ("probabilistic", "additive")
+SEMANTICS = ("meanfield", "additive")
 LEVELS = [
     ("normalised", False),
     ("normalised", True),

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import jax
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import load_domain
-from symvqa.language.errors import InputError
+from symvqa.models.saving import domain_for
 from symvqa.training.settings import Settings
 
 M = TypeVar("M", bound=nnx.Module)
@@ -33,7 +34,7 @@ class Task(abc.ABC, Generic[M]):
     def batch(self, step: int) -> Any:
         """A pytree of host arrays that depends only on the config and the step. Threads call it ahead.
 
-        Devices share each array's first axis. Rows that are not this process's `own` may be left blank.
+        Devices share each array's first axis. Any but this process's `local_rows` may be left empty.
         """
 
     def summary(self) -> str:
@@ -63,12 +64,24 @@ class Task(abc.ABC, Generic[M]):
 
 def chosen_domain(settings: Settings, started: Domain | None) -> Domain:
     """The config's domain, which has to be that of the model that it starts from."""
-    if settings.domain is None:
-        return started or load_domain()
-    domain = load_domain(settings.domain)
-    if started and not domain.has_the_facts_of(started):
-        raise InputError(f"`start` is a model of the domain `{started.name}`, whose concepts differ")
-    return domain
+    if started is None:
+        return load_domain(settings.domain or "clevr")
+    return domain_for("`start`", started, settings.domain, "`start`")
+
+
+def in_batches(images: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of one size, and which of their images are not padding.
+
+    >>> [real.tolist() for _, real in in_batches(np.arange(3), 2)]
+    [[True, True], [True, False]]
+    """
+    for first in range(0, len(images), size):
+        yield np.resize(images[first : first + size], size), first + np.arange(size) < len(images)
+
+
+def shares(flags: Mapping[str, Sequence[bool]]) -> dict[str, float]:
+    """Figures of validation, from whatever was tried."""
+    return {name: round(float(np.mean(right)), 6) for name, right in flags.items() if right}
 
 
 def initialised(build: Callable[..., M], seed: int) -> M:

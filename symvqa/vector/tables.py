@@ -90,7 +90,7 @@ def _orphans(algebra: Algebra, confidence: Chance, supported: Chance) -> Chance:
 
 def with_converses(
     edges: Float[Array, "scenes stored objects objects"],
-) -> Float[Array, "scenes*relations objects*objects"]:
+) -> Float[Array, "scenes*2*stored objects*objects"]:
     # A choice, since XLA takes five times as long over a transpose that feeds a concatenation.
     edges = edges[..., None, :, :]
     both = jnp.where(jnp.arange(2)[:, None, None] == 0, edges, edges.swapaxes(-1, -2))

@@ -17,7 +17,7 @@ from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, Num
 
 _TOTAL, _SPREAD, _STORED = Primitive("total"), Primitive("spread"), Primitive("stored")
 
@@ -83,7 +83,7 @@ def _product_tangent(axis: int, values: tuple[Array], tangents: tuple[Array]) ->
     return product(*values, axis), total(others * tangents[0], axis)
 
 
-def stored(values: Float[Array, "..."]) -> Float[Array, "..."]:
+def stored(values: Num[Array, "*shape"]) -> Num[Array, "*shape"]:
     """The same array. On a CPU it is written to memory here, as is its gradient, in the order of its axes.
 
     Otherwise XLA fuses exponentials into the transposes and broadcasts that follow them, which computes them

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +11,6 @@ import pytest
 
 import symvqa
 from symvqa import InputError, Scenes, Status
-from symvqa.inference.engines.vector_results import _execute
 from tests import meanfield
 
 TEXTS = [
@@ -57,13 +57,12 @@ def test_scan_with_a_traced_index_under_strict_promotion(batch):
 
 def test_new_programs_and_slices_do_not_recompile(batch):
     programs, scenes, expected = batch
-    before = _execute._cache_size()
+    execute = jax.jit(chex.assert_max_traces(symvqa.execute, 1))
     others = meanfield.pack(
         ["count(select(red)) > count(select(blue, cube))", "the(red) | same(size) | unique"] * 2
     )
-    assert symvqa.execute(others, scenes).shape == (4,)
-    assert_same(symvqa.execute(programs[::-1], scenes[[3, 2, 1, 0]]), expected[::-1])
-    assert _execute._cache_size() == before
+    chex.assert_shape(execute(others, scenes).status, (4,))
+    assert_same(execute(programs[::-1], scenes[[3, 2, 1, 0]]), expected[::-1])
 
 
 def test_a_pinned_layout_holds_or_refuses():

@@ -176,7 +176,7 @@ def test_concept_embeddings_can_score_in_place_of_the_linear_layer():
         network = PerceptionNetwork(
             PerceptionArchitecture(scoring="calibrated"), symvqa.load_domain(), rngs=nnx.Rngs(0)
         )
-        return network(np.zeros((2, 320, 480, 3), np.uint8)).logits
+        return network(jax.numpy.zeros((2, 320, 480, 3), np.uint8)).logits
 
     assert [array.shape for array in jax.eval_shape(logits)] == [(2, 16), (2, 16, 16), (2, 2, 16, 16)]
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
@@ -28,7 +29,7 @@ def reasoner():
     @nnx.jit
     def outputs(model, inputs, tokens):
         scenes = model.scenes(model.describe(inputs), np.ones((1, 8), bool), 2)
-        count = model.count(np.array([[0.9, 0.1, 0.6, 0]], np.float32), inputs.boxes)
+        count = model.count(jnp.array([[0.9, 0.1, 0.6, 0]]), inputs.boxes)
         return {
             "concepts": scenes.concepts[0, :3],
             "relations": scenes.relations[0, :, 0, 1],

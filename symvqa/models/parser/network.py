@@ -74,7 +74,7 @@ class Network(nnx.Module):
     ) -> None:
         width, key = architecture.width, architecture.width // 4
 
-        def embedding(rows: int) -> nnx.Embed:
+        def embedding(rows: int | np.integer) -> nnx.Embed:
             return nnx.Embed(int(rows), width, embedding_init=nnx.initializers.normal(0.3), rngs=rngs)
 
         self.tables, self.literal = tables, architecture.literal

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, ScalarLike
 
 from symvqa.models.parser.architecture import SYMBOLS
 from symvqa.models.parser.network import IMPOSSIBLE, DecoderState, Network, Tokens
@@ -23,7 +23,7 @@ class Decoded(NamedTuple):
 
 @partial(jax.jit, static_argnames=("graph", "width"))
 def search(
-    graph: Any, weights: Any, tokens: Tokens, width: int, key: Array | None = None, floor: float = 0.0
+    graph: Any, weights: Any, tokens: Tokens, width: int, key: Array | None = None, floor: ScalarLike = 0.0
 ) -> Decoded:
     """A beam of `width` programs for each question or, given a key, as many independent samples.
 

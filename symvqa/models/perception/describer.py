@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Real
 
 from symvqa.models.perception.architecture import PerceptionArchitecture
 from symvqa.models.perception.detector import Candidates
-from symvqa.models.perception.layers import Layer, Maps, Stack, patches
+from symvqa.models.perception.layers import Frames, Layer, Stack, patches
 
 PAIR_FEATURES = 64
 SWATCHES = 8
@@ -55,7 +55,7 @@ class Describer(nnx.Module):
 
     def __call__(
         self,
-        images: Maps,
+        images: Frames,
         candidates: Candidates,
         summary: Float[Array, "batch channels"],
         training: bool = False,
@@ -110,7 +110,7 @@ class _Round(nnx.Module):
 
 
 def resample(
-    image: Float[Array, "height width 3"],
+    image: Real[Array, "height width 3"],
     centres: Float[Array, "objects 2"],
     reach: Float[Array, " objects"],
     side: int,

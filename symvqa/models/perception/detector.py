@@ -12,7 +12,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from symvqa.models.perception.architecture import PerceptionArchitecture
-from symvqa.models.perception.layers import Layer, Maps, Stack, doubled, patches
+from symvqa.models.perception.layers import Frames, Layer, Stack, doubled, patches
 
 CELL = 8
 """The side, in pixels, of a cell of the detector's maps."""
@@ -62,7 +62,7 @@ class Detector(nnx.Module):
         self.head = nnx.Linear(2 * unit, 7, kernel_init=nnx.initializers.zeros, rngs=rngs)
         self.foreign = nnx.Linear(4 * unit, 1, kernel_init=nnx.initializers.zeros, rngs=rngs)
 
-    def __call__(self, images: Maps, training: bool = False) -> DetectorOutput:
+    def __call__(self, images: Frames, training: bool = False) -> DetectorOutput:
         maps, levels = self.stem(patches(images, 4), training), []
         for stack in self.down:
             maps = stack(maps, training)

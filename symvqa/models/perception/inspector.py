@@ -11,7 +11,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from symvqa.models.perception.architecture import PerceptionArchitecture
-from symvqa.models.perception.layers import Maps, Stack, patches, pooled
+from symvqa.models.perception.layers import Frames, Stack, patches, pooled
 from symvqa.models.saving import Fitted
 
 THUMBNAIL = 4
@@ -55,7 +55,7 @@ class Inspector(nnx.Module):
         self.thresholds = Fitted(jnp.zeros(len(Distortion) - 1, jnp.float32))
         self.least_size = Fitted(jnp.zeros(2, jnp.float32))
 
-    def __call__(self, thumbnails: Maps, training: bool = False) -> Float[Array, "batch distortions"]:
+    def __call__(self, thumbnails: Frames, training: bool = False) -> Float[Array, "batch distortions"]:
         """The logit of each `Distortion`, from levels between 0 and 255."""
         levels = thumbnails.astype(jnp.float32)
         gray = (levels[..., :1] + levels[..., 1:2] + levels[..., 2:]) / 3
@@ -66,11 +66,11 @@ class Inspector(nnx.Module):
         features = jnp.concatenate([maps.reshape(len(maps), -1) / 4, maps.mean((1, 2))], -1)
         return self.head(jax.nn.gelu(self.hidden(features)))
 
-    def log_odds(self, frames: Maps) -> Float[Array, "batch harms"]:
+    def log_odds(self, frames: Frames) -> Float[Array, "batch harms"]:
         """Of each distortion against none."""
         logits = self(pooled(frames, THUMBNAIL))
         return logits[:, 1:] - logits[:, :1]
 
-    def distortion(self, frames: Maps) -> Float[Array, " batch"]:
+    def distortion(self, frames: Frames) -> Float[Array, " batch"]:
         """How far each frame's worst distortion is above its threshold. Above 0, it is not fit to read."""
         return (self.log_odds(frames) - self.thresholds[...][None]).max(-1)

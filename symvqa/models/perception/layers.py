@@ -5,9 +5,11 @@ from __future__ import annotations
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Real
 
-Maps = Float[Array, "batch rows columns channels"]
+Maps = Float[Array, "batch _rows _columns _channels"]
+Frames = Real[Array, "batch height width 3"]
+"""With levels from 0 to 255."""
 
 
 class Layer(nnx.Module):
@@ -36,7 +38,7 @@ class Stack(nnx.Module):
         return maps
 
 
-def patches(images: Maps, side: int) -> Maps:
+def patches(images: Frames, side: int) -> Maps:
     """Squares of pixels, from 0 to 255, as centred channels. A CPU convolves three channels poorly."""
     count, height, width, channels = images.shape
     squares = images.reshape(count, height // side, side, width // side, side * channels).swapaxes(2, 3)
@@ -47,7 +49,7 @@ def doubled(maps: Maps) -> Maps:
     return maps.repeat(2, 1).repeat(2, 2)
 
 
-def pooled(images: Maps, side: int) -> Maps:
+def pooled(images: Frames, side: int) -> Maps:
     """The mean of each square of pixels."""
     # Sums of slices, one axis at a time, are several times quicker on a CPU than one reduction.
     rows = sum((images[:, start::side].astype(jnp.float32) for start in range(side)), jnp.float32(0))

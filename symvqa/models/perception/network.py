@@ -18,7 +18,7 @@ from symvqa.models.perception.colorimeter import Colorimeter
 from symvqa.models.perception.describer import PAIR_FEATURES, Describer, ObjectFeatures
 from symvqa.models.perception.detector import Detector, DetectorOutput
 from symvqa.models.perception.inspector import Inspector
-from symvqa.models.perception.layers import Maps
+from symvqa.models.perception.layers import Frames
 from symvqa.models.saving import Fitted, describe_model, load_weights, save_model
 from symvqa.scenes.scenes import Scenes
 
@@ -67,7 +67,7 @@ class PerceptionNetwork(nnx.Module):
         self.origin, self.spread = Fitted(jnp.zeros(3, jnp.float32)), Fitted(jnp.ones((), jnp.float32))
         self.taught = Fitted(jnp.zeros(len(domain.attributes) + len(domain.relations) + 1, jnp.float32))
 
-    def __call__(self, images: Maps, training: bool = False) -> Seen:
+    def __call__(self, images: Frames, training: bool = False) -> Seen:
         """Look at images of the architecture's size, with levels from 0 to 255."""
         detection = self.detector(images, training)
         objects = self.describer(images, detection.peaks, detection.summary, training)

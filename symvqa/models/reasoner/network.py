@@ -108,7 +108,7 @@ class Reasoner(nnx.Module):
         self.ends = nnx.Linear(size + 4, 2 * _PAIR + _PLACE, rngs=rngs)
         options: dict[str, Any] = {"size": chosen.embedding, "scoring": chosen.scoring, "per_module": logits}
         self.concepts = ConceptEmbeddings(domain, size, _PAIR + _PLACE, **options, rngs=rngs)
-        most = min(1.4, self.semantics.heaviest)
+        most = min(1.4, float(self.semantics.heaviest))
         self.weights = (
             OperationWeights(domain, size=chosen.memory, most=most, rngs=rngs) if chosen.weights else None
         )

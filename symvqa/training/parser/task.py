@@ -28,7 +28,7 @@ from symvqa.training.parser.answers import attempt, program_weights, resampled, 
 from symvqa.training.parser.config import ParserConfig
 from symvqa.training.parser.data import ParserData
 from symvqa.training.parser.examples import COMMUTATIVE
-from symvqa.training.task import Metrics, Task, chosen_domain, initialised
+from symvqa.training.task import Metrics, Task, chosen_domain, initialised, shares
 
 _LENGTHS = (16, 32, max(WORDS, SYMBOLS))
 """What questions and programs are padded to. Each length is compiled."""
@@ -139,7 +139,7 @@ class ParserTask(Task[Network]):
                 spell(got.answer) == spell(held_out[at].answer)
                 for at, got in zip(asked, replies, strict=True)
             ]
-        return {name: round(float(np.mean(flags)), 5) for name, flags in marks.items() if flags}
+        return shares(marks)
 
     def save(self, model: Network, folder: Path) -> None:
         self._with(model).save(folder)

@@ -25,6 +25,7 @@ from symvqa.training.perception.config import PerceptionConfig
 from symvqa.training.perception.distortions import Thumbnails, blank_thumbnails, thumbnails
 from symvqa.training.perception.labels import Labels, joined, no_labels, read_labels
 from symvqa.training.questions import Asked, QuestionBank
+from symvqa.training.task import in_batches
 
 _SAMPLES = 256
 _THUMBNAILS, _COPIES = 64, 8
@@ -98,7 +99,7 @@ class PerceptionData:
             [np.full(len(part), share / len(part)) for share, part in zip(shares, trained, strict=True)]
         )
         self._ladder = np.cumsum(chances) / chances.sum()
-        self._blank = Picture(np.zeros((*architecture.size[::-1], 3), np.uint8), *np.ones((3, 2)))
+        self._empty = Picture(np.zeros((*architecture.size[::-1], 3), np.uint8), *np.ones((3, 2)))
         room = int(config.cache_gb * 1e9 / (3 * architecture.width * architecture.height))
         self._read = lru_cache(min(room, len(self.paths)))(
             lambda at: read_picture(self.paths[at], architecture.size)
@@ -119,12 +120,11 @@ class PerceptionData:
         ]
         return batch._replace(thumbnails=Thumbnails(*map(np.stack, zip(*made, strict=True))))
 
-    def kept(self, first: int) -> ImageBatch:
-        """Held-out images from the `first` on."""
-        chosen = self.held_out[first : first + self.config.batch]
-        padded, every = np.resize(chosen, self.config.batch), np.ones(self.config.batch, bool)
-        batch = self._batch(padded, every, np.random.default_rng(first), 0)
-        return batch._replace(counted=np.arange(self.config.batch) < len(chosen))
+    def kept(self) -> Iterator[ImageBatch]:
+        """The held-out images."""
+        for number, (images, real) in enumerate(in_batches(self.held_out, self.config.batch)):
+            rng = np.random.default_rng(number * len(images))
+            yield self._batch(images, np.ones_like(real), rng, 0)._replace(counted=real)
 
     def samples(self) -> Iterator[Picture]:
         """Images as they are: those held out, or else some that are trained on."""
@@ -135,8 +135,8 @@ class PerceptionData:
         self, chosen: np.ndarray, wanted: np.ndarray, rng: np.random.Generator, compress: float
     ) -> ImageBatch:
         pictures, images = (
-            [self._blank] * len(chosen),
-            np.zeros((len(chosen), *self._blank.pixels.shape), np.uint8),
+            [self._empty] * len(chosen),
+            np.zeros((len(chosen), *self._empty.pixels.shape), np.uint8),
         )
         # Every process draws for every image, so that a batch is the same however it is shared.
         changes = [_compression(rng) if rng.random() < compress else np.asarray for _ in chosen]

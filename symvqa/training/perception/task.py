@@ -127,8 +127,8 @@ class PerceptionTask(Task[PerceptionNetwork]):
 
     def _counts(self, model: PerceptionNetwork, *, changed: bool) -> dict[str, Any]:
         """Over the held-out images, as they are or changed as in training."""
-        parts = []
-        for first in range(0, len(self.data.held_out), self.config.batch):
-            batch = jax.device_put(self.data.kept(first))
-            parts.append(self._tally(model, self._augmented(batch, first) if changed else batch))
+        parts = [
+            self._tally(model, self._augmented(batch, number * self.config.batch) if changed else batch)
+            for number, batch in enumerate(map(jax.device_put, self.data.kept()))
+        ]
         return jax.tree.map(lambda *arrays: np.sum(arrays, 0), *jax.device_get(parts)) if parts else {}

@@ -20,6 +20,7 @@ from symvqa.models.reasoner.network import Described, Inputs, Reasoner, gathered
 from symvqa.scenes.scenes import Image, Scenes
 from symvqa.training.devices import Devices, local_rows
 from symvqa.training.reasoner.config import ObjectSource, ReasonerConfig
+from symvqa.training.task import in_batches
 
 _MARGIN = 2
 """Pixels by which a patch is shifted at random."""
@@ -108,9 +109,7 @@ class ReasonerData:
     def kept(self) -> Iterator[tuple[np.ndarray, np.ndarray, Inputs]]:
         """Batches of held-out images, and which of them are not padding."""
         count = self.config.batch
-        for first in range(0, len(self.held_out), count):
-            images = np.resize(self.held_out[first : first + count], count)
-            real = first + np.arange(count) < len(self.held_out)
+        for images, real in in_batches(self.held_out, count):
             yield images, real, self._inputs(images, np.ones(count, bool), np.full((count, 2), _MARGIN), None)
 
     def truths(self, images: np.ndarray) -> Scenes:
@@ -125,13 +124,13 @@ class ReasonerData:
         source, position = self._origins[image]
         return source.read(position)
 
-    def _blank(self, image: int) -> Things:
+    def _empty(self, image: int) -> Things:
         values, count = self._like.values, self.counts[image]
         return Things(np.zeros((count, *values.shape[1:]), values.dtype), np.zeros((count, 4), np.float32))
 
     def _inputs(self, images: np.ndarray, wanted: np.ndarray, shifts: np.ndarray, rows: int | None) -> Inputs:
         things = [
-            (self._read if read else self._blank)(image)
+            (self._read if read else self._empty)(image)
             for image, read in zip(images.tolist(), wanted, strict=True)
         ]
         if not self.inputs:

@@ -14,6 +14,7 @@ from symvqa.models.reasoner.answering import Posed, results
 from symvqa.models.reasoner.network import Described, Reasoner
 from symvqa.training.questions import ByImage
 from symvqa.training.reasoner.data import ReasonerData
+from symvqa.training.task import shares
 from symvqa.vector.baselines.instructions import Module
 
 Judge = Callable[[Described, np.ndarray, np.ndarray], np.ndarray]
@@ -31,7 +32,7 @@ class Correctness(NamedTuple):
 
     def figures(self) -> dict[str, float]:
         marks = {"answer_accuracy": list(self.answers.values()), "attribute_accuracy": self.attributes}
-        return {name: round(float(np.mean(flags)), 6) for name, flags in marks.items() if flags}
+        return shares(marks)
 
 
 def marked(model: Reasoner, data: ReasonerData, by_image: ByImage, judge: Judge) -> Correctness:
