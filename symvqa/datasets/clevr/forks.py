@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 
 from symvqa.datasets.files import each_of, fields, typed
@@ -27,6 +28,7 @@ _AXES = {
     "front": (2, -1),
     "behind": (2, 1),
 }
+_Place = Annotated[float, msgspec.Meta(gt=-1e9, lt=1e9)]
 _Box = tuple[float, float, float, float]
 
 
@@ -66,7 +68,7 @@ def locate(records: Sequence[dict[str, Any]], domain: Domain) -> None:
 def pixel_order(objects: Sequence[dict[str, Any]], rule: str) -> list[list[int]] | None:
     """The rows of the relation with a `box` rule, by `pixel_coords`, if every object has those."""
     with located("pixel_coords"):
-        points = typed([entity.get("pixel_coords") or [] for entity in objects], list[list[float]])
+        points = typed([entity.get("pixel_coords") or [] for entity in objects], list[list[_Place]])
     if rule not in _AXES or (axes := min(map(len, points), default=3)) < 2:
         return None
     axis, sign = _AXES[rule]

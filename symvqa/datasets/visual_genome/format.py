@@ -82,24 +82,31 @@ class _GenomeScenes(GraphScenes):
         objects: dict[str, Any] = {}
         for entity in (*image.objects, *image.attributes, *ends):
             self._has_attributes |= entity.attributes is not None
-            name = mixture_name(set(filter(None, map(plain, (entity.name, *entity.names))))) or "object"
+            name = mixture_name(set(filter(None, map(_word, (entity.name, *entity.names))))) or "object"
             described = msgspec.structs.asdict(entity) | {"name": name, "attributes": [], "relations": []}
-            objects.setdefault(str(entity.object_id), described)["attributes"] += entity.attributes or ()
+            objects.setdefault(str(entity.object_id), described)["attributes"] += map(
+                _word, entity.attributes or ()
+            )
         for at, edge in enumerate(image.relationships or ()):
             subject = edge.subject.object_id if edge.subject else edge.subject_id
             other = edge.object.object_id if edge.object else edge.object_id
             if subject is None or other is None:
                 raise InputError(f"relationships[{at}]: it needs a `subject_id` and an `object_id`")
             # The release has relationships with no predicate, and of objects that it has since removed.
-            if edge.predicate.strip() and {str(subject), str(other)} <= objects.keys():
+            if _word(edge.predicate) and {str(subject), str(other)} <= objects.keys():
                 relation = {
-                    "name": edge.predicate,
+                    "name": _word(edge.predicate),
                     "object": other,
                     "score": edge.score,
                     "confidence": edge.confidence,
                 }
                 objects[str(subject)]["relations"].append(relation)
         return objects
+
+
+def _word(text: str) -> str:
+    """People typed these, and some with a full stop."""
+    return plain(text.strip(" ."))
 
 
 VISUAL_GENOME = Format(
