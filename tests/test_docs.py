@@ -32,7 +32,7 @@ def test_the_reference_has_a_row_for_each_operation_and_definition():
     for operation in OPERATIONS.values():
         row = (
             f"`{operation.usage}`",
-            operation.signatures[0].result.value,
+            "that of `x`" if operation.name in ("if", "given") else operation.signatures[0].result.value,
             operation.meaning,
             operation.presupposes or "",
         )

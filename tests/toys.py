@@ -18,6 +18,19 @@ TOYS = symvqa.load_domain(
         "sorts": {"object": {}, "part": {"owner": "on"}},
     }
 )
+GAMES = symvqa.load_domain(
+    {
+        **TOYS.tables,
+        "attributes": TOYS.tables["attributes"]
+        | {
+            "pips": {"values": [-1, 0, 2, 5], "hypernyms": {"even": [0, 2]}},
+            "rank": {"values": [1, 30, "joker"]},
+            "price": {"numeric": True, "optional": True},
+        },
+        "relations": TOYS.tables["relations"] | {"touching": {"symmetric": True}},
+    }
+)
+"""The same with numbers and a symmetric relation, for what only the exact engine runs."""
 VALUES = {attribute.name: attribute.values for attribute in TOYS.attributes[:-1]}
 CONCEPTS = [*(value for values in VALUES.values() for value in values), "warm", "part", "object"]
 RELATIONS = ["left", "right", "front", "on", "inverse(front)", "larger", "smaller"]
@@ -52,15 +65,34 @@ EXTENDED = {
     ],
     "V": ["commonest(S, A)", "rarest(S, A)", "which(a: B, b: B, c: B)", "choose(O, wet, warm, not small)"],
 }
+# Q is an attribute that has numbers, and H a region.
+EXACT_ONLY = {
+    "S": ["reach(S, R)", "reach(O, touching)", "relate(S, touching)", "filter(S, H)", "if(B, S, S)",
+          "given(S, B)", "same(O, pips)", "select(2 or even)", "select(H)", "select(H)"],
+    "O": ["object(0)", "object(1)", "object(N)", "farthest(S, O)", "nth(S, 2, R)", "nth(S, count(S), R)",
+          "if(B, O, O)", "given(O, B)"],
+    "N": ["query(O, pips)", "query(O, price)", "(query(O, rank) + 1)", "2.5", "(N * N)", "(N / N)", "(N % N)",
+          "(100 * N + 10 * N + N)", "sum(S, Q)", "mean(S, Q)", "min(S, Q)", "max(S, Q)", "commonest(S, pips)",
+          "(0 - rarest(S, rank))", "if(B, N, N)", "if(B, N, N + N)", "given(N, B)"],
+    "B": ["all(S, X => B)", "any(S, X => B)", "any(S, C)", "implies(B, B)", "if(B, B, B)", "given(B, B)",
+          "verify(O, H)", "(query(O, pips) == even)", "(query(O, rank) < N)", "related(O, touching, O)"],
+    "V": ["if(B, query(O, color), commonest(S, color))", "given(V, B)", "query(O, rank)"],
+}  # fmt: skip
 
 
-def random_program(choose, extended=True, depth=4):
+def random_program(choose, extended=True, depth=4, exact_only=False):
     """Well-typed text, where `choose` picks from a list. Parts are often reused, to correlate them."""
     made = {}
 
     def draw(symbol, depth, variables):
         if symbol in "AR":
             return choose(list(VALUES) if symbol == "A" else RELATIONS)
+        if symbol in "QH":
+            return choose(
+                ["pips", "rank", "price"]
+                if symbol == "Q"
+                else ["left", "right_half", "(top or red)", "bottom"]
+            )
         if symbol == "C":
             form = choose(["c"] * 4 + ["(not c)", "(c or c)", "(c and not c)"])
             return "".join(choose(CONCEPTS) if letter == "c" else letter for letter in form)
@@ -68,6 +100,9 @@ def random_program(choose, extended=True, depth=4):
         if known and choose([False, True, symbol == "O"]):
             return choose(known)
         rules = CORE[symbol] + (EXTENDED[symbol] if extended and len(variables) < 2 else [])
+        if exact_only:
+            more = [rule for rule in EXACT_ONLY[symbol] if "X" not in rule or len(variables) < 2]
+            rules = [more[0], *rules, *more, *more] if symbol in "ON" else rules + more
         rule = choose(rules if depth > 0 else rules[:2])
         parts = []
         for letter in rule:
@@ -80,7 +115,7 @@ def random_program(choose, extended=True, depth=4):
         made.setdefault((symbol, variables[: len(variables) - ("X" in rule)]), []).append(text)
         return text
 
-    return draw(choose(list("SONBBV")), depth, ())
+    return draw(choose(list("SONNNBBV" if exact_only else "SONBBV")), depth, ())
 
 
 @st.composite
@@ -88,7 +123,7 @@ def programs(draw, extended=True, depth=4):
     return symvqa.parse(random_program(lambda options: draw(st.sampled_from(options)), extended, depth), TOYS)
 
 
-def random_arrays(seed, count, objects, sharpness=None):
+def random_arrays(seed, count, objects, sharpness=None, domain=TOYS):
     """The arguments of `Scenes.from_probabilities`: crisp ones, or soft with logits of this size."""
     rng = np.random.default_rng(seed)
 
@@ -98,19 +133,27 @@ def random_arrays(seed, count, objects, sharpness=None):
         return 1 / (1 + np.exp(-np.log(rate / (1 - rate)) - sharpness * rng.normal(size=shape)))
 
     attributes = {}
-    for attribute in TOYS.attributes:
+    for attribute in domain.attributes:
         shape = (count, objects, len(attribute.outcomes))
-        logits = rng.normal(size=shape) + (attribute is TOYS.sort) * np.eye(shape[-1])[0]
+        logits = rng.normal(size=shape) + (attribute is domain.sort) * np.eye(shape[-1])[0]
         weights = logits == logits.max(-1, keepdims=True) if sharpness is None else np.exp(sharpness * logits)
         normalised = weights / weights.sum(-1, keepdims=True)
         attributes[attribute.name] = normalised if attribute.exclusive else bernoulli(0.4, *shape)
-    return {
+    arrays = {
         "attributes": attributes,
-        "relations": {relation.name: bernoulli(0.45, count, objects, objects) for relation in TOYS.relations},
+        "relations": {
+            relation.name: bernoulli(0.45, count, objects, objects) for relation in domain.relations
+        },
         "existence": bernoulli(0.8, count, objects),
         "positions": rng.integers(0, 4, (count, objects, 2)),
         "mask": np.arange(objects) < rng.integers(0, 2 * objects, (count, 1)),
     }
+    if domain is GAMES:
+        attributes["price"] = rng.choice([0.1, 0.2, 0.3, -4, 0, 1234567.89, np.nan], (count, objects))
+        arrays["relations"]["touching"] = np.triu(arrays["relations"]["touching"])
+        arrays["boxes"] = np.tile(rng.integers(1, 9, (count, objects, 2)), 2) + np.array([-1, -1, 1, 1])
+        arrays["picture"] = np.full((count, 2), 10)
+    return arrays
 
 
 def random_scenes(seed, count, objects, sharpness=None):

@@ -6,6 +6,7 @@ import argparse
 
 from symvqa.cli import options
 from symvqa.inference.semantics import MEANFIELD
+from symvqa.language.errors import Unsupported
 from symvqa.language.printable import printable
 from symvqa.language.program import Program
 
@@ -20,9 +21,13 @@ def main(arguments: argparse.Namespace) -> int:
 
     program = options.read_program(arguments)
     verdict = "exact"
-    # Some limits show only in lowering.
-    MEANFIELD.lower(program)
-    if found := first_approximation(program):
+    try:
+        # Some limits show only in lowering.
+        MEANFIELD.lower(program)
+        found = first_approximation(program)
+    except Unsupported as error:
+        verdict, found = f"refuses it: {error.message.replace('`meanfield`', 'it')}", None
+    if found:
         step = " ".join(str(Program(found.step, program.domain)).replace("\n", "; ").split())
         verdict = f"approximates at step {program.steps.index(found.step) + 1}, `{step}`: {found.reason}"
     print(printable(f"# type: {program.type.value}\n# meanfield: {verdict}\n{program}"))

@@ -23,6 +23,7 @@ from symvqa.language.operations import named_slots
 from symvqa.language.program import Program
 from symvqa.language.reference import Reference
 from symvqa.scenes.scenes import Scenes
+from symvqa.vector.lowering.coverage import first_uncovered
 
 _PAIRS, _REMEMBERED = 2**15, 2**14
 """The pairs of objects in the scenes that are read at once, and the programs that are kept ready."""
@@ -103,7 +104,12 @@ _UNINFORMED = None, Status.MISSING_FACTS, 0.0
 
 
 def _prepared(program: Program) -> tuple[Reference | None, frozenset[int]]:
-    """None for a program with weights, or whose picks are many or leave its Set in doubt."""
+    """None for a program with weights, or whose picks are many or leave its Set in doubt.
+
+    Measurements and places in the picture are not read here, so what may need them is left out too.
+    """
+    if first_uncovered(program.nodes):
+        return None, frozenset()
     picks = 0
     for step in program.nodes:
         if step.type is Type.SET and step.detail is not None:

@@ -16,6 +16,7 @@ from symvqa.language.errors import InputError
 from symvqa.language.ir import Type
 from symvqa.language.program import Program
 from symvqa.language.reference import Evaluated, Reference
+from symvqa.scenes.measurements import measured
 from symvqa.scenes.numbers import as_probabilities
 from symvqa.scenes.scenes import Scenes
 
@@ -43,7 +44,11 @@ def worlds(scene: Scenes) -> Iterator[tuple[CrispScene, float]]:
             for position, row in enumerate(chances):
                 add_bernoulli(1 + attribute.column + position, row)
     first = 1 + len(domain.outcomes)
-    for position, row in enumerate(plain.relations.reshape(-1, count)):
+    # A symmetric relation's facts are those above the diagonal.
+    edges = plain.relations.copy()
+    for index in (relation.index for relation in domain.relations if relation.symmetric):
+        edges[index] = np.triu(edges[index])
+    for position, row in enumerate(edges.reshape(-1, count)):
         add_bernoulli(first + position, row)
 
     facts = [[outcome for outcome in fact if outcome[2] > 0] for fact in facts]
@@ -52,16 +57,24 @@ def worlds(scene: Scenes) -> Iterator[tuple[CrispScene, float]]:
     certain = [0] * (first + plain.relations.size // count)
     for ((place, bit, _),) in (fact for fact in facts if len(fact) == 1):
         certain[place] |= bit
-    positions = np.asarray(scene.positions).tolist()
+    positions, more = np.asarray(scene.positions).tolist(), _certain_fields(plain)
     for outcomes in itertools.product(*(fact for fact in facts if len(fact) > 1)):
         rows = certain.copy()
         for place, bit, _ in outcomes:
             rows[place] |= bit
         relations = [rows[start : start + count] for start in range(first, len(rows), count)]
         yield (
-            CrispScene.from_facts(domain, rows[0], rows[1:first], relations, positions),
+            CrispScene.from_facts(domain, rows[0], rows[1:first], relations, positions, **more),
             math.prod(o[2] for o in outcomes),
         )
+
+
+def _certain_fields(scene: Any) -> dict[str, Any]:
+    found = {} if scene.places is None else {"places": scene.places.tolist()}
+    if (words := scene.measurements) is not None:
+        listed = enumerate(scene.domain.measurements)
+        found["measurements"] = {attribute.index: measured(words, place) for place, attribute in listed}
+    return found
 
 
 def true_outcome(program: Program, weighted: Sequence[tuple[CrispScene, float]]) -> Evaluated:

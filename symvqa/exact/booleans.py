@@ -84,6 +84,9 @@ class Booleans(abc.ABC):
     def shifts(self, root: Boolean, table: np.ndarray) -> np.ndarray:
         """How much likelier each entry of the table is in the worlds where a Boolean holds."""
 
+    def arrange(self, homes: Sequence[int]) -> None:  # noqa: B027
+        """Asks that some objects' facts be decided in this order. Grounding may then start again."""
+
     def exhausted(self) -> bool:
         return time.monotonic() > self.deadline
 

@@ -7,7 +7,7 @@ import operator
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, reduce
 from itertools import chain
 from pathlib import Path
@@ -42,17 +42,25 @@ class _Variable(NamedTuple):
     layer: int
 
 
+class _Rearranged(Exception):
+    """Its argument is each object's new place among the variables."""
+
+
 def with_diagrams(
     work: Callable[[Diagrams], T], table: FactTable, budgets: Sequence[int], deadline: float
 ) -> T:
     """Does some work within the first of some budgets of nodes that is enough."""
-    for nodes in budgets:
-        diagrams = Diagrams(table, nodes, deadline)
-        with contextlib.suppress(DDMemoryError, OverBudget):
-            done = work(diagrams)
-            if not diagrams.overflowed():
-                return done
-        vars(_kept).pop(str(nodes), None)
+    pending, places = list(budgets), None
+    while pending:
+        diagrams = Diagrams(table, pending[0], deadline, places)
+        try:
+            with contextlib.suppress(DDMemoryError, OverBudget):
+                done = work(diagrams)
+                if not diagrams.overflowed():
+                    return done
+            vars(_kept).pop(str(pending.pop(0)), None)
+        except _Rearranged as rearranged:
+            [places] = rearranged.args
     raise OverBudget
 
 
@@ -61,9 +69,11 @@ class Diagrams(Booleans):
 
     log_total = 0.0
 
-    def __init__(self, table: FactTable, nodes: int, deadline: float) -> None:
+    def __init__(
+        self, table: FactTable, nodes: int, deadline: float, places: Mapping[int, int] | None
+    ) -> None:
         super().__init__(deadline, 2**22, slow=nodes > _SMALL)
-        self._table, self._manager = table, _manager(nodes)
+        self._table, self._manager, self._places = table, _manager(nodes), places or {}
         self._nodes, self._collections = nodes, self._manager.gc_count()
         self.true, self.false = self._manager.true(), self._manager.false()
         self._room = self._manager.num_vars() // (table.scenes.objects + 1)
@@ -71,6 +81,12 @@ class Diagrams(Booleans):
         self._variables: dict[int, _Variable] = {}
 
     ite = staticmethod(BDDFunction.ite)  # type: ignore[assignment]
+
+    def arrange(self, homes: Sequence[int]) -> None:
+        """Only the first request is met."""
+        if not self._places and list(homes) != sorted(homes):
+            raise _Rearranged(dict(zip(homes, sorted(homes), strict=True)))
+        self._places = self._places or {-1: -1}
 
     def exhausted(self) -> bool:
         return self._manager.gc_count() != self._collections or super().exhausted()
@@ -84,6 +100,7 @@ class Diagrams(Booleans):
 
     def fact(self, home: int, block: Block, start: int, classes: Sequence[int]) -> list[Boolean]:
         """A balanced tree of choices, so that a class takes few of them however many there are."""
+        home = self._places.get(home, home)
         first, count = self._used[home + 1], len(classes) - 1
         if first + count > self._room or len(self._variables) + count > _VARIABLES:
             raise OverBudget

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from symvqa.exact.booleans import Boolean, Booleans, Cases, OverBudget, in_order
+from symvqa.exact.booleans import Boolean, Booleans, Cases, OverBudget
 from symvqa.exact.table import FALSE, TRUE, Block, FactTable, Key
 from symvqa.language.crisp_scene import members as bits
 from symvqa.language.domain import Attribute, Concept, Relation
 from symvqa.language.ir import CONSTANT
-from symvqa.language.limits import TIE
 from symvqa.language.program import Program
+from symvqa.language.text import Rational
 from symvqa.scenes.batch import bucket
-
-_UNKNOWN_POSITIONS = 32
-"""The most objects whose distances can all be compared as facts."""
+from symvqa.scenes.measurements import measured
 
 Partitions = Mapping[int, Sequence[int]]
 """By attribute, bit sets of values that a program never tells apart. Other attributes keep every value."""
@@ -53,6 +52,7 @@ class Facts:
         self._flags: dict[int, Boolean] = {}
         self._outcomes: dict[tuple[int, int], Cases] = {}
         self._sets: dict[tuple[int, ...], Cases] = {}
+        self._measured: dict[Attribute, list[Rational | None]] = {}
         self._peers: dict[tuple[int, int], dict[int, Cases]] = {}
 
     def flag(self, home: int, block: Block, fact: int) -> Boolean:
@@ -68,7 +68,7 @@ class Facts:
         classes = [(1 << end) - (1 << end - count) for count, end in zip(tickets, ends, strict=True)]
         return self.booleans.fact(home, self.table.block(Key("uniform", bucket(ends[-1], 16))), 0, classes)
 
-    def _shared_flag(self, home: int, block: Block, fact: int) -> Boolean:
+    def shared_flag(self, home: int, block: Block, fact: int) -> Boolean:
         """An uncertain yes-or-no fact, the same each time."""
         entry = block.offset + 2 * fact
         if entry not in self._flags:
@@ -120,6 +120,34 @@ class Facts:
                     found.setdefault(value.bit_length() - 1, {})[index] = case
         return found
 
+    def numbers(self, members: Cases, attribute: Attribute) -> dict[Rational, Cases]:
+        """For each number that an attribute has, the members that have it."""
+        if not attribute.numeric:
+            holders = self.holders(members, attribute)
+            return {number: holders[at] for at, number in attribute.numbers.items() if at in holders}
+        words: Any = self.table.scenes.measurements
+        if words is None:
+            return {}
+        if attribute not in self._measured:
+            place = self.domain.measurements.index(attribute)
+            # One circuit cannot serve scenes that differ in their measurements.
+            if (words[:, :, place] != words[:1, :, place]).any():
+                raise OverBudget
+            self._measured[attribute] = measured(words[0], place)
+        found: dict[Rational, Cases] = {}
+        for index, member in self.booleans.metered(members.items()):
+            if (number := self._measured[attribute][index]) is not None:
+                found.setdefault(number, {})[index] = member
+        return found
+
+    def past_the_middle(self, axis: int) -> Cases:
+        if (-1, axis) not in self._sets:
+            block = self.table.block(Key("halves"))
+            self._keep(
+                (-1, axis), self._nonempty({at: self.flag(at, block, 2 * at + axis) for at in self.objects})
+            )
+        return self._sets[-1, axis]
+
     def peers(self, attribute: Attribute, sort: int) -> dict[int, Cases]:
         """The `holders` among all entities of one sort."""
         if (attribute.index, sort) not in self._peers:
@@ -137,7 +165,7 @@ class Facts:
             row = block.possible[index]
             values = np.flatnonzero(row[:, 1]).tolist() if wanted < 0 else bits(wanted)
             cases = {
-                1 << value: self._shared_flag(index, block, index * size + value)
+                1 << value: self.shared_flag(index, block, index * size + value)
                 if row[value, 0]
                 else booleans.true
                 for value in values
@@ -174,52 +202,11 @@ class Facts:
         ):
             if target == source:
                 continue
-            fact = target * size + source if relation.flipped else source * size + target
+            backward = target < source if relation.symmetric else relation.flipped
+            fact = target * size + source if backward else source * size + target
             home = target if guessed else max(source, target)
-            edges[target] = self._shared_flag(home, block, fact) if can_fail[target] else self.booleans.true
+            edges[target] = self.shared_flag(home, block, fact) if can_fail[target] else self.booleans.true
         return edges
-
-    def closest(self, members: Cases, anchor: int) -> Cases:
-        """The members, other than an anchor, that no other such member is closer to it than."""
-        booleans, positions = self.booleans, self.table.positions
-        found = (
-            self._unrivalled(members, anchor)
-            if positions is None
-            else self._outwards(members, anchor, positions)
-        )
-        return in_order({index: case for index, case in found if case != booleans.false})
-
-    def _outwards(self, members: Cases, anchor: int, positions: np.ndarray) -> Iterator[tuple[int, Boolean]]:
-        booleans, distances = self.booleans, ((positions - positions[anchor]) ** 2).sum(1)
-        order = [index for index in np.argsort(distances, kind="stable").tolist() if index in members]
-        order = [index for index in order if index != anchor]
-        unrivalled, passed = booleans.true, 0
-        for index in booleans.metered(order):
-            while distances[order[passed]] * (1 + TIE) < distances[index]:
-                unrivalled = booleans.ite(members[order[passed]], booleans.false, unrivalled)
-                passed += 1
-            if unrivalled == booleans.false:
-                return
-            yield index, members[index] & unrivalled
-
-    def _unrivalled(self, members: Cases, anchor: int) -> Iterator[tuple[int, Boolean]]:
-        """Where positions are not known, each comparison of two distances is a fact."""
-        booleans, size = self.booleans, self.table.scenes.objects
-        if size > _UNKNOWN_POSITIONS:
-            raise OverBudget
-        block, others = self.table.block(Key("closer")), [index for index in members if index != anchor]
-        for index in others:
-            closer = {
-                rival: self._shared_flag(max(index, rival), block, (anchor * size + index) * size + rival)
-                for rival in others
-                if rival != index
-            }
-            yield (
-                index,
-                booleans.ite(
-                    booleans.any(booleans.intersection(closer, members)), booleans.false, members[index]
-                ),
-            )
 
     def _nonempty(self, cases: Cases) -> Cases:
         false = self.booleans.false

@@ -6,9 +6,13 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from symvqa.exact.booleans import Boolean
-from symvqa.exact.grounding import Grounded
+from symvqa.exact.grounding import Grounded, Reading, only
+from symvqa.language.text import Rational
 
 Roots = dict[Any, tuple[Boolean, float]]
+
+Evidence = Rational | Collection[int] | None
+"""A `Targets.code` or a number, a Set's members, or just that there is an answer."""
 
 VALID, EXACTLY = "valid", "exactly"
 
@@ -38,10 +42,15 @@ def failures(grounded: Grounded) -> Roots:
     return roots
 
 
-def evidence(grounded: Grounded, answer: int | Collection[int] | None) -> Roots:
-    """That the presuppositions hold, with a code or a Set's members as the answer if there is one."""
+def evidence(grounded: Grounded, answer: Evidence) -> Roots:
+    """That the presuppositions hold, with the answer if there is one."""
     booleans = grounded.booleans
     if isinstance(answer, Collection):
         return exactly(grounded, dict.fromkeys(answer, booleans.true))
     given = booleans.true if answer is None else grounded.cases.get(answer, booleans.false)
     return {EXACTLY: (grounded.valid & given, grounded.log_scale)}
+
+
+def reading_for(answer: Evidence) -> Reading:
+    """As little of a Number as some `evidence` needs."""
+    return only(answer) if isinstance(answer, Rational) else lambda *_: {}

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from symvqa.exact import questions
+from symvqa.exact import numbers, questions
 from symvqa.exact.booleans import OverBudget, deadline_in
 from symvqa.exact.diagrams import Diagrams, with_diagrams
 from symvqa.exact.facts import Facts, partitions_of
-from symvqa.exact.grounding import Grounded, ground
-from symvqa.exact.questions import EXACTLY, VALID, Roots
+from symvqa.exact.grounding import Grounded, Reading, ground
+from symvqa.exact.questions import EXACTLY, VALID, Evidence, Roots
 from symvqa.exact.table import Block, FactTable, Key
 from symvqa.exact.worlds import MEMORY, Worlds, bytes_of
 from symvqa.language.ir import Type
@@ -64,13 +64,13 @@ class Budget(NamedTuple):
 
 class Solution(NamedTuple):
     """Attributes:
-    chances: given the presuppositions, by `Targets.code`. For a Set, each object's membership.
+    chances: given the presuppositions, by `Targets.code` or number. For a Set, each object's membership.
     probability: of the likeliest answer. For a Set, of exactly the members above one half.
     ambiguous: below the least validity, whether the step that is likeliest to fail finds several things.
     error: the largest standard error of any of these, or 0 if they are exact.
     """
 
-    chances: dict[int, float]
+    chances: dict[Any, float]
     probability: float
     log_validity: float
     ambiguous: bool
@@ -111,7 +111,7 @@ class Solver:
         )
 
     def condition(
-        self, program: Program, weights: np.ndarray | None, answer: int | Collection[int] | None
+        self, program: Program, weights: np.ndarray | None, answer: Evidence
     ) -> tuple[float, dict[Key, np.ndarray], float]:
         """The log-probability of some `evidence`, how much likelier it makes each outcome, and the error."""
         ask = partial(questions.evidence, answer=answer)
@@ -126,7 +126,9 @@ class Solver:
             )
             return _log_probabilities(rounds, ask)[EXACTLY], np.asarray(shifts), float(np.exp(masses).sum())
 
-        (log_probability, shifts, worlds), sampled = self._concluded(program, weights, conclude)
+        (log_probability, shifts, worlds), sampled = self._concluded(
+            program, weights, conclude, questions.reading_for(answer)
+        )
         return (
             log_probability,
             self._table.in_blocks(shifts),
@@ -134,23 +136,27 @@ class Solver:
         )
 
     def _concluded(
-        self, program: Program, weights: np.ndarray | None, conclude: Callable[[Sequence[Grounded]], T]
+        self,
+        program: Program,
+        weights: np.ndarray | None,
+        conclude: Callable[[Sequence[Grounded]], T],
+        read: Reading = numbers.outcomes,
     ) -> tuple[T, list[Grounded]]:
         """A conclusion from a diagram, or else from rounds of sampled worlds, which it then gives too."""
         block = None if weights is None else self._table.weights(weights)
 
         def exactly(diagrams: Diagrams) -> T:
             facts = Facts(self._table, diagrams, partitions_of(program))
-            return conclude([ground(program, facts, block, guessing=True)])
+            return conclude([ground(program, facts, block, guessing=True, read=read)])
 
         with contextlib.suppress(OverBudget):
             return with_diagrams(
                 exactly, self._table, self._budget.nodes, deadline_in(_DIAGRAM_SECONDS, 1 / 3)
             ), []
-        rounds = self._sampled(program, block)
+        rounds = self._sampled(program, block, read)
         return conclude(rounds), rounds
 
-    def _sampled(self, program: Program, weights: Block | None) -> list[Grounded]:
+    def _sampled(self, program: Program, weights: Block | None, read: Reading) -> list[Grounded]:
         budget, deadline = self._budget, deadline_in(_SAMPLING_SECONDS)
         rounds: list[Grounded] = []
         tried = accepted = spent = 0
@@ -164,7 +170,7 @@ class Solver:
             worlds = facts.booleans
             worlds.work, worlds.deadline = 0, deadline
             try:
-                rounds.append(ground(program, facts, weights, guessing=False))
+                rounds.append(ground(program, facts, weights, guessing=False, read=read))
             except OverBudget:
                 self._shared = None
                 if not rounds:

@@ -17,6 +17,9 @@ from symvqa.scenes.scenes import Scenes
 FALSE, TRUE = 0b01, 0b10
 """The two outcomes of a yes-or-no fact, as bit sets of its entries."""
 
+DIGIT_VALUES = range(-9, 10)
+"""The digits of a negative number are negative."""
+
 
 class Key(NamedTuple):
     """What a block is about. Its shape ends in the outcomes of one fact.
@@ -30,14 +33,18 @@ class Key(NamedTuple):
     | uniform | `number` equally likely outcomes | |
     | weights | steps, 2: that a step applies to an object | tells sets of weights apart |
     | members | objects, 2: that an object is in the true answer | |
+    | digits | places, `DIGIT_VALUES`: the true answer's, from the last | |
+    | halves | objects, axes, 2: that an object lies past the middle of the picture | |
     """
 
-    kind: Literal["existence", "attribute", "relation", "closer", "uniform", "weights", "members"]
+    kind: Literal[
+        "existence", "attribute", "relation", "closer", "uniform", "weights", "members", "digits", "halves"
+    ]
     number: int = 0
 
 
 def log_chances(key: Key, scenes: Scenes, given: Any = None) -> Any:
-    """A block for each of a flat batch of scenes, in NumPy or JAX. Weights and members are `given`."""
+    """A block for each of a flat batch of scenes, in NumPy or JAX. What no scene says is `given`."""
     xp, count = namespace(scenes.existence, scenes.concepts, scenes.relations), len(scenes)
     match key.kind:
         case "existence":
@@ -56,6 +63,14 @@ def log_chances(key: Key, scenes: Scenes, given: Any = None) -> Any:
             closer = distances[:, :, None, :] * (1 + TIE) < distances[..., None]
             # Positions that are not known leave it open.
             return log_bernoulli(xp.where(xp.isnan(distances[..., None]), 0.5, closer), False)
+        case "halves":
+            places: Any = (
+                xp.full((count, scenes.objects, 2), xp.nan) if scenes.places is None else scenes.places
+            )
+            xp = namespace(places)
+            return log_bernoulli(xp.where(xp.isnan(places), 0.5, places >= 0.5), False)
+        case "digits":
+            return log_categorical(given, False)
         case "uniform":
             return xp.zeros((count, key.number), xp.float32)
     return log_bernoulli(given, False)

@@ -19,9 +19,9 @@ from symvqa.explain.things import FAINT
 from symvqa.inference.answering import describe, rounded
 from symvqa.inference.engines.exact_host import exact_results
 from symvqa.inference.posteriors import Posterior, posterior_given
-from symvqa.inference.result import Result, Status
-from symvqa.language.domain import Attribute, Domain, named_slot
-from symvqa.language.ir import Type
+from symvqa.inference.result import Result
+from symvqa.inference.targets import evidence_of
+from symvqa.language.domain import Attribute, Domain, Relation, named_slot
 from symvqa.language.operations import named_slots
 from symvqa.language.program import Program
 
@@ -91,9 +91,7 @@ def decisive_facts(
     named, weights = named_slots(program), None if weights is None else np.minimum(weights, 1).tolist()
     stored = _stored(scene, named)
     places = _places(scene, named, stored)
-    answer: Any = int(result.codes) if result.status == Status.OK else None
-    if answer is not None and program.type is Type.SET:
-        answer = frozenset(result.answers())
+    answer = evidence_of(program, result.answers())
 
     for doubt, least in _SOFTENINGS:
         soft = _softened(scene, doubt)
@@ -107,6 +105,8 @@ def decisive_facts(
     def fact(change: _Change) -> Fact:
         numbers = getattr(scene, change.field).copy()
         numbers[change.place] = change.numbers
+        if change.field == "relations" and stored[change.place[0]].symmetric:
+            numbers[change.place[0]].T[change.place[1:]] = change.numbers
         changed = replace(scene, **{change.field: numbers})
         rerun = exact_results(
             [program], changed, np.zeros(1, int), [weights], min_validity, None, Budget.among(_SHOWN)
@@ -147,8 +147,12 @@ def _there(scene: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _doubtable(domain: Domain) -> list[Attribute]:
-    """An entity's sort, and the image that it is in, could not be otherwise."""
-    return [attribute for attribute in domain.attributes if attribute not in (domain.sort, domain.images)]
+    """An entity's sort, its measurements and the image that it is in could not be otherwise."""
+    return [
+        attribute
+        for attribute in domain.attributes
+        if attribute not in (domain.sort, domain.images, *domain.measurements)
+    ]
 
 
 def _softened(scene: Any, doubt: float) -> Any:
@@ -170,27 +174,29 @@ def _softened(scene: Any, doubt: float) -> Any:
     )
 
 
-def _stored(scene: Any, named: Collection[int]) -> dict[int, str]:
+def _stored(scene: Any, named: Collection[int]) -> dict[int, Relation]:
     """By their places in the scene, the relations that a program names."""
     domain = scene.domain
     slots = range(len(domain.relations)) if scene.relation_slots is None else scene.relation_slots.tolist()
     return {
-        slots[relation.index]: relation.name
+        slots[relation.index]: relation
         for relation in domain.relations
         if named_slot(domain, relation) in named
     }
 
 
-def _places(scene: Any, named: Collection[int], stored: dict[int, str]) -> _Places:
+def _places(scene: Any, named: Collection[int], stored: dict[int, Relation]) -> _Places:
     (there, pairs), independent = _there(scene), np.zeros(len(scene.domain.outcomes), bool)
     attributes = [attribute for attribute in _doubtable(scene.domain) if attribute.index in named]
     for attribute in attributes:
         independent[attribute.columns] = not attribute.exclusive
-    read = np.isin(np.arange(len(scene.relations)), list(stored))
+    read = np.zeros(scene.relations.shape, bool)
+    for slot, relation in stored.items():
+        read[slot] = np.triu(pairs) if relation.symmetric else pairs
     return _Places(
         {
             "concepts": there[:, None] & independent,
-            "relations": read[:, None, None] & pairs,
+            "relations": read,
             "existence": there,
         },
         [
@@ -203,7 +209,7 @@ def _places(scene: Any, named: Collection[int], stored: dict[int, str]) -> _Plac
 
 
 def _changes(
-    scene: Any, soft: Any, gradients: dict[str, Any], readable: _Places, stored: dict[int, str]
+    scene: Any, soft: Any, gradients: dict[str, Any], readable: _Places, stored: dict[int, Relation]
 ) -> Iterator[_Change]:
     def flips(field: str, say: Callable[..., tuple[list[int], str]]) -> Iterator[_Change]:
         """The few that matter most of some Bernoulli facts. `say` gives a place's objects and predicate."""
@@ -227,7 +233,7 @@ def _changes(
             )
 
     def related(slot: int, anchor: int, index: int) -> tuple[list[int], str]:
-        phrase = _PHRASES.get(stored[slot], stored[slot].replace("_", " "))
+        phrase = _PHRASES.get(name := stored[slot].name, name.replace("_", " "))
         return [index, anchor], f"{phrase} object {anchor}"
 
     for index, attribute in readable.choices:

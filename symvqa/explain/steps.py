@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from symvqa.explain.things import FAINT
 from symvqa.inference.answering import Answer
-from symvqa.language.ir import OPTION, PREDICATE, Node, Type, is_step, node, scope
+from symvqa.language.ir import OPTION, PREDICATE, Node, Type, is_step, node, unconditional
 from symvqa.language.operations import OPERATIONS, presupposes
 from symvqa.language.printer import print_expression
 from symvqa.language.program import Program
@@ -157,8 +157,8 @@ def with_weakest(program: Program, steps: list[Step]) -> tuple[list[Step], str]:
         if presupposes(program.steps[weakest.number - 1]) and (weakest.validity or 1) < 1 - FAINT:
             text += f" It needs {OPERATIONS[weakest.operation].presupposes}."
     else:
-        # A presupposition that fails inside a `where` only makes its Bool false.
-        outermost = set(scope(program.root))
+        # A presupposition that fails inside a `where`, or in a branch, need not fail the program.
+        outermost = set(unconditional(program.root))
         weakest = next(
             step for step in steps if step.status != "ok" and program.steps[step.number - 1] in outermost
         )

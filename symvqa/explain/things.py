@@ -11,6 +11,8 @@ import numpy as np
 
 from symvqa.inference.answering import found, rounded
 from symvqa.language.domain import NONE, Attribute
+from symvqa.language.text import number_text
+from symvqa.scenes.measurements import measured
 
 FAINT = 0.005
 """A probability that is shown as 0.00. Such objects and answers are left out of what people read."""
@@ -59,14 +61,18 @@ def things_of(scene: Any, named: Collection[int] = ()) -> list[Thing]:
             for attribute in domain.attributes[:-1]
             if scene.knows.attributes[attribute.index]
             and attribute.sort in (None, sort)
-            and (value := _likeliest(attribute, row))
+            and (
+                value := _measured(scene, attribute, index)
+                if attribute.numeric
+                else _likeliest(attribute, row)
+            )
         }
         image = values.pop(domain.images, None) if domain.images else None
         nouns = [value for name in naming for value in values if value.name == name][:1]
         others = [
             value
             for value in values
-            if value not in nouns and (value.index in named or value.name not in _SETTINGS)
+            if value not in nouns and (value.index in named or not (value.name in _SETTINGS or value.numeric))
         ]
         others.sort(key=lambda attribute: attribute.index not in named)
         # English puts size before the other adjectives.
@@ -74,11 +80,18 @@ def things_of(scene: Any, named: Collection[int] = ()) -> list[Thing]:
             others[:_ADJECTIVES], key=lambda attribute: (attribute.name != "size", attribute.index)
         )
         noun = values[nouns[0]] if nouns else sort
-        words = [*(values[other] for other in others), noun, *([f"({image})"] if image else [])]
+        numbers = [f"{other.name} {values[other]}" for other in others if other.numeric or other.whole]
+        words = [values[other] for other in others if not (other.numeric or other.whole)]
+        words += [noun, *(f"({note})" for note in (*numbers, image) if note)]
         _, id, box, confidence = found(scene, 0, index, rounded(scene.existence[index]))
         attributes = {attribute.name: value for attribute, value in values.items()}
         things.append(Thing(index, id, box, " ".join(words), noun, confidence, attributes))
     return things
+
+
+def _measured(scene: Any, attribute: Attribute, index: int) -> str:
+    number = measured(scene.measurements[index : index + 1], scene.domain.measurements.index(attribute))[0]
+    return "" if number is None else number_text(number)
 
 
 def _likeliest(attribute: Attribute, row: np.ndarray) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from symvqa.inference.engines.exact_host import exact_results
 from symvqa.inference.engines.exactness import MANY_OBJECTS, first_approximation
 from symvqa.inference.origins import Origin, Traceable
-from symvqa.inference.result import Method, Result, Status, on_host, outcome_name
+from symvqa.inference.result import Method, Result, Status, on_host, outcome_names
 from symvqa.inference.semantics import MIN_VALIDITY, find_semantics
 from symvqa.language import limits
 from symvqa.language.errors import InputError
@@ -164,7 +164,7 @@ def _answer(result: Result, lane: int, answer: Any, probability: float, scenes: 
     type, weights = RUNNABLE[result.type[lane]], np.asarray(result.distribution[lane])
     # Smaller weights than this are within float32's rounding error.
     places = [place for place in np.argsort(-weights, kind="stable").tolist() if weights[place] > 5e-7]
-    distribution = {outcome_name(result, lane, place): rounded(weights[place]) for place in places}
+    distribution = dict(zip(outcome_names(result, lane, places), map(rounded, weights[places]), strict=True))
     indices = answer if type is Type.SET else [answer] if type is Type.OBJECT else []
     objects = [found(scenes, int(result.scene[lane]), index, rounded(weights[index])) for index in indices]
     return Answer(answer, rounded(probability), validity, distribution, "ok", objects, **how)

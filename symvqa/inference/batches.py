@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from symvqa.inference.execute import execute
-from symvqa.inference.result import Result, on_host
+from symvqa.inference.result import Result, on_host, widened
 from symvqa.inference.semantics import MEANFIELD, MIN_VALIDITY
 from symvqa.language.domain import Domain
 from symvqa.language.program import Program
@@ -164,4 +164,4 @@ def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
     if arrays[0].ndim == 1:
         return np.concatenate(arrays)
     width = max(array.shape[1] for array in arrays)
-    return np.concatenate([np.pad(array, ((0, 0), (0, width - array.shape[1]))) for array in arrays])
+    return np.concatenate([widened(array, width) for array in arrays])

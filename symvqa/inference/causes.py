@@ -10,9 +10,10 @@ from symvqa.inference.answering import Answer, Found, found, run
 from symvqa.inference.engines.exact_host import TooHard
 from symvqa.inference.joint import NOT_UNDERSTOOD, Reply
 from symvqa.language.errors import listing
-from symvqa.language.ir import Node, Type, scope
-from symvqa.language.operations import OPERATIONS, named_slots, presupposes
+from symvqa.language.ir import Node, Type, unconditional
+from symvqa.language.operations import OPERATIONS, named_slots, names_a_region, presupposes
 from symvqa.language.program import Program
+from symvqa.scenes.numbers import are_placed
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.semantics import Semantics
 
@@ -56,7 +57,10 @@ def missing_facts(program: Program, scene: Scenes) -> list[str]:
         *(f"`{attribute.name}`" for attribute in domain.attributes),
         *(f"`{relation.name}`" for relation in domain.relations),
     ]
-    return [[*names, "positions"][slot] for slot in sorted(named_slots(program)) if not scene.known[slot]]
+    missing = [[*names, "positions"][slot] for slot in sorted(named_slots(program)) if not scene.known[slot]]
+    if names_a_region(program) and not are_placed(scene):
+        missing.append("boxes with the picture's `width` and `height`")
+    return missing
 
 
 def failing_step(program: Program, scene: Scenes, semantics: Semantics | str, min_validity: float) -> Failure:
@@ -65,7 +69,7 @@ def failing_step(program: Program, scene: Scenes, semantics: Semantics | str, mi
     def alone(step: Node) -> Answer:
         return run(Program(step, program.domain), scene, semantics=semantics, min_validity=min_validity)
 
-    steps = [node for node in scope(program.root) if presupposes(node)] or [program.root]
+    steps = [node for node in unconditional(program.root) if presupposes(node)] or [program.root]
     validities, step, members = {}, steps[-1], {}
     # The search only explains an answer that is known already, so it gives up soon.
     with time_limit(_SECONDS), suppress(TooHard):

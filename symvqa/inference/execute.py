@@ -6,10 +6,12 @@ from jaxtyping import Array, ArrayLike
 
 from symvqa.inference import exporting  # noqa: F401 (it registers the pytrees)
 from symvqa.inference.engines.exact_choice import execute_exactly
+from symvqa.inference.engines.exact_plans import distinct_programs
 from symvqa.inference.engines.vector_results import execute_packed
 from symvqa.inference.result import Result
 from symvqa.inference.semantics import MIN_VALIDITY, find_semantics
 from symvqa.language.errors import InputError
+from symvqa.scenes.indexing import is_traced
 from symvqa.scenes.lanes import as_array
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.pairing import check_pair
@@ -55,4 +57,7 @@ def execute(
     arguments = scenes, as_array(index), as_array(weights), min_validity, key
     if chosen.exact:
         return execute_exactly(programs, *arguments)
+    if programs.exact_only is not None and (is_traced(programs.exact_only) or programs.exact_only.any()):
+        for program in distinct_programs(programs)[0]:
+            chosen.lower(program)
     return execute_packed(chosen, programs.for_the_machine(), *arguments)

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import jax
-import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from symvqa.inference.engines.exact_choice import score_exactly
 from symvqa.inference.engines.vector_loss import score_packed
-from symvqa.inference.targets import Targets
+from symvqa.inference.targets import Targets, as_targets
 from symvqa.language.errors import InputError
-from symvqa.scenes.indexing import is_traced
 from symvqa.scenes.lanes import as_array
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.pairing import check_pair
@@ -34,7 +30,7 @@ def log_likelihood(
     it is exact, or the call is refused.
 
     Args:
-        answers: from `encode`, or an array of `Targets.code`s, such as counts or Bools.
+        answers: from `encode`, or an array of numbers, Bools or other `Targets.code`s.
         weights: as in `execute`.
 
     >>> from symvqa import Scenes, pack
@@ -64,17 +60,8 @@ def _scored(mean: bool, programs: Programs, scenes: Scenes, answers: Any, index:
             "the likelihood needs programs that were packed for `probabilistic`, `meanfield`, `additive` or "
             "`minmax`; to train through another semantics, differentiate `execute`'s distribution"
         )
-    if not isinstance(answers, Targets):
-        if any(isinstance(leaf, str) for leaf in jax.tree.leaves(answers)):
-            raise InputError("answers in words need `encode(programs, answers)` first")
-        codes: Any = (
-            answers
-            if isinstance(answers, jax.Array)
-            else (jnp if is_traced(answers) else np).asarray(answers)
-        ).astype(np.int32)
-        answers = Targets(codes, np.zeros((*codes.shape, 1), np.uint32))  # type: ignore[arg-type]
-    arguments = answers, as_array(index), as_array(weights)
+    arguments = as_targets(programs, answers), as_array(index), as_array(weights)
     if not programs.semantics.exact:
-        return score_packed(mean, programs, scenes.anonymous(), *arguments)
+        return score_packed(mean, programs, scenes.for_the_machine(), *arguments)
     scores = score_exactly(programs, scenes, *arguments)
     return -scores.mean() if mean else scores

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symvqa.exact.booleans import OverBudget
+from symvqa.exact.questions import Evidence
 from symvqa.exact.solving import Budget, Solver
 from symvqa.inference.engines.exact_host import applying_weights, too_hard
 from symvqa.language.program import Program
@@ -29,7 +30,7 @@ class Posterior(NamedTuple):
 
 
 def posterior_given(
-    program: Program, scene: Scenes, answer: int | frozenset[int] | None, weights: Any, budget: Budget
+    program: Program, scene: Scenes, answer: Evidence, weights: Any, budget: Budget
 ) -> Posterior:
     """Given a `Targets.code`, a Set's members, or else just the presuppositions."""
     prior = as_probabilities(scene.reshape(()))
@@ -47,6 +48,7 @@ def posterior_given(
             numbers["concepts"][:, attribute.columns] += shift if attribute.exclusive else shift[..., 1]
         elif kind == "relation":
             slot = number if prior.relation_slots is None else prior.relation_slots[number]
-            numbers["relations"][slot] += shift[..., 1]
+            symmetric = scene.domain.relations[number].symmetric
+            numbers["relations"][slot] += shift[..., 1] + shift[..., 1].T * symmetric
     clipped = {name: array.clip(0, 1).astype(np.float32) for name, array in numbers.items()}
     return Posterior(replace(prior, **clipped), math.exp(log_probability), error)

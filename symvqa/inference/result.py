@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from symvqa.language.domain import Domain
+from symvqa.language.errors import InputError
 from symvqa.language.ir import RUNNABLE, Type
 from symvqa.scenes.batch import Batch, pytree, row_text, static
 from symvqa.scenes.numbers import IMPOSSIBLE, namespace
@@ -54,7 +56,8 @@ class Result(Batch):
 
     Attributes:
         distribution: over no and yes for a Bool, numbers from `first` up, a Value's outcomes, or objects.
-            For a Set it holds each object's membership. The rest is zero.
+            For a Set it holds each object's membership. The rest is zero. Numbers that are not whole, or lie
+            far apart, are in increasing order instead, and `outcomes` names them.
         log_validity: the log-probability that the presuppositions hold.
         status: a `Status`.
         outcome: the likeliest place in `distribution`, or -1 if there is no answer.
@@ -64,6 +67,7 @@ class Result(Batch):
         type: the program's place in `RUNNABLE`.
         first: what place 0 stands for: a number, or a column of the domain.
         scene: the scene's place in its flattened batch.
+        labels: the outcomes as text, if they are neither counted from `first` nor an attribute's.
     """
 
     distribution: Float[Array, "*batch outcomes"]
@@ -89,10 +93,32 @@ class Result(Batch):
 
     @property
     def codes(self) -> Int[Array, "*batch"]:
-        """The likeliest answers as `Targets.code`s. Where there is none, it is one that no answer has."""
+        """The likeliest answers as `Targets.code`s. If there is none, or it has a label, no answer has it."""
         xp = namespace(self.outcome)
-        codes = self.outcome + xp.where(self.type == RUNNABLE.index(Type.NUMBER), self.first, 0)
-        return xp.where(self.outcome >= 0, codes, -(2**31))
+        number = self.type == RUNNABLE.index(Type.NUMBER)
+        coded = (self.outcome >= 0) & ~(number & (self.labels[..., 0] != 0))
+        return xp.where(coded, self.outcome + xp.where(number, self.first, 0), -(2**31))
+
+    def outcomes(self) -> list[str | int]:
+        """For a single result, what the first places of its `distribution` stand for.
+
+        >>> from symvqa import Scenes, execute, pack
+        >>> scene = Scenes.from_probabilities({"size": [[0.5, 0.5]]})
+        >>> result = execute(pack("count(select(small)) / 2"), scene)
+        >>> result.outcomes(), result.distribution[:2].tolist()
+        (['0', '0.5'], [0.5, 0.5])
+        """
+        if self.shape:
+            raise InputError("each result of a batch has its own outcomes; index it first")
+        host, type = on_host(self), RUNNABLE[int(self.type)]
+        count = 2 if type is Type.BOOL else host.distribution.shape[1]
+        if host.labels[0, 0]:
+            return [*labels_of(host.labels[0])]
+        if type is Type.VALUE:
+            count = next(
+                len(found.outcomes) for found in self.domain.attributes if found.column == host.first[0]
+            )
+        return outcome_names(host, 0, range(count))
 
     def answers(self) -> Any:
         """The likeliest answers, nested as the batch is.
@@ -106,10 +132,12 @@ class Result(Batch):
             answers[lane] = np.flatnonzero(host.distribution[lane] > 0.5).tolist()
         # Lanes without labels of their own have few answers between them, so each is named once.
         lanes = np.flatnonzero(answered & ~is_set)
-        first: Any = np.where(host.labels[lanes, 0] != 0, -1 - lanes, host.first[lanes].astype(np.int64))
+        first: Any = np.where(
+            host.labels[lanes, 0] != 0, -(2**32) - lanes, host.first[lanes].astype(np.int64)
+        )
         keys = (first << 23) + (np.asarray(host.outcome)[lanes] << 3) + host.type[lanes]
         _, examples, kinds = np.unique(keys, return_index=True, return_inverse=True)
-        names = [outcome_name(host, lane, int(host.outcome[lane])) for lane in lanes[examples]]
+        names = [outcome_names(host, lane, [int(host.outcome[lane])])[0] for lane in lanes[examples]]
         answers[lanes] = np.array(names, object)[kinds]
         return answers.reshape(self.shape).tolist()
 
@@ -144,21 +172,27 @@ def status_of(
     return (status if refusal is None else xp.where(refusal > 0, refusal, status)).astype(xp.int32)
 
 
+def widened(rows: Any, width: int) -> Any:
+    """With zeros at the end of each row, up to a width."""
+    return namespace(rows).pad(rows, ((0, 0), (0, max(0, width - rows.shape[1]))))
+
+
 def on_host(result: Result) -> Result:
     """A flat batch of NumPy arrays."""
     return result.map(np.asarray).flat()
 
 
-def outcome_name(result: Result, lane: int, outcome: int) -> str | int:
-    """What a place in one lane's distribution stands for."""
+def outcome_names(result: Result, lane: int, places: Iterable[int]) -> list[str | int]:
+    """What some places in one lane's distribution stand for."""
     type, first = RUNNABLE[result.type[lane]], int(result.first[lane])
+    if result.labels[lane, 0]:
+        labels = labels_of(result.labels[lane])
+        return [labels[place] for place in places]
     if type is Type.BOOL:
-        return "yes" if outcome else "no"
+        return ["yes" if place else "no" for place in places]
     if type is Type.NUMBER:
-        return str(first + outcome)
-    if type is not Type.VALUE:
-        return outcome
-    return result.domain.outcomes[first + outcome] if first >= 0 else labels_of(result.labels[lane])[outcome]
+        return [str(first + place) for place in places]
+    return [result.domain.outcomes[first + place] if type is Type.VALUE else place for place in places]
 
 
 def labels_of(row: Any) -> list[str]:

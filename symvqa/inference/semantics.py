@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from symvqa.language.errors import unknown
+from symvqa.language.errors import Unsupported, unknown
+from symvqa.language.ir import Node
 from symvqa.language.program import Program
 from symvqa.language.text import fold
 from symvqa.vector.baselines.semantics import Additive, MinMax
 from symvqa.vector.semantics import Semantics, sampled
+
+if TYPE_CHECKING:
+    from symvqa.vector.lowering.lowered import Lowered
 
 MIN_VALIDITY = 1e-3
 
@@ -20,6 +25,15 @@ class Probabilistic(Semantics):
     name: str = "probabilistic"
 
     exact = True
+
+    def lower(self, program: Program, step: Node | None = None) -> Lowered:
+        from symvqa.vector.lowering.lowered import placeholder
+
+        try:
+            return super().lower(program, step)
+        except Unsupported:
+            part = Program(step or program.root, program.domain)
+            return placeholder(self._scope(program.domain, {}), part, self.weights_of(program))
 
     def can_run(self, program: Program) -> bool:
         return True

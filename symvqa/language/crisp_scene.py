@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from symvqa.language.domain import NONE, Attribute, Domain, Relation
+from symvqa.language.text import Rational, read_number
 
 
 def members(objects: int) -> Iterator[int]:
@@ -29,6 +30,8 @@ class CrispScene:
         exists: the objects that are there.
         columns: for each of the domain's outcomes, the objects that have it.
         relations: `relations[r][flipped][i]` holds the objects that are `r` of object `i`.
+        measurements: by the index of a numeric attribute, each object's number or None.
+        places: each object's centre, as shares of the picture's width and height.
     """
 
     domain: Domain
@@ -36,6 +39,8 @@ class CrispScene:
     columns: Sequence[int]
     relations: Sequence[tuple[Sequence[int], Sequence[int]]]
     positions: Sequence[Sequence[float]] = ()
+    measurements: Mapping[int, Sequence[Rational | None]] = field(default_factory=dict)
+    places: Sequence[Sequence[float]] = ()
 
     @classmethod
     def from_facts(
@@ -45,12 +50,16 @@ class CrispScene:
         columns: Sequence[int],
         relations: Sequence[Sequence[int]],
         positions: Sequence[Sequence[float]] = (),
+        **more: Any,
     ) -> CrispScene:
         """A scene from its stored relations alone."""
         relations = [[row & ~(1 << index) for index, row in enumerate(rows)] for rows in relations]
-        return cls(
-            domain, exists, columns, [(rows, _transpose(rows)) for rows in relations], positions
-        ).with_owners()
+        both_ways = [(rows, _transpose(rows)) for rows in relations]
+        for relation in domain.relations:
+            if relation.symmetric:
+                rows = [ours | theirs for ours, theirs in zip(*both_ways[relation.index], strict=True)]
+                both_ways[relation.index] = rows, rows
+        return cls(domain, exists, columns, both_ways, positions, **more).with_owners()
 
     def with_owners(self) -> CrispScene:
         """Without the entities that have lost their owners."""
@@ -67,8 +76,9 @@ class CrispScene:
         objects = record["objects"]
         columns = [0] * len(domain.outcomes)
         for attribute in domain.attributes:
-            for index, entity in enumerate(objects):
-                words = entity.get(attribute.name) or _absent(attribute, domain)
+            for index, entity in enumerate(() if attribute.numeric else objects):
+                words = entity.get(attribute.name)
+                words = str(words) if isinstance(words, int) else words or _absent(attribute, domain)
                 for word in [words] if isinstance(words, str) else words:
                     columns[attribute.column + domain.outcome(attribute, word)] |= 1 << index
         relations = [[0] * len(objects) for _ in domain.relations]
@@ -78,7 +88,12 @@ class CrispScene:
             for index, row in enumerate(_transpose(rows) if relation.flipped else rows):
                 relations[relation.index][index] |= row
         positions = [entity.get("3d_coords") or entity.get("position", ()) for entity in objects]
-        return cls.from_facts(domain, (1 << len(objects)) - 1, columns, relations, positions)
+        measurements = {
+            attribute.index: [read_number(str(entity.get(attribute.name))) for entity in objects]
+            for attribute in domain.measurements
+        }
+        exists = (1 << len(objects)) - 1
+        return cls.from_facts(domain, exists, columns, relations, positions, measurements=measurements)
 
 
 def _absent(attribute: Attribute, domain: Domain) -> list[str]:

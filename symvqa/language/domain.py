@@ -30,7 +30,12 @@ BoxRule = Literal[
 
 @dataclass(frozen=True)
 class Attribute:
-    """A family of concepts. Its outcomes fill the scene columns from `column` on."""
+    """A family of concepts. Its outcomes fill the scene columns from `column` on.
+
+    Attributes:
+        whole: whether its values were declared as whole numbers, so that `query` gives a Number.
+        numeric: whether it is a measurement. That has one column, always 1, and its numbers lie apart.
+    """
 
     name: str
     values: tuple[str, ...] = field(repr=False, hash=False)
@@ -39,10 +44,18 @@ class Attribute:
     exclusive: bool = True
     optional: bool = False
     sort: str | None = None
+    whole: bool = False
+    numeric: bool = False
 
     @property
     def outcomes(self) -> tuple[str, ...]:
-        return (*self.values, NONE) if self.optional else self.values
+        return (*self.values, NONE) if self.optional and not self.numeric else self.values
+
+    @cached_property
+    def numbers(self) -> Mapping[int, int]:
+        """By position, the values that spell whole numbers, if an object has only one."""
+        named = enumerate(self.values) if self.exclusive else ()
+        return {at: int(value) for at, value in named if re.fullmatch("-?[0-9]{1,36}", value)}
 
     @property
     def columns(self) -> slice:
@@ -77,10 +90,11 @@ class Relation:
     index: int = -1
     order: Attribute | None = None
     flipped: bool = False
+    symmetric: bool = False
 
     @property
     def inverse(self) -> Relation:
-        return Relation(self.name, self.index, self.order, not self.flipped)
+        return self if self.symmetric else Relation(self.name, self.index, self.order, not self.flipped)
 
 
 @dataclass(frozen=True)
@@ -142,6 +156,10 @@ class Domain:
     def outcomes(self) -> tuple[str, ...]:
         """What each scene column is called."""
         return tuple(outcome for attribute in self.attributes for outcome in attribute.outcomes)
+
+    @cached_property
+    def measurements(self) -> tuple[Attribute, ...]:
+        return tuple(attribute for attribute in self.attributes if attribute.numeric)
 
     def has_the_facts_of(self, other: Domain) -> bool:
         """Whether the two lay their scenes out alike, whatever else they call things."""

@@ -36,6 +36,7 @@ T = TypeVar("T")
 
 _SHIPPED = Path(__file__).parent.parent / "domains"
 _OBJECT_FIELDS = ("id", "box", "confidence", "position", "3d_coords", SORT)
+_BOTH_WAYS = (None, "overlapping", "near")
 _loaded: weakref.WeakValueDictionary[str, Domain] = weakref.WeakValueDictionary()
 
 
@@ -49,11 +50,12 @@ class _Order(_Table):
 
 
 class _Attribute(_Table):
-    values: list[str]
+    values: list[str | int] = []
+    numeric: bool = False
     exclusive: bool = True
     optional: bool = False
     order: _Order | None = None
-    hypernyms: dict[str, Annotated[list[str], msgspec.Meta(min_length=1)]] = {}
+    hypernyms: dict[str, Annotated[list[str | int], msgspec.Meta(min_length=1)]] = {}
     plurals: dict[str, str] = {}
     any: str | None = None
     sort: str | None = None
@@ -61,6 +63,7 @@ class _Attribute(_Table):
 
 class _Relation(_Table):
     converse: str | None = None
+    symmetric: bool = False
     world: tuple[float, float, float] | None = None
     margin: Annotated[float, msgspec.Meta(ge=0)] = 0.0
     position: Annotated[tuple[float, ...], msgspec.Meta(min_length=1, max_length=3)] | None = None
@@ -171,7 +174,7 @@ class _Vocabulary:
         if self.open and UNLISTED not in map(fold, self.file.attributes):
             self.add_attribute(UNLISTED, _Attribute([UNLISTED], optional=True))
         with located("sorts"):
-            self.add_attribute(SORT, _Attribute(self.sorts))
+            self.add_attribute(SORT, _Attribute([*self.sorts]))
         for name, table in self.file.relations.items():
             with located(f"relations.{name}"):
                 self.add_relation(fold(name), _convert(table, _Relation))
@@ -219,9 +222,14 @@ class _Vocabulary:
         self.names[word] = (*self.names.get(word, ()), meaning)
 
     def add_attribute(self, name: str, table: _Attribute) -> None:
-        values = tuple(map(fold, [*table.values, *table.plurals.values()]))
-        if not values and not (self.open and name == self.open.concepts):
-            raise InputError("`values` is empty")
+        values = tuple(fold(str(value)) for value in [*table.values, *table.plurals.values()])
+        whole = bool(table.values) and all(isinstance(value, int) for value in table.values)
+        if table.numeric and table != _Attribute(numeric=True, optional=table.optional, sort=table.sort):
+            raise InputError("beside `numeric = true` there can be only `optional` and `sort`")
+        if not values and not table.numeric and not (self.open and name == self.open.concepts):
+            raise InputError("`values` is empty; list them, or for a measurement write `numeric = true`")
+        if whole and not table.exclusive:
+            raise InputError("an object has one number, so these values cannot have `exclusive = false`")
         # Arrays need a column, even before the first word comes.
         values = values or (f"({NONE})",)
         optional = table.optional and table.exclusive
@@ -235,10 +243,13 @@ class _Vocabulary:
         column = self.attributes[-1].columns.stop if self.attributes else 0
         # An attribute of one sort has no value on the others.
         optional |= table.exclusive and sort is not None and len(self.sorts) > 1
-        attribute = Attribute(name, values, len(self.attributes), column, table.exclusive, optional, sort)
+        attribute = Attribute(
+            name, values, len(self.attributes), column, table.exclusive, optional, sort, whole, table.numeric
+        )
         self.attributes.append(attribute)
         self.name(name, attribute)
-        self.add_concepts(attribute, table)
+        if not table.numeric:
+            self.add_concepts(attribute, table)
         if table.order:
             if not table.exclusive:
                 raise InputError("only an exclusive attribute can have an order")
@@ -249,7 +260,7 @@ class _Vocabulary:
         masks = {value: 1 << position for position, value in enumerate(attribute.values)}
         # A hypernym that is a value too covers itself, whether it says so or not.
         hypernyms = {
-            word: [name for name in map(fold, covered) if name != word or word not in masks]
+            word: [name for name in map(fold, map(str, covered)) if name != word or word not in masks]
             for word, covered in zip(map(fold, table.hypernyms), table.hypernyms.values(), strict=True)
         }
         if table.any:
@@ -257,7 +268,7 @@ class _Vocabulary:
         singulars = {fold(plural): fold(singular) for singular, plural in table.plurals.items()}
         for plural, singular in singulars.items():
             if singular not in masks or singular in singulars:
-                raise unknown("value in plurals", singular, table.values)
+                raise unknown("value in plurals", singular, attribute.values)
             masks[singular] |= masks[plural]
         try:
             order = list(graphlib.TopologicalSorter(hypernyms).static_order())
@@ -280,11 +291,13 @@ class _Vocabulary:
             first = self.relations[earlier[0].index].name
             raise InputError(f"`{name}` is already the converse of `{first}`; declare the pair once")
         if converse == name:
-            raise InputError("a relation cannot be its own converse; list a symmetric one's edges both ways")
+            raise InputError("a relation cannot be its own converse; write `symmetric = true`")
         box: Any = table.box and fold(table.box)
         if box is not None and box not in get_args(BoxRule):
             raise unknown("box rule", box, get_args(BoxRule))
-        relation = Relation(name, len(self.relations))
+        if table.symmetric and (converse or table.world or table.position or box not in _BOTH_WAYS):
+            raise InputError("a symmetric relation has no `converse`, and follows from no direction")
+        relation = Relation(name, len(self.relations), symmetric=table.symmetric)
         self.relations.append(relation)
         self.geometry.append(Geometry(table.world, table.margin, table.position, box))
         self.name(name, relation)

@@ -68,6 +68,13 @@ class ProgramError(InputError):
         return "\n".join(lines)
 
 
+class Unsupported(ProgramError):
+    """A program that a semantics cannot run, though the default one can."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, help="the default semantics, `probabilistic`, can run it")
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     """A suggestion for a misspelt word.
 

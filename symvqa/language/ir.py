@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import itertools
 import threading
 import weakref
 from collections.abc import Callable
@@ -33,7 +34,7 @@ class Type(enum.Enum):
 RUNNABLE = (Type.SET, Type.OBJECT, Type.NUMBER, Type.BOOL, Type.VALUE)
 
 # The operations that no table row describes, because they are spelt by syntax.
-CONSTANT = "constant"  # detail: an int, a Concept, a Relation, an Attribute or a label
+CONSTANT = "constant"  # detail: a Rational, a Concept, a Relation, an Attribute or a label
 VARIABLE = "variable"  # detail: the height of the predicate that binds it
 PREDICATE = "=>"  # arguments: the variable and the body
 OPTION = ":"  # argument: a Bool; detail: its label
@@ -45,7 +46,7 @@ class Node:
 
     Attributes:
         detail: a constant's value; for a Value, its Attribute or its tuple of labels; for a Set, any
-            weight that was set by hand.
+            weight that was set by hand; for a Number that is one of an attribute's values, that Attribute.
         free: the variables that it uses and does not bind.
         height: how many predicates nest inside it.
         open_size: the operations that depend on free variables, counted as a tree. They cannot
@@ -68,6 +69,7 @@ class Node:
 
 _interned: weakref.WeakValueDictionary[tuple[Any, ...], Node] = weakref.WeakValueDictionary()
 _interning = threading.Lock()
+_unused_variables = itertools.count(-1, -1)
 
 
 def node(operation: str, arguments: tuple[Node, ...], type: Type, detail: Any = None) -> Node:
@@ -100,8 +102,10 @@ def variable(number: int) -> Node:
     return node(VARIABLE, (), Type.OBJECT, number)
 
 
-def predicate(bound: Node, body: Node) -> Node:
-    """`bound => body`, with the variable numbered by height so that its spelling does not matter."""
+def predicate(body_of: Callable[[Node], Node]) -> Node:
+    """`x => body_of(x)`, with the variable numbered by height so that its spelling does not matter."""
+    bound = variable(next(_unused_variables))
+    body = body_of(bound)
     if body.height >= limits.WHERE_NESTING:
         raise ProgramError(f"more than {limits.WHERE_NESTING} uses of `where` are built on one another")
     renamed = {bound: variable(body.height + 1)}
@@ -132,6 +136,15 @@ def walk(root: Node, enter: Callable[[Node], bool] | None = None) -> list[Node]:
 def scope(root: Node) -> list[Node]:
     """The nodes that `root` evaluates itself, leaving out the bodies of its predicates."""
     return walk(root, lambda node: node.operation != PREDICATE)
+
+
+def unconditional(root: Node) -> list[Node]:
+    """The part of `scope` that is needed whichever way each `if` goes."""
+    nodes, needed = scope(root), {root}
+    for node in reversed(nodes):
+        if node in needed and node.operation != PREDICATE:
+            needed.update(node.arguments[:1] if node.operation == "if" else node.arguments)
+    return [node for node in nodes if node in needed]
 
 
 def is_step(node: Node) -> bool:

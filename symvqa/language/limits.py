@@ -10,11 +10,20 @@ NESTING = 200
 
 PROGRAM_CHARACTERS = 250_000
 
+DIGITS = 36
+"""In the numerator and in the denominator of a number that a program spells, or that is a true answer."""
+
+COMPUTED_DIGITS = 1000
+"""The same for a number that a program works out."""
+
+VALUES = 2**16
+"""The possible values of a number, where they all have to be listed."""
+
 NUMBER = 10**9
-"""The magnitude of a number that a program spells or adds up."""
+"""On the vector machine, the magnitude of a number that a program spells or adds up."""
 
 COUNTS = 128
-"""Counts that are added or subtracted in one number."""
+"""On the vector machine, counts that are added or subtracted in one number."""
 
 WHERE_NESTING = 32
 """Uses of `where` that are built on one another."""

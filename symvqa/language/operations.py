@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from symvqa.language import expansions
 from symvqa.language.domain import Attribute, Concept, named_slot
-from symvqa.language.ir import CONSTANT, Node, Type, walk
+from symvqa.language.ir import CONSTANT, RUNNABLE, Node, Type, walk
 from symvqa.language.program import Program
 
 SET, OBJECT, NUMBER, BOOL, VALUE = Type.SET, Type.OBJECT, Type.NUMBER, Type.BOOL, Type.VALUE
@@ -30,16 +31,19 @@ class Operation:
         repeats: whether the last parameter may be given any number of times.
         presupposes: what must hold for it to have a value.
         weighted: whether a weight says how far it applies.
+        expand: takes a function that applies operations, and the arguments. If it gives a node, that stands
+            for the call.
     """
 
     name: str
     usage: str
     signatures: tuple[Signature, ...]
     meaning: str
-    reduce: Callable[..., Any]
+    reduce: Callable[..., Any] = expansions.never_reduced
     repeats: bool = False
     presupposes: str | None = None
     weighted: bool = False
+    expand: Callable[..., Node | None] | None = None
 
     def parameters(self, signature: Signature, count: int) -> tuple[Type, ...]:
         """A signature's parameter types for a call with `count` arguments."""
@@ -55,11 +59,11 @@ def _row(
     usage: str,
     types: list[tuple[Type, ...]],
     meaning: str,
-    reduce: Callable[..., Any],
+    *reduce: Callable[..., Any],
     **more: Any,
 ) -> None:
     signatures = tuple(Signature(kind[:-1], kind[-1]) for kind in types)
-    OPERATIONS[name] = Operation(name, usage, signatures, meaning, reduce, **more)
+    OPERATIONS[name] = Operation(name, usage, signatures, meaning, *reduce, **more)  # type: ignore[arg-type]
 
 
 _EQUATABLE: list[tuple[Type, ...]] = [
@@ -111,9 +115,9 @@ _row("-", "a - b", [(NUMBER, NUMBER, NUMBER)], "the difference", lambda p, a, b:
 _row("exist", "exist(s)", [(SET, BOOL)],
      "whether there is a member",
      lambda p, s: p.exist(s))
-_row("all", "all(s, c)", [(SET, CONCEPT, BOOL)],
-     "whether every member has the concept; true of an empty set",
-     lambda p, s, c: p.negate(p.exist(p.both(s, p.negate(c)))))
+_row("all", "all(s, c)", [(SET, CONCEPT, BOOL), (SET, Type.PREDICATE, BOOL)],
+     "whether every member has the concept, or with `x => b` makes the Bool hold; true of an empty set",
+     lambda p, s, c: p.negate(p.exist(p.both(s, p.negate(c)))), expand=expansions.for_all)
 _row("verify", "verify(o, c)", [(OBJECT, CONCEPT, BOOL)],
      "whether the object has the concept",
      lambda p, o, c: p.holds(o, c))
@@ -123,7 +127,7 @@ _row("related", "related(a, r, b)", [(OBJECT, RELATION, OBJECT, BOOL)],
 _row("query", "query(o, attribute)", [(OBJECT, ATTRIBUTE, VALUE)],
      "the object's value",
      lambda p, o, attribute: p.query(o, attribute),
-     presupposes="exactly one value, if the attribute is not exclusive")
+     presupposes="exactly one value, if the attribute is not exclusive or a Number is wanted")
 _row("==", "a == b", _EQUATABLE,
      "whether two numbers, objects, Bools or values are the same; a value may be named (`== red`)",
      lambda p, a, b: p.equal(a, b))
@@ -165,11 +169,65 @@ _row("choose", "choose(o, c, d, ...)", [(OBJECT, CONCEPT, CONCEPT, VALUE)],
      "the concept, of those given, that the object has",
      lambda p, o, *cs: p.which([p.holds(o, c) for c in cs]),
      repeats=True, presupposes="exactly one of the concepts")
+
+CORE = frozenset(OPERATIONS)
+"""The operations so far are those of the English parser and the question generator. No `def` replaces one."""
+
+_ARITHMETIC: list[tuple[Type, ...]] = [(NUMBER, NUMBER, NUMBER)]
+_AGGREGATE: list[tuple[Type, ...]] = [(SET, ATTRIBUTE, NUMBER)]
+_ANY_TYPE = sorted(RUNNABLE, key=lambda type: type is SET)
+
+_row("*", "a * b", _ARITHMETIC, "the product", lambda p, a, b: p.multiply(a, b))
+_row("/", "a / b", _ARITHMETIC, "the exact quotient",
+     lambda p, a, b: p.divide(a, b, remainder=False), presupposes="a divisor that is not zero")
+_row("%", "a % b", _ARITHMETIC, "the remainder, which has the divisor's sign",
+     lambda p, a, b: p.divide(a, b, remainder=True), presupposes="a divisor that is not zero")
+_row("sum", "sum(s, attribute)", _AGGREGATE, "the total of the members' numbers",
+     lambda p, s, attribute: p.total(s, attribute, mean=False))
+_row("mean", "mean(s, attribute)", _AGGREGATE, "their mean",
+     lambda p, s, attribute: p.total(s, attribute, mean=True), presupposes="a member that has a number")
+_row("min", "min(s, attribute)", _AGGREGATE, "the least of them",
+     lambda p, s, attribute: p.extreme(s, attribute, greatest=False),
+     presupposes="a member that has a number")
+_row("max", "max(s, attribute)", _AGGREGATE, "the greatest of them",
+     lambda p, s, attribute: p.extreme(s, attribute, greatest=True), presupposes="a member that has a number")
+_row("object", "object(i)", [(NUMBER, OBJECT)], "the object in slot `i`, from 0",
+     lambda p, i: p.in_slot(i), presupposes="an object in that slot")
+_row("farthest", "farthest(s, o)", [(SET, OBJECT, OBJECT)],
+     "the member, other than `o`, that is farthest from `o`",
+     lambda p, s, o: p.farthest(s, o), presupposes="exactly one farthest member")
+_row("nth", "nth(s, k, r)", [(SET, NUMBER, RELATION, OBJECT)],
+     "the member that `k - 1` other members are `r` of: the second from the left",
+     presupposes="exactly one such member", expand=expansions.nth)
+_row("reach", "reach(s, r)", [(SET, RELATION, SET)],
+     "the objects that one or more steps of `r` lead to",
+     lambda p, s, r: p.reach(s, r))
+_row("any", "any(s, x => b)", [(SET, Type.PREDICATE, BOOL), (SET, CONCEPT, BOOL)],
+     "whether the Bool holds for some member, or some member has a concept", expand=expansions.for_any)
+_row("implies", "implies(a, b)", _LOGICAL, "`not a or b`", expand=expansions.implies)
+_row("if", "if(b, x, y)", [(BOOL, type, type, type) for type in _ANY_TYPE],
+     "`x` if the Bool holds, and otherwise `y`",
+     lambda p, b, x, y: p.branch(b, x, y), presupposes="a value in the branch that is taken")
+_row("given", "given(x, b)", [(type, BOOL, type) for type in _ANY_TYPE],
+     "`x`, with the Bool as evidence",
+     lambda p, x, b: p.given(x, b), presupposes="the evidence to hold")
+
+REGIONS = {"left_half": (0, False), "right_half": (0, True), "top_half": (1, False), "bottom_half": (1, True)}
+"""Each one's axis, and whether it lies past the middle."""
+
+for _name, _half in REGIONS.items():
+    _row(_name, _name, [(CONCEPT,)], f"having its centre in the {_name.replace('_', ' ')} of the picture",
+         lambda p, half=_half: p.half(half[0], later=half[1]))
 # fmt: on
 
 
 def presupposes(step: Node) -> bool:
     """Whether a node can fail to have a value."""
+    if step.operation == "query" and step.type is NUMBER:
+        attribute = step.detail
+        return attribute.optional or (
+            not attribute.numeric and len(attribute.numbers) < len(attribute.values)
+        )
     if step.operation == "query":
         return not step.detail.exclusive
     return step.operation in OPERATIONS and OPERATIONS[step.operation].presupposes is not None
@@ -199,6 +257,10 @@ def named_slots(program: Program) -> frozenset[int]:
     for node in program.nodes:
         if node.operation == CONSTANT and node.type in (CONCEPT, RELATION, ATTRIBUTE):
             named.append(node.detail.attribute if node.type is CONCEPT else node.detail)
-        elif node.operation == "nearest":
+        elif node.operation in ("nearest", "farthest"):
             named.append(None)
     return frozenset(named_slot(domain, thing) for thing in named)
+
+
+def names_a_region(program: Program) -> bool:
+    return any(node.operation in REGIONS for node in program.nodes)

@@ -8,12 +8,19 @@ from typing import NamedTuple
 
 from symvqa.language.domain import Concept, Domain, Meaning
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, RUNNABLE, VARIABLE, Node, Type, walk
+from symvqa.language.text import number_text
 
-_OR, _AND, _NOT, _COMPARISON, _SUM, _SIGN, _PIPE, _ATOM = range(8)
-_INFIX = {"or": _OR, "and": _AND, "+": _SUM, "-": _SUM} | dict.fromkeys(
-    ("==", "!=", "<", "<=", ">", ">="), _COMPARISON
-)
-_NEVER_PIPED = ("union", "intersect", "difference", "related")
+_OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _PIPE, _ATOM = range(9)
+_INFIX = {
+    "or": _OR,
+    "and": _AND,
+    "+": _SUM,
+    "-": _SUM,
+    "*": _PRODUCT,
+    "/": _PRODUCT,
+    "%": _PRODUCT,
+} | dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), _COMPARISON)
+_NEVER_PIPED = ("union", "intersect", "difference", "related", "given")
 _RESERVED = re.compile(r"let|def|and|or|not|scene|[vx]\d+")
 _DEEPEST = 40
 
@@ -49,7 +56,7 @@ def _print(node: Node, arguments: list[_Text], domain: Domain) -> _Text:
     depth = max((argument.depth for argument in arguments), default=0) + 2
     if name == CONSTANT:
         if node.type is Type.NUMBER:
-            return _Text(str(node.detail), _ATOM if node.detail >= 0 else _SIGN)
+            return _Text(number_text(node.detail), _ATOM if node.detail >= 0 else _SIGN)
         return _Text(_quote(node.detail) if node.type is Type.LABEL else _name(node.detail, domain))
     if name == VARIABLE:
         return _Text(f"x{node.detail}")
@@ -64,7 +71,11 @@ def _print(node: Node, arguments: list[_Text], domain: Domain) -> _Text:
         left = arguments[0].within(tightness + (tightness == _COMPARISON))
         return _Text(f"{left} {name} {arguments[1].within(tightness + 1)}", tightness, depth)
     if not arguments:
-        return _Text(name)
+        # Bare, the name of a region may be one of the domain's words.
+        taken = node.type is Type.CONCEPT and (
+            domain.open or domain.meanings(name.replace("_", " ")) or domain.meanings(name)
+        )
+        return _Text(f"{name}()" if taken else name)
     first = node.arguments[0]
     if node.type is Type.SET and node.detail is not None:
         arguments = [*arguments, _Text(f"weight={node.detail!r}")]

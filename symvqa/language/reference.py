@@ -9,6 +9,7 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from collections.abc import Callable
+from fractions import Fraction
 from itertools import compress, count
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from symvqa.language.crisp_scene import CrispScene, members
 from symvqa.language.domain import Attribute, Concept, Relation
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Type, scope, walk
 from symvqa.language.limits import TIE
-from symvqa.language.operations import named_sorts
+from symvqa.language.operations import REGIONS, named_sorts
 from symvqa.language.program import Program
 
 Rule = Callable[..., Any]
@@ -35,7 +36,7 @@ class Evaluated(NamedTuple):
 
     @property
     def answer(self) -> Any:
-        """The likeliest answer: a bool, an int, a name, a frozenset of indices, or None."""
+        """The likeliest answer: a bool, a number, a name, a frozenset of indices, or None."""
         return max(self.distribution, key=self.distribution.__getitem__, default=None)
 
 
@@ -54,6 +55,7 @@ class _Plan:
         nodes = scope(root)
         slots = {node: slot for slot, node in enumerate(nodes)}
         self.start: list[Any] = [node.detail if node.operation == CONSTANT else node for node in nodes]
+        self.branches = any(node.operation == "if" for node in nodes)
         self.concepts: list[tuple[int, int]] = []
         self.steps: list[tuple[int, Node, Rule, Rule | None, int]] = []
         for slot, node in enumerate(nodes):
@@ -66,6 +68,10 @@ class _Plan:
                 # A crisp step applies or does not, whichever its weight makes likelier.
                 off = node.type is Type.SET and node.detail is not None and node.detail <= 0.5
                 rule = (_UNAPPLIED if off else _RULES)[node.operation]
+                if node.type is Type.NUMBER and node.detail is not None:
+                    rule = _as_number(rule)
+                if self.branches:
+                    rule = _failing_later(rule)
                 self.steps.append((slot, node, rule, several, arguments[0] if arguments else slot))
 
 
@@ -120,6 +126,8 @@ class _Run:
         self.bound = bound
         for slot, self.node, rule, several, only in plan.steps:
             values[slot] = rule(self, *several(values)) if several else rule(self, values[only])
+        if isinstance(values[-1], _Fails):
+            raise values[-1]
         return values[-1]
 
     def having(self, concept: Concept) -> int:
@@ -185,13 +193,30 @@ class _Run:
                     found |= holders & sort & (~shared if shared.bit_count() == 1 else -1)
         return found & self.world.exists
 
-    def query(self, referent: int, attribute: Attribute) -> str:
+    def reach(self, sources: int, relation: Relation) -> int:
+        found = self.relate(sources, relation)
+        while further := self.relate(found, relation) & ~found:
+            found |= further
+        return found
+
+    def numbers(self, objects: int, attribute: Attribute) -> list[Any]:
+        if attribute.numeric:
+            given = [self.world.measurements[attribute.index][index] for index in members(objects)]
+            return [number for number in given if number is not None]
+        holders = self.by_value(attribute)
+        return [number for at, number in attribute.numbers.items() for _ in members(holders[at] & objects)]
+
+    def half(self, _: Node) -> int:
+        axis, later = REGIONS[self.node.operation]
+        return sum(1 << at for at, place in enumerate(self.world.places) if (place[axis] >= 0.5) == later)
+
+    def query(self, referent: int, attribute: Attribute) -> Any:
+        if attribute.numeric:
+            return _presupposed(self.numbers(referent, attribute))[0]
         # An attribute may have thousands of values, of which a scene has few.
         columns = self.world.columns[attribute.columns]
-        for position in compress(count(), columns):
-            if columns[position] & referent:
-                return attribute.outcomes[position]
-        raise _Fails
+        held = sum(1 << position for position in compress(count(), columns) if columns[position] & referent)
+        return attribute.outcomes[self.unique(held).bit_length() - 1]
 
     def which(self, *holding: Any) -> str:
         found = [label for label, holds in zip(self.node.outcomes, holding, strict=True) if holds]
@@ -204,7 +229,11 @@ class _Run:
         for concept, value, name in ((sides[0], sides[1], right), (sides[1], sides[0], left)):
             if concept.type is Type.CONCEPT:
                 return name in value.detail.values and _covers(concept, value.outcomes.index(name))
-            if isinstance(value.detail, Attribute) and name not in value.detail.values:
+            if (
+                value.type is Type.VALUE
+                and isinstance(value.detail, Attribute)
+                and name not in value.detail.values
+            ):
                 return False
         return bool(left == right)
 
@@ -222,13 +251,23 @@ class _Run:
         unbeaten = [i for i in members(objects) if not self.relate(1 << i, relation) & objects & ~(1 << i)]
         return self.unique(sum(1 << index for index in unbeaten))
 
-    def nearest(self, objects: int, anchor: int) -> int:
+    def distances(self, objects: int, anchor: int) -> dict[int, float]:
         positions = self.world.positions
         here = positions[anchor.bit_length() - 1]
-        distances = {
+        return {
             index: sum((a - b) ** 2 for a, b in zip(positions[index], here, strict=True))
             for index in members(objects & ~anchor)
         }
+
+    def farthest(self, objects: int, anchor: int) -> int:
+        distances = self.distances(objects, anchor)
+        most = max(distances.values(), default=0)
+        return self.unique(
+            sum(1 << index for index, distance in distances.items() if distance * (1 + TIE) >= most)
+        )
+
+    def nearest(self, objects: int, anchor: int) -> int:
+        distances = self.distances(objects, anchor)
         least = min(distances.values(), default=0)
         return self.unique(
             sum(1 << index for index, distance in distances.items() if distance <= least * (1 + TIE))
@@ -261,6 +300,43 @@ def _plain(function: Rule) -> Rule:
     return lambda _, left, right: function(left, right)
 
 
+def _presupposed(value: Any) -> Any:
+    """A value that must not be false, zero or empty."""
+    if not value:
+        raise _Fails
+    return value
+
+
+def _summary(function: Rule) -> Rule:
+    return lambda run, objects, attribute: function(_presupposed(run.numbers(objects, attribute)))
+
+
+def _as_number(rule: Rule) -> Rule:
+    def number(run: _Run, *arguments: Any) -> Any:
+        attribute, value = run.node.detail, rule(run, *arguments)
+        if attribute.numeric:
+            return value
+        _presupposed(attribute.outcomes.index(value) in attribute.numbers)
+        return int(value)
+
+    return number
+
+
+def _failing_later(rule: Rule) -> Rule:
+    """In a scope that has an `if`, failure is a value that only an untaken branch does not pass on."""
+
+    def tolerant(run: _Run, *arguments: Any) -> Any:
+        needed = arguments[:1] if run.node.operation == "if" else arguments
+        try:
+            return next((given for given in needed if isinstance(given, _Fails)), None) or rule(
+                run, *arguments
+            )
+        except _Fails as failure:
+            return failure
+
+    return tolerant
+
+
 _RULES: dict[str, Rule] = {
     name: getattr(_Run, name)
     for name in [
@@ -277,6 +353,8 @@ _RULES: dict[str, Rule] = {
         "where",
         "most",
         "nearest",
+        "farthest",
+        "reach",
     ]
 } | {
     VARIABLE: lambda run, variable: run.bound[variable.detail],
@@ -296,6 +374,17 @@ _RULES: dict[str, Rule] = {
     "or": _plain(operator.or_),
     "+": _plain(operator.add),
     "-": _plain(operator.sub),
+    "*": _plain(operator.mul),
+    "/": lambda _, left, right: Fraction(left) / _presupposed(right),
+    "%": lambda _, left, right: left % _presupposed(right),
+    "sum": lambda run, objects, attribute: sum(run.numbers(objects, attribute)),
+    "mean": _summary(lambda numbers: Fraction(sum(numbers), len(numbers))),
+    "min": _summary(min),
+    "max": _summary(max),
+    "object": lambda run, slot: run.unique(sum(1 << at for at in members(run.world.exists) if at == slot)),
+    "if": lambda _, condition, then, otherwise: then if condition else otherwise,
+    "given": lambda _, value, evidence: _presupposed(evidence) and value,
+    **dict.fromkeys(REGIONS, _Run.half),
     "<": _plain(operator.lt),
     "<=": _plain(operator.le),
     ">": _plain(operator.gt),

@@ -16,7 +16,9 @@ from symvqa.language.limits import check_objects
 from symvqa.scenes.geometry import box_logits, centres, sigmoid
 from symvqa.scenes.indexing import is_on_host, is_traced, placed
 from symvqa.scenes.known import Known
-from symvqa.scenes.numbers import IMPOSSIBLE, without_padding
+from symvqa.scenes.lanes import without_gradient
+from symvqa.scenes.measurements import as_words, hidden_measurement
+from symvqa.scenes.numbers import IMPOSSIBLE, both_ways, without_padding
 from symvqa.scenes.origins import far_origins
 from symvqa.scenes.promotion import usual_promotion
 from symvqa.scenes.sharding import with_automatic_axes
@@ -24,12 +26,34 @@ from symvqa.scenes.sharding import with_automatic_axes
 Arrays = dict[str, Any]
 
 
-def as_arrays(given: Mapping[str, Any]) -> Arrays:
-    return {
-        name: array if isinstance(array, jax.Array) else np.asarray(array)
-        for name, array in given.items()
-        if array is not None
-    }
+def prepared(domain: Domain, *given: Mapping[str, Any]) -> tuple[Arrays, Arrays, Arrays]:
+    """Attributes, relations and what else is said of the objects, as arrays. Measurements join the last."""
+    attributes, relations, more = map(_as_arrays, given)
+    found = {name: domain.find(Attribute, name) for name in attributes} if domain.measurements else {}
+    measured = {attribute: attributes.pop(name) for name, attribute in found.items() if attribute.numeric}
+    for attribute, numbers in measured.items():
+        if is_traced(numbers):
+            raise hidden_measurement(attribute)
+        attributes[attribute.name] = np.ones((*numbers.shape, 1), bool)
+    if measured:
+        more["measurements"] = as_words(measured, domain)
+    for attribute, numbers in measured.items():
+        if not attribute.optional and "mask" not in more and np.isnan(np.asarray(numbers, float)).any():
+            raise InputError(f"`{attribute.name}` has a NaN; if an object may lack it, make it `optional`")
+    if stray := next((name for name in more.get("possible", ()) if name not in attributes | relations), None):
+        raise InputError(f"`possible` has `{stray}`, which is not among the given attributes and relations")
+    if "picture" in more and "boxes" not in more:
+        raise InputError("`picture` is the size of the picture that `boxes` lie in, so give those too")
+    return attributes, relations, more
+
+
+def _as_arrays(given: Mapping[str, Any]) -> Arrays:
+    def converted(name: str, array: Any) -> Any:
+        if name == "possible" and isinstance(array, Mapping):
+            return _as_arrays(array)
+        return array if isinstance(array, jax.Array) else np.asarray(without_gradient(name, array))
+
+    return {name: converted(name, array) for name, array in given.items() if array is not None}
 
 
 def assemble(domain: Domain, logits: bool, *given: Arrays) -> Arrays:
@@ -65,6 +89,12 @@ def assemble_concrete(domain: Domain, logits: bool, *given: Arrays) -> Arrays:
         lambda array: np.full(array.shape, np.nan, np.float32) if is_traced(array) else np.asarray(array),
         (*given[:2], _near_zero(given[2])),
     )
+    for name, edges in given[1].items():
+        # Under `grad` alone the values can be seen. An edge that no scene has gets no gradient anyway.
+        if is_traced(edges) and edges.ndim > 1 and (seen := edges.to_concrete_value()) is not None:
+            never = IMPOSSIBLE if logits else 0
+            absent = (np.asarray(seen) <= never).all(tuple(range(edges.ndim - 2)))
+            relations[name] = np.where(absent, np.float32(never), relations[name])
     if is_traced(given[2].get("mask")):
         more["existence"] = more.pop("mask")
     with np.errstate(invalid="ignore"):
@@ -80,7 +110,9 @@ def _assemble(domain: Domain, logits: bool, *given: Arrays) -> Arrays:
 def _assembled(
     xp: Any, domain: Domain, logits: bool, attributes: Arrays, relations: Arrays, more: Arrays
 ) -> Arrays:
-    origin, more = more.get("origin"), {name: array for name, array in more.items() if name != "origin"}
+    more = dict(more)
+    origin, picture, measurements = (more.pop(name, None) for name in ("origin", "picture", "measurements"))
+    possible = more.pop("possible", {})
     shapes = [array.shape[:-1] for array in (*attributes.values(), *relations.values())]
     shapes += [array.shape[: -1 if name in ("positions", "boxes") else None] for name, array in more.items()]
     if not any(shapes):
@@ -100,16 +132,25 @@ def _assembled(
             return xp.where(array, xp.float32(-IMPOSSIBLE), xp.float32(IMPOSSIBLE))
         return array.astype(xp.float32)
 
+    def facts(name: str, array: Any, size: int, exclusive: bool = False) -> Any:
+        numbers = belief(fitted(name, array, size))
+        if name not in possible:
+            return numbers
+        can_hold = fitted(f"possible[{name!r}]", possible[name].astype(bool), size)
+        if exclusive and not logits:
+            numbers = numbers / xp.maximum(xp.where(can_hold, numbers, 0).sum(-1, keepdims=True), 1e-30)
+        return xp.where(can_hold, numbers, xp.float32(IMPOSSIBLE if logits else 0))
+
     sorts = len(domain.sort.values)
     columns = {domain.sort: belief(xp.broadcast_to(xp.arange(sorts) == 0, (*shape, sorts)))}
     for name, array in attributes.items():
         attribute = domain.find(Attribute, name)
-        columns[attribute] = belief(fitted(name, array, len(attribute.outcomes)))
+        columns[attribute] = facts(name, array, len(attribute.outcomes), attribute.exclusive)
 
     edges: dict[int, list[Any]] = {}
     for name, array in relations.items():
         relation = domain.stored_relation(name)
-        array = belief(fitted(name, array, count))
+        array = facts(name, array, count)
         edges.setdefault(relation.index, []).append(array.swapaxes(-1, -2) if relation.flipped else array)
 
     mask = fitted("mask", more.get("mask", xp.ones(shape, bool))).astype(bool)
@@ -123,6 +164,13 @@ def _assembled(
                 edges[index] = [found if logits else sigmoid(found)]
         if origin is not None and "positions" not in more:
             boxes = xp.where(mask[..., None], boxes + xp.tile(origin[..., None, :2], 2), 0)
+    places = None
+    if picture is not None:
+        if picture.shape not in ((2,), (*batch, 2)):
+            raise InputError(f"`picture` has the shape {picture.shape}, but needs a width and a height")
+        places = centres(boxes) / xp.broadcast_to(picture[..., None, :], (*shape, 2)).astype(xp.float32)
+    if measurements is not None:
+        measurements = xp.broadcast_to(measurements, (*shape, *measurements.shape[-2:]))
     known = Known(
         [attribute in columns for attribute in domain.attributes],
         [relation.index in edges for relation in domain.relations],
@@ -145,8 +193,11 @@ def _assembled(
         logits,
         existence=belief(fitted("existence", more.get("existence", mask))),
         concepts=xp.concatenate([columns[a] if a in columns else unknown(a) for a in domain.attributes], -1),
-        relations=xp.stack([sum(both[1:], both[0]) / len(both) for both in stored], -3),
+        relations=both_ways(
+            xp.stack([sum(both[1:], both[0]) / len(both) for both in stored], -3), domain, logits
+        ),
         positions=points,
     )
     knows = xp.broadcast_to(xp.asarray(known.slots((), domain)), (*batch, named_slot(domain, None) + 1))
-    return numbers | {"mask": mask, "known": knows, "boxes": boxes, "origin": origin}
+    described = {"boxes": boxes, "origin": origin, "measurements": measurements, "places": places}
+    return numbers | described | {"mask": mask, "known": knows}

@@ -19,8 +19,19 @@ class Lanes(NamedTuple):
     scene: Any
 
 
+def without_gradient(name: str, given: Any) -> Any:
+    """What was given, unless it is a torch tensor whose gradient would be lost."""
+    if getattr(given, "requires_grad", False):
+        raise InputError(
+            f"`{name}` is a torch tensor that needs a gradient, which JAX's functions cannot give it\n"
+            "help: use `symvqa.torch.from_logits` and `symvqa.torch.loss`, or `.detach()` it"
+        )
+    return given.cpu().numpy() if type(given).__module__ == "torch" else given
+
+
 def as_array(given: Any) -> Any:
     """A list would enter `jit` as one argument for each of its numbers."""
+    given = without_gradient("weights", given)
     if isinstance(given, list | tuple | range) and (given := np.asarray(given)).dtype.kind not in "biuf":
         raise InputError("`index` and `weights` hold numbers")
     return given

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from symvqa.language.domain import Domain
 from symvqa.language.limits import TOLERANCE
 from symvqa.scenes.geometry import sigmoid
 
@@ -43,6 +44,18 @@ def without_padding(
     }
 
 
+def both_ways(relations: Any, domain: Domain, logits: bool) -> Any:
+    """Each symmetric relation with one number for both directions: the one that is given, or their mean."""
+    symmetric = np.array([relation.symmetric for relation in domain.relations])
+    if not symmetric.any():
+        return relations
+    xp, never, turned = namespace(relations), IMPOSSIBLE if logits else 0, relations.swapaxes(-1, -2)
+    joined = xp.where(
+        turned <= never, relations, xp.where(relations <= never, turned, relations / 2 + turned / 2)
+    )
+    return xp.where(xp.broadcast_to(symmetric[:, None, None], relations.shape), joined, relations)
+
+
 def log_bernoulli(numbers: Any, logits: bool) -> Any:
     """The log-probabilities that facts do not hold and that they do, along a new last axis."""
     xp, numbers = namespace(numbers), _in_range(numbers, logits)
@@ -72,6 +85,14 @@ def are_usable(scenes: Scenes) -> Any:
             total = scenes.concepts[..., attribute.columns].sum(-1)
             fine.append(~scenes.mask | (xp.abs(total - 1) <= TOLERANCE + 1e-6))
     return xp.stack([holds.all(tuple(range(1, holds.ndim))) for holds in fine]).all(0)
+
+
+def are_placed(scenes: Scenes) -> Any:
+    """For each of a flat batch of scenes, whether it says where in the picture its objects are."""
+    lacking = scenes.mask
+    if scenes.places is not None:
+        lacking = lacking & namespace(scenes.places).isnan(scenes.places).any(-1)
+    return ~lacking.any(-1)
 
 
 def are_crisp(scenes: Scenes) -> np.ndarray:

@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
-from symvqa.language.domain import Domain
+from symvqa.language.domain import Attribute, Domain
 from symvqa.language.domain_file import DomainLike, load_domain
+from symvqa.language.text import fold
 from symvqa.scenes.batch import Batch, pytree, row_text, static
 from symvqa.scenes.known import EVERYTHING, Known
-from symvqa.scenes.numbers import namespace, without_padding
+from symvqa.scenes.measurements import as_floats
+from symvqa.scenes.numbers import as_probabilities, both_ways, namespace, without_padding
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt8
+    from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt8, UInt32
 
 
 class Image(NamedTuple):
@@ -37,12 +39,17 @@ class Objects(TypedDict, total=False):
         mask: `[*batch, objects]`, false for padding, whose other numbers are ignored.
         positions: `[*batch, objects, 1 to 3]`, for `nearest`. By default the boxes' centres.
         boxes: `[*batch, objects, 4]` as (x0, y0, x1, y1). Relations that are not given follow from them.
+        picture: `[*batch, 2]` or `[2]`, its width and height in the boxes' units, for regions.
+        possible: by attribute or relation, a bool array of its shape that is false where a fact cannot hold.
+            It tells a loss under `jit` which edges a graph has.
     """
 
     existence: ArrayLike | None
     mask: ArrayLike | None
     positions: ArrayLike | None
     boxes: ArrayLike | None
+    picture: ArrayLike | None
+    possible: Mapping[str, ArrayLike] | None
 
 
 @pytree
@@ -62,6 +69,8 @@ class Scenes(Batch):
         modules: for `additive` and `minmax`, the scale and shift that each `Module` gives each concept's
             logit, and then each stored relation's.
         origin: if some scenes lie too far from zero for float32, what their `positions` are measured from.
+        measurements: of the domain's numeric attributes, `as_words`.
+        places: each object's centre as shares of the picture's width and height, or NaN.
     """
 
     existence: Float[Array, "*batch objects"]
@@ -79,6 +88,8 @@ class Scenes(Batch):
     refusal: Int[Array, "*batch"] | None = None
     modules: Float[Array, "*batch modules facts 2"] | None = None
     origin: Float[Array, "*batch 3"] | None = None
+    measurements: UInt32[Array, "*batch objects measurements 2"] | None = None
+    places: Float[Array, "*batch objects 2"] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -98,6 +109,11 @@ class Scenes(Batch):
         """From the arrays of the fields, whose padding is left as it is. By default every object exists."""
         if "existence" not in arrays:
             arrays["existence"] = mask.astype(np.float32)
+        if arrays.get("relation_slots") is None:
+            arrays["relations"] = both_ways(arrays["relations"], domain, logits)
+        if domain.measurements and arrays.get("measurements") is None:
+            listed = np.array([not attribute.numeric for attribute in domain.attributes])
+            known = known._replace(attributes=listed & known.attributes)
         slots = known.slots(mask.shape[:-1], domain)
         return Scenes(mask=mask, known=slots, domain=domain, logits=logits, **arrays)
 
@@ -108,6 +124,26 @@ class Scenes(Batch):
     def knowing(self, **parts: Any) -> Scenes:
         """With other values for some fields of `knows`."""
         return replace(self, known=self.knows._replace(**parts).slots(self.shape, self.domain))
+
+    def facts(self, name: str) -> np.ndarray:
+        """An attribute's or a relation's probabilities, or a measurement, as `from_probabilities` takes them.
+
+        >>> Scenes.from_logits({"size": [[0.0, 0.0]]}).facts("size").tolist()
+        [[0.5, 0.5]]
+        """
+        scenes, domain = as_probabilities(self), self.domain
+        if not any(isinstance(meaning, Attribute) for meaning in domain.meanings(fold(name))):
+            relation = domain.stored_relation(name)
+            edges = scenes.relations[..., relation.index, :, :]
+            if scenes.relation_slots is not None:
+                slots = scenes.relation_slots[..., relation.index, None, None, None]
+                edges = np.take_along_axis(scenes.relations, slots, -3)[..., 0, :, :]
+            return edges.swapaxes(-1, -2) if relation.flipped else edges
+        if not (attribute := domain.find(Attribute, name)).numeric:
+            return scenes.concepts[..., attribute.columns]
+        if scenes.measurements is None:
+            return np.full(self.mask.shape, np.nan)
+        return as_floats(scenes.measurements)[..., domain.measurements.index(attribute)]
 
     def image_names(self) -> list[Image]:
         """For each scene, its file name and its `image_id` or `image_index`, as far as a file gave them."""
@@ -159,6 +195,12 @@ class Scenes(Batch):
             return self
         return replace(self, boxes=None, ids=None, images=None, origin=None)
 
+    def for_the_machine(self) -> Scenes:
+        """Also without what only the exact engine reads."""
+        if self.measurements is None and self.places is None:
+            return self.anonymous()
+        return replace(self.anonymous(), measurements=None, places=None)
+
     @staticmethod
     def from_probabilities(
         attributes: Mapping[str, ArrayLike],
@@ -170,9 +212,11 @@ class Scenes(Batch):
         """Scenes from probabilities of any float type. A bool array is certain, and needs no batch axes.
 
         Args:
-            attributes: by name, `[*batch, objects, values]` in the domain's order.
+            attributes: by name, `[*batch, objects, values]` in the domain's order. A measurement is
+                `[*batch, objects]` or `[objects]`, and is not traced.
             relations: by name, `[*batch, objects, objects]`, where `[i, j]` is that j is the relation of i.
-                A relation and its converse are one fact, so if both are given they are averaged.
+                A relation and its converse are one fact, so if both are given they are averaged. So are
+                the two directions of a symmetric one, unless one is impossible.
 
         >>> Scenes.from_probabilities({"size": [[0.9, 0.1], [0.2, 0.8]]})
         Scenes(shape=(), objects=2, domain='clevr')
@@ -203,7 +247,7 @@ def _from_arrays(
 
     if strays := objects.keys() - Objects.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(strays)!r}")
-    given = [assembly.as_arrays(arrays) for arrays in (attributes, relations, objects)]
+    given = assembly.prepared(domain, attributes, relations, objects)
 
     def made_by(assemble: Callable[..., dict[str, Any]]) -> Scenes:
         return Scenes(**assemble(domain, logits, *given), domain=domain, logits=logits)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from dataclasses import replace
 from operator import itemgetter
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from symvqa.language.domain import Attribute, Domain
@@ -184,4 +186,10 @@ def sampled_world(beliefs: Beliefs, domain: Domain, key: Array) -> Beliefs:
         draw(chance, attribute.exclusive)
         for chance, attribute in zip(beliefs.attributes, domain.attributes, strict=True)
     ]
-    return Beliefs(draw(beliefs.existence), attributes, draw(beliefs.relations))
+    existence, edges = draw(beliefs.existence), draw(beliefs.relations).yes > 0
+    # Both directions of a symmetric relation take one draw.
+    objects = math.isqrt(edges.shape[-1])
+    pairs = np.arange(objects**2, dtype=np.int32).reshape(objects, objects)
+    for index in (relation.index for relation in domain.relations if relation.symmetric):
+        edges = edges.at[:, index].set(edges[:, index, np.minimum(pairs, pairs.T).ravel()])
+    return Beliefs(existence, attributes, LINEAR.certain(edges))

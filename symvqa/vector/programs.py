@@ -52,6 +52,7 @@ class Programs(Batch):
         weights: as set by hand, for each of `Program.steps`.
         sources: under `probabilistic`, the programs themselves, for the exact engine.
         source: each program's place in `sources`.
+        exact_only: if there are any, the programs that the vector machine cannot run.
         unused: a bit for each kind of instruction that is left out of the compilation.
     """
 
@@ -66,6 +67,7 @@ class Programs(Batch):
     unused: int = static(default=0)
     sources: Sequence[Program] | None = static(default=None)
     source: Int[Array, "*batch"] | None = None
+    exact_only: Bool[Array, "*batch"] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -89,7 +91,9 @@ class Programs(Batch):
     def for_the_machine(self) -> Programs:
         if not self.semantics.exact:
             return self
-        return dataclasses.replace(self, sources=None, source=None, semantics=self.semantics.on_the_machine())
+        return dataclasses.replace(
+            self, sources=None, source=None, exact_only=None, semantics=self.semantics.on_the_machine()
+        )
 
     def __repr__(self) -> str:
         return f"Programs(shape={self.shape}, domain={self.domain.name!r}, semantics={self.semantics.name!r})"
@@ -121,6 +125,8 @@ def pack_lowered(
     weights[places] = [weight for program in programs for weight in program.weights]
     arrays: dict[str, Any] = {"reading": reading, "labels": labels, "named": named}
     arrays["weights"] = weights if layout.weights else None
+    if any(exact_only := [program.exact_only for program in programs]):
+        arrays["exact_only"] = np.array(exact_only)
     return Programs(tuple(units), **arrays, domain=domain, layout=layout, semantics=semantics)
 
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from symvqa.language.domain import Domain
-from symvqa.language.errors import InputError, ProgramError
-from symvqa.language.ir import Node, Type
+from symvqa.language.errors import InputError, ProgramError, Unsupported
+from symvqa.language.ir import Node, Type, walk
 from symvqa.language.operations import OPERATIONS
 from symvqa.language.program import Program
+from symvqa.vector.lowering.coverage import first_uncovered
 
 if TYPE_CHECKING:
     from jaxtyping import Array
@@ -65,6 +66,8 @@ class Semantics:
         """A program, or one of its steps as a program of its own that reads the whole one's weights."""
         from symvqa.vector.lowering.lowered import lowered
 
+        if uncovered := first_uncovered(walk(step) if step else program.nodes):
+            raise Unsupported(f"`{self.name}` cannot run {uncovered[1]}")
         slots = {
             node: slot
             for slot, node in enumerate(program.steps)

@@ -14,7 +14,7 @@ from symvqa.language.answers import answer_text
 from symvqa.language.ir import Type
 from symvqa.language.operations import named_slots
 from symvqa.language.reference import Reference
-from tests.toys import TOYS, random_arrays
+from tests.toys import GAMES, TOYS, random_arrays
 
 
 class Truth(NamedTuple):
@@ -47,21 +47,26 @@ def doubtful_arrays(program, seed, objects=3, facts=9):
     It gives the arguments of `Scenes.from_probabilities`, and each such fact's array and two places.
     """
     rng, named = np.random.default_rng(seed), named_slots(program)
-    arrays = random_arrays(seed, 1, objects)
+    domain = program.domain
+    arrays = random_arrays(seed, 1, objects, domain=domain)
     arrays = {
         k: {n: a[0].copy() for n, a in v.items()} if isinstance(v, dict) else v[0].copy()
         for k, v in arrays.items()
     }
     arrays["mask"][:] = True
     places = [(arrays["existence"], (index,), None) for index in range(objects)]
-    for attribute, index in itertools.product(TOYS.attributes, range(objects)):
+    for attribute, index in itertools.product(domain.attributes, range(objects)):
         rows = arrays["attributes"][attribute.name]
+        if attribute.numeric:
+            continue
         if attribute.index in named and attribute.exclusive:
             places += [(rows, *((index, value) for value in rng.choice(rows.shape[1], 2, replace=False)))]
         elif attribute.index in named:
             places += [(rows, (index, value), None) for value in range(rows.shape[1])]
-    for relation, pair in itertools.product(TOYS.relations, itertools.permutations(range(objects), 2)):
-        if len(TOYS.attributes) + relation.index in named and (relation.name != "on" or rng.random() < 0.4):
+    for relation, pair in itertools.product(domain.relations, itertools.permutations(range(objects), 2)):
+        if relation.symmetric and pair[0] > pair[1]:
+            continue
+        if len(domain.attributes) + relation.index in named and (relation.name != "on" or rng.random() < 0.4):
             places.append((arrays["relations"][relation.name], pair, None))
     chosen = [places[at] for at in rng.permutation(len(places))[:facts]]
     for array, place, other in chosen:
@@ -74,7 +79,7 @@ def doubtful_arrays(program, seed, objects=3, facts=9):
 
 
 def scene_of(arrays):
-    return symvqa.Scenes.from_probabilities(**arrays, domain=TOYS)
+    return symvqa.Scenes.from_probabilities(**arrays, domain=GAMES if "picture" in arrays else TOYS)
 
 
 def assert_close(found, wanted, tolerance=1e-5):

@@ -25,7 +25,7 @@ def test_an_error_shows_the_place_the_types_and_the_fix():
         ("select(rde)", "unknown concept `rde`.*did you mean `red`"),
         ("cont(scene)", "unknown operation `cont`.*did you mean `count`"),
         ("scene | filter", "takes at least 2 arguments, but has 1"),
-        ("scene | filter(left)", "use `relate`"),
+        ("scene | filter(front)", "use `relate`"),
         ("1 < 2 < 3", "do not chain"),
         ("count(scene", r"expected `\)`"),
         ("exist(scene) & exist(scene)", "write `and`"),
@@ -64,7 +64,7 @@ def doubling(call):
 )
 def test_limits_refuse(text, message):
     with pytest.raises(InputError, match=message):
-        pack(text)
+        pack(text, semantics="meanfield")
 
 
 def test_a_name_with_several_meanings_lists_them():

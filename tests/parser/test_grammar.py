@@ -12,7 +12,7 @@ import pytest
 import symvqa
 from symvqa.inference.semantics import MEANFIELD
 from symvqa.language.crisp_scene import CrispScene
-from symvqa.language.operations import OPERATIONS
+from symvqa.language.operations import CORE
 from symvqa.language.reference import Reference
 from symvqa.models.parser.architecture import SYMBOLS
 from symvqa.models.parser.automaton import Automaton
@@ -38,8 +38,8 @@ def short(symbols):
     return " ".join(symbol.rpartition(":")[2].rpartition(".")[2] for symbol in symbols)
 
 
-def test_every_operation_of_the_table_has_a_symbol():
-    assert {symbol.partition("/")[0] for symbol in GRAMMAR.symbols} >= set(OPERATIONS) - {"select"}
+def test_every_core_operation_has_a_symbol():
+    assert {symbol.partition("/")[0] for symbol in GRAMMAR.symbols} >= CORE - {"select"}
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError
 from symvqa.language.frontend.checker import parse
 from symvqa.language.ir import CONSTANT, Type, node, walk
-from symvqa.language.operations import OPERATIONS
+from symvqa.language.operations import CORE
 from symvqa.language.program import Program
 from symvqa.language.reference import Reference
 from symvqa.synthetic.options import SceneOptions
@@ -141,9 +141,9 @@ def test_the_number_of_adjectives_does_not_tell_whether_something_exists():
     assert [mean(answers[detailed]) for detailed in (False, True)] == pytest.approx([0.5, 0.5], abs=0.1)
 
 
-def test_the_grammar_uses_every_operation_and_nests_where():
+def test_the_grammar_uses_every_core_operation_and_nests_where():
     steps = [step for _, program, _ in asked(count=300) for step in walk(program.root)]
-    assert {step.operation for step in steps} >= OPERATIONS.keys()
+    assert {step.operation for step in steps} >= CORE
     assert any(step.operation == "where" and step.height > 1 for step in steps)
 
 

@@ -14,7 +14,8 @@ from symvqa.language import limits
 from symvqa.language.domain import Attribute, Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, located, unknown
-from symvqa.language.frontend.signatures import Mismatch, apply, name_node, number_node
+from symvqa.language.frontend.arguments import number_node
+from symvqa.language.frontend.signatures import Mismatch, apply, name_node
 from symvqa.language.ir import Node, too_long
 from symvqa.language.program import Program
 from symvqa.language.text import fold

@@ -15,8 +15,9 @@ from symvqa.datasets.gqa.terms import PLACES, SCENE, Terms
 from symvqa.datasets.gqa.vocabulary import COMPARED, NAME, SCENE_WEATHER
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError, unknown
+from symvqa.language.frontend.arguments import number_node
 from symvqa.language.frontend.checker import option
-from symvqa.language.frontend.signatures import Mismatch, number_node
+from symvqa.language.frontend.signatures import Mismatch
 from symvqa.language.ir import Node
 from symvqa.language.program import Program
 

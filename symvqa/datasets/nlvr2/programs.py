@@ -10,7 +10,8 @@ from symvqa.datasets.nlvr2.terms import IMAGE, PHRASE, RELATION, SentenceTerm, T
 from symvqa.language.domain import Attribute, Concept, Domain, Relation
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError
-from symvqa.language.frontend.signatures import apply, name_node, number_node
+from symvqa.language.frontend.arguments import number_node
+from symvqa.language.frontend.signatures import apply, name_node
 from symvqa.language.ir import CONSTANT, Node, Type, walk
 from symvqa.language.opening import meaning_in
 from symvqa.language.program import Program, with_new_words

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import chain, compress
 from typing import Any
 
@@ -14,8 +15,16 @@ import msgspec
 import numpy as np
 
 from symvqa.datasets.files import all_typed, each_of, fields, probability, shown, typed
-from symvqa.datasets.scenes.object_fields import check_unread, confidence_keys, with_attributes
+from symvqa.datasets.scenes.object_fields import (
+    CLEVR_PICTURE,
+    check_unread,
+    confidence_keys,
+    known_number,
+    picture_size,
+    with_attributes,
+)
 from symvqa.datasets.scenes.relations import Located, read_relations
+from symvqa.language.answers import answer_text
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.limits import TOLERANCE, check_objects
@@ -23,12 +32,19 @@ from symvqa.language.text import fold
 from symvqa.scenes.batch import bucket, text_rows
 from symvqa.scenes.geometry import centres
 from symvqa.scenes.known import Known
+from symvqa.scenes.measurements import as_words
 from symvqa.scenes.origins import far_origins
 from symvqa.scenes.scenes import Image, Scenes
 
 _SLOTS = (10, 16, 24, 32, 48, 64, 100, 128, 192, 256, 384, 512, 768, 1024)
 _ID = json.JSONEncoder(default=str)
-_AXES = {"3d_coords": (3,), "position": (1, 2, 3), "box": (4,), "pixel_coords": (2, 3)}
+_AXES = {
+    "3d_coords": (3,),
+    "position": (1, 2, 3),
+    "box": (4,),
+    "pixel_coords": (2, 3),
+    "picture_position": (2, 3),
+}
 
 
 def slots_for(objects: int) -> int:
@@ -121,8 +137,15 @@ class ObjectRecords:
     def scenes(self, scenes: Sequence[Mapping[str, Any]], domain: Domain) -> Scenes:
         """With the other fields of the scenes that the objects are from."""
         self._read_other_fields(scenes, domain)
+        measured = {attribute: self.measurement(attribute, domain) for attribute in domain.measurements}
         concepts, known = zip(
-            *(self.attribute(attribute, domain) for attribute in domain.attributes), strict=True
+            *(
+                (self.mask[..., None].astype(np.float32), measured[attribute][1])
+                if attribute.numeric
+                else self.attribute(attribute, domain)
+                for attribute in domain.attributes
+            ),
+            strict=True,
         )
         world, position, box = (self.geometry(name) for name in ("3d_coords", "position", "box"))
         relations, related = read_relations(scenes, self.places, domain, self.located, world, position, box)
@@ -157,6 +180,10 @@ class ObjectRecords:
             boxes=None if np.isnan(box[0]).all() else box[0].astype(np.float32),
             ids=None if texts is None else texts.reshape(len(scenes), self.slots, -1),
             images=names,
+            measurements=as_words(
+                {attribute: numbers for attribute, (numbers, _) in measured.items()}, domain
+            ),
+            places=self.in_picture(scenes, box[0]),
         )
 
     def _read_other_fields(self, scenes: Sequence[Mapping[str, Any]], domain: Domain) -> None:
@@ -196,11 +223,56 @@ class ObjectRecords:
         """The objects that must have an attribute, unless their scene does not know it at all."""
         return self.mask & (attribute.exclusive and not attribute.optional and attribute is not domain.sort)
 
-    def attribute(self, attribute: Attribute, domain: Domain) -> tuple[np.ndarray, Any]:
-        """The columns, and the scenes that know them. If only some objects have it, it must be optional."""
-        at, values, place = self.column(
+    def given(
+        self, attribute: Attribute, domain: Domain
+    ) -> tuple[np.ndarray, list[Any], Callable[[int], str]]:
+        """The `column` of an attribute, under any of its names."""
+        return self.column(
             attribute.name, *(w for w in self.keys.values() if attribute in domain.names.get(w, ()))
         )
+
+    def lacking(self, attribute: Attribute, at: np.ndarray, domain: Domain) -> tuple[np.ndarray, Any]:
+        """The objects that are not among some slots, and the scenes that know an attribute all the same."""
+        lacking = self.mask.copy()
+        lacking.reshape(-1)[at] = False
+        needing = self.needing(attribute, domain)
+        if (partly := lacking & needing & (needing & ~lacking).any(1)[:, None]).any():
+            raise InputError(
+                f"{self.place(int(partly.argmax()))}: it has no `{attribute.name}`, though others do"
+            )
+        return lacking, ~(lacking & needing).any(1)
+
+    def measurement(self, attribute: Attribute, domain: Domain) -> tuple[np.ndarray, Any]:
+        """The numbers, with NaN where there is none, and the scenes that know them."""
+        at, values, place = self.given(attribute, domain)
+        numbers = np.full(self.mask.shape, np.nan)
+        numbers.reshape(-1)[at] = each_of(values, known_number, place)
+        return numbers, self.lacking(attribute, at, domain)[1]
+
+    def in_picture(self, scenes: Sequence[Mapping[str, Any]], boxes: np.ndarray) -> np.ndarray | None:
+        """`Scenes.places`, from whichever of these an object has first."""
+        sizes = np.array(list(map(picture_size, scenes)))[:, None]
+        in_shares = (np.nan_to_num(boxes) <= 1).all((1, 2), keepdims=True) & np.isnan(sizes)
+        found = [
+            self.geometry("picture_position")[0][..., :2],
+            centres(boxes) / np.where(in_shares, 1, sizes),
+        ]
+        # No other reader needs these, so those that are not CLEVR's plain points are passed over.
+        with suppress(TypeError, ValueError):
+            at, points, _ = self.column("pixel_coords")
+            pixels = np.full((self.mask.size, 2), np.nan)
+            pixels[at] = [(x, y) for x, y, *_ in points]
+            found.append(
+                pixels.reshape(*self.mask.shape, 2) / np.where(np.isnan(sizes), CLEVR_PICTURE, sizes)
+            )
+        places = reduce(lambda first, other: np.where(np.isnan(first), other, first), found)
+        return None if np.isnan(places).all() else places.astype(np.float32)
+
+    def attribute(self, attribute: Attribute, domain: Domain) -> tuple[np.ndarray, Any]:
+        """The columns, and the scenes that know them. If only some objects have it, it must be optional."""
+        at, values, place = self.given(attribute, domain)
+        if attribute.numbers:
+            values = [answer_text(value) if type(value) in (int, float) else value for value in values]
         weights = np.zeros((self.mask.size, len(attribute.outcomes)), np.float32)
         outcome = cache(partial(domain.outcome, attribute))
         if set(map(type, values)) <= {str}:
@@ -216,16 +288,10 @@ class ObjectRecords:
             weights[slots, np.fromiter(chain.from_iterable(rows), np.intp)] = [
                 p for row in rows for p in row.values()
             ]
-        lacking = self.mask.copy()
-        lacking.reshape(-1)[at] = False
-        needing = self.needing(attribute, domain)
-        if (partly := lacking & needing & (needing & ~lacking).any(1)[:, None]).any():
-            raise InputError(
-                f"{self.place(int(partly.argmax()))}: it has no `{attribute.name}`, though others do"
-            )
+        lacking, known = self.lacking(attribute, at, domain)
         if attribute.exclusive:
             weights[lacking.ravel(), -1 if attribute.optional else 0] = 1
-        return weights.reshape(*self.mask.shape, -1), ~(lacking & needing).any(1)
+        return weights.reshape(*self.mask.shape, -1), known
 
     def geometry(self, name: str) -> Located:
         at, values, place = self.column(name)

@@ -5,6 +5,7 @@ A field that could change an answer is read or refused. Only the rest are ignore
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -27,9 +28,11 @@ CONFIDENCES = (
 )
 """What files call the probability that an object is there."""
 
+CLEVR_PICTURE = (480, 320)
+
 _CROWDS = ("iscrowd", "is_crowd", "isgroupof", "is_group_of")
 _EDGES = ("relations", "relationships")
-_READ = ("id", "box", "position", "3d_coords", "pixel_coords", *CONFIDENCES)
+_READ = ("id", "box", "position", "3d_coords", "pixel_coords", "picture_position", *CONFIDENCES)
 
 
 def is_attribute(domain: Domain, key: str) -> bool:
@@ -151,3 +154,20 @@ def _fault(
                 if name not in fields(entity):
                     return f"it is not read, so `{word}` would count as false; give it under `{name}`"
     return None
+
+
+def known_number(value: Any) -> float:
+    if type(value) not in (int, float) or not abs(value) < 1e300:
+        raise InputError(f"a measurement is one known number, not {shown(value)}")
+    return value
+
+
+def picture_size(scene: Mapping[str, Any]) -> Sequence[float]:
+    """A scene's width and height, or NaNs."""
+    size: Any = scene.get("image_size") or (scene.get("width"), scene.get("height"))
+    fits = isinstance(size, list | tuple) and len(size) == 2
+    return (
+        size
+        if fits and all(type(side) in (int, float) and 0 < side < 1e15 for side in size)
+        else [math.nan] * 2
+    )

@@ -98,7 +98,7 @@ class SceneRecords(NamedScenes):
 
 
 def listed_scenes(document: Document, domain: Domain) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    """A file's records with folded keys, and its other fields. Those that give no `split` have the file's."""
+    """A file's records with folded keys, and its other fields. They inherit `split` and `image_size`."""
     content = document.content
     header = {"scenes": list(content)} if isinstance(content, list | tuple) else fields(content)
     info = versions.checked_info(header.get("info"))
@@ -111,7 +111,7 @@ def listed_scenes(document: Document, domain: Domain) -> tuple[list[dict[str, An
         asks = document.has_key("questions?|imageId")
         raise InputError("expected `scenes`, a list" + ", but this is a file of questions" * asks)
     records = each_of(listed, fields, "scenes[{}]".format)
-    if isinstance(info.get("split"), str):
-        for record in records:
-            record.setdefault("split", info["split"])
+    for name, kind in (("split", str), ("image_size", list)):
+        for record in records if isinstance(info.get(name), kind) else ():
+            record.setdefault(name, info[name])
     return records, header

@@ -77,11 +77,14 @@ def _listed(
         edges = _edges([tables[k][name] for k in scenes.tolist()], mask[scenes], place)
         earlier = relations[scenes, relation.index]
         earlier = earlier.swapaxes(1, 2) if relation.flipped else earlier
+        if relation.symmetric:
+            earlier = np.maximum(earlier, edges.swapaxes(1, 2))
         if (clash := (earlier > 0) & (edges > 0) & (np.abs(earlier - edges) > TOLERANCE + 1e-6)).any():
             at = scene, row, other = tuple(np.argwhere(clash)[0].tolist())
             raise InputError(
                 f"{place(scene)}: row {row} gives object {other} the probability {edges[at]:.3g}, but the "
-                f"converse gives {earlier[at]:.3g}; they are one fact, so list it once"
+                f"{'other direction' if relation.symmetric else 'converse'} gives {earlier[at]:.3g}; "
+                "they are one fact, so list it once"
             )
         edges = np.maximum(earlier, edges)
         relations[scenes, relation.index] = edges.swapaxes(1, 2) if relation.flipped else edges

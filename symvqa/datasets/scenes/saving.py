@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,6 +21,7 @@ from symvqa.language.text import fold
 from symvqa.scenes.batch import row_text
 from symvqa.scenes.geometry import centres
 from symvqa.scenes.known import Known
+from symvqa.scenes.measurements import as_floats
 from symvqa.scenes.numbers import are_usable, as_probabilities
 from symvqa.scenes.scenes import Image, Scenes
 
@@ -72,7 +74,14 @@ def _record(scenes: Any, scene: int, image: Image) -> dict[str, Any]:
         {"confidence": confidence} for confidence in _numbers(scenes.existence[scene, :count])
     ]
     for attribute in domain.attributes:
-        if known.attributes[attribute.index] and (attribute is not domain.sort or len(attribute.values) > 1):
+        if known.attributes[attribute.index] and attribute.numeric:
+            numbers = as_floats(scenes.measurements[scene])[:, domain.measurements.index(attribute)]
+            for entity, number in zip(objects, numbers.tolist(), strict=False):
+                if not (math.isnan(number) and attribute.optional):
+                    entity[attribute.name] = 0 if math.isnan(number) else number
+        elif known.attributes[attribute.index] and (
+            attribute is not domain.sort or len(attribute.values) > 1
+        ):
             for entity, weights in zip(objects, scenes.concepts[scene, :, attribute.columns], strict=False):
                 named = _nonzero(attribute.outcomes, weights)
                 entity[attribute.name] = next(iter(named)) if list(named.values()) == [1] else named
@@ -87,6 +96,8 @@ def _record(scenes: Any, scene: int, image: Image) -> dict[str, Any]:
             entity["id"] = json.loads(name)
         if not np.isnan(boxes[index]).any():
             entity["box"] = _numbers(boxes[index])
+        if scenes.places is not None and not np.isnan(scenes.places[scene, index]).any():
+            entity["picture_position"] = _numbers(scenes.places[scene, index])
         if own_positions:
             entity["position"] = _numbers(points[index]) if origin is None else _moved(points[index], origin)
     relationships = {}

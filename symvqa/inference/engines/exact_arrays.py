@@ -8,18 +8,20 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
-from symvqa.exact.compiling import NO_CODE, Compiled, Purpose
+from symvqa.exact.compiling import Compiled, Purpose
+from symvqa.exact.numerals import NO_CODE, digits_of
 from symvqa.exact.scan import log_probabilities
-from symvqa.exact.table import Key, log_chances
+from symvqa.exact.table import DIGIT_VALUES, Key, log_chances
 from symvqa.inference.engines.exact_plans import plan
-from symvqa.inference.result import Method, Result, status_of
+from symvqa.inference.result import Method, Result, status_of, widened
 from symvqa.inference.targets import Targets
 from symvqa.language.ir import RUNNABLE, Type
 from symvqa.scenes.indexing import is_traced
-from symvqa.scenes.numbers import IMPOSSIBLE, LEAST, are_usable
+from symvqa.scenes.numbers import IMPOSSIBLE, LEAST, are_placed, are_usable
 from symvqa.scenes.promotion import usual_promotion
 from symvqa.scenes.scenes import Scenes
 from symvqa.scenes.sharding import with_automatic_axes
@@ -35,13 +37,17 @@ def execute_circuits(
     """It raises `OverBudget`, as `score_circuits` does."""
     keys, compiled, which = plan(programs, scenes, index, weights, Purpose(distribution=True))
     given = programs.for_the_machine(), scenes.anonymous(), index, weights
-    return _run(_result, keys, compiled, which, given, min_validity)
+    return _run(
+        _as_packed if programs.exact_only is None else _result, keys, compiled, which, given, min_validity
+    )
 
 
 def score_circuits(programs: Programs, scenes: Scenes, answers: Targets, index: Any, weights: Any) -> Array:
     """Each question's log-likelihood."""
     codes = set() if is_traced(answers.code) else set(jax.device_get(answers.code).ravel().tolist())
-    purpose = Purpose(distribution=False, code=codes.pop() if len(codes) == 1 else None)
+    purpose = Purpose(
+        distribution=False, code=codes.pop() if len(codes) == 1 and NO_CODE not in codes else None
+    )
     keys, compiled, which = plan(programs, scenes, index, weights, purpose)
     given = programs.for_the_machine(), scenes.anonymous(), index, weights
     return _run(_log_likelihood, keys, compiled, which, given, answers)
@@ -61,12 +67,17 @@ class _Circuits:
 
     def __init__(self, keys: tuple[Key, ...], compiled: Compiled, which: Array, pairing: Pairing) -> None:
         self.keys, self.compiled, self.which, self.pairing = keys, compiled, which, pairing
-        self.codes = compiled.codes[which]
+        self.answers = compiled.answers.shape[1]
+        self.informed = pairing.informed
+        if Key("halves") in keys:
+            self.informed &= are_placed(pairing.scenes)[pairing.scene] | ~compiled.regions[which]
         self.usable = are_usable(pairing.scenes)[pairing.scene] & pairing.in_range
-        self.active = self.usable & pairing.informed
+        self.active = self.usable & self.informed
 
-    def roots(self, members: Bool[Array, "lanes objects"]) -> Float[Array, "lanes roots"]:
-        """Their log-probabilities, where a Set is compared with some members."""
+    def roots(
+        self, members: Bool[Array, "lanes objects"], digits: Int[Array, "lanes digits"] | None = None
+    ) -> Float[Array, "lanes roots"]:
+        """Their log-probabilities, where a Set is compared with some members, or a Number with digits."""
         pairing, blocks = self.pairing, []
         scenes = replace(pairing.scenes, positions=lax.stop_gradient(pairing.scenes.positions))
         for key in self.keys:
@@ -74,6 +85,9 @@ class _Circuits:
                 block = log_chances(key, scenes, pairing.weights[..., 0])
             elif key.kind == "members":
                 block = log_chances(key, scenes, members.astype(jnp.float32))
+            elif key.kind == "digits" and digits is not None:
+                shown = digits[..., None] == np.array(DIGIT_VALUES, np.int32)[None, None]
+                block = log_chances(key, scenes, shown.astype(jnp.float32))
             else:
                 block = log_chances(key, scenes)
                 block = block if pairing.aligned else block[pairing.scene]
@@ -82,18 +96,32 @@ class _Circuits:
         return logs + self.compiled.log_scales[self.which]
 
 
-def _result(circuits: _Circuits, min_validity: Any) -> Result:
-    pairing, codes, objects = circuits.pairing, circuits.codes, circuits.pairing.scenes.objects
-    (type, first), lanes = pairing.reading(), len(codes)
+def _as_packed(circuits: _Circuits, min_validity: Any) -> Result:
+    return _result(circuits, min_validity, like_the_machine=True)
+
+
+def _result(circuits: _Circuits, min_validity: Any, like_the_machine: bool = False) -> Result:
+    """Numbers lie where the machine would put them, or else where their circuits do."""
+    pairing, compiled, which = circuits.pairing, circuits.compiled, circuits.which
+    (type, first), lanes, objects = pairing.reading(), len(which), pairing.scenes.objects
+    places, labels = compiled.places[which], pairing.by_lane(pairing.programs.labels)
+    width, number = pairing.programs.layout.width(objects), type == _NUMBER
+    if like_the_machine:
+        words = compiled.answers[which]
+        counted = words[..., 0, 0] + 10**9 * words[..., 0, 1] - first[:, None]
+        places = jnp.where(number[:, None] & (words[..., 1, 0] == 1), counted, places)
+    else:
+        width, first = max(width, len(compiled.outcomes)), jnp.where(number, compiled.first[which], first)
+        room = max(labels.shape[1], compiled.labels.shape[1])
+        labels = jnp.where(number[:, None], widened(compiled.labels[which], room), widened(labels, room))
     logs = jnp.where(circuits.active[:, None], circuits.roots(jnp.zeros((lanes, objects), bool)), IMPOSSIBLE)
     possible = logs[:, 0] > IMPOSSIBLE / 2
 
     def given_validity(logs: Array, log_validity: Array) -> Array:
         return jnp.exp(_at_most_zero(jnp.where(possible[:, None], logs - log_validity[:, None], IMPOSSIBLE)))
 
-    places = jnp.where(codes == NO_CODE, 2**30, codes - jnp.where(type == _NUMBER, first, 0)[:, None])
-    distribution = jnp.zeros((lanes, pairing.programs.layout.width(objects)), jnp.float32)
-    chances = given_validity(logs[:, -codes.shape[1] :], logs[:, 0])
+    distribution = jnp.zeros((lanes, width), jnp.float32)
+    chances = given_validity(logs[:, -circuits.answers :], logs[:, 0])
     distribution = distribution.at[jnp.arange(lanes)[:, None], places].add(chances, mode="drop")
     probability = distribution.max(1)
     if Key("members") in circuits.keys:
@@ -101,7 +129,7 @@ def _result(circuits: _Circuits, min_validity: Any) -> Result:
         probability = jnp.where(type == _SET, given_validity(exactly, logs[:, 0])[:, 0], probability)
 
     # Each presupposition fails because nothing fits, or because several things do.
-    failures = jnp.pad(logs[:, 2 : -codes.shape[1]], ((0, 0), (0, 2)), constant_values=4 * IMPOSSIBLE)
+    failures = jnp.pad(logs[:, 2 : -circuits.answers], ((0, 0), (0, 2)), constant_values=4 * IMPOSSIBLE)
     none, several = failures[:, ::2], failures[:, 1::2]
     ambiguous = jnp.take_along_axis(several > none, jnp.logaddexp(none, several).argmax(1)[:, None], 1)[:, 0]
     log_validity, refusal = jnp.where(possible, _at_most_zero(logs[:, 0]), IMPOSSIBLE), pairing.scenes.refusal
@@ -111,7 +139,7 @@ def _result(circuits: _Circuits, min_validity: Any) -> Result:
         ambiguous,
         method,
         min_validity=jnp.broadcast_to(min_validity, pairing.shape).ravel(),
-        informed=pairing.informed,
+        informed=circuits.informed,
         usable=circuits.usable,
         refusal=None if refusal is None else refusal[pairing.scene] * pairing.in_range,
     )
@@ -126,17 +154,28 @@ def _result(circuits: _Circuits, min_validity: Any) -> Result:
         type=type,
         first=first,
         scene=pairing.given,
-        labels=pairing.by_lane(pairing.programs.labels),
+        labels=labels,
         domain=pairing.programs.domain,
     ).reshape(pairing.shape)
 
 
 def _log_likelihood(circuits: _Circuits, answers: Targets) -> Array:
-    pairing, codes = circuits.pairing, circuits.codes
+    pairing, compiled = circuits.pairing, circuits.compiled
     answers = answers.for_lanes(pairing.shape)
-    members, in_slots = answers.memberships(pairing.scenes.objects)
-    logs = circuits.roots(members)
-    of_code = jnp.where(codes == answers.code[:, None], logs[:, -codes.shape[1] :], IMPOSSIBLE).max(1)
+    (members, in_slots), numerals = answers.memberships(pairing.scenes.objects), answers.numerals()
+    digits, whole = digits_of(numerals)
+    logs = circuits.roots(members, digits)
+    listed = compiled.answers if len(compiled.answers) == 1 else compiled.answers[circuits.which]
+    of_code = jnp.where(
+        (listed == numerals[:, None]).all((2, 3)), logs[:, -circuits.answers :], IMPOSSIBLE
+    ).max(1)
+    if Key("digits") in circuits.keys:
+        needed = compiled.digits[circuits.which, None]
+        read = (jnp.arange(digits.shape[1], dtype=jnp.int32)[None] < abs(needed)) & (
+            (digits >= 0) | (needed < 0)
+        )
+        of_digits = jnp.where(whole & (read | (digits == 0)).all(1), logs[:, 1], IMPOSSIBLE)
+        of_code = jnp.where(needed[:, 0] == 0, of_code, of_digits)
     found = jnp.where(pairing.reading()[0] == _SET, jnp.where(in_slots, logs[:, 1], IMPOSSIBLE), of_code)
     found = jnp.where(found > LEAST, _at_most_zero(found), LEAST)
     return jnp.where(circuits.active, found, jnp.nan).reshape(pairing.shape)

@@ -16,7 +16,7 @@ from symvqa.inference.engines.exact_plans import CIRCUITS, distinct_programs
 from symvqa.inference.engines.exactness import MANY_OBJECTS, first_approximation
 from symvqa.inference.engines.vector_loss import score_packed
 from symvqa.inference.engines.vector_results import execute_packed
-from symvqa.inference.result import Method, Result, Status
+from symvqa.inference.result import Method, Result, Status, widened
 from symvqa.inference.targets import Targets
 from symvqa.language.errors import InputError
 from symvqa.language.ir import RUNNABLE, Type
@@ -52,7 +52,10 @@ def execute_exactly(
     lanes = lanes_of(programs.shape, scenes.shape, None if index is None else np.asarray(index))
     real = (lanes.scene >= 0) & (lanes.scene < math.prod(scenes.shape))
     if real.sum() >= _MANY_LANES:
-        if (crisp := are_crisp(scenes.map(np.asarray).flat()).take(lanes.scene, mode="clip")).mean() > 0.5:
+        crisp = are_crisp(scenes.map(np.asarray).flat()).take(lanes.scene, mode="clip")
+        if programs.exact_only is not None:
+            crisp &= ~np.asarray(programs.exact_only).ravel()[lanes.program]
+        if crisp.mean() > 0.5:
             result = on_the_machine()
             return _redone(
                 result,
@@ -81,7 +84,9 @@ def score_exactly(programs: Programs, scenes: Scenes, answers: Targets, index: A
         programs,
         scenes,
         lambda: score_circuits(programs, scenes, answers, index, weights),
-        lambda: score_packed(False, programs.for_the_machine(), scenes.anonymous(), answers, index, weights),
+        lambda: score_packed(
+            False, programs.for_the_machine(), scenes.for_the_machine(), answers, index, weights
+        ),
     )
 
 
@@ -114,13 +119,16 @@ def _traced(
         None if distinct[1:] else distinct[0], scenes.objects, "in a loss, or under `jit` or `grad`"
     )
     raise InputError(
-        f"{error}\nhelp: or try a smaller batch, or give what is certain as bool arrays that are not traced"
+        f"{error}\nhelp: or try a smaller batch, or give what is certain, and which facts are "
+        "`possible`, as bool arrays that are not traced"
     )
 
 
 def _suit_the_machine(programs: Programs) -> bool:
     try:
-        return not any(map(first_approximation, distinct_programs(programs)[0]))
+        return programs.exact_only is None and not any(
+            map(first_approximation, distinct_programs(programs)[0])
+        )
     except OverBudget:
         return False
 
@@ -186,14 +194,24 @@ def _redone(
             least,
             key,
         )
-        shift = np.where(solved.type == RUNNABLE.index(Type.NUMBER), solved.first - found.first[rows], 0)
-        lane, place = np.nonzero(solved.distribution)
-        found.distribution[rows] = 0
-        found.distribution[rows[lane], place + shift[lane]] = solved.distribution[lane, place]
-        found.outcome[rows] = np.where(solved.outcome < 0, -1, solved.outcome + shift)
-        for name in ("log_validity", "status", "probability", "method", "error"):
-            getattr(found, name)[rows] = getattr(solved, name)
+        found = _with_lanes(found, rows, solved, like_the_machine=programs.exact_only is None)
     return found.reshape(lanes.shape).on_device()
+
+
+def _with_lanes(found: Any, rows: np.ndarray, solved: Any, *, like_the_machine: bool) -> Result:
+    """Numbers lie where the machine would put them, if it could run all the programs."""
+    shifted = (solved.type == RUNNABLE.index(Type.NUMBER)) & (solved.labels[:, 0] == 0) & like_the_machine
+    shift = np.where(shifted, solved.first - found.first[rows], 0)
+    lane, place = np.nonzero(solved.distribution)
+    labels = widened(found.labels, solved.labels.shape[1])
+    distribution = widened(found.distribution, (place + shift[lane]).max(initial=0) + 1)
+    labels[rows], distribution[rows] = widened(solved.labels, labels.shape[1]), 0
+    distribution[rows[lane], place + shift[lane]] = solved.distribution[lane, place]
+    found.first[rows] = solved.first - shift
+    found.outcome[rows] = np.where(solved.outcome < 0, -1, solved.outcome + shift)
+    for name in ("log_validity", "status", "probability", "method", "error"):
+        getattr(found, name)[rows] = getattr(solved, name)
+    return replace(found, labels=labels, distribution=distribution)
 
 
 def _unanswered(programs: Programs, scenes: Scenes, lanes: Lanes) -> Result:

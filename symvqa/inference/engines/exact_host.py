@@ -10,17 +10,19 @@ from typing import Any
 import numpy as np
 
 from symvqa.exact.booleans import OverBudget
+from symvqa.exact.numerals import Numbering, numbering
 from symvqa.exact.solving import Budget, Solution, Solver
 from symvqa.inference.result import Method, Result, Status, status_of
 from symvqa.inference.semantics import PROBABILISTIC
 from symvqa.language.domain import Attribute
 from symvqa.language.errors import InputError
 from symvqa.language.ir import RUNNABLE, Type
-from symvqa.language.operations import named_slots
+from symvqa.language.operations import named_slots, names_a_region
 from symvqa.language.program import Program
 from symvqa.scenes.batch import text_rows
-from symvqa.scenes.numbers import IMPOSSIBLE, are_usable
+from symvqa.scenes.numbers import IMPOSSIBLE, are_placed, are_usable
 from symvqa.scenes.scenes import Scenes
+from symvqa.vector.lowering.coverage import first_uncovered
 
 _UNSOLVED = Solution({}, 0.0, IMPOSSIBLE, False, 0.0)
 
@@ -52,12 +54,13 @@ def exact_results(
     for place, group in groupby(lanes, index.tolist().__getitem__):
         scene = scenes.map(lambda array, place=place: array[place : place + 1])  # type: ignore[misc]
         fine, known = bool(are_usable(scene)[0]), set(np.flatnonzero(scene.known[0]).tolist())
-        solver = Solver(scene, budget, seed)
+        solver, placed = Solver(scene, budget, seed), bool(are_placed(scene)[0])
         for lane in group:
             program = programs[lane]
             applying = applying_weights(program, None if weights is None else weights[lane])
             usable[lane] = fine and (applying is None or ((applying >= 0) & (applying <= 1)).all())
             informed[lane] = named_slots(program) <= known and (refusal is None or not refusal[lane])
+            informed[lane] &= placed or not names_a_region(program)
             if usable[lane] and informed[lane]:
                 try:
                     solutions[lane] = solver.solve(
@@ -75,8 +78,7 @@ def exact_results(
         "refusal": refusal,
     }
     status = status_of(log_validity, ambiguous, method, **checks)
-    first, distribution = _distributions(programs, solutions, scenes.objects)
-    labels = [_labels(program) for program in programs]
+    first, labels, distribution = _distributions(programs, solutions, scenes.objects)
     arrays: dict[str, Any] = {
         "distribution": distribution,
         "log_validity": log_validity.astype(np.float32),
@@ -103,9 +105,13 @@ def too_hard(program: Program | None, objects: int, how: str) -> TooHard:
         if program is None
         else f"`{textwrap.shorten(str(program), 160, placeholder=' ...')}`"
     )
+    uncovered = program and first_uncovered(program.nodes)
+    way_out = (
+        f"cannot run {uncovered[1]}, so ask about fewer uncertain facts" if uncovered else "approximates them"
+    )
     return TooHard(
         f"the true probabilities of {named} over {objects:,} objects would take too long to find {how}\n"
-        "help: the semantics `meanfield` approximates them"
+        f"help: the semantics `meanfield` {way_out}"
     )
 
 
@@ -128,26 +134,28 @@ def _seed(key: Any) -> list[int]:
     return np.asarray(jax.random.key_data(key)).ravel().tolist()
 
 
-def _labels(program: Program) -> bytes:
-    labelled = program.type is Type.VALUE and not isinstance(program.root.detail, Attribute)
-    return '"'.join(program.root.outcomes).encode() if labelled else b""
-
-
 def _distributions(
     programs: Sequence[Program], solutions: Sequence[Solution], objects: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """`Result.first` and `Result.distribution`."""
-    firsts, lanes, places, chances = [], [], [], list[float]()
+) -> tuple[np.ndarray, list[bytes], np.ndarray]:
+    """`Result.first`, `Result.labels` and `Result.distribution`."""
+    firsts, labels, lanes, places, chances = [], [], [], [], list[float]()
     width = max(2, objects)
     for lane, (program, solution) in enumerate(zip(programs, solutions, strict=True)):
-        first = offset = min(solution.chances, default=0) if program.type is Type.NUMBER else 0
-        if program.type is Type.VALUE:
-            first = program.root.detail.column if isinstance(program.root.detail, Attribute) else -1
-            width = max(width, len(program.root.outcomes))
-        firsts.append(first)
-        lanes += [lane] * len(solution.chances)
-        places += [code - offset for code in solution.chances]
+        root, found = program.root, Numbering(list(solution.chances), 0, b"")
+        if root.type is Type.NUMBER:
+            found = numbering(solution.chances)
+        elif root.type is Type.VALUE:
+            named = isinstance(root.detail, Attribute)
+            found = found._replace(
+                first=root.detail.column if named else -1,
+                labels=b"" if named else '"'.join(root.outcomes).encode(),
+            )
+            width = max(width, len(root.outcomes))
+        firsts.append(found.first)
+        labels.append(found.labels)
+        lanes += [lane] * len(found.places)
+        places += found.places
         chances += solution.chances.values()
     distribution = np.zeros((len(programs), max(width, max(places, default=0) + 1)), np.float32)
     distribution[lanes, places] = chances
-    return np.array(firsts, np.int32), distribution
+    return np.array(firsts, np.int32), labels, distribution

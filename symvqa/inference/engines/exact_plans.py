@@ -16,10 +16,11 @@ from symvqa.exact.compiling import Compiled, Purpose, Specialisation, compile_ta
 from symvqa.exact.table import Key, log_chances
 from symvqa.inference.semantics import PROBABILISTIC
 from symvqa.language.domain import named_slot
-from symvqa.language.operations import named_slots
+from symvqa.language.operations import named_slots, names_a_region
 from symvqa.language.program import Program
 from symvqa.scenes.indexing import is_traced
 from symvqa.scenes.lanes import lanes_of
+from symvqa.scenes.measurements import hidden_measurement
 from symvqa.scenes.numbers import IMPOSSIBLE
 from symvqa.scenes.scenes import Scenes
 from symvqa.scenes.vocabularies import scenes_over
@@ -57,7 +58,9 @@ def plan(
     lanes = lanes_of(programs.shape, scenes.shape, index)
     distinct, chosen = distinct_programs(programs)
     which = chosen.reshape(-1)[lanes.program]
-    known = _known(scenes_over(scenes.concrete(), programs.domain).flat().with_a_slot())
+    concrete = scenes_over(scenes.concrete(), programs.domain)
+    _check_measurements(concrete, distinct)
+    known = _known(concrete.flat().with_a_slot())
     patterns = _patterns(known, distinct)
     kinds, examples, kind_of = np.unique(patterns, return_index=True, return_inverse=True)
     pairs = [(program, examples) for program in range(len(distinct))]
@@ -97,6 +100,16 @@ def plan(
     return *_recent[name], which.astype(np.int32)
 
 
+def _check_measurements(scenes: Scenes, programs: Sequence[Program]) -> None:
+    """Hidden ones are all zeros, which no number or NaN is."""
+    words = scenes.measurements
+    for attribute in (
+        scenes.domain.measurements if words is not None and words.size and not words.any() else ()
+    ):
+        if any(attribute.index in named_slots(program) for program in programs):
+            raise hidden_measurement(attribute)
+
+
 def _known(scenes: Scenes) -> Scenes:
     """What is hidden may be anything, which one half says both as a probability and as a logit."""
     fields = ("existence", "concepts", "relations")
@@ -113,11 +126,16 @@ def _patterns(scenes: Scenes, programs: Sequence[Program]) -> np.ndarray:
         for relation in domain.relations
         if named_slot(domain, relation) in named
     ]
+    keys += [Key("halves")] * any(map(names_a_region, programs))
     parts = [
         np.packbits((log_chances(key, scenes) > IMPOSSIBLE / 2).reshape(len(scenes), -1), 1) for key in keys
     ]
     if named_slot(domain, None) in named:
         parts.append(np.ascontiguousarray(scenes.positions).reshape(len(scenes), -1).view(np.uint8))
+    for place, attribute in enumerate(domain.measurements):
+        if attribute.index in named and scenes.measurements is not None:
+            words = np.ascontiguousarray(scenes.measurements[:, :, place])
+            parts.append(words.reshape(len(scenes), -1).view(np.uint8))
     rows = np.concatenate(parts, 1)
     return np.ascontiguousarray(rows).view(np.dtype((np.void, rows.shape[1])))[:, 0]
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from symvqa.language.ir import CONSTANT, Node, Type, scope
 from symvqa.language.program import Program
+from symvqa.vector.lowering.coverage import first_uncovered
 
 MANY_OBJECTS = 64
 """Past so many, compiling the vector machine pays wherever it is exact."""
@@ -32,6 +33,8 @@ class Approximation(NamedTuple):
 
 def first_approximation(program: Program) -> Approximation | None:
     """The first step at which `meanfield` may depart from the truth, or None if it never does."""
+    if uncovered := first_uncovered(program.nodes):
+        return Approximation(uncovered[0], f"it cannot run {uncovered[1]}")
     # What each value depends on: one referent, some counts, or one set that it sums up.
     reads: dict[Node, frozenset[Node]] = {}
     concepts = 0
@@ -64,6 +67,8 @@ def _reason(step: Node, reads: frozenset[Node]) -> str | None:
     types = {argument.type for argument in step.arguments}
     if operation in _OF_SETS or operation in ("unique", "pick", "count", "exist", "all"):
         return "its set counts as independent of the referent that it is made from" if reads else None
+    if operation == "*":
+        return None if _counts(step) == 0 else "a count that is multiplied counts as several independent ones"
     if operation in ("+", "-") or types == {Type.NUMBER}:
         return None if _counts(step) <= _COUNTS else f"past {_COUNTS} counts, they count as independent"
     if operation == "not" or (operation in ("verify", "choose") and len(reads) == 1):

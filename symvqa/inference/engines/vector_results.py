@@ -34,7 +34,7 @@ def execute_packed(
 ) -> Result:
     # The default is left out, since sending it to the device would add a tenth to a single question's time.
     least = None if min_validity is MIN_VALIDITY else min_validity
-    return _execute(semantics, programs, scenes.anonymous(), index, weights, least, key)
+    return _execute(semantics, programs, scenes.for_the_machine(), index, weights, least, key)
 
 
 @partial(jax.jit, static_argnums=0)

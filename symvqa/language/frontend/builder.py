@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
-from numbers import Integral
+from numbers import Real
 from typing import Any, NoReturn
 
 from symvqa.language import limits
 from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import ProgramError
+from symvqa.language.frontend.arguments import Argument, Word, number_node
 from symvqa.language.frontend.checker import Checker, bind, functions_of, option
-from symvqa.language.frontend.signatures import Argument, Word, number_node, unknown_name, weighted
+from symvqa.language.frontend.signatures import unknown_name, weighted
 from symvqa.language.ir import too_long
-from symvqa.language.operations import OPERATIONS
+from symvqa.language.operations import CORE, OPERATIONS
 from symvqa.language.program import Program
-from symvqa.language.text import fold
+from symvqa.language.text import fold, number_text, read_number
 
 
 class Builder:
     """Operations and the domain's names, as attributes. `q["school bus"]` reaches any name.
+
+    Python keeps `if` to itself, so that one is `q.if_`.
 
     >>> q = Builder("clevr")
     >>> reds = q.select(q.large, q.sphere).unique().relate(q.left).filter(q.red & ~q.cube)
@@ -39,9 +43,7 @@ class Builder:
             raise AttributeError(name)
         if name == "scene":
             return _call(self._domain, name)
-        if _is_function(self._domain, name):
-            return partial(_call, self._domain, name)
-        return _named(self._domain, name)
+        return _function_or_name(self._domain, name, lambda: _named(self._domain, name))
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Expression, Any], Expression]:
@@ -73,7 +75,7 @@ class Expression:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return partial(_call, self._domain, name, self) if _is_function(self._domain, name) else self[name]
+        return _function_or_name(self._domain, name, lambda: self[name], self)
 
     def __bool__(self) -> NoReturn:
         raise ProgramError(
@@ -89,14 +91,36 @@ class Expression:
     __and__, __or__ = _operator("and"), _operator("or")
     __add__, __radd__ = _operator("+"), _operator("+", reflected=True)
     __sub__, __rsub__ = _operator("-"), _operator("-", reflected=True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", reflected=True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
+    __mod__, __rmod__ = _operator("%"), _operator("%", reflected=True)
     __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
     __eq__: Any = _operator("==")
     __ne__: Any = _operator("!=")
     __hash__: Any = None
 
 
-def _is_function(domain: Domain, name: str) -> bool:
-    return name in OPERATIONS or name in functions_of(domain)
+class _Homonym(Expression):
+    """A word of the domain that is an operation too, as `object` is. Called, it is the operation."""
+
+    def __init__(self, word: Expression, function: Callable[..., Expression]) -> None:
+        super().__init__(word._domain, word._value)
+        self._function = function
+
+    def __call__(self, *arguments: Any, **options: Any) -> Expression:
+        return self._function(*arguments, **options)
+
+
+def _function_or_name(domain: Domain, name: str, named: Callable[[], Expression], *first: Expression) -> Any:
+    if name in CORE or name in functions_of(domain):
+        return partial(_call, domain, name, *first)
+    if (operation := "if" if name == "if_" else name) not in OPERATIONS:
+        return named()
+    function = partial(_call, domain, operation, *first)
+    try:
+        return _Homonym(named(), function)
+    except ProgramError:
+        return function
 
 
 def _named(domain: Domain, name: str, qualifier: str | None = None, quoted: bool = False) -> Expression:
@@ -122,8 +146,10 @@ def _argument(domain: Domain, given: Any) -> Argument:
         return given._value
     if isinstance(given, str):
         return Checker(domain).word(fold(given), quoted=True)
-    if isinstance(given, Integral) and not isinstance(given, bool):
-        return number_node(int(given))
+    if isinstance(given, Fraction) and "/" in number_text(given):
+        return _call(domain, "/", given.numerator, given.denominator)._value
+    if isinstance(given, Real) and not isinstance(given, bool):
+        return number_node(read_number(str(given)))
     if callable(given):
         return bind(lambda bound: _argument(domain, given(Expression(domain, bound))))
     raise ProgramError(f"a program cannot hold a {type(given).__name__}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -13,21 +12,18 @@ from symvqa.language.domain import Attribute, Concept, Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import ProgramError, Source, Span, did_you_mean
 from symvqa.language.frontend import syntax
+from symvqa.language.frontend.arguments import Argument, Word, number_node
 from symvqa.language.frontend.signatures import (
-    Argument,
     Mismatch,
-    Word,
     apply,
     describe,
-    number_node,
     unknown_name,
     weighted,
 )
-from symvqa.language.ir import OPTION, RUNNABLE, Node, Type, node, predicate, too_long, variable
-from symvqa.language.operations import OPERATIONS
+from symvqa.language.ir import OPTION, RUNNABLE, Node, Type, node, predicate, too_long
+from symvqa.language.operations import CORE, OPERATIONS
 from symvqa.language.program import Program, with_new_words
-
-_unused_variables = itertools.count(-1, -1)
+from symvqa.language.text import read_number
 
 
 class Bindings(NamedTuple):
@@ -120,8 +116,7 @@ def _define(definition: syntax.Definition, scope: Bindings) -> Bindings:
 
 def bind(body: Callable[[Node], Argument]) -> Node:
     """The predicate whose body a function gives for a new variable."""
-    bound = variable(next(_unused_variables))
-    return predicate(bound, _as_bool(body(bound)))
+    return predicate(lambda bound: _as_bool(body(bound)))
 
 
 def option(label: str, body: Argument) -> Node:
@@ -176,8 +171,8 @@ class Checker:
                     if not quoted and word == "scene":
                         return apply(word, (), self.domain)
                     return self.word(word, qualifier, quoted)
-                case syntax.Integer(_, digits):
-                    return number_node(int(digits) if len(digits) < 100 else limits.NUMBER + 1)
+                case syntax.Numeral(_, digits):
+                    return number_node(read_number(digits))
                 case syntax.Call():
                     return self.evaluate_call(expression, [], scope, depth)
                 case syntax.Chain(_, first, calls):
@@ -270,7 +265,7 @@ class Checker:
     def check_names(self, definition: syntax.Definition, scope: Bindings) -> None:
         """What can be checked of a `def` before its parameters have types."""
         declared, parameters = definition.name, [parameter.word for parameter in definition.parameters]
-        if declared.word in OPERATIONS:
+        if declared.word in CORE:
             raise ProgramError(
                 f"`{declared.word}` is a built-in operation", scope.span(declared.at), "choose another name"
             )
@@ -286,7 +281,10 @@ class Checker:
                     if not (local or compared) and self.word(word, qualifier, quoted).unknown:
                         raise self.unknown(self.word(word, qualifier), scope, at)
                 case syntax.Call(_, function, arguments):
-                    if function.word == declared.word and declared.word not in scope.functions:
+                    if function.word == declared.word and declared.word not in {
+                        *scope.functions,
+                        *OPERATIONS,
+                    }:
                         raise ProgramError(f"`{declared.word}` cannot call itself", scope.span(function.at))
                     self.check_function(function, scope)
                     pending += [(argument, bound, function.word in ("==", "!=")) for argument in arguments]

@@ -3,36 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from symvqa.language import limits
 from symvqa.language.domain import Attribute, Concept, Domain, Meaning, Relation, qualified
 from symvqa.language.errors import ProgramError, did_you_mean, listing, misspelt
+from symvqa.language.frontend.arguments import OF_AN_ATTRIBUTE, Argument, Word, coerced, misuse
 from symvqa.language.ir import CONSTANT, Node, Type, constant, node, walk
-from symvqa.language.operations import OPERATIONS, Operation
+from symvqa.language.operations import OPERATIONS, REGIONS, Operation
 from symvqa.language.printer import print_expression
-
-
-@dataclass(frozen=True)
-class Word:
-    """A name from the domain, whose meaning waits for the parameter that it is given to.
-
-    Attributes:
-        open: whether it is a new concept or relation where it has no meaning that fits.
-    """
-
-    text: str
-    meanings: tuple[Meaning, ...]
-    open: bool = False
-    quoted: bool = False
-
-    @property
-    def unknown(self) -> bool:
-        return not (self.meanings or self.open)
-
-
-Argument = Node | Word
 
 
 class Mismatch(ProgramError):
@@ -65,18 +44,13 @@ _FIXES = {
     (Type.SET, Type.CONCEPT): "`select(...)` gives the objects that have a concept",
     (Type.OBJECT, Type.CONCEPT): "`select(...) | unique` gives the object that has a concept",
     (Type.CONCEPT, Type.RELATION): "use `relate` to follow a relation",
+    (Type.NUMBER, Type.BOOL): "`if(b, 1, 0)` makes a Number of a Bool",
     (Type.ATTRIBUTE, Type.CONCEPT): "use `verify` to ask whether an object has a concept",
 }
 
 
 def name_node(meaning: Meaning) -> Node:
     return constant(meaning, _TYPES[type(meaning)])
-
-
-def number_node(value: int) -> Node:
-    if abs(value) > limits.NUMBER:
-        raise ProgramError(f"numbers go up to {limits.NUMBER:,}")
-    return constant(value, Type.NUMBER)
 
 
 def describe(argument: Argument) -> str:
@@ -108,15 +82,15 @@ def apply(name: str, arguments: Sequence[Argument], domain: Domain) -> Node:
         joined := "-".join(getattr(argument, "text", "") for argument in arguments)
     ):
         raise ProgramError("`-` subtracts numbers", help=f'a name with a hyphen needs quotes: "{joined}"')
+    wanted = list(zip(*(parameters for parameters, _ in candidates), strict=True))
+    arguments = [coerced(arguments, at, allowed, domain) for at, allowed in enumerate(wanted)]
     if name in ("==", "!="):
         arguments = [_as_outcome(arguments, 0, domain), _as_outcome(arguments, 1, domain)]
     elif domain.open:
-        arguments = [
-            _as_new(at, argument, candidates[-1][0][at], domain) for at, argument in enumerate(arguments)
-        ]
+        arguments = [_as_new(at, argument, wanted[at], domain) for at, argument in enumerate(arguments)]
     for position, argument in enumerate(arguments):
-        found = _types(argument)
-        fitting = [candidate for candidate in candidates if _fits(found, candidate[0][position])]
+        types = _types(argument)
+        fitting = [candidate for candidate in candidates if _fits(types, candidate[0][position])]
         if not fitting:
             expected = list(dict.fromkeys(candidate[0][position] for candidate in candidates))
             raise _misfit(operation, position, argument, expected, domain)
@@ -127,6 +101,17 @@ def apply(name: str, arguments: Sequence[Argument], domain: Domain) -> Node:
     )
     if name in ("==", "!=") and Type.VALUE in parameters:
         _check_comparable(nodes)
+    # The English parser checks its idioms with blanks in place of attributes.
+    attribute = nodes[-1].detail if Type.ATTRIBUTE in parameters and nodes[-1].operation == CONSTANT else None
+    if attribute and (fault := misuse(name, attribute)):
+        raise Mismatch(len(nodes) - 1, *fault)
+    if operation.expand and (
+        found := operation.expand(lambda name, *given: apply(name, given, domain), *nodes)
+    ):
+        return found
+    if name in OF_AN_ATTRIBUTE:
+        is_number = attribute and (attribute.whole or attribute.numeric)
+        return node(name, nodes, Type.NUMBER if is_number else result, nodes[-1].detail)
     return node(name, nodes, result, _outcomes(nodes, domain) if result is Type.VALUE else None)
 
 
@@ -175,10 +160,9 @@ def _resolve(position: int, argument: Argument, parameter: Type) -> Node:
     return name_node(meanings[0])
 
 
-def _as_new(position: int, argument: Argument, parameter: Type, domain: Domain) -> Argument:
-    if isinstance(argument, Node) or not argument.open or parameter in _types(argument):
-        return argument
-    if parameter not in (Type.CONCEPT, Type.RELATION):
+def _as_new(position: int, argument: Argument, wanted: Sequence[Type], domain: Domain) -> Argument:
+    parameter = next((type for type in wanted if type in (Type.CONCEPT, Type.RELATION)), None)
+    if isinstance(argument, Node) or not argument.open or parameter in (None, *_types(argument)):
         return argument
     kind = Concept if parameter is Type.CONCEPT else Relation
     _check_spelling(position, argument, kind, domain)
@@ -217,6 +201,8 @@ def _check_comparable(sides: tuple[Node, ...]) -> None:
     attributes = set()
     for side in sides:
         if side.type is Type.CONCEPT:
+            if any(part.operation in REGIONS for part in walk(side)):
+                raise Mismatch(1, "a value is never a region of the picture", "use `verify`")
             attributes |= {node.detail.attribute for node in walk(side) if node.operation == CONSTANT}
         elif isinstance(side.detail, Attribute):
             attributes.add(side.detail)
@@ -229,8 +215,10 @@ def _check_comparable(sides: tuple[Node, ...]) -> None:
 
 def _outcomes(arguments: tuple[Node, ...], domain: Domain) -> Any:
     """A Value's attribute, or its labels."""
-    if arguments[-1].type is Type.ATTRIBUTE:
-        return arguments[-1].detail
+    if values := [argument.detail for argument in arguments if argument.type is Type.VALUE]:
+        if values[0] != values[-1]:
+            raise Mismatch(len(arguments) - 1, "the branches give values of different kinds")
+        return values[0]
     labels: list[str] = []
     for position, argument in enumerate(arguments):
         if argument.type is Type.OBJECT:

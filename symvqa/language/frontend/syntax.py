@@ -27,7 +27,7 @@ class Name(NamedTuple):
     quoted: bool = False
 
 
-class Integer(NamedTuple):
+class Numeral(NamedTuple):
     at: Range
     digits: str
 
@@ -76,7 +76,7 @@ class Definition(NamedTuple):
     body: Expression
 
 
-Expression = Name | Integer | Call | Chain | Predicate | Option | Keyword
+Expression = Name | Numeral | Call | Chain | Predicate | Option | Keyword
 Statement = Binding | Definition | Expression
 
 
@@ -106,7 +106,7 @@ _HINTS = {
     "!": "write `not`, or `!=`",
     "[": "arguments go in round brackets",
     "=": "write `==` to compare, or `let name = ...` to name something",
-    ".": "numbers are whole, and calls are chained with `|`",
+    ".": "calls are chained with `|`",
     "|": "write `or` for alternatives; `|` passes a value to the next call",
 }
 _EXPECTED = {"NAME": "a name", "CLOSE": "`)`", "_COMMA": "`,`", "_IS": "`=`", "_BREAK": "the end of the line"}
@@ -120,9 +120,7 @@ def _unexpected(error: lark.UnexpectedToken, source: Source) -> ProgramError:
         found, start = "the end of the program", end
     elif token == "\n":
         found = "the end of the line"
-    elif token.type == "DECIMAL":
-        hint = _HINTS["."]
-    elif "DECIMAL" in accepted:
+    elif "DECIMAL" in accepted and "NAME" not in accepted:
         message = f"expected a weight from 0 up, found {found}"
         return ProgramError(message, Span(source, start, end), "to compare, write `==`")
     elif token.type == "COMPARE" and "AND" in accepted:
@@ -143,14 +141,27 @@ def _name(token: lark.Token) -> Name:
     return Name(_range(token), fold(token[1:-1] if quoted else token), quoted=quoted)
 
 
+def _with_numbered_names(stream: Iterable[lark.Token]) -> Iterator[lark.Token]:
+    name_end = None
+    for token in stream:
+        if token.start_pos == name_end and token.startswith(".") and token[1:].isdecimal():
+            yield token.update("_DOT", ".")
+            yield token.update("NAME", token[1:])
+        else:
+            yield token
+        name_end = token.end_pos if token.type in ("NAME", "QUOTED") else None
+
+
 class _Breaks(lark.lark.PostLex):
     """Drops the line breaks that do not end a statement."""
 
-    _CONTINUING = frozenset({"OR", "AND", "NOT", "COMPARE", "PLUS", "MINUS", "_PIPE", "_IS", "_ARROW"})
+    _CONTINUING = frozenset(
+        {"OR", "AND", "NOT", "COMPARE", "PLUS", "MINUS", "TIMES", "_PIPE", "_IS", "_ARROW"}
+    )
 
     def process(self, stream: Iterable[lark.Token]) -> Iterator[lark.Token]:
         depth, previous, pending = 0, "", None
-        for token in stream:
+        for token in _with_numbered_names(stream):
             if token == "\n":
                 if depth <= 0 and previous not in self._CONTINUING:
                     pending = pending or token
@@ -192,9 +203,9 @@ class _Tree(lark.Transformer[lark.Token, Any]):
         at = operator.at[0], operand.at[1]
         if operator.word == "not":
             return Call(at, operator, [operand])
-        if isinstance(operand, Integer) and operand.digits.isdigit():
-            return Integer(at, "-" + operand.digits)
-        return Call(at, operator, [Integer(operator.at, "0"), operand])
+        if isinstance(operand, Numeral) and not operand.digits.startswith("-"):
+            return Numeral(at, "-" + operand.digits)
+        return Call(at, operator, [Numeral(operator.at, "0"), operand])
 
     def call(self, parts: list[Any]) -> Call:
         function = _name(parts[0])
@@ -216,8 +227,8 @@ class _Tree(lark.Transformer[lark.Token, Any]):
         first, last = _name(parts[0]), _name(parts[-1])
         return first if len(parts) == 1 else Name((first.at[0], last.at[1]), last.word, first.word, True)
 
-    def integer(self, parts: list[Any]) -> Integer:
-        return Integer(_range(parts[0]), str(parts[0]))
+    def numeral(self, parts: list[Any]) -> Numeral:
+        return Numeral(_range(parts[0]), str(parts[0]))
 
     def predicate(self, parts: list[Any]) -> Predicate:
         parameter, body = _name(parts[0]), parts[1]

@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 from symvqa.language.domain import Attribute, Domain, Meaning
 from symvqa.language.errors import InputError, unknown
+from symvqa.language.frontend.arguments import number_node
 from symvqa.language.frontend.checker import Checker, bind, option
-from symvqa.language.frontend.signatures import apply, name_node, number_node
+from symvqa.language.frontend.signatures import apply, name_node
 from symvqa.language.ir import RUNNABLE, VARIABLE, Node, Type
-from symvqa.language.operations import OPERATIONS
+from symvqa.language.operations import CORE, OPERATIONS
 from symvqa.language.program import Program
 from symvqa.models.parser.trees import (
     MIRRORED,
@@ -155,7 +156,8 @@ def nameable(domain: Domain) -> list[Meaning]:
     kept = [
         meaning
         for meaning in meanings
-        if idle is None or idle not in (meaning, getattr(meaning, "attribute", None))
+        if (idle is None or idle not in (meaning, getattr(meaning, "attribute", None)))
+        and meaning not in domain.measurements
     ]
     return sorted(kept, key=lambda meaning: (not isinstance(meaning, Attribute), name_symbol(meaning)))
 
@@ -163,9 +165,13 @@ def nameable(domain: Domain) -> list[Meaning]:
 def _productions(domain: Domain) -> Iterator[tuple[str, Production]]:
     yield from ((END, Production(None)), (REFUSE, Production(None)), (VARIABLE, Production(Type.OBJECT)))
     for name, operation in OPERATIONS.items():
-        for parameters, result in operation.signatures:
+        for parameters, result in operation.signatures if name in CORE else ():
             # Two Values fit together only if they are of one attribute, which the idiom `alike` sees to.
-            if name != "select" and Type.VALUE not in parameters:
+            if (
+                name != "select"
+                and Type.VALUE not in parameters
+                and not (operation.expand and Type.PREDICATE in parameters)
+            ):
                 symbol = operation_symbol(name, parameters[0] if parameters else None)
                 yield symbol, Production(result, _slots(symbol, parameters, result))
     yield MIRRORED, Production(Type.VALUE, _slots(MIRRORED, (Type.OPTION, Type.OPTION), Type.VALUE)[:-1])

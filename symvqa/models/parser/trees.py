@@ -15,8 +15,9 @@ from symvqa.language.domain import Attribute, Concept, Domain, Meaning, Relation
 from symvqa.language.errors import InputError, ProgramError
 from symvqa.language.frontend.checker import Checker, Function, definitions, prelude
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Type, node
-from symvqa.language.operations import OPERATIONS
+from symvqa.language.operations import CORE, OPERATIONS
 from symvqa.language.program import Program
+from symvqa.language.text import Rational
 
 MIRRORED = "which/mirrored"
 """A `which` whose second test is its first with the sides swapped: "more cubes or more balls?"."""
@@ -44,9 +45,9 @@ class Idiom(NamedTuple):
     pattern: Tree
 
 
-def name_symbol(name: Meaning | int) -> str:
+def name_symbol(name: Meaning | Rational) -> str:
     """The symbol of a name or a number."""
-    if isinstance(name, int):
+    if isinstance(name, Rational):
         return f"number:{name}"
     return f"{type(name).__name__.lower()}:{qualified(name)}"
 
@@ -97,6 +98,8 @@ def _plain(step: Node, domain: Domain, bound: Node | None) -> Tree:
         return _plain(arguments[1], domain, arguments[0])
     if name == OPTION:
         return _plain(arguments[0], domain, bound)
+    if name in OPERATIONS and name not in CORE:
+        raise InputError(f"the parser cannot write `{name}`")
     if name not in OPERATIONS:
         raise InputError("the parser cannot write a comparison with a label, or an outer `where`'s variable")
     branches = tuple(_plain(argument, domain, bound) for argument in arguments)

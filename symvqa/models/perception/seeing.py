@@ -27,6 +27,7 @@ from symvqa.models.perception.network import PerceptionNetwork
 from symvqa.models.photographs.checkpoint import FILES
 from symvqa.models.photographs.seeing import Photographs
 from symvqa.models.saving import DESCRIPTION, SHIPPED, domain_for
+from symvqa.scenes.geometry import centres
 from symvqa.scenes.scenes import Scenes
 
 _ACCELERATOR_BATCH = 32
@@ -77,12 +78,17 @@ def _look(graph: Any, state: Any, pictures: Any, readable: Bool[Array, " batch"]
     foreign = (seen.detection.foreign > 0) | ~readable
     refusal = jnp.where(foreign, int(Status.OUT_OF_DOMAIN), full * int(Status.TOO_MANY_OBJECTS))
     keys = peaks.centres[..., 0] + 1e5 * (scenes.existence <= 0)
-    return jax.vmap(_ordered)(replace(scenes, boxes=boxes.astype(jnp.float32), refusal=refusal), keys)
+    boxes = boxes.astype(jnp.float32)
+    places = centres(boxes) / size[:, 0].astype(jnp.float32)
+    return jax.vmap(_ordered)(replace(scenes, boxes=boxes, places=places, refusal=refusal), keys)
 
 
 def _ordered(scene: Scenes, keys: Float[Array, " objects"]) -> Scenes:
     order = jnp.argsort(keys)
-    moved = {name: getattr(scene, name)[order] for name in ("existence", "concepts", "positions", "boxes")}
+    moved = {
+        name: getattr(scene, name)[order]
+        for name in ("existence", "concepts", "positions", "boxes", "places")
+    }
     return replace(scene, relations=scene.relations[:, order][:, :, order], **moved)
 
 

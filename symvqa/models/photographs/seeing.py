@@ -31,6 +31,7 @@ from symvqa.models.photographs.priors import PRIORS, spoken
 from symvqa.models.photographs.relations import relate
 from symvqa.models.photographs.texts import Texts
 from symvqa.models.photographs.things import Names, ProposedObject, Search
+from symvqa.scenes.geometry import centres
 from symvqa.scenes.known import Known
 from symvqa.scenes.scenes import Scenes
 
@@ -110,6 +111,7 @@ class Photographs:
         _fill_in(scene, photo, things, asked, nouns)
         arrays: dict[str, Any] = {
             "boxes": boxes[None].round(1).astype(np.float32),
+            "places": (centres(boxes[None]) / photo.size).astype(np.float32),
             "refusal": np.array([crowded * int(Status.TOO_MANY_OBJECTS)], np.int32),
         }
         return replace(scene, ids=None, **arrays)

@@ -199,6 +199,9 @@ class LogitScope:
     def add(self, left: Number, right: Number, sign: int) -> Number:
         return numbers.add(left, right, sign)
 
+    def multiply(self, left: Number, right: Number) -> Number:
+        return numbers.multiply(left, right)
+
     def less(self, left: Number, right: Number, *, equal: bool = False) -> int:
         difference = numbers.add(right, left, -1)
         return self.circuit.emit(

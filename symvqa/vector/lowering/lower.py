@@ -231,6 +231,9 @@ class Scope:
     def add(self, left: Number, right: Number, sign: int) -> Number:
         return numbers.add(left, right, sign)
 
+    def multiply(self, left: Number, right: Number) -> Number:
+        return numbers.multiply(left, right)
+
     def less(self, left: Number, right: Number) -> Formula:
         return self.numbers.compare(numbers.add(left, right, -1), equal=False)
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from symvqa.language.domain import Attribute
-from symvqa.language.ir import Node, Type
+from symvqa.language.ir import Node, Type, constant
+from symvqa.language.operations import named_slots
+from symvqa.language.program import Program
 from symvqa.vector.instructions import Unit
 
 
@@ -18,6 +20,7 @@ class Lowered(NamedTuple):
         labels: a Value's outcomes, if they are not an attribute's.
         named: the attributes and stored relations that it reads, and whether it reads positions.
         weights: for each of the program's steps, as set by hand. It is empty if the code reads none.
+        exact_only: whether the code only holds the place of a program that the exact engine runs.
     """
 
     unit: Unit
@@ -27,16 +30,27 @@ class Lowered(NamedTuple):
     labels: tuple[str, ...]
     named: frozenset[int]
     weights: tuple[float, ...]
+    exact_only: bool = False
 
 
 def lowered(scope: Any, root: Node, weights: tuple[float, ...]) -> Lowered:
     """A program, through a new `Scope` or `LogitScope`."""
     result = scope.lower(root)
-    first, subtracted, labels = 0, 0, ()
-    if root.type is Type.NUMBER:
-        first, subtracted = result.constant, result.subtracted
-    elif root.type is Type.VALUE and isinstance(root.detail, Attribute):
-        first = root.detail.column
-    elif root.type is Type.VALUE:
-        first, labels = -1, root.detail
-    return Lowered(scope.circuit.unit, root.type, first, subtracted, labels, frozenset(scope.named), weights)
+    reading: tuple[int, int, tuple[str, ...]] = (
+        (result.constant, result.subtracted, ()) if root.type is Type.NUMBER else _reading(root)
+    )
+    return Lowered(scope.circuit.unit, root.type, *reading, frozenset(scope.named), weights)
+
+
+def placeholder(scope: Any, program: Program, weights: tuple[float, ...]) -> Lowered:
+    """Code that does nothing, with all else that is packed of a program."""
+    scope.lower(constant(0, Type.NUMBER))
+    unit, root = scope.circuit.unit, program.root
+    unit.values = len(root.outcomes) if root.type is Type.VALUE else unit.values
+    return Lowered(unit, root.type, *_reading(root), named_slots(program), weights, exact_only=True)
+
+
+def _reading(root: Node) -> tuple[int, int, tuple[str, ...]]:
+    if root.type is not Type.VALUE:
+        return 0, 0, ()
+    return (root.detail.column, 0, ()) if isinstance(root.detail, Attribute) else (-1, 0, root.detail)

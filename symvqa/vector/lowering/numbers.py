@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from symvqa.language import limits
 from symvqa.language.domain import Attribute
-from symvqa.language.errors import ProgramError
+from symvqa.language.errors import Unsupported
 from symvqa.vector.instructions import NEGATED, TRUE, Kind, Tally
 from symvqa.vector.lowering import formulas, pairs
 from symvqa.vector.lowering.circuit import Emitter, relaxation
@@ -43,10 +43,15 @@ def add(left: Number, right: Number, sign: int) -> Number:
     terms.update({term: sign * times for term, times in right.terms})
     total = Number(left.constant + sign * right.constant, tuple(item for item in terms.items() if item[1]))
     if total.counts > limits.COUNTS:
-        raise ProgramError(f"one number adds up more than {limits.COUNTS} counts")
+        raise Unsupported(f"one number adds up more than {limits.COUNTS} counts")
     if abs(total.constant) > 2 * limits.NUMBER:
-        raise ProgramError(f"numbers go up to {limits.NUMBER:,}")
+        raise Unsupported(f"under this semantics numbers go up to {limits.NUMBER:,}")
     return total
+
+
+def multiply(left: Number, right: Number) -> Number:
+    """One of them is a constant."""
+    return add(Number(0), right, left.constant) if right.terms else add(Number(0), left, right.constant)
 
 
 def outcome_row(circuit: Emitter, of: Literal, distribution: int, first: int = 0, subtracted: int = 0) -> int:

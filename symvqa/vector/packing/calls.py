@@ -12,8 +12,8 @@ from jaxtyping import Int
 
 from symvqa.language.domain import Concept, Domain, Relation
 from symvqa.language.frontend.signatures import name_node
-from symvqa.language.ir import CONSTANT, RUNNABLE, Node, Type
-from symvqa.language.operations import OPERATIONS
+from symvqa.language.ir import CONSTANT, RUNNABLE, Node, Type, walk
+from symvqa.language.operations import CORE, OPERATIONS, REGIONS
 from symvqa.language.program import Program
 from symvqa.vector.instructions import FIRST_CONCEPT_ROW
 from symvqa.vector.lowering.pairs import attribute_at
@@ -99,7 +99,11 @@ class CallTable:
         """The head and the word of an operation. Its inputs are None among its `arguments`."""
         if (operation, arguments) not in self._calls:
             named = [argument.detail for argument in arguments if argument]
-            if operation == "filter" and (word := self.described(named)) is not None:
+            if operation not in CORE or any(
+                part.operation in REGIONS for given in arguments if given for part in walk(given)
+            ):
+                found = UNREADABLE[:2]
+            elif operation == "filter" and (word := self.described(named)) is not None:
                 found = FILTER, word
             elif operation == "relate" and (word := self.related(named[0])) is not None:
                 found = self.heads[Head(operation, (None, "word"))], word

@@ -196,7 +196,7 @@ class Packer:
         """A shape that is at fault is left for its programs to say so."""
         with suppress(InputError):
             if is_faithful(template := shape.template(lexicon)):
-                lowered = self.semantics.lower(template)
+                lowered = self.semantics.on_the_machine().lower(template)
                 lowered = lowered._replace(
                     named=frozenset(slot for slot in lowered.named if slot < self._named.shape[1])
                 )
