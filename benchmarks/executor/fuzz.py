@@ -184,6 +184,9 @@ def targets():
     def loaded(path):
         return json.loads(path.read_text())
 
+    def brought(*names):
+        return [loaded(DATA.parent / "cases" / "formats" / name) for name in names]
+
     def some(path, key, count=2):
         return [{key: [record]} for record in loaded(path)[key][:: len(loaded(path)[key]) // count or 1]]
 
@@ -241,6 +244,21 @@ def targets():
             ],
         ),
         "detections": ("a.json", scenes("coco"), [loaded(ROOT / "examples/detections.json")]),
+        "annotations": (
+            "a.json",
+            scenes("coco"),
+            brought("coco-annotations/instances.json", "coco-segm-results/results.json"),
+        ),
+        "ultralytics": ("a.json", scenes("coco"), brought("yolo-formats/result.json")),
+        "labels": ("a.txt", scenes("coco"), ["16 0.25 0.4 0.2 0.3 0.9\n0 0.1 0.1 0.5 0.1 0.3 0.6 0.8\n"]),
+        "visual genome": ("a.json", scenes("gqa"), brought("../wrong/visual-genome/graphs.json")),
+        "forks": ("a.json", scenes("clevr"), brought("fork-boxes/scenes.json")),
+        "refplus scenes": ("a.json", scenes("refplus"), brought("refplus/scenes.json")),
+        "expressions": (
+            "a.json",
+            questions("refplus"),
+            brought("refplus/refexps.json", "refplus/ordinal.json", "clevr-math/questions.json"),
+        ),
         "gqa graphs": ("a.json", scenes("gqa"), [dict([graph]) for graph in graphs[:4]]),
         "superclevr scenes": (
             "a.json",

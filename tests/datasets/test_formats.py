@@ -281,6 +281,38 @@ def test_clevr_math_adds_the_number_that_was_drawn(tmp_path):
     assert "questions[2]: program[2]: it draws a number" in report.invalid[0]
 
 
+def test_referring_expressions_count_in_the_picture_and_see_by_masks(tmp_path, capsys):
+    def referring(function, values, output):
+        last = {"type": function, "inputs": [0], "value_inputs": values, "_output": output}
+        return {"image_index": 0, "refexp": "", "program": [{"type": "scene", "inputs": []}, last]}
+
+    # On the ground object 0 is leftmost, but in the picture it is second. It hides a quarter of object 2.
+    places = [([0, -3, 0], [20, 5, 1]), ([0, 0, 0], [10, 5, 3]), ([0, 3, 0], [30, 5, 2])]
+    scene = {
+        "objects": [
+            thing | {"3d_coords": world, "pixel_coords": seen}
+            for thing, (world, seen) in zip(THINGS, places, strict=True)
+        ],
+        "obj_bbox": {"1": [16, 0, 10, 1], "2": [5, 0, 10, 1], "3": [24, 0, 8, 1]},
+        "obj_mask": {"1": "16,10,153574", "2": "5,10,153585", "3": "26,6,153568"},
+    }
+    expressions = [
+        referring("filter_ordinal", ["the second one of the", "from left"], [0]),
+        referring("filter_ordinal", ["the first one of the", "from right"], [2]),
+        referring("filter_ordinal", ["the third one of the", "from front"], [1]),
+        referring("filter_visibleout", ["partially visible"], [2]),
+        referring("filter_color", ["red"], [0]),
+    ]
+    questions, scenes = (
+        written(tmp_path / "q.json", {"refexps": expressions}),
+        written(tmp_path / "s.json", scene),
+    )
+    assert main(["eval", "--json", "--questions", str(questions), "--scenes", str(scenes)]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert (summary["accuracy"], summary["metrics"]["set_iou"]) == (0.8, 0.9)
+    assert scored(questions, scenes, "clevr").predictions == [[1], [2], [2], None, [0, 2]]
+
+
 @pytest.mark.parametrize("copies", [1, 40])
 def test_an_invalid_program_is_one_wrong_answer(tmp_path, capsys, copies):
     questions = [QUESTIONS[0] | {"program_text": "count(redden(scene))"}, *QUESTIONS] * copies

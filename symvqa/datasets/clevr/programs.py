@@ -72,6 +72,10 @@ _BY_ATTRIBUTE = {
 DRAWN = ("choose", "replicate")
 """CLEVR-Math's functions that drew a number at random, which the question then states."""
 
+ORDERS = {"left": "left in the picture", "right": "right in the picture", "front": "nearer the camera"}
+"""What CLEVR-Ref+'s ordinals count along, in a domain that has these."""
+
+_RANKS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 _TOKEN = re.compile(r"([^\s\[\]]+)\s*(?:\[([^\]]*)\])?")
 _PADDING = ("<start>", "<null>")
 
@@ -145,10 +149,10 @@ def steps_from_nodes(nodes: Sequence[ClevrNode | Mapping[str, Any]], domain: Dom
         with located(f"program[{position}]"):
             try:
                 node = msgspec.convert(given, ClevrNode, strict=False)
-                if fold(node.function or node.type or "") in DRAWN:
+                if (name := fold(node.function or node.type or "")) in DRAWN:
                     steps.append(_drawn_number(node, given))
                     continue
-                calls = read_calls(node, domain)
+                calls = _ordinal(node, domain) if name == "filter_ordinal" else read_calls(node, domain)
                 if stray := [source for source in node.inputs if not 0 <= source < position]:
                     raise InputError(f"inputs: {stray[0]} is not an earlier step")
                 inputs = [steps[source] for source in node.inputs]
@@ -160,6 +164,21 @@ def steps_from_nodes(nodes: Sequence[ClevrNode | Mapping[str, Any]], domain: Dom
             except Mismatch as error:
                 raise InputError(f"inputs: {error.message}") from None
     return steps
+
+
+def _ordinal(node: ClevrNode, domain: Domain) -> list[Call]:
+    """CLEVR-Ref+'s "the second one of the ... from left", as a Set."""
+    _check_counts("filter_ordinal", node, 1, 2, domain)
+    rank, side = (fold(value) for value in node.value_inputs or node.side_inputs)
+    rank, side = re.sub("^the | one of the$", "", rank).replace("nineth", "ninth"), side.removeprefix("from ")
+    if rank not in _RANKS:
+        raise unknown("ordinal", rank, _RANKS)
+    order = ORDERS.get(side, side)
+    relation = domain.find(Relation, order if domain.meanings(order) else side)
+    return [
+        (ClevrFunction("nth", 1), [number_node(_RANKS.index(rank) + 1), name_node(relation)]),
+        (ClevrFunction("filter", 1), [name_node(domain.sort.concept(0))]),
+    ]
 
 
 def _drawn_number(node: ClevrNode, given: Any) -> Node:
@@ -209,4 +228,8 @@ def nodes_from_tokens(tokens: str | Sequence[str], domain: Domain) -> list[Clevr
 
 @lru_cache(1024)
 def _arity(name: str, domain: Domain) -> int:
-    return 1 if name in _further_functions(domain) else find_function(name, domain).inputs
+    return (
+        1
+        if name == "filter_ordinal" or name in _further_functions(domain)
+        else find_function(name, domain).inputs
+    )

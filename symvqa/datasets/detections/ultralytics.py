@@ -109,7 +109,7 @@ def _labelled(
 
 def _label(cells: list[str]) -> tuple[float, list[float], float | None]:
     """A class, then a box's centre and size or an outline's points, then perhaps a confidence and a track."""
-    if len(cells) > 6 and cells[-1].isdecimal() and int(cells[-1]) > (len(cells) > 7):
+    if len(cells) > 6 and cells[-1].isdecimal() and float(cells[-1]) > (len(cells) > 7):
         cells = cells[:-1]
     try:
         label, *numbers = map(float, cells)

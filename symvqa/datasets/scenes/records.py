@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,6 +62,7 @@ class SceneRecords(NamedScenes):
 
     Args:
         header: the file's other fields.
+        arrays: makes scenes of some slots from records, each under its place.
 
     Attributes:
         domain: the given one. If it is open, the file adds any of its words that it lacks.
@@ -77,9 +78,10 @@ class SceneRecords(NamedScenes):
         records: Sequence[dict[str, Any]],
         domain: Domain,
         header: Mapping[str, Any] | None = None,
+        arrays: Callable[[Mapping[str, Any], Domain, int], Scenes] = scenes_from_records,
     ) -> None:
         place = "scenes[{}]".format
-        self.name, self.records, self.domain, self._arrays = name, records, domain, scenes_from_records
+        self.name, self.records, self.domain, self._arrays = name, records, domain, arrays
         if domain.open:
             words = OpenScenes(records, header or {}, domain, place)
             self.records, self.domain, self._arrays = words.records, words.domain, words.scenes
