@@ -230,5 +230,10 @@ class Packer:
     def _locate_sites(self, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         """The templates' sites end to end, and how many each has. The last is for programs that have none."""
         plan = layout.plan(0)
-        sites = [plan.word(instruction) + at for _, listed in self._templates for instruction, at in listed]
+        # A template that the layout does not hold is in another group's batches.
+        sites = [
+            plan.word(instruction) + at if instruction.kind in plan.starts else 0
+            for _, listed in self._templates
+            for instruction, at in listed
+        ]
         return np.array(sites, np.intp), np.array([*(len(listed) for _, listed in self._templates), 0])
