@@ -47,7 +47,7 @@ class Attribute:
     whole: bool = False
     numeric: bool = False
 
-    @property
+    @cached_property
     def outcomes(self) -> tuple[str, ...]:
         return (*self.values, NONE) if self.optional and not self.numeric else self.values
 
@@ -57,7 +57,7 @@ class Attribute:
         named = enumerate(self.values) if self.exclusive else ()
         return {at: int(value) for at, value in named if re.fullmatch("-?[0-9]{1,36}", value)}
 
-    @property
+    @cached_property
     def columns(self) -> slice:
         return slice(self.column, self.column + len(self.outcomes))
 
@@ -73,7 +73,7 @@ class Concept:
     attribute: Attribute
     mask: int
 
-    @property
+    @cached_property
     def positions(self) -> list[int]:
         return [found.start() for found in re.finditer("1", f"{self.mask:b}"[::-1])]
 
@@ -217,9 +217,10 @@ class Domain:
             return len(attribute.values)
         concept = self.concept(attribute, word)
         # A value that is a hypernym too, or has a plural, is still one outcome.
-        if concept.name in attribute.values:
-            return attribute.values.index(concept.name)
         positions = concept.positions
+        for position in positions:
+            if attribute.values[position] == concept.name:
+                return position
         if len(positions) > 1:
             raise InputError(f"`{word}` covers several values of {attribute.name}; name one of them")
         return positions[0]

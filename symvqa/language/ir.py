@@ -30,6 +30,9 @@ class Type(enum.Enum):
     PREDICATE = "Predicate"
     OPTION = "Option"
 
+    # Every node is interned by its type, and `Enum` hashes in Python.
+    __hash__ = object.__hash__
+
 
 RUNNABLE = (Type.SET, Type.OBJECT, Type.NUMBER, Type.BOOL, Type.VALUE)
 

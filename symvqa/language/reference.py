@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from itertools import compress, count
 from typing import Any, NamedTuple
@@ -51,18 +51,17 @@ class _Undecided(Exception):
 class _Plan:
     """The nodes of a scope in order, with a slot for each one's value."""
 
-    def __init__(self, root: Node) -> None:
-        nodes = scope(root)
+    def __init__(self, nodes: Sequence[Node]) -> None:
         slots = {node: slot for slot, node in enumerate(nodes)}
         self.start: list[Any] = [node.detail if node.operation == CONSTANT else node for node in nodes]
         self.branches = any(node.operation == "if" for node in nodes)
-        self.concepts: list[tuple[int, int]] = []
+        self.concepts: list[tuple[int, int, list[int]]] = []
         self.steps: list[tuple[int, Node, Rule, Rule | None, int]] = []
         for slot, node in enumerate(nodes):
             arguments = [slots.get(argument, 0) for argument in node.arguments]
             if node.operation == CONSTANT and node.type is Type.CONCEPT:
                 self.start[slot] = 0
-                self.concepts += [(slot, node.detail.attribute.column + k) for k in node.detail.positions]
+                self.concepts.append((slot, node.detail.attribute.column, node.detail.positions))
             elif node.operation not in (CONSTANT, PREDICATE):
                 several = operator.itemgetter(*arguments) if len(arguments) > 1 else None
                 # A crisp step applies or does not, whichever its weight makes likelier.
@@ -80,8 +79,10 @@ class Reference:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        bodies = [node.arguments[1] for node in walk(program.root) if node.operation == PREDICATE]
-        self._plans = {root: _Plan(root) for root in (program.root, *bodies)}
+        bodies = [node.arguments[1] for node in program.nodes if node.operation == PREDICATE]
+        self._plans = {
+            root: _Plan(scope(root) if bodies else program.nodes) for root in (program.root, *bodies)
+        }
 
     def __call__(self, scene: CrispScene) -> Evaluated:
         """Run the program once for every way in which its picks can fall."""
@@ -121,8 +122,9 @@ class _Run:
     def evaluate(self, root: Node, bound: dict[int, int]) -> Any:
         plan, columns = self.plans[root], self.world.columns
         values = plan.start.copy()
-        for slot, column in plan.concepts:
-            values[slot] |= columns[column]
+        for slot, first, positions in plan.concepts:
+            for position in positions:
+                values[slot] |= columns[first + position]
         self.bound = bound
         for slot, self.node, rule, several, only in plan.steps:
             values[slot] = rule(self, *several(values)) if several else rule(self, values[only])

@@ -24,6 +24,7 @@ SCENE = "scene"
 PLACES = ("place", "room")
 """The picture's place or room is the name of one of its objects."""
 
+_DETAILED = (Type.ATTRIBUTE, Type.VALUE)
 _NAMING = (NAME, "type", "place")
 _ANYTHING = ("_", SCENE, "this", "it", "that", "these")
 
@@ -33,18 +34,18 @@ class Terms:
 
     def __init__(self, domain: Domain) -> None:
         self.domain, self.words, self.lacking = domain, vocabulary(domain), Additions()
-        self._results: dict[tuple[object, ...], Type] = {}
+        self._checked: dict[tuple[object, ...], tuple[Type, object]] = {}
         for method in ("name", "concept", "relation", "attribute", "valued"):
             setattr(self, method, cache(getattr(self, method)))
 
     def call(self, operation: str, *arguments: Node) -> Node:
-        """Where only the arguments' types matter, those are checked once."""
-        signature = (operation, *[argument.type for argument in arguments])
-        if result := self._results.get(signature):
-            return node(operation, arguments, result)
+        """Arguments are checked once for each choice of their types and attributes."""
+        signature = [given.detail if given.type in _DETAILED else given.type for given in arguments]
+        if checked := self._checked.get(key := (operation, *signature)):
+            return node(operation, arguments, *checked)
         made = apply(operation, arguments, self.domain)
-        if Type.VALUE not in (made.type, *signature) and made.arguments == arguments:
-            self._results[signature] = made.type
+        if not isinstance(made.detail, tuple) and made.arguments == arguments:
+            self._checked[key] = made.type, made.detail
         return made
 
     def called(self, word: str) -> Node | None:
