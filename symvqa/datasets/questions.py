@@ -150,9 +150,10 @@ class Questions:
         from symvqa.vector.packing.packer import Packer
 
         programs, chosen = OnDemand(len(self), self.program), find_semantics(semantics, weighted)
-        return Packer(programs, self.domain, chosen, layout, self.place, calls=self._calls, like=self._like())
+        return Packer(programs, self.domain, chosen, layout, self.place, calls=self.calls, like=self._like())
 
-    def _calls(self) -> Calls:
+    def calls(self) -> Calls:
+        """The programs as rows of numbers."""
         from symvqa.vector.packing.calls import calls_of
 
         return calls_of(self.programs, self.domain)

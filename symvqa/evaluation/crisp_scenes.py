@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from symvqa.inference.batches import SceneSource
+from symvqa.datasets.scenes.records import NamedScenes
 from symvqa.inference.result import Status
 from symvqa.inference.semantics import MIN_VALIDITY
 from symvqa.language.answers import answer_text
@@ -73,18 +72,25 @@ def crisp_scenes(scenes: Scenes, relations: Collection[int] | None = None) -> li
     ]
 
 
+def by_scenes(
+    positions: np.ndarray, index: np.ndarray, source: NamedScenes, pairs: int
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Some questions, in groups whose scenes have one size, and about so many pairs of objects in all."""
+    sizes = np.array(source.slots)[index[positions]]
+    for size in np.unique(sizes).tolist():
+        sized = positions[sizes == size][np.argsort(index[positions[sizes == size]], kind="stable")]
+        groups = np.unique(index[sized], return_inverse=True)[1] // max(1, pairs // size**2)
+        yield from ((size, group) for group in np.split(sized, np.flatnonzero(np.diff(groups)) + 1))
+
+
 def interpret(
-    read: Callable[[int], Program], source: SceneSource, index: np.ndarray
+    read: Callable[[int], Program], source: NamedScenes, index: np.ndarray
 ) -> Iterator[list[Interpreted]]:
     """Batches of those questions that the interpreter can answer, each on the scene at its `index`."""
     prepared, first_relation = lru_cache(_REMEMBERED)(_prepared), len(source.domain.attributes)
     relation_slots = range(first_relation, first_relation + len(source.domain.relations))
-    sizes = np.array(source.slots)[index]
-    ranks = np.unique(index, return_inverse=True)[1] // np.maximum(1, _PAIRS // sizes**2)
-    keys = list(zip(sizes.tolist(), ranks.tolist(), strict=True))
-    for (size, _), group in groupby(np.lexsort((index, sizes)).tolist(), keys.__getitem__):
-        positions = list(group)
-        ready = [prepared(read(position)) for position in positions]
+    for size, positions in by_scenes(np.arange(len(index)), index, source, _PAIRS):
+        ready = [prepared(read(position)) for position in positions.tolist()]
         used, places = np.unique(index[positions], return_inverse=True)
         scenes = source.scenes(used.tolist(), size).map(np.asarray)
         named = frozenset[int]().union(*(slots for _, slots in ready))
@@ -93,7 +99,9 @@ def interpret(
             return
         lacking = [{slot for slot in named if not known[slot]} for known in scenes.known]
         found = []
-        for position, (reference, slots), place in zip(positions, ready, places.tolist(), strict=True):
+        for position, (reference, slots), place in zip(
+            positions.tolist(), ready, places.tolist(), strict=True
+        ):
             if reference and (world := worlds[place]):
                 outcome = _outcome(reference, world) if slots.isdisjoint(lacking[place]) else _UNINFORMED
                 found.append(Interpreted(position, reference.program, *outcome))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-import jax
 import numpy as np
 
 from symvqa.datasets.columns import Metric
@@ -94,9 +94,7 @@ class _Swapped(NamedScenes):
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
         origins, objects, donors = self._swaps[list(positions)].T
         used, places = np.unique(origins, return_inverse=True)
-        scenes = jax.tree.map(
-            lambda array: np.asarray(array)[places], self._source.scenes(used.tolist(), slots)
-        )
+        scenes: Any = self._source.scenes(used.tolist(), slots).map(lambda array: np.asarray(array)[places])
         scenes.concepts[np.arange(len(places)), objects] = self._donors[donors]
         return scenes
 

@@ -9,17 +9,20 @@ import numpy as np
 
 from symvqa.datasets.questions import Questions
 from symvqa.datasets.scenes.records import NamedScenes
-from symvqa.evaluation.crisp_scenes import interpret
-from symvqa.inference import batches
+from symvqa.evaluation.bit_sets import WORD, BitSets
+from symvqa.evaluation.crisp_scenes import by_scenes, interpret
 from symvqa.inference.joint import Reading, reply
 from symvqa.inference.result import Method, Status
 from symvqa.language.ir import Type
 from symvqa.language.program import Program
-from symvqa.scenes.sharding import on_all_devices
+from symvqa.scenes.numbers import are_crisp
 from symvqa.vector.semantics import Semantics
 
 Read = Callable[[list[str]], Sequence[Reading]]
 Progress = Callable[[int], object]
+
+_PAIRS = 2**20
+"""The pairs of objects in the scenes that are made into bit sets at once."""
 
 INVALID_PROGRAM = "invalid_program"
 _STATUSES, _METHODS = (
@@ -88,49 +91,103 @@ def run_questions(
     progress: Progress = lambda done: None,
     read: Read | None = None,
 ) -> Outcomes:
-    """Run each question on the scene at its `index`. A parser, `read`, replaces their programs."""
-    ran, pending = Outcomes(len(index)), np.arange(len(index))
-    if read:
-        for batch, arrays, places, _ in batches.question_batches(pending, index, scenes):
-            readings = read([questions.records[at].question or "" for at in batch])
-            with on_all_devices():
-                replies = reply(readings, arrays, places, semantics)
-            ran.keep(
-                batch,
-                *zip(
-                    *((got.answer, got.status, got.probability or 0, got.method) for got in replies),
-                    strict=True,
-                ),
-            )
-            ran.chosen[batch] = [ran.kind_of(got.program) for got in replies]
-            progress(len(batch))
+    """Run each question on the scene at its `index`. A parser, `read`, replaces their programs.
+
+    Certain scenes need no probabilities, and are answered with nothing compiled wherever that is quicker.
+    """
+    ran = Outcomes(len(index))
+    if read and len(index):
+        _ask(ran, questions, scenes, index, semantics, progress, read)
+    if read or not len(index):
         return ran
-    questions = questions.forgiving()
-    # Without uncertainty, these semantics all give the true answer.
-    if (
-        pending.size
-        and scenes.domain.open
-        and not scenes.searches
-        and semantics.folded
-        and not (semantics.logits or semantics.conjunction)
-    ):
-        for found in filter(None, interpret(questions.program, scenes, index)):
-            positions, programs, answers, statuses, confidences = map(list, zip(*found, strict=True))
-            ran.keep(positions, answers, _STATUSES[statuses], confidences, _METHODS[Method.EXACT])
-            ran.chosen[positions] = list(map(ran.kind_of, programs))
-            progress(len(found))
-        pending = np.flatnonzero(ran.chosen == 0)
-        faults = {at: fault for at, fault in (questions.faults or {}).items() if ran.chosen[at]}
-        ran.refuse(np.arange(len(index)), faults)
-        questions = questions.only(pending.tolist()).forgiving()
-    if pending.size:
-        scenes, index = scenes.for_questions(questions, index[pending])
-        packer = questions.packer(semantics)
-        ran.chosen[pending] = np.array(list(map(ran.kind_of, packer.sources)))[packer.chosen]
-        with on_all_devices():
-            for batch, result in batches.execute_batches(packer, np.arange(len(index)), scenes, index):
-                how = _STATUSES[result.status], result.probability, _METHODS[result.method]
-                ran.keep(pending[batch], result.answers(), *how)
-                progress(len(batch))
-        ran.refuse(pending, questions.faults)
+    if scenes.domain.open:
+        # Without uncertainty, these semantics all give the true answer.
+        if not scenes.searches and semantics.folded and not (semantics.logits or semantics.conjunction):
+            _interpret(ran, questions.forgiving(), scenes, index, progress)
+    elif semantics.exact and scenes.paths is None and not scenes.searches:
+        _run_bit_sets(ran, questions, scenes, index, progress)
+    if (pending := np.flatnonzero(~ran.statuses.astype(bool))).size:
+        rest = questions if len(pending) == len(index) else questions.only(pending.tolist())
+        _execute(ran, pending, rest.forgiving(), scenes, index[pending], semantics, progress)
     return ran
+
+
+def _run_bit_sets(
+    ran: Outcomes, questions: Questions, scenes: NamedScenes, index: np.ndarray, progress: Progress
+) -> None:
+    if (
+        not are_crisp(first := scenes.scenes(index[:1].tolist())).all()
+        or first.logits
+        or first.relation_slots is not None
+    ):
+        return
+    programs = BitSets(questions.calls())
+    kinds = np.array(list(map(ran.kind_of, programs.examples)))
+    runnable = np.flatnonzero((programs.last > 0) & (np.array(scenes.slots)[index] <= WORD))
+    for size, positions in by_scenes(runnable, index, scenes, _PAIRS):
+        used, places = np.unique(index[positions], return_inverse=True)
+        certain, answers, statuses = programs.run(positions, scenes.scenes(used.tolist(), size), places)
+        positions, statuses = positions[certain], statuses[certain]
+        ran.keep(
+            positions, answers[certain], _STATUSES[statuses], statuses == Status.OK, _METHODS[Method.EXACT]
+        )
+        ran.chosen[positions] = kinds[programs.last[positions]]
+        progress(len(positions))
+
+
+def _interpret(
+    ran: Outcomes, questions: Questions, scenes: NamedScenes, index: np.ndarray, progress: Progress
+) -> None:
+    for found in filter(None, interpret(questions.program, scenes, index)):
+        positions, programs, answers, statuses, confidences = map(list, zip(*found, strict=True))
+        ran.keep(positions, answers, _STATUSES[statuses], confidences, _METHODS[Method.EXACT])
+        ran.chosen[positions] = list(map(ran.kind_of, programs))
+        progress(len(found))
+    ran.refuse(np.arange(len(index)), questions.faults)
+
+
+def _execute(
+    ran: Outcomes,
+    positions: np.ndarray,
+    questions: Questions,
+    scenes: NamedScenes,
+    index: np.ndarray,
+    semantics: Semantics,
+    progress: Progress,
+) -> None:
+    from symvqa.inference.batches import execute_batches
+    from symvqa.scenes.sharding import on_all_devices
+
+    scenes, index = scenes.for_questions(questions, index)
+    packer = questions.packer(semantics)
+    ran.chosen[positions] = np.array(list(map(ran.kind_of, packer.sources)))[packer.chosen]
+    with on_all_devices():
+        for batch, result in execute_batches(packer, np.arange(len(index)), scenes, index):
+            how = _STATUSES[result.status], result.probability, _METHODS[result.method]
+            ran.keep(positions[batch], result.answers(), *how)
+            progress(len(batch))
+    ran.refuse(positions, questions.faults)
+
+
+def _ask(
+    ran: Outcomes,
+    questions: Questions,
+    scenes: NamedScenes,
+    index: np.ndarray,
+    semantics: Semantics,
+    progress: Progress,
+    read: Read,
+) -> None:
+    from symvqa.inference.batches import question_batches
+    from symvqa.scenes.sharding import on_all_devices
+
+    for batch, arrays, places, _ in question_batches(np.arange(len(index)), index, scenes):
+        readings = read([questions.records[at].question or "" for at in batch])
+        with on_all_devices():
+            replies = reply(readings, arrays, places, semantics)
+        columns = zip(
+            *((got.answer, got.status, got.probability or 0, got.method) for got in replies), strict=True
+        )
+        ran.keep(batch, *columns)
+        ran.chosen[batch] = [ran.kind_of(got.program) for got in replies]
+        progress(len(batch))

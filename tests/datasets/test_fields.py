@@ -9,7 +9,7 @@ import pytest
 import symvqa
 from symvqa import InputError, Scenes, read_scenes, run
 from symvqa.evaluation import are_right
-from symvqa.explain.report_tables import tables
+from symvqa.evaluation.report_tables import tables
 
 SHOP = {
     "attributes": {

@@ -66,7 +66,7 @@ class ClevrQuestions(Questions):
             drawn[0].setdefault("_output", stated[0])
         return program_from_nodes(given, self.domain)
 
-    def _calls(self) -> Calls:
+    def calls(self) -> Calls:
         from symvqa.datasets.clevr.calls import calls_of_records
 
         return calls_of_records(self.records, self.domain)
