@@ -1,4 +1,4 @@
-"""GQA at its real size: the time and memory of reading, and `eval` beside the reference interpreter.
+"""GQA at its real size: the time and memory of reading, and `eval` checked by the reference interpreter.
 
     python benchmarks/data/gqa.py read [QUESTIONS]
     python benchmarks/data/gqa.py eval [QUESTIONS]
@@ -103,10 +103,8 @@ def compare(folder):
     scenes = SceneFile(folder / "graphs.json", "gqa")
     questions = read_questions(folder / "questions.json", scenes.domain)
     index = questions.scene_index(scenes.images)
-    for name in ("executor, with compilation", "executor"):
-        # Each run has its own copy, so that it starts from the records alone.
-        fresh = questions.only(range(len(questions)))
-        report = timed(f"{name}, {len(fresh):,}", lambda fresh=fresh: accuracy.evaluate([fresh], scenes))
+    for name in ("evaluate", "evaluate again"):
+        report = timed(f"{name}, {len(questions):,}", lambda: accuracy.evaluate([questions], scenes))
 
     def reference():
         worlds = [CrispScene.from_record(record, scenes.domain) for record in scenes.records]

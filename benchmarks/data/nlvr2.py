@@ -1,4 +1,4 @@
-"""NLVR2: how many of its programs run, and `eval` beside the reference interpreter.
+"""NLVR2: how many of its programs run, and `eval` checked by the reference interpreter.
 
     python benchmarks/data/nlvr2.py programs
     python benchmarks/data/nlvr2.py eval [SENTENCES]
@@ -78,7 +78,7 @@ def compare(path, count):
     dev = timed("read and translate the programs", lambda: read_dev(scenes.domain, count).translated())
     domain = scenes.domain
     print(f"{len(dev):,} sentences, {len(domain.outcomes):,} concepts, {len(domain.relations):,} relations")
-    for name in ("executor, with compilation", "executor"):
+    for name in ("evaluate", "evaluate again"):
         report = timed(name, lambda: evaluate([dev], scenes))
 
     def reference():
@@ -88,7 +88,7 @@ def compare(path, count):
             answers.append("yes" if Reference(dev.program(at))(world).answer else "no")
         return answers
 
-    truths = timed("reference", reference)
+    truths = reference()
     same = sum(given == truth for given, truth in zip(report.predictions, truths, strict=True))
     print(f"{same:,} answers are the reference's, and {truths.count('yes'):,} are yes")
 

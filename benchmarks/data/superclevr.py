@@ -71,7 +71,7 @@ def write(folder, kind, count):
         second.write("]}")
 
 
-def compare(scene_file, question_file, repeat):
+def compare(scene_file, question_file):
     from symvqa import read_questions
     from symvqa.datasets.scene_files import SceneFile
     from symvqa.evaluation.accuracy import evaluate
@@ -80,9 +80,7 @@ def compare(scene_file, question_file, repeat):
 
     scenes = timed("read the scenes", lambda: SceneFile(scene_file, "superclevr"))
     questions = timed("read the questions", lambda: read_questions(question_file, "superclevr"))
-    report = timed(f"executor, {len(questions):,}, compiling", lambda: evaluate([questions], scenes))
-    if repeat:
-        timed(f"executor, {len(questions):,}, compiled", lambda: evaluate([questions], scenes))
+    report = timed(f"evaluate {len(questions):,}", lambda: evaluate([questions], scenes))
     index = questions.scene_index(scenes.images)[:MOST_FOR_REFERENCE].tolist()
 
     def reference():
@@ -103,10 +101,10 @@ if __name__ == "__main__":
     gc.disable()
     for kind in kinds or KINDS:
         print(f"{kind}, the sample")
-        compare(DATA / KINDS[kind][0], DATA / KINDS[kind][-1], repeat=True)
+        compare(DATA / KINDS[kind][0], DATA / KINDS[kind][-1])
         with tempfile.TemporaryDirectory() as scratch:
             # Written by another process, so that this one's peak memory is the reader's.
             subprocess.run([sys.executable, __file__, "write", scratch, kind, count], check=True)
             files = [Path(scratch) / f"{name}.json" for name in ("scenes", "questions")]
             print(f"{kind}, large:", " and ".join(f"{file.stat().st_size / 2**20:,.0f} MB" for file in files))
-            compare(*files, repeat=False)
+            compare(*files)

@@ -70,8 +70,8 @@ def main(arguments: argparse.Namespace) -> int:
 
     from symvqa.cli.cache import use_cache
     from symvqa.evaluation.accuracy import evaluate, score_predictions
-    from symvqa.evaluation.summary import summarise
     from symvqa.evaluation.report_tables import as_text
+    from symvqa.evaluation.summary import summarise
 
     use_cache()
     system, files, inputs = eval_inputs.read(arguments)

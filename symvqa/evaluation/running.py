@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -135,6 +137,19 @@ def _run_bit_sets(
         progress(len(positions))
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Programs are many small objects with no cycles. Looking for those would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_uncollected()
 def _interpret(
     ran: Outcomes, questions: Questions, scenes: NamedScenes, index: np.ndarray, progress: Progress
 ) -> None:

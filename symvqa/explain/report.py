@@ -13,10 +13,10 @@ from markupsafe import Markup
 from symvqa.datasets.questions import Questions
 from symvqa.evaluation.accuracy import Report, Scored
 from symvqa.evaluation.calibration import reliability
+from symvqa.evaluation.report_tables import tables
 from symvqa.evaluation.summary import has_confidences
 from symvqa.evaluation.system import System
 from symvqa.explain import page
-from symvqa.evaluation.report_tables import tables
 from symvqa.explain.tracing import Trace, trace
 from symvqa.inference.joint import reply
 from symvqa.language.errors import InputError

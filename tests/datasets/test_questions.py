@@ -146,3 +146,12 @@ def test_scenes_join_on_the_file_name_before_the_index(tmp_path):
     assert symvqa.read_questions(written(tmp_path, *records)).scene_index(scenes).tolist() == [1, -1, 0]
     with pytest.raises(InputError, match=r"`a\.png` and `b\.png` could both be its image"):
         symvqa.read_questions(written(tmp_path, {"image_index": 0})).scene_index(scenes)
+
+
+def test_a_group_is_packed_in_a_layout_that_lacks_another_groups_instructions(tmp_path):
+    texts = ["select(red) | count", "select(red) | most(left) | query(color)"] * 32
+    (tmp_path / "q.json").write_text(json.dumps([{"program_text": text} for text in texts]))
+    packer, layout = symvqa.read_questions(tmp_path / "q.json").packer("meanfield"), symvqa.Layout()
+    assert packer.templated.all()
+    expected = symvqa.pack(texts[:1], semantics="meanfield", layout=layout)
+    np.testing.assert_array_equal(packer.pack(np.array([0]), layout).units[0].code, expected.units[0].code)
