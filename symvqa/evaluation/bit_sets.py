@@ -175,11 +175,7 @@ class _Worlds:
     def __init__(self, scenes: Any) -> None:
         self._domain, self._bits = scenes.domain, 1 << np.arange(scenes.objects)
         self._columns, self._exists = self._words(scenes.concepts.mT), self._words(scenes.existence)
-        self._rows = cache(
-            lambda index, flipped: self._words(
-                scenes.relations[:, index].mT if flipped else scenes.relations[:, index]
-            )
-        )
+        self._relations, self._rows = scenes.relations, dict[tuple[int, bool], np.ndarray]()
         everywhere = np.arange(len(scenes))
         for sort, relation in scenes.domain.owners:
             self._exists &= ~self._having(sort, everywhere) | self._related(
@@ -217,5 +213,8 @@ class _Worlds:
         )
 
     def _related(self, relation: Relation, scene: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        rows = self._rows(relation.index, relation.flipped)[scene]
+        if (key := (relation.index, relation.flipped)) not in self._rows:
+            edges = self._relations[:, relation.index]
+            self._rows[key] = self._words(edges.mT if relation.flipped else edges)
+        rows = self._rows[key][scene]
         return np.bitwise_or.reduce(rows * (sources[:, None] & self._bits != 0), 1)
