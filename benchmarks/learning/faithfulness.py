@@ -16,7 +16,7 @@ from perception import DATA, HELD_OUT, noisy, workload
 import symvqa
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation import attention, faithfulness
-from symvqa.evaluation.diagnostics import module_outputs
+from symvqa.evaluation.diagnostics.truth import module_outputs
 from symvqa.evaluation.grounding import box_iou
 from symvqa.evaluation.system import System
 from symvqa.evaluation.true_scenes import TrueScenes, present

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -62,6 +62,7 @@ class Format:
         domain: the one that its questions are read over, unless another is given.
         has_questions, has_scenes: whether a file is one of its own.
         joined: its question files, if some only complete others.
+        titles: what reports call its metrics, if not by their names.
         submission: the text of a file of answers, which are in the order of `line_order`.
         is_submission: whether a text is such a file.
         contrast_sets: its own lists of ids of questions that should all be right together.
@@ -76,6 +77,7 @@ class Format:
     read_scenes: Callable[[Document, Domain, Numbering | None], SceneRecords] | None = None
     options: tuple[Option, ...] = ()
     metrics: Callable[[Marked], dict[str, Any]] | None = None
+    titles: Mapping[str, str] = field(default_factory=dict)
     contrast_sets: Callable[[Sequence[Questions]], list[list[str]]] | None = None
     submission: Callable[[Sequence[Questions], Sequence[Any]], str | None] = lambda files, answers: None
     is_submission: Callable[[str], bool] = lambda text: False

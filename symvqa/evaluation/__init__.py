@@ -3,8 +3,8 @@
 from symvqa.datasets.gqa.metrics import gqa_metrics, ood_accuracy, ood_split, read_choices
 from symvqa.datasets.nlvr2.gold_boxes import read_gold_boxes
 from symvqa.evaluation.calibration import calibration_error, reliability
+from symvqa.evaluation.diagnostics.perturbations import drop_relation_words, without_relations
 from symvqa.evaluation.grounding import ModuleOutput, attention, attention_centres, faithfulness
-from symvqa.evaluation.perturbations import drop_relation_words, without_relations
 from symvqa.evaluation.pruning import pruned
 from symvqa.evaluation.robustness import distribution_degrade, relative_degrade
 from symvqa.evaluation.scores import (

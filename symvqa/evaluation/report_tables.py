@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from symvqa.datasets.registry import FORMATS
+
 _NOT_SHARES = frozenset(
     {"calibration_error", "set_iou", "distribution", "precision", "recall", "f1"},
 )
 _TITLES = {
-    "gqa": "GQA",
-    "gqa_ood": "GQA-OOD",
     "set_iou": "set IoU",
     "f1": "F1",
     "faults": "mistakes, by what was at fault",
-    "distribution": "distribution (lower is better)",
+    **{name: title for format in FORMATS for name, title in format.titles.items()},
 }
 
 

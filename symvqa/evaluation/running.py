@@ -11,8 +11,8 @@ import numpy as np
 
 from symvqa.datasets.questions import Questions
 from symvqa.datasets.scenes.records import NamedScenes
-from symvqa.evaluation.bit_sets import WORD, BitSets
-from symvqa.evaluation.crisp_scenes import by_scenes, interpret
+from symvqa.evaluation.certain.bit_sets import WORD, BitSets
+from symvqa.evaluation.certain.crisp_scenes import by_scenes, interpret
 from symvqa.inference.joint import Reading, reply
 from symvqa.inference.result import Method, Status
 from symvqa.language.ir import Type

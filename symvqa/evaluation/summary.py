@@ -14,10 +14,10 @@ from symvqa.datasets.format import Marked, format_of
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import Report, Scored
 from symvqa.evaluation.calibration import calibration_error
-from symvqa.evaluation.diagnostics import FAULTS, find_faults, measure_entanglement, module_outputs
-from symvqa.evaluation.gold_steps import against_gold_boxes
+from symvqa.evaluation.diagnostics.gold_steps import against_gold_boxes
+from symvqa.evaluation.diagnostics.perturbations import measure_context_swap, measure_relations_dropped
+from symvqa.evaluation.diagnostics.truth import FAULTS, find_faults, measure_entanglement, module_outputs
 from symvqa.evaluation.grounding import attention, faithfulness
-from symvqa.evaluation.perturbations import measure_context_swap, measure_relations_dropped
 from symvqa.evaluation.robustness import relative_degrade
 from symvqa.evaluation.scores import contrast_consistency, set_iou
 from symvqa.evaluation.system import System, sample

@@ -11,7 +11,7 @@ import pytest
 import symvqa
 from symvqa import InputError
 from symvqa.cli.main import main
-from symvqa.datasets.nlvr2.joining import join_images, scene_images
+from symvqa.datasets.nlvr2.joining import join_images
 from symvqa.datasets.nlvr2.programs import program_from_nlvr2
 from symvqa.datasets.nlvr2.questions import with_programs
 from symvqa.datasets.scene_files import SceneFile
@@ -29,6 +29,10 @@ TESTS = {
     "greater": operator.gt,
     "greater_equal": operator.ge,
 }
+
+
+def scene_images(scenes):
+    return np.asarray(scenes.concepts)[..., scenes.domain.images.columns].argmax(-1)
 
 
 def count(*tree):
@@ -281,6 +285,19 @@ def test_scenes_take_the_columns_of_packed_programs():
         moved = scenes_over(scenes, programs.domain)
         assert np.asarray(moved.known | ~programs.named).all(-1).tolist() == known
         assert np.asarray(moved.concepts)[1, :3, :2].tolist() == [[0, 0.5], [known[0], 0], [0, 1]]
+
+
+def test_images_over_different_domains_join():
+    graph = {
+        "1": {"name": "dog", "relations": [{"name": "to the left of", "object": "2"}]},
+        "2": {"name": "cup"},
+    }
+    left, right = (
+        symvqa.read_scenes({"7": {"objects": graph}}, "gqa")[0],
+        symvqa.from_detections([BOX], [1], ["cat"]),
+    )
+    asked = ["the(name.cup) | relate(left)", "select(category.cat)"]
+    assert [answer.answer for answer in symvqa.run(asked, join_images([left, right]))] == [[0], [2]]
 
 
 def test_detections_join_and_are_saved(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 import symvqa
 from symvqa.datasets.scene_files import SceneFile
-from symvqa.evaluation.bit_sets import BitSets
+from symvqa.evaluation.certain.bit_sets import BitSets
 from symvqa.evaluation.running import question_type, run_questions
 from symvqa.inference.semantics import PROBABILISTIC
 

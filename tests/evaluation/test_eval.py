@@ -11,7 +11,7 @@ import symvqa
 from symvqa.cli.main import main
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import evaluate
-from symvqa.evaluation.diagnostics import find_faults
+from symvqa.evaluation.diagnostics.truth import find_faults
 from symvqa.evaluation.system import System
 from symvqa.evaluation.true_scenes import TrueScenes
 from symvqa.inference.joint import Candidate, Reading

@@ -103,6 +103,7 @@ GQA = Format(
         Option("ood", "GQA-OOD's question files, as the split", _read_ood, ("HEAD", "TAIL")),
     ),
     metrics=_metrics,
+    titles={"gqa": "GQA", "gqa_ood": "GQA-OOD", "distribution": "distribution (lower is better)"},
     submission=_submission,
     is_submission=_is_submission,
 )

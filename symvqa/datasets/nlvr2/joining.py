@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import Any
-
-import numpy as np
-from jaxtyping import Int
 
 from symvqa.datasets.files import fields
 from symvqa.datasets.nlvr2.programs import images_of
@@ -36,8 +34,8 @@ def join_images(
         isinstance(p, Scenes) and p.shape == parts[0].shape for p in parts
     ):
         raise InputError(f"expected `Scenes` of one shape for each of {listing(images)}")
-    for part in parts:
-        domain = with_vocabulary(domain, _vocabulary(part.domain, domain))
+    for tables_of, part in product((_vocabulary, _synonyms), parts):
+        domain = with_vocabulary(domain, tables_of(part.domain, domain))
     columns = [[_image(record, part.domain) for record in records_of(part)] for part in parts]
     names: Sequence[str | None] = [None] * len(columns[0])
     if identifiers is not None:
@@ -51,11 +49,6 @@ def join_images(
         records.append({"identifier": name, "images": halves, "complete": complete, "unknown": unknown})
     found = SceneRecords("scenes", records, domain)
     return found.scenes(range(len(records))).on_device().reshape(parts[0].shape)
-
-
-def scene_images(scenes: Scenes) -> Int[np.ndarray, "*batch objects"]:
-    """The image that each object is in, from 0 for the left one."""
-    return np.asarray(scenes.concepts)[..., images_of(scenes.domain).columns].argmax(-1)
 
 
 def _vocabulary(source: Domain, domain: Domain) -> dict[str, Any]:
@@ -73,13 +66,18 @@ def _vocabulary(source: Domain, domain: Domain) -> dict[str, Any]:
         converse = fields(table).get("converse")
         if name not in taken or name in domain.tables["relations"]:
             relations[name] = {"converse": converse} if converse and fold(converse) not in taken else {}
-    merged = with_vocabulary(domain, {"attributes": attributes, "relations": relations})
-    synonyms = {
-        target: [word for word in words if not merged.meanings(fold(word))]
-        for target, words in fields(source.tables["synonyms"]).items()
-        if merged.meanings(target)
-    }
-    return {"attributes": attributes, "relations": relations, "synonyms": synonyms}
+    return {"attributes": attributes, "relations": relations}
+
+
+def _synonyms(source: Domain, domain: Domain) -> dict[str, Any]:
+    """Those of `source` that are not yet words of a domain, under the names that it declares."""
+    synonyms: dict[str, list[str]] = {}
+    for target, words in fields(source.tables["synonyms"]).items():
+        for meaning in domain.meanings(target)[:1]:
+            synonyms.setdefault(meaning.name, []).extend(
+                word for word in words if not domain.meanings(fold(word))
+            )
+    return {"synonyms": synonyms}
 
 
 def _image(record: Mapping[str, Any], source: Domain) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Answers on scenes with no uncertainty, with nothing compiled."""
