@@ -76,9 +76,9 @@ class Kind(enum.Enum):
     NORMALISE = 1, "members onto claim", True
 
     # Those of `additive` and `minmax`, whose rows hold logits. No program mixes them with the others.
-    SCORE = 4, "x module"
+    SCORE = 2, "x module"
     BEST = 1, "row size mask module"
-    MERGE = 5, "x y how step"
+    MERGE = 5, "x y how step module"
     ATTEND = 1, "x how"
     SHIFT = 1, "x referent relation module"
     MATCH = 1, "x row size values module"
@@ -126,7 +126,7 @@ def kinds_in(chosen: int) -> tuple[Kind, ...]:
 
 
 CLEVR_KINDS = bits(Kind.FOLLOW, Kind.SAME, Kind.VALUE, Kind.TALLY)
-"""One round of these runs any of CLEVR's programs. With no others, no register is negated or is an answer."""
+"""One round of these runs any of CLEVR's programs. With no others, no register is negated or added to."""
 
 COMMON_KINDS = CLEVR_KINDS | bits(
     Kind.MASK, Kind.TERM, Kind.UNIQUE, Kind.ANY, Kind.ABOUT, Kind.EQUAL, Kind.RANGE
@@ -134,6 +134,8 @@ COMMON_KINDS = CLEVR_KINDS | bits(
 """These are compiled together, so that a new program seldom needs a new compilation."""
 
 LOGIT_KINDS = bits(*KINDS[Kind.SCORE.number : Kind.ANSWER.number])
+
+CLEVR_LOGIT_KINDS = LOGIT_KINDS & ~bits(Kind.SCORE, Kind.BEST, Kind.OFFER)
 
 
 class Readout(enum.IntEnum):
@@ -203,3 +205,8 @@ class Unit:
     counts: int = 0
     rounds: int = 0
     kinds: int = 0
+
+    @property
+    def plain(self) -> bool:
+        """Whether one round of CLEVR's kinds runs it."""
+        return self.rounds <= 1 and not self.kinds & ~CLEVR_KINDS

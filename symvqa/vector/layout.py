@@ -59,7 +59,7 @@ class Plan(NamedTuple):
 class Layout:
     """Room for programs. The defaults hold any of CLEVR's, and `a | b` holds whatever either does.
 
-    Every question takes the time of all the room there is, whether or not it uses it.
+    A question takes the time of all the room there is, unless it needs only the default and has `outliers`.
 
     Attributes:
         steps: rounds of the machine. One runs up to three hops and reads out an answer.
@@ -70,6 +70,7 @@ class Layout:
         attributes: attributes that a program names.
         relations: stored relations that a program names.
         weights: source operations in a program that has weights, or 0 if none has.
+        outliers: whether most programs need only the default, so that the rest should run apart from them.
         levels: by default, one with CLEVR's kinds of instruction, or for several steps with all common ones.
     """
 
@@ -81,6 +82,7 @@ class Layout:
     attributes: int = 4
     relations: int = 4
     weights: int = 0
+    outliers: bool = False
     levels: tuple[Level, ...] = ()
 
     def __post_init__(self) -> None:
@@ -97,7 +99,7 @@ class Layout:
             Level(max(ours.picks, theirs.picks), max(ours.bodies, theirs.bodies), ours.kinds | theirs.kinds)
             for ours, theirs in zip_longest(self.levels, other.levels, fillvalue=Level())
         ]
-        return Layout(**sizes, levels=tuple(levels))
+        return Layout(**sizes, outliers=self.outliers or other.outliers, levels=tuple(levels))
 
     @property
     def loops(self) -> int:
@@ -152,8 +154,8 @@ class Layout:
         least, (top, *inner) = Layout(weights=24), self.levels
         rounded = [name for name in _SIZES if name != "weights" or self.weights]
         sizes: dict[str, Any] = {name: bucket(getattr(self, name), getattr(least, name)) for name in rounded}
-        # Steps cost time, so they are rounded to two binary digits.
-        unit = 1 << max(0, self.steps.bit_length() - 2)
+        # Steps cost time, so they are rounded to three binary digits.
+        unit = 1 << max(0, self.steps.bit_length() - 3)
         sizes["steps"] = -(-self.steps // unit) * unit
         if top.kinds & LOGIT_KINDS:
             return dataclasses.replace(self, **sizes)
@@ -161,7 +163,7 @@ class Layout:
         return dataclasses.replace(self, **sizes, levels=(top._replace(kinds=kinds), *inner))
 
 
-_SIZES = [field.name for field in dataclasses.fields(Layout) if field.name != "levels"]
+_SIZES = [field.name for field in dataclasses.fields(Layout) if field.name not in ("outliers", "levels")]
 
 
 def label_text(program: Lowered) -> bytes:

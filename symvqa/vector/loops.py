@@ -25,6 +25,8 @@ T = TypeVar("T")
 _LANES = 4096
 """A small batch runs several passes of a loop at once, up to about this many lanes."""
 
+_CHUNK, _CHUNKS = 32, 16
+"""The fewest lanes in a chunk of outliers, and the most chunks."""
 
 _NO_PASS = 1e5 * IMPOSSIBLE
 """The log-validity of a pass that is not made, which counts for less than any that is."""
@@ -83,6 +85,7 @@ class Runner:
     def __init__(self, algebra: Algebra, kernels: Kernels, programs: Programs, tables: Tables) -> None:
         layout, objects = programs.layout, tables.slots.shape[1]
         self.algebra, self.objects, self.levels, self.tables = algebra, objects, layout.levels, tables
+        self.outliers = layout.outliers
         layout.check_passes(objects)
         self.machines = [
             Machine(
@@ -107,7 +110,36 @@ class Runner:
             bound=jnp.zeros((count, levels * LOOPS_PER_LEVEL), jnp.int32),
             loaded=jnp.zeros((count, levels, max(1, bodies), self.algebra.sides, self.objects), jnp.float32),
         )
-        return self.unit(0, lanes)
+        return self.with_outliers(lanes) if self.outliers and count >= 2 * _CHUNK else self.unit(0, lanes)
+
+    def with_outliers(self, lanes: LaneState) -> Outcome:
+        """Plain programs take one short round. The others fill chunks, and empty ones are skipped."""
+        top, count = self.machines[0], len(lanes.unit)
+        rare, size = ~top.units.plain[lanes.unit], max(_CHUNK, count // _CHUNKS)
+        place = jnp.where(rare, rare.cumsum(dtype=jnp.int32) - 1, count).astype(jnp.int32)
+        order = jnp.full(-(-count // size) * size, -1, jnp.int32)
+        order = order.at[jnp.where(rare, place, len(order))].set(lanes.question, mode="drop")
+
+        @jax.jit
+        @partial(jax.checkpoint, prevent_cse=False)
+        def run(chunk: Array) -> Outcome:
+            return self.unit(0, jax.tree.map(lambda array: array[jnp.maximum(chunk, 0)], lanes))
+
+        def skip(chunk: Array) -> Outcome:
+            return jax.tree.map(jnp.zeros_like, jax.eval_shape(run, chunk))
+
+        # The outer checkpoint keeps the tables from being copied for each chunk.
+        run_if_any = jax.checkpoint(
+            lambda chunk: lax.cond(chunk[0] >= 0, run, skip, chunk), prevent_cse=False
+        )
+
+        def chosen(apart: Array, plain: Array) -> Array:
+            found = lax.collapse(apart, 0, 2).at[place].get(mode="clip")
+            return jnp.where(rare.reshape(-1, *[1] * (plain.ndim - 1)), found, plain)
+
+        return jax.tree.map(
+            chosen, lax.map(run_if_any, order.reshape(-1, size)), top.for_plain_units()(lanes)
+        )
 
     def unit(self, level: int, lanes: LaneState) -> Outcome:
         """A unit's outcome, over every way in which its shared picks can fall."""

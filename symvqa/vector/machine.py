@@ -15,13 +15,13 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from symvqa.language import limits
-from symvqa.vector.instructions import COMMON_KINDS, LOGIT_KINDS, Kind, kinds_in
+from symvqa.vector.instructions import CLEVR_KINDS, COMMON_KINDS, LOGIT_KINDS, Kind, kinds_in
 from symvqa.vector.kernels import Kernels
 from symvqa.vector.layout import Plan
 from symvqa.vector.programs import Units
 from symvqa.vector.step import FETCHED, Build, Code, Condition, LaneState, Operands, Registers, rows_at
 from symvqa.vector.tables import Tables
-from symvqa.vector.xla import stored
+from symvqa.vector.xla import stored, written
 
 # On a CPU the lanes that run together should stay in cache, unless their code is long, since parts are run
 # again for the backward pass and so compiled twice. An accelerator wants as many as fit.
@@ -80,9 +80,23 @@ class Machine(NamedTuple):
         )
         return jax.tree.map(lambda array: lax.collapse(array, 0, 2)[:count], outcome)
 
+    def for_plain_units(self) -> Machine:
+        """One round of CLEVR's kinds, in which any other unit does nothing."""
+        units, starts = self.units, self.plan.starts
+
+        def kept(words: Array) -> Array:
+            return jnp.where(units.plain.reshape(-1, *[1] * (words.ndim - 1)), words, 0)
+
+        code, weighing = jax.tree.map(lambda words: kept(words[:, :1]), (units.code, units.weighing))
+        return self._replace(
+            build=self.build._replace(general=False),
+            plan=self.plan._replace(rounds=1, starts={kind: starts[kind] for kind in kinds_in(CLEVR_KINDS)}),
+            units=units._replace(code=code, weighing=weighing, answer=kept(units.answer)),
+        )
+
     def _run(self, forgetful: bool, lanes: LaneState) -> Outcome:
         algebra, count, rounds = self.build.algebra, len(lanes.scene), self.plan.rounds
-        rows, distributions = (1 + rounds * written for written in self.plan.registers)
+        rows, distributions = (1 + rounds * size for size in self.plan.registers)
         certain = jnp.stack(algebra.certain(True)[: self.build.sides])[:, None, None]
         registers = Registers(
             jnp.broadcast_to(certain, (rows, self.build.sides, count, self.build.objects)).reshape(
@@ -138,10 +152,8 @@ class Machine(NamedTuple):
                 if kind.distributes
                 else jnp.broadcast_to(stored(rows), (count, self.build.objects))
             )
-            start = jnp.int32(((register + slot) * len(sides) + side) * count), jnp.int32(0)
-            banks[kind.distributes] = lax.dynamic_update_slice(
-                banks[kind.distributes], rows, start, allow_negative_indices=False
-            )
+            start = jnp.int32(((register + slot) * len(sides) + side) * count)
+            banks[kind.distributes] = written(banks[kind.distributes], rows, start)
         return state._replace(registers=Registers(*banks)), None
 
     def _step(self, lanes: LaneState, state: _State, kind: Kind, code: Code) -> Operands:

@@ -31,6 +31,7 @@ class Units(NamedTuple):
         weighing: if there are weights, the step that each word of `code` is relaxed by, or 0.
         answer: the words of each one's `ANSWER`.
         uses: each one's kinds of instruction.
+        plain: as in `Unit`.
     """
 
     code: Int[Array, "*units rounds words"]
@@ -39,6 +40,7 @@ class Units(NamedTuple):
     masks: Bool[Array, "*units masks window"]
     picks: Int[Array, "*units"]
     uses: Bool[Array, "*units kinds"]
+    plain: Bool[Array, "*units"]
 
 
 @jax.tree_util.register_dataclass
@@ -153,6 +155,8 @@ def _pack_units(layer: dict[int, Unit], shape: list[int], layout: Layout, plan: 
     uses[owners, [instruction.kind.number for instruction in instructions]] = True
     picks = np.zeros(count, np.int32)
     picks[at] = [unit.picks for unit in units]
+    plain = np.zeros(count, bool)
+    plain[at] = [unit.plain for unit in units]
 
     masks = np.zeros((count, layout.masks, layout.window), bool)
     owners, slots = places_in([len(unit.masks) for unit in units])
@@ -168,6 +172,7 @@ def _pack_units(layer: dict[int, Unit], shape: list[int], layout: Layout, plan: 
         masks,
         picks,
         uses,
+        plain,
     )
     return jax.tree.map(lambda array: array.reshape(*shape, *array.shape[1:]), Units(*arrays))
 

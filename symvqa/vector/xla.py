@@ -129,3 +129,17 @@ def largest(values: Float[Array, "..."], axis: int = -1) -> Bool[Array, "..."]:
     """True at one place of an axis: the first that holds its largest value."""
     places = lax.broadcasted_iota(jnp.int32, values.shape, axis % values.ndim)
     return places == jnp.expand_dims(first_largest(values, axis), axis)
+
+
+@jax.custom_jvp
+def written(bank: Float[Array, "rows columns"], rows: Float[Array, "some leading"], start: Array) -> Array:
+    """With rows in place of some that are constants. Its gradient does not clear those, to save a copy."""
+    return lax.dynamic_update_slice(bank, rows, (start, jnp.int32(0)), allow_negative_indices=False)
+
+
+@written.defjvp
+def _written_tangent(values: Any, tangents: Any) -> tuple[Array, Array]:
+    axes = lax.ScatterDimensionNumbers((0, 1), (), (0,))
+    return written(*values), lax.scatter_add(
+        tangents[0], values[2][None], tangents[1], axes, mode="promise_in_bounds"
+    )

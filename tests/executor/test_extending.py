@@ -44,7 +44,7 @@ def test_a_faulty_definition_names_its_place(definitions, message):
 
 @pytest.mark.parametrize("objects", [1, 3])
 def test_a_t_norm_reaches_every_object(objects):
-    yes = 1 - 0.3 * np.eye(objects, dtype=np.float32)
+    yes = 1 - 0.3 * jnp.eye(objects)
     algebra, chances = Fuzzy(jnp.minimum), Chance(yes, 1 - yes)
     np.testing.assert_allclose(algebra.all(chances).yes, 0.7)
     np.testing.assert_allclose(algebra.any(~chances).yes, 0.3, atol=1e-6)

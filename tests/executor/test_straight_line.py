@@ -1,7 +1,9 @@
 """What straight-line code gives: every derivative, and loops whose lengths are known beforehand."""
 
+import dataclasses
 import re
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -86,3 +88,30 @@ def test_confident_mistakes_keep_their_value_and_gradient(text, answer, expected
 @jax.jit
 def _scored(logits, programs, targets):
     return jax.value_and_grad(lambda given: symvqa.log_likelihood(programs, scene_of(given), targets))(logits)
+
+
+def test_counts_add_up_in_the_least_layout_that_holds_them():
+    counts = " + ".join(f"count(select({value}))" for value in ("small", "metal", "large"))
+    certain = np.float32([[[30, -30]] * 3, [[-30, 30]] * 3])
+    assert symvqa.execute(meanfield.pack(counts), scene_of(certain)).answers() == "6"
+
+
+def test_outliers_run_apart_with_the_same_results_and_gradients():
+    rare = [
+        "the(small) | same(size) | unique | relate(left) | count",
+        "count(scene) + count(select(metal)) * 2",
+    ]
+    texts = [*list(ASKED)[:1] * 50, *rare * 20, "count(select(small))"]
+    apart = meanfield.pack(texts)
+    together = meanfield.pack(texts, layout=dataclasses.replace(apart.layout, outliers=False))
+    assert apart.layout.outliers
+
+    @jax.jit
+    def scores(programs):
+        def likelihoods(logits):
+            result = symvqa.execute(programs, scene_of(logits))
+            return (result.validity * result.distribution[:, 1]).sum(), result
+
+        return jax.grad(likelihoods, has_aux=True)(START)
+
+    chex.assert_trees_all_close(scores(apart), scores(together), atol=1e-4)

@@ -132,7 +132,7 @@ def test_a_weight_prints_and_builds():
         ("select(red, weight=-1)", "expected a weight from 0 up"),
         ("select(color=red)", "to compare, write `==`"),
         ("select(red, weight=2)", "under `meanfield` a weight is at most 1"),
-        ("count(scene) > 1.5", "numbers are whole"),
+        ("count(scene) > 1.5", "cannot run the number 1.5"),
     ],
 )
 def test_bad_weights(text, message):

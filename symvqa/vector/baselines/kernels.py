@@ -21,7 +21,7 @@ from symvqa.vector.machine import Outcome
 from symvqa.vector.pairing import Pairing
 from symvqa.vector.step import Operands, rows_at
 from symvqa.vector.tables import Tables, tabulate, with_converses
-from symvqa.vector.xla import largest, total
+from symvqa.vector.xla import greatest, largest, stored, total, transposed
 
 Row = Float[Array, "lanes #objects"]
 Distribution = Float[Array, "lanes width"]
@@ -95,13 +95,18 @@ def _log_odds(yes: Array, no: Array) -> Array:
 
 
 def _calibrated(
-    step: Operands, scores: Array, rows: Int[Array, "lanes rows"], *, relations: bool = False
+    step: Operands,
+    scores: Array,
+    rows: Int[Array, "lanes rows"],
+    *,
+    relations: bool = False,
+    module: Array | None = None,
 ) -> Array:
     """The scores of some facts or stored relations, as the `module` reads them. What is certain stays so."""
     modules, scenes = step.tables.modules, step.tables.scenes
     if modules is None:
         return scores
-    first = (step.lanes.scene[:, None] * len(Module) + step["module"]) * (
+    first = (step.lanes.scene[:, None] * len(Module) + (step["module"] if module is None else module)) * (
         len(modules) // (scenes * len(Module))
     )
     found = rows_at(modules, first + rows + relations * (len(step.tables.facts) // (2 * scenes)))
@@ -118,8 +123,13 @@ def score(step: Operands) -> Chance:
 
 
 def merge(step: Operands) -> Chance:
-    """The set `x` with the scores `y`, merged as `how` says, under the weight of the `step`."""
-    members, scores = step.operand("x").yes, step.operand("y").yes
+    """The set `x` with the scores `y`, merged as `how` says, under the weight of the `step`.
+
+    A `module`, counted from 1, says that `y` is a concept which that module reads.
+    """
+    members, scores, read = step.operand("x").yes, step.operand("y").yes, step["module"] > 0
+    rows, module = jnp.where(read, step["y"] >> 2, 0), jnp.maximum(step["module"] - 1, 0)
+    scores = jnp.where(read, _calibrated(step, scores[:, None], rows, module=module)[:, 0], scores)
     weight = step.weight(step["step"][:, 0])
     scaled = weight * scores
     # Adding must not bring back an object that is certainly out, or crisp scenes would get wrong answers.
@@ -175,16 +185,24 @@ def _pooled(step: Operands, values: Float[Array, "lanes window objects"]) -> Flo
 
 
 def _agreement(left: Array, right: Array, matchable: Array) -> Array:
-    """The logit that two sets of logits, along axis 1, give the same outcome."""
-    algebra, (left, right) = LOGARITHMIC, (jax.nn.log_softmax(scores, 1) for scores in (left, right))
-    differs = jnp.where(matchable, algebra.sum_of_others(right, 1), 0)
-    return _log_odds(algebra.sum(algebra.only(matchable, left + right), 1), algebra.sum(left + differs, 1))
+    """The logit that two sets of logits, along the first axis, give the same outcome."""
+    algebra, left = LOGARITHMIC, stored(jax.nn.log_softmax(left, 0))
+    differs = stored(jnp.where(matchable, algebra.sum_of_others(left, 0), 0))
+    # What would normalise `right` is on both sides of the odds.
+    right = stored(right - greatest(right, 0))
+    return _log_odds(
+        *(algebra.sum(algebra.times(side, right), 0) for side in (algebra.only(matchable, left), differs))
+    )
 
 
 def match_values(step: Operands) -> Chance:
     """The objects, other than the referent `x`, that have its value, if it is one of the first `values`."""
     values, referent = _values(step), step.register("x").yes
-    alike = _agreement(_pooled(step, values)[..., None], values, step.values_below("values"))
+    pooled, matchable = (
+        transposed(_pooled(step, values))[:, None],
+        step.values_below("values").transpose(1, 2, 0),
+    )
+    alike = transposed(_agreement(pooled, stored(stored(values).transpose(1, 2, 0)), matchable))
     return _not_itself(referent, alike + referent * (jnp.minimum(alike, _ITSELF) - alike))
 
 
@@ -218,11 +236,13 @@ def classify(step: Operands) -> Distribution:
 
 def agree(step: Operands) -> Chance:
     """That the value `onto` is `against`, or else the outcome at `place`, and among the first `values`."""
-    places = step.places(step.build.width)
-    other = jnp.where(
-        step["against"] == 0, step.algebra.certain(places == step["place"]).yes, step.distribution("against")
+    window = step.build.window
+    places, (ours, theirs) = (
+        step.places(window),
+        (step.distribution(field)[:, :window] for field in ("onto", "against")),
     )
-    return _row(_agreement(step.distribution("onto"), other, places < step["values"])[:, None])
+    theirs = jnp.where(step["against"] == 0, step.algebra.certain(places == step["place"]).yes, theirs)
+    return _row(_agreement(transposed(ours), transposed(theirs), (places < step["values"]).T)[:, None])
 
 
 def offer(step: Operands) -> Distribution:

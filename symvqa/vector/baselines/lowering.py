@@ -12,6 +12,7 @@ from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, Node, scope
 from symvqa.language.operations import OPERATIONS, named_sorts
 from symvqa.vector.baselines.instructions import Attend, Merge, Module
 from symvqa.vector.instructions import (
+    CLEVR_LOGIT_KINDS,
     EXISTENCE_ROW,
     FALSE,
     FIRST_CONCEPT_ROW,
@@ -53,6 +54,7 @@ class LogitScope:
     def __init__(self, domain: Domain, name: str, weights: Mapping[Node, int], *, additive: bool) -> None:
         self.domain, self.name, self.weights = domain, name, weights
         self.circuit, self.additive = Emitter(domain), additive
+        self.facts: dict[Scored | int, int] = {}
         self.named = {domain.sort.index, *(named_slot(domain, relation) for _, relation in domain.owners)}
 
     def lower(self, root: Node) -> Any:
@@ -72,7 +74,7 @@ class LogitScope:
             self.circuit.finish(reading, onto=result.register)
         else:
             self.circuit.finish(reading, x=getattr(result, "register", result))
-        self.circuit.unit.kinds = LOGIT_KINDS
+        self.circuit.unit.kinds = self.circuit.unit.kinds & LOGIT_KINDS | CLEVR_LOGIT_KINDS
         return result
 
     def constant(self, value: Any) -> Any:
@@ -92,19 +94,24 @@ class LogitScope:
             window = self.circuit.window(concept.attribute, concept.mask)
             return lambda module: self.circuit.emit(Kind.BEST, **window, module=module)
         row = FIRST_CONCEPT_ROW + concept.attribute.column + concept.mask.bit_length() - 1
-        return lambda module: self.circuit.emit(Kind.SCORE, x=row << 2, module=module)
+        self.facts[scored := lambda module: self.circuit.emit(Kind.SCORE, x=row << 2, module=module)] = (
+            row << 2
+        )
+        return scored
 
     def row(self, value: Any, module: Module = Module.FILTER) -> int:
         if isinstance(value, Attention):
             return self.circuit.emit(Kind.ATTEND, x=value.register, how=Attend.MEMBERS)
         return value(module) if callable(value) else value
 
-    def merge(self, members: int, scores: int, *, first: bool) -> int:
+    def merge(self, members: int, scores: Scored | int, *, first: bool) -> int:
         """A step's scores, as far as its weight says, into the set that it was given."""
         how = (Merge.SCALED if first else Merge.ADDED) if self.additive else Merge.LESSER
-        return self.circuit.emit(
-            Kind.MERGE, x=members, y=scores, how=how, step=self.weights.get(self.node, -1) + 1
-        )
+        fields = {"x": members, "how": how, "step": self.weights.get(self.node, -1) + 1}
+        module = Module.SELECT if first else Module.FILTER
+        if scores in self.facts:
+            return self.circuit.emit(Kind.MERGE, **fields, y=self.facts[scores], module=module + 1)
+        return self.circuit.emit(Kind.MERGE, **fields, y=self.row(scores, module))
 
     def total(self, number: Number) -> int:
         """The register of a number's counts, without its constant."""
@@ -142,7 +149,7 @@ class LogitScope:
         first = self.node.operation == "select" or self.node.arguments[0].operation == "scene"
         members = self.row(members)
         for concept in concepts:
-            members = self.merge(members, concept(Module.SELECT if first else Module.FILTER), first=first)
+            members = self.merge(members, concept, first=first)
             first = False
         return members
 

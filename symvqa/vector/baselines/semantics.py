@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from symvqa.vector.machine import Outcome
     from symvqa.vector.pairing import Pairing
 
-_ROUNDS = 6
+_ROUNDS = 5
 """They hold any of CLEVR's programs."""
 
 
@@ -38,10 +38,12 @@ class MinMax(Semantics):
         return LogitScope(domain, self.name, weights, additive=isinstance(self, Additive))
 
     def fitted(self, layout: Layout) -> Layout:
-        from symvqa.vector.instructions import LOGIT_KINDS
+        from symvqa.vector.instructions import CLEVR_LOGIT_KINDS, LOGIT_KINDS
         from symvqa.vector.layout import Level
 
-        return replace(layout, steps=max(layout.steps, _ROUNDS), levels=(Level(kinds=LOGIT_KINDS),))
+        kinds = layout.levels[0].kinds & LOGIT_KINDS or LOGIT_KINDS
+        levels = (Level(kinds=kinds | CLEVR_LOGIT_KINDS),)
+        return replace(layout, steps=max(layout.steps, _ROUNDS), levels=levels)
 
     def _dialect(self) -> object:
         return type(self)

@@ -10,7 +10,9 @@ from symvqa.vector.instructions import (
     EXISTENCE_ROW,
     FALSE,
     FIRST_CONCEPT_ROW,
+    MEMBER_OPERANDS,
     NEGATED,
+    REGISTER,
     TRUE,
     WEIGHED,
     Kind,
@@ -42,6 +44,7 @@ class Emitter(Writer):
         self._rows: dict[Formula, int] = {ALWAYS: TRUE, NEVER: FALSE}
         self._derived: dict[Hashable, int] = {}
         self._emitters: dict[int, Callable[[Literal], int]] = {}
+        self._products: dict[Formula, list[int]] = {}
         self._fresh = itertools.count()
         self._categorical = {
             FIRST_CONCEPT_ROW + attribute.column for attribute in domain.attributes if attribute.exclusive
@@ -61,9 +64,7 @@ class Emitter(Writer):
             elif not formula.conjunctive:
                 operand = self.row(negate(formula), budget) ^ NEGATED
             else:
-                operands = self.conjuncts(formula, budget)
-                alone = len(operands) == 1 and operands[0] >> 2 < FIRST_PLACEHOLDER
-                operand = operands[0] if alone else self.write(Kind.TERM, operands)
+                operand = self._conjoined(self.conjuncts(formula, budget))
             self._rows[formula] = operand
         return self._rows[formula]
 
@@ -95,8 +96,16 @@ class Emitter(Writer):
 
     def opaque(self, formula: Formula) -> Formula:
         """A new fact with the formula's probability, independent of everything else."""
-        operand = self.row(formula)
-        return self.derived(("opaque", next(self._fresh)), lambda: operand)
+        operands = self.conjuncts(formula)
+        if len(operands) > MEMBER_OPERANDS - 2:
+            operands = [self.row(formula)]
+        fact = self.derived(("opaque", next(self._fresh)), lambda: self._conjoined(operands))
+        self._products[fact] = operands
+        return fact
+
+    def _conjoined(self, operands: list[int]) -> int:
+        alone = len(operands) == 1 and (operands[0] & REGISTER or operands[0] >> 2 < FIRST_PLACEHOLDER)
+        return operands[0] if alone and not operands[0] >> WEIGHED else self.write(Kind.TERM, operands)
 
     def window(self, attribute: Attribute, mask: int = -1) -> dict[str, int]:
         """The fields by which an instruction reads an attribute."""
@@ -139,9 +148,10 @@ class Emitter(Writer):
     def conjuncts(self, formula: Formula, budget: int = REPEATED_FACTS) -> list[int]:
         """Operands that are independent of one another and whose conjunction is the formula."""
         if not isinstance(formula, Junction) or not formula.conjunctive:
-            return [self.conjunct(formula, budget)]
+            # An opaque conjunction takes no instruction of its own.
+            return list(self._products.get(formula) or [self.conjunct(formula, budget)])
         if formula.size <= len(formula.facts) + 1:
-            return [self.conjunct(part, budget) for part in formula.parts]
+            return [operand for part in formula.parts for operand in self.conjuncts(part, budget)]
         operands = []
         for group, shared in formulas.independent_groups(formula):
             if shared and budget:

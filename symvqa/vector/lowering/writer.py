@@ -32,7 +32,7 @@ class Writer:
     """Writes one unit's instructions, each distinct one once."""
 
     def __init__(self) -> None:
-        self.unit, self._negates = Unit(), False
+        self.unit, self._general = Unit(), False
         self._written: dict[tuple[Kind, tuple[int, ...]], int] = {}
         self._taken: dict[tuple[Kind, int], int] = {}
         self._masks: dict[tuple[int, int], int] = {}
@@ -52,7 +52,7 @@ class Writer:
         unit.answer = tuple((fields | {"reading": reading}).get(name, 0) for name in Kind.ANSWER.fields)
         unit.rounds = max((instruction.round + 1 for instruction in unit.instructions), default=0)
         unit.kinds = bits(*(instruction.kind for instruction in unit.instructions))
-        if self._negates or reading < Readout.NUMBER:
+        if self._general or reading < Readout.NUMBER:
             unit.kinds |= Kind.TERM.bit
 
     def held(self, operand: int) -> int:
@@ -94,6 +94,7 @@ class Writer:
         listed: list[int] = []
         for name in kind.fields:
             listed += given if isinstance(given := fields.get(name, 0), list) else [given]
+        self._general |= kind in (Kind.VALUE, Kind.TALLY) and bool(fields.get("onto") or fields.get("mask"))
         if (key := (kind, tuple(listed))) not in self._written:
             unit, round = self.unit, 0
             if len(unit.instructions) >= limits.INSTRUCTIONS:
@@ -102,7 +103,7 @@ class Writer:
                 if word & REGISTER:
                     earlier, source = divmod(((word & (1 << WEIGHED) - 1) // 4 - 1) // MOST_SLOTS, len(KINDS))
                     round = max(round, earlier + (source > kind.number))
-                    self._negates |= bool(word & NEGATED)
+                    self._general |= bool(word & NEGATED)
             while (slot := self._taken.get((kind, round), 0)) == kind.slots:
                 round += 1
             self._taken[kind, round] = slot + 1

@@ -93,9 +93,11 @@ class Packer:
     @cached_property
     def layout(self) -> Layout:
         """Unless it was pinned, it grows if a program should need more than the one that it is `like`."""
-        return self._pinned or self.semantics.fitted(
-            (reduce(or_, set(self.needs)) | self._naming).rounded_up()
-        )
+        if self._pinned:
+            return self._pinned
+        plain = np.array([lowered.unit.plain for lowered in self._code])[self.chosen]
+        layout = self.semantics.fitted((reduce(or_, set(self.needs)) | self._naming).rounded_up())
+        return replace(layout, outliers=len(plain) >= MANY and bool(0.5 <= plain.mean() < 1))
 
     def groups(self, positions: np.ndarray, slots: np.ndarray) -> list[Group]:
         """Some programs, by their places in `positions`, in groups that are worth a layout each."""
@@ -170,7 +172,7 @@ class Packer:
         # Spelling out one clash can bring more facts together.
         for _ in range(_ATTEMPTS):
             shapes = list(shapes_of(calls, ordered=not self.semantics.folded))
-            filler = Filler(calls.lexicon)
+            filler = Filler(calls.lexicon, folded=self.semantics.folded)
             for shape in shapes:
                 if (found := self._template(shape, calls.lexicon)) is None:
                     clashes[shape.members] = 0

@@ -48,7 +48,8 @@ class Filled(NamedTuple):
 class Filler:
     """For a lexicon that has all its descriptions."""
 
-    def __init__(self, lexicon: CallTable) -> None:
+    def __init__(self, lexicon: CallTable, *, folded: bool) -> None:
+        self._folded = folded
         self._domain = domain = lexicon.domain
         self._descriptions = list(lexicon.descriptions)
         # The last row is for a placeholder that a program does not have.
@@ -172,7 +173,7 @@ class Filler:
         told = [
             (op >> 2) - asked + 1
             for op in operands[len(fixed) :]
-            if asked and fact_of(op, self._domain) == asked
+            if asked and self._folded and fact_of(op, self._domain) == asked
         ]
         return (
             operands + [TRUE] * (FACT_OPERANDS - len(operands)) + ([] if asked is None else told[:1] or [0])
