@@ -20,7 +20,7 @@ from symvqa.datasets.nlvr2.modules import read_modules
 from symvqa.datasets.nlvr2.questions import with_programs
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import evaluate
-from symvqa.evaluation.certain.crisp_scenes import crisp_scenes
+from symvqa.evaluation.crisp_scenes import crisp_scenes
 from symvqa.language.reference import Reference
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "nlvr2"

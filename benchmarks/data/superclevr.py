@@ -75,7 +75,7 @@ def compare(scene_file, question_file):
     from symvqa import read_questions
     from symvqa.datasets.scene_files import SceneFile
     from symvqa.evaluation.accuracy import evaluate
-    from symvqa.evaluation.certain.crisp_scenes import crisp_scenes
+    from symvqa.evaluation.crisp_scenes import crisp_scenes
     from symvqa.language.reference import Reference
 
     scenes = timed("read the scenes", lambda: SceneFile(scene_file, "superclevr"))

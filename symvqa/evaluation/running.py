@@ -11,20 +11,15 @@ import numpy as np
 
 from symvqa.datasets.questions import Questions
 from symvqa.datasets.scenes.records import NamedScenes
-from symvqa.evaluation.certain.bit_sets import WORD, BitSets
-from symvqa.evaluation.certain.crisp_scenes import by_scenes, interpret
+from symvqa.evaluation.crisp_scenes import interpret
 from symvqa.inference.joint import Reading, reply
 from symvqa.inference.result import Method, Status
 from symvqa.language.ir import Type
 from symvqa.language.program import Program
-from symvqa.scenes.numbers import are_crisp
 from symvqa.vector.semantics import Semantics
 
 Read = Callable[[list[str]], Sequence[Reading]]
 Progress = Callable[[int], object]
-
-_PAIRS = 2**20
-"""The pairs of objects in the scenes that are made into bit sets at once."""
 
 INVALID_PROGRAM = "invalid_program"
 _STATUSES, _METHODS = (
@@ -95,46 +90,20 @@ def run_questions(
 ) -> Outcomes:
     """Run each question on the scene at its `index`. A parser, `read`, replaces their programs.
 
-    Certain scenes need no probabilities, and are answered with nothing compiled wherever that is quicker.
+    Certain scenes over an open vocabulary go to the reference interpreter, which is quicker on so many words.
     """
     ran = Outcomes(len(index))
     if read and len(index):
         _ask(ran, questions, scenes, index, semantics, progress, read)
     if read or not len(index):
         return ran
-    if scenes.domain.open:
-        # Without uncertainty, these semantics all give the true answer.
-        if not scenes.searches and semantics.folded and not (semantics.logits or semantics.conjunction):
-            _interpret(ran, questions.forgiving(), scenes, index, progress)
-    elif semantics.exact and scenes.paths is None and not scenes.searches:
-        _run_bit_sets(ran, questions, scenes, index, progress)
+    # Without uncertainty, these semantics all give the true answer.
+    if scenes.domain.open and not scenes.searches and semantics.folded and not semantics.conjunction:
+        _interpret(ran, questions.forgiving(), scenes, index, progress)
     if (pending := np.flatnonzero(~ran.statuses.astype(bool))).size:
         rest = questions if len(pending) == len(index) else questions.only(pending.tolist())
         _execute(ran, pending, rest.forgiving(), scenes, index[pending], semantics, progress)
     return ran
-
-
-def _run_bit_sets(
-    ran: Outcomes, questions: Questions, scenes: NamedScenes, index: np.ndarray, progress: Progress
-) -> None:
-    if (
-        not are_crisp(first := scenes.scenes(index[:1].tolist())).all()
-        or first.logits
-        or first.relation_slots is not None
-    ):
-        return
-    programs = BitSets(questions.calls())
-    kinds = np.array(list(map(ran.kind_of, programs.examples)))
-    runnable = np.flatnonzero((programs.last > 0) & (np.array(scenes.slots)[index] <= WORD))
-    for size, positions in by_scenes(runnable, index, scenes, _PAIRS):
-        used, places = np.unique(index[positions], return_inverse=True)
-        certain, answers, statuses = programs.run(positions, scenes.scenes(used.tolist(), size), places)
-        positions, statuses = positions[certain], statuses[certain]
-        ran.keep(
-            positions, answers[certain], _STATUSES[statuses], statuses == Status.OK, _METHODS[Method.EXACT]
-        )
-        ran.chosen[positions] = kinds[programs.last[positions]]
-        progress(len(positions))
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from symvqa.datasets.clevr.programs import steps_from_nodes
 from symvqa.datasets.clevr.superclevr_dialect import FUNCTIONS
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.superclevr.poses import pose_of
-from symvqa.evaluation.certain.crisp_scenes import crisp_scenes
+from symvqa.evaluation.crisp_scenes import crisp_scenes
 from symvqa.inference.result import Status
 from symvqa.language.answers import answer_text
 from symvqa.language.domain import Concept, Relation

@@ -1,1 +1,0 @@
-"""Answers on scenes with no uncertainty, with nothing compiled."""
