@@ -21,6 +21,7 @@ from symvqa.exact.booleans import Boolean, Booleans, OverBudget
 from symvqa.exact.circuits import TERMINALS, Circuit, Evaluation
 from symvqa.exact.table import Block, FactTable
 from symvqa.language.crisp_scene import members as bits
+from symvqa.scenes.batch import bucket
 
 T = TypeVar("T")
 
@@ -58,7 +59,7 @@ def with_diagrams(
                 done = work(diagrams)
                 if not diagrams.overflowed():
                     return done
-            vars(_kept).pop(str(pending.pop(0)), None)
+            vars(_kept).pop(str((pending.pop(0), _variables(table))), None)
         except _Rearranged as rearranged:
             [places] = rearranged.args
     raise OverBudget
@@ -73,7 +74,7 @@ class Diagrams(Booleans):
         self, table: FactTable, nodes: int, deadline: float, places: Mapping[int, int] | None
     ) -> None:
         super().__init__(deadline, 2**22, slow=nodes > _SMALL)
-        self._table, self._manager, self._places = table, _manager(nodes), places or {}
+        self._table, self._manager, self._places = table, _manager(nodes, _variables(table)), places or {}
         self._nodes, self._collections = nodes, self._manager.gc_count()
         self.true, self.false = self._manager.true(), self._manager.false()
         self._room = self._manager.num_vars() // (table.scenes.objects + 1)
@@ -182,14 +183,21 @@ def _positions(mask: int) -> tuple[int, ...]:
     return tuple(bits(mask))
 
 
-def _manager(nodes: int) -> BDDManager:
+def _variables(table: FactTable) -> int:
+    """Enough for a small diagram. Clearing a manager and reading from it take time for each."""
+    objects, domain = table.scenes.objects, table.scenes.domain
+    of_object = len(domain.outcomes) + 2 * len(domain.relations) * objects + 32
+    return min(_VARIABLES, bucket((objects + 1) * of_object, _VARIABLES // 4))
+
+
+def _manager(nodes: int, variables: int) -> BDDManager:
     """An empty one. Clearing a small one is quicker than making it."""
-    managers = vars(_kept)
-    if str(nodes) in managers:
-        managers[str(nodes)].gc()
-        return managers[str(nodes)]
+    managers, name = vars(_kept), str((nodes, variables))
+    if name in managers:
+        managers[name].gc()
+        return managers[name]
     manager = BDDManager(nodes, nodes // 4, 1)
-    manager.add_vars(_VARIABLES if nodes <= _SMALL else 16 * _VARIABLES)
+    manager.add_vars(variables if nodes <= _SMALL else 16 * _VARIABLES)
     if nodes <= _SMALL:
-        managers[str(nodes)] = manager
+        managers[name] = manager
     return manager

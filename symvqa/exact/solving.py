@@ -20,7 +20,7 @@ from symvqa.exact.table import Block, FactTable, Key
 from symvqa.exact.worlds import MEMORY, Worlds, bytes_of
 from symvqa.language.ir import Type
 from symvqa.language.program import Program
-from symvqa.scenes.numbers import IMPOSSIBLE
+from symvqa.scenes.numbers import IMPOSSIBLE, are_certain
 from symvqa.scenes.scenes import Scenes
 
 T = TypeVar("T")
@@ -45,12 +45,14 @@ class Budget(NamedTuple):
         accepted: sampling stops once the presuppositions have held in so many worlds.
         worlds: or once it has tried so many.
         work: or before it passes so many operations.
+        edges: on a scene with more uncertain relations than this, no diagram is tried.
     """
 
     nodes: tuple[int, ...]
     accepted: int
     worlds: int
     work: int
+    edges: float = math.inf
 
     @staticmethod
     def among(questions: int) -> Budget:
@@ -58,8 +60,8 @@ class Budget(NamedTuple):
         if questions <= 4:
             return Budget((2**14, 2**18, 2**22), 2**17, 2**22, 2**24)
         if questions <= 256:
-            return Budget((2**14, 2**18), 2**16, 2**20, 2**21)
-        return Budget((2**14,), 2**13, 2**18, 2**18)
+            return Budget((2**14, 2**18), 2**16, 2**20, 2**21, math.inf if questions <= 32 else 256)
+        return Budget((2**14,), 2**13, 2**18, 2**18, 256)
 
 
 class Solution(NamedTuple):
@@ -83,6 +85,8 @@ class Solver:
     def __init__(self, scene: Scenes, budget: Budget, seed: Sequence[int]) -> None:
         self._table, self._budget, self._seed = FactTable(scene), budget, seed
         self._shared: Facts | None = None
+        if np.count_nonzero(~are_certain(scene.relations, scene.logits)) > budget.edges:
+            self._budget = budget._replace(nodes=())
 
     def solve(
         self,

@@ -95,12 +95,15 @@ def are_placed(scenes: Scenes) -> Any:
     return ~lacking.any(-1)
 
 
+def are_certain(numbers: Any, logits: bool) -> np.ndarray:
+    return np.abs(numbers) >= -IMPOSSIBLE if logits else (numbers == 0) | (numbers == 1)
+
+
 def are_crisp(scenes: Scenes) -> np.ndarray:
     """For each of a flat batch of scenes in NumPy arrays, whether nothing in it is uncertain."""
     crisp = np.ones(len(scenes), bool)
     for numbers in (scenes.existence, scenes.concepts, scenes.relations):
-        certain = np.abs(numbers) >= -IMPOSSIBLE if scenes.logits else (numbers == 0) | (numbers == 1)
-        crisp &= certain.reshape(len(scenes), -1).all(1)
+        crisp &= are_certain(numbers, scenes.logits).reshape(len(scenes), -1).all(1)
     return crisp
 
 
