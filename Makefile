@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# For the tests of `symvqa.torch`. On Linux, add `--index-url https://download.pytorch.org/whl/cpu` to leave out CUDA.
+TORCH ?= torch==2.13.0
 
 .PHONY: demo test test-long lint wheel wheel-works joint-install
 
@@ -42,4 +44,5 @@ joint-install: wheel
 .venv/installed-dev: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile $(TORCH)
 	touch $@ .venv/installed

@@ -3,13 +3,19 @@
 `__init__.pyi` lists the public names. They load on first use, so that checking a program does not import JAX.
 """
 
+from importlib import import_module as _import_module
 from typing import Any as _Any
 
 import lazy_loader as _lazy_loader
 
 from symvqa.inference.origins import Traceable as _Traceable
 
-__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)
+_public, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> _Any:
+    # It is not in `__all__`, or `from symvqa import *` would need PyTorch.
+    return _import_module("symvqa.torch") if name == "torch" else _public(name)
 
 
 def _trace(*arguments: _Any, **options: _Any) -> _Any:

@@ -17,6 +17,10 @@ from .inference.execute import execute as execute
 from .inference.likelihood import log_likelihood as log_likelihood
 from .inference.likelihood import loss as loss
 from .inference.packing import pack as pack
+from .inference.posteriors import Posterior as Posterior
+from .inference.posteriors import World as World
+from .inference.posteriors import likeliest_world as likeliest_world
+from .inference.posteriors import posterior as posterior
 from .inference.result import Method as Method
 from .inference.result import Result as Result
 from .inference.result import Status as Status

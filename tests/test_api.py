@@ -10,7 +10,8 @@ PAGE = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
 
 
 @pytest.mark.parametrize(
-    "name", ["symvqa", "symvqa.synthetic", "symvqa.training", "symvqa.reasoner", "symvqa.evaluation"]
+    "name",
+    ["symvqa", "symvqa.torch", "symvqa.synthetic", "symvqa.training", "symvqa.reasoner", "symvqa.evaluation"],
 )
 def test_each_public_name_has_a_row_and_a_docstring(name):
     package, section = importlib.import_module(name), PAGE.split(f"## `{name}`\n")[1].split("\n## ")[0]

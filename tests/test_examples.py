@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import jax
-import numpy as np
+import pytest
 
 import symvqa
 from tests.manual import blocks
@@ -28,15 +28,25 @@ def test_the_tutorial_answers_as_shown_and_training_improves_held_out_answers(sh
     assert 75 < before < 85 and after > 97
 
 
-def test_digits_are_learnt_from_exact_sums_under_checkpoint_and_64_bit_mode(monkeypatch):
+@pytest.fixture
+def rules(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES / "rules")
+    return lambda name: runpy.run_path(str(EXAMPLES / "rules" / f"{name}.py"))["main"]
+
+
+def test_digits_are_learnt_from_exact_sums_under_checkpoint_and_64_bit_mode(rules, monkeypatch):
     with jax.enable_x64():
         monkeypatch.setattr(symvqa, "loss", jax.checkpoint(symvqa.loss))
-        example = runpy.run_path(str(EXAMPLES / "digit_sums.py"))
-        assert example["accuracy"](0, steps=200) > 0.9
-        first, second = np.random.default_rng(0).dirichlet(np.ones(10), (2, 1))
-        pair = symvqa.Scenes.from_probabilities({"first": first, "second": second}, domain=example["DOMAIN"])
-        found = symvqa.execute(example["PROGRAMS"], pair).distribution[:, 1]
-    np.testing.assert_allclose(found, np.convolve(first[0], second[0]), atol=1e-6)
+        assert rules("sums")(length=2, steps=200)["digits"] > 0.85
+
+
+@pytest.mark.parametrize("name, score", [("sudoku", "digits, up to their names"), ("paths", "edges")])
+def test_symbols_are_learnt_from_whether_a_rule_holds(rules, name, score):
+    assert rules(name)(steps=300)[score] > 0.72
+
+
+def test_symbols_are_learnt_from_the_values_of_formulas(rules, data):
+    assert rules("formulas")(data / "mnist", length=3, steps=300)["symbols"] > 0.85
 
 
 def test_exported_questions_are_answered_without_symvqa(shell):

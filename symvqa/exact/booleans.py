@@ -53,11 +53,13 @@ class Booleans(abc.ABC):
         work: the operations so far.
         held: how many Booleans are kept in memory.
         log_total: the `log_masses` of `true`.
+        sampled: whether every operation costs the same, however tangled its Booleans are.
     """
 
     true: Boolean
     false: Boolean
     log_total: float
+    sampled: bool = False
 
     def __init__(self, deadline: float, most_held: int, *, slow: bool) -> None:
         """If Booleans are `slow`, the clock is read before each operation and not before each loop."""

@@ -38,21 +38,33 @@ class Evaluation:
     """In NumPy, for one scene's table. `scan.py` does the same for a batch, under JAX.
 
     Attributes:
-        values: each node's log-probability.
+        values: each node's log-probability. If `join` is the maximum, that of its likeliest world, less that
+            of the likeliest of all.
     """
 
-    def __init__(self, circuit: Circuit, table: np.ndarray) -> None:
+    def __init__(self, circuit: Circuit, table: np.ndarray, join: np.ufunc = np.logaddexp) -> None:
         self._circuit, self._table = circuit, table
         self._layers = list(pairwise(circuit.layers.tolist()))
-        self._branches = np.logaddexp.reduceat(table[circuit.entries], circuit.branches).reshape(-1, 2)
-        self._weights = self._branches - np.logaddexp(self._branches[:, :1], self._branches[:, 1:])
+        self._branches = join.reduceat(table[circuit.entries], circuit.branches).reshape(-1, 2)
+        self._weights = self._branches - join(self._branches[:, :1], self._branches[:, 1:])
         self.values = np.empty(TERMINALS + len(circuit.children))
         self.values[:TERMINALS] = IMPOSSIBLE, 0
         weights, inner = self._weights[circuit.variables], self.values[TERMINALS:]
         for start, end in self._layers:
             paths = self.values.take(circuit.children[start:end])
             paths += weights[start:end]
-            np.logaddexp(paths[:, 0], paths[:, 1], out=inner[start:end])
+            join(paths[:, 0], paths[:, 1], out=inner[start:end])
+
+    def ruled_out(self, root: int) -> np.ndarray:
+        """Whether each entry of the table is in a branch that the likeliest path from a root leaves aside."""
+        circuit, found, node = self._circuit, np.zeros(len(self._table), bool), root
+        bounds = np.append(circuit.branches, len(circuit.entries))
+        while node >= TERMINALS:
+            children, variable = circuit.children[node - TERMINALS], circuit.variables[node - TERMINALS]
+            side = int((self.values[children] + self._weights[variable]).argmax())
+            aside, node = 2 * variable + 1 - side, children[side]
+            found[circuit.entries[bounds[aside] : bounds[aside + 1]]] = True
+        return found
 
     def shifts(self, root: int) -> np.ndarray:
         """How much likelier each entry of the table is, given a root. It is the gradient of its logarithm."""

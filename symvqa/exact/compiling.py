@@ -15,8 +15,8 @@ from symvqa.exact.circuits import Circuit
 from symvqa.exact.diagrams import Diagrams, with_diagrams
 from symvqa.exact.facts import Facts, partitions_of
 from symvqa.exact.grounding import ground, only
+from symvqa.exact.layers import Layers, layered
 from symvqa.exact.questions import EXACTLY, VALID, Roots
-from symvqa.exact.scan import Layers, layered
 from symvqa.exact.table import FactTable, Key
 from symvqa.language.ir import Type
 from symvqa.language.operations import names_a_region
@@ -109,7 +109,7 @@ def compile_tasks(
         circuits.append(circuit._replace(roots=np.array([roots.get(name, 0) for name in names])))
         log_scales.append([scales.get(name, 0.0) for name in names])
     layers = layered(circuits, lanes)
-    if (layers.variables[0].size + layers.entries[0].size) * max(lanes, len(tasks)) > 2 * NODES:
+    if (layers.edges[0].size // 2 + layers.entries[0].size) * max(lanes, len(tasks)) > 2 * NODES:
         raise OverBudget
     places, first, labels = zip(
         *(

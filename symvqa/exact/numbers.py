@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from symvqa.exact.booleans import Boolean, Booleans, Cases
+from symvqa.exact.booleans import Boolean, Booleans, Cases, OverBudget
 from symvqa.language import limits
 from symvqa.language.errors import ProgramError
 from symvqa.language.text import Rational, simplest
@@ -69,7 +69,7 @@ class TooManyValues(ProgramError):
     def __init__(self, count: int) -> None:
         super().__init__(
             f"a number has up to {count:,} possible values; at most {limits.VALUES:,} can be listed",
-            help="a sum of any size can be compared (`== 12345`), or be the answer that is given to `loss`, "
+            help="a long sum can still be compared (`== 12345`), or have its answer given to `loss`, "
             "`posterior` or `likeliest_world`",
         )
 
@@ -137,6 +137,8 @@ def outcomes(booleans: Booleans, number: Sum, modulus: Rational = 0) -> Cases:
 
 def compared(booleans: Booleans, number: Sum, *, equal: bool) -> Boolean:
     """That a number is zero, or below zero. A partial sum is dropped once the other terms cannot matter."""
+    if booleans.sampled and _is_weighted(number) and most_values(number.terms) > _TRIAL:
+        return _compared_in_binary(booleans, number, equal)
     least, most = number._replace(constant=0).range
     totals, holds = {number.constant: booleans.true}, booleans.false
     for term in (None, *_in_turn(booleans, number, largest_first=True)):
@@ -144,13 +146,31 @@ def compared(booleans: Booleans, number: Sum, *, equal: bool) -> Boolean:
             totals, (low, high) = with_term(booleans, totals, term, limits.VALUES), term.range
             least, most = least - low, most - high
         if len(totals) > limits.VALUES:
-            raise TooManyValues(most_values(number.terms))
+            raise OverBudget
         for total in list(totals):
             if (total + most < 0 or total + least > 0) if equal else total + least >= 0:
                 del totals[total]
             elif least == most if equal else total + most < 0:
                 holds |= totals.pop(total)
     return holds
+
+
+def _compared_in_binary(booleans: Booleans, number: Sum, equal: bool) -> Boolean:
+    """With a Boolean for each bit, in two's complement, where one for each total would be too many."""
+    addends = [term.addends for term in (Term(0, number.constant, booleans.true), *number.terms)]
+    step, (least, most) = step_of(value for cases in addends for value in cases), number.range
+    bits = [booleans.false] * (1 + (max(-least, most) // step).bit_length())
+    for cases in addends:
+        carry, wholes = booleans.false, [(value // step, case) for value, case in cases.items()]
+        for place, bit in enumerate(bits):
+            added = booleans.any({whole: case for whole, case in wholes if whole >> place & 1})
+            bits[place], carry = bit ^ added ^ carry, booleans.ite(bit ^ added, carry, bit)
+    return booleans.any(dict(enumerate(bits))) ^ booleans.true if equal else bits[-1]
+
+
+def _is_weighted(number: Sum) -> bool:
+    """Whether it is more than counts that are added and subtracted."""
+    return any(type(term.holds) is dict or abs(term.coefficient) != 1 for term in number.terms)
 
 
 def with_term(booleans: Booleans, totals: Cases, term: Term, room: int) -> Cases:
@@ -197,7 +217,7 @@ def _in_turn(booleans: Booleans, number: Sum, *, largest_first: bool) -> list[Te
     diagram need only remember a carry.
     """
     terms = sorted(number.terms, key=lambda term: (term.home, term.size), reverse=True)
-    if all(abs(term.coefficient) == 1 for term in terms) or most_values(terms) <= _FEW:
+    if not _is_weighted(number) or most_values(terms) <= _FEW:
         return terms
     sizes = {term.home: term.magnitude for term in terms}
     if max(sizes.values()) >= 8 * min(sizes.values()):

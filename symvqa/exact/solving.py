@@ -12,6 +12,7 @@ import numpy as np
 
 from symvqa.exact import numbers, questions
 from symvqa.exact.booleans import OverBudget, deadline_in
+from symvqa.exact.circuits import Evaluation
 from symvqa.exact.diagrams import Diagrams, with_diagrams
 from symvqa.exact.facts import Facts, partitions_of
 from symvqa.exact.grounding import Grounded, Reading, ground
@@ -137,6 +138,30 @@ class Solver:
             log_probability,
             self._table.in_blocks(shifts),
             _standard_error(0.5, worlds) if sampled else 0.0,
+        )
+
+    def ruled_out(
+        self, program: Program, weights: np.ndarray | None, answer: Evidence
+    ) -> dict[Key, np.ndarray] | None:
+        """Outcomes without which each fact's likeliest one makes the likeliest world that can give an answer.
+
+        It is None if no world can. Sampling cannot stand in here, so past the diagrams' budget it raises.
+        """
+        table, block = self._table, None if weights is None else self._table.weights(weights)
+
+        def search(diagrams: Diagrams) -> dict[Key, np.ndarray] | None:
+            facts = Facts(table, diagrams, partitions_of(program))
+            grounded = ground(program, facts, block, guessing=True, read=questions.reading_for(answer))
+            if (root := questions.evidence(grounded, answer)[EXACTLY][0]) == diagrams.false:
+                return None
+            circuit, logs = diagrams.circuit([root]), table.logs().copy()
+            if block:
+                # Whether a step applies is no fact of the scene, so either way will do.
+                logs[block.offset : block.offset + block.logs.size][block.possible.ravel()] = 0
+            return table.in_blocks(Evaluation(circuit, logs, np.maximum).ruled_out(int(circuit.roots[0])))
+
+        return with_diagrams(
+            search, table, self._budget.nodes, deadline_in(_DIAGRAM_SECONDS + _SAMPLING_SECONDS)
         )
 
     def _concluded(

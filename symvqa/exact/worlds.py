@@ -27,7 +27,7 @@ def bytes_of(worlds: int) -> int:
 class Worlds(Booleans):
     """A Boolean is a Python int, whose operators go through 30 worlds at a time."""
 
-    false = 0
+    false, sampled = 0, True
 
     def __init__(self, count: int, seed: Sequence[int], deadline: float) -> None:
         super().__init__(deadline, MEMORY // bytes_of(count), slow=False)

@@ -14,7 +14,7 @@ from symvqa.language.printer import print_expression
 from symvqa.language.program import Program
 
 VARIES = "varies"
-"""The status of a step in a `where` that has another value for each member."""
+"""The status of a step in a `where` that has another value for each member, or of a long sum."""
 
 _FAILED = {
     "no_referent": "nothing fits",
@@ -126,7 +126,7 @@ def _outline(whole: Node, numbers: Mapping[Node, int]) -> Node:
 def _note(step: Node, answer: Answer | None, cause: int | None) -> str | None:
     variables = " and ".join(f"x{variable}" for variable in sorted(step.free))
     if answer is None:
-        return f"has a value for each {variables}"
+        return f"has a value for each {variables}" if variables else "may have too many values to list"
     if answer.status == "ok":
         reading = "the objects {} for which it holds" if step.type is Type.BOOL else "for any {}"
         return reading.format(variables) if variables else None

@@ -13,6 +13,7 @@ from jaxtyping import Array, ArrayLike
 
 from symvqa.datasets.inputs.images import ImageLike
 from symvqa.exact.booleans import time_limit
+from symvqa.exact.numbers import TooManyValues
 from symvqa.explain import page, terminal
 from symvqa.explain.drawing import Drawing, draw
 from symvqa.explain.facts import Fact, decisive_facts
@@ -27,7 +28,7 @@ from symvqa.inference.semantics import MIN_VALIDITY, find_semantics
 from symvqa.inference.steps import run_steps
 from symvqa.language.errors import InputError
 from symvqa.language.frontend.forms import ProgramLike, checked
-from symvqa.language.ir import Type
+from symvqa.language.ir import Node, Type
 from symvqa.language.operations import named_slots
 from symvqa.language.program import Program
 from symvqa.scenes.numbers import as_probabilities
@@ -162,7 +163,12 @@ def trace(
         wanted[MOST_STEPS // 2 : -MOST_STEPS // 2] = []
         options: dict[str, Any] = {"semantics": chosen, "min_validity": min_validity, "key": key}
         rows = None if given is None else [given]
-        positions, result = run_steps([parsed], scene, weights=rows, positions=[wanted], **options)[0]
+        try:
+            positions, result = run_steps([parsed], scene, weights=rows, positions=[wanted], **options)[0]
+        except TooManyValues:
+            # A long sum can be compared although it cannot be listed.
+            listed = [at for at in wanted if at == wanted[-1] or not _is_made_of_numbers(parsed.steps[at])]
+            positions, result = run_steps([parsed], scene, weights=rows, positions=[listed], **options)[0]
         answers = dict.fromkeys(wanted) | dict(zip(positions, describe(result, plain), strict=True))
         steps, verdict = with_weakest(parsed, described_steps(parsed, answers, given or ()))
         answer, last = answer or answers[wanted[-1]], jax.tree.map(lambda array: array[-1], result)
@@ -185,6 +191,10 @@ def trace(
         facts=found,
         drawing=draw(plain, things, image, points),
     )
+
+
+def _is_made_of_numbers(step: Node) -> bool:
+    return step.type is Type.NUMBER and step.operation not in ("query", "count", "distinct", "min", "max")
 
 
 def _has_gradient(program: Program) -> bool:

@@ -6,6 +6,7 @@ from jaxtyping import Array, ArrayLike
 
 from symvqa.inference import exporting  # noqa: F401 (it registers the pytrees)
 from symvqa.inference.engines.exact_choice import execute_exactly
+from symvqa.inference.engines.exact_host import check_key
 from symvqa.inference.engines.exact_plans import distinct_programs
 from symvqa.inference.engines.vector_results import execute_packed
 from symvqa.inference.result import Result
@@ -48,6 +49,7 @@ def execute(
     ('1', [0.08, 0.74, 0.18])
     """
     check_pair(programs, scenes, weights)
+    check_key(key)
     chosen = programs.semantics if semantics is None else find_semantics(semantics)
     if not chosen.can_run_code_of(programs.semantics):
         raise InputError(

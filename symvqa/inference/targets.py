@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -18,20 +17,17 @@ from symvqa.exact.numerals import NO_CODE, code_of, numerals_of, whole_numerals
 from symvqa.exact.questions import Evidence
 from symvqa.inference.result import labels_of
 from symvqa.language import limits
-from symvqa.language.answers import answer_text
+from symvqa.language.answers import DOUBLE, SINGLE, answer_number, answer_text, meant_by
 from symvqa.language.domain import Attribute, Concept, Domain
 from symvqa.language.errors import InputError, located, unknown
 from symvqa.language.ir import RUNNABLE, Type
 from symvqa.language.program import Program
-from symvqa.language.text import Rational, fold, read_number, simplest
+from symvqa.language.text import Rational, fold
 from symvqa.scenes.batch import Batch
 from symvqa.scenes.indexing import is_traced
 from symvqa.scenes.lanes import without_gradient
 from symvqa.scenes.numbers import namespace
 from symvqa.vector.programs import Programs
-
-_SINGLE, _DOUBLE = 6, 13
-"""The digits of a float32 and of a float64 that a few steps of arithmetic leave right."""
 
 
 @jax.tree_util.register_dataclass
@@ -91,16 +87,8 @@ def encode(programs: Programs, answers: Any) -> Targets:
             "help: call it outside and pass its `Targets` in, or give `loss` plain integers or Bools"
         )
     reading, labels = np.asarray(programs.reading), np.asarray(programs.labels)
-    if "float32" in str(getattr(answers, "dtype", "")):
-        answers = np.frompyfunc(lambda text: _rational(float(text), _SINGLE), 1, 1)(
-            np.asarray(answers).astype(str)
-        )
-    answers = answers.tolist() if hasattr(answers, "tolist") else answers
-    if programs.shape:
-        listed = _is_collection(answers)
-    else:
-        nested = _is_collection(answers) and any(map(_is_collection, answers))
-        listed = nested if RUNNABLE[reading[0]] is Type.SET else _is_collection(answers)
+    answers = _in_python(answers)
+    listed = _is_collection(answers) if programs.shape else _are_several(RUNNABLE[reading[0]], answers)
     given = list(answers) if listed else [answers]
     if programs.shape and (programs.shape != (len(given),) or not listed):
         raise InputError(
@@ -115,6 +103,7 @@ def encode(programs: Programs, answers: Any) -> Targets:
                 codes[lane] = _code(
                     answer, RUNNABLE[code], first, partial(labels_of, labels[lane]), programs.domain
                 )
+                codes[lane] = codes[lane] if programs.exact_only is not None else _fitting(codes[lane])
             else:
                 for index in _indices(answer):
                     members[lane, index // 32] |= 1 << index % 32
@@ -136,12 +125,13 @@ def as_targets(programs: Programs, answers: Any) -> Targets:
     if given.dtype.kind in "iu" and given.dtype.itemsize == 8 and (traced or (abs(given) >= 2**31).any()):
         numeral, given = whole_numerals(given), namespace(given).where(abs(given) < 2**31, given, NO_CODE)
     elif given.dtype.kind not in "biu" and not traced:
-        digits = _SINGLE if given.dtype == np.float32 else _DOUBLE
+        digits = SINGLE if given.dtype == np.float32 else DOUBLE
         flat = np.ravel(given)
         numbers = [
-            _number(_rational(float(str(number)), digits) if flat.dtype != object else number)
+            answer_number(meant_by(float(str(number)), digits) if flat.dtype != object else number)
             for number in flat
         ]
+        numbers = numbers if programs.exact_only is not None else [*map(_fitting, numbers)]
         numeral = numerals_of(numbers).reshape(*given.shape, 2, -1)
         given = np.reshape([code_of(number) for number in numbers], given.shape)
     elif given.dtype.kind not in "biu" and programs.exact_only is not None:
@@ -155,20 +145,44 @@ def as_targets(programs: Programs, answers: Any) -> Targets:
 
 def answer_code(program: Program, answer: Any) -> int:
     """The `Targets.code` of one answer, to a program that is not a Set."""
-    return code_of(_exact_code(program, answer))
+    return _fitting(_exact_code(program, answer))
 
 
 def evidence_of(program: Program, answer: Any) -> Evidence:
     """One answer in the exact engine's terms. None says only that there is one."""
     if answer is None:
         return None
-    return frozenset(_indices(answer)) if program.type is Type.SET else _exact_code(program, answer)
+    return (
+        frozenset(_indices(answer)) if program.type is Type.SET else _exact_code(program, _in_python(answer))
+    )
+
+
+def _fitting(number: Rational) -> int:
+    if code_of(number) == NO_CODE:
+        raise InputError(f"the program gives a whole number below {2**31:,}, not {answer_text(number)}")
+    return code_of(number)
 
 
 def _exact_code(program: Program, answer: Any) -> Rational:
     root = program.root
     first = root.detail.column if isinstance(root.detail, Attribute) else -1
     return _code(answer, root.type, first, lambda: root.outcomes, program.domain)
+
+
+def listed_answers(type: Type, answers: Any) -> list[Any] | None:
+    """For a program of some type, the answers if there is a list of them, and not just one."""
+    return list(_in_python(answers)) if _are_several(type, answers) else None
+
+
+def _are_several(type: Type, answers: Any) -> bool:
+    return _is_collection(answers) and (type is not Type.SET or any(map(_is_collection, answers)))
+
+
+def _in_python(answers: Any) -> Any:
+    if "float32" in str(getattr(answers, "dtype", "")):
+        texts = np.asarray(without_gradient("answers", answers)).astype(str)
+        answers = np.frompyfunc(lambda text: meant_by(float(text), SINGLE), 1, 1)(texts)
+    return answers.tolist() if hasattr(answers, "tolist") else answers
 
 
 def _is_collection(value: Any) -> bool:
@@ -179,29 +193,6 @@ def _indices(answer: Any) -> list[int]:
     if not _is_collection(answer):
         raise InputError(f"a Set's answer is a collection of indices, not {answer!r}")
     return list(map(_index, answer))
-
-
-def _rational(number: float, digits: int) -> Rational | float:
-    """A float of so many reliable digits, as the short decimal or the simple fraction that it stands for."""
-    if (exact := read_number(repr(number))) is None or float(f"{number:.{digits}g}") == number:
-        return number if exact is None else exact
-    simple = Fraction(exact).limit_denominator(10 ** (digits // 2))
-    return (
-        simplest(simple)
-        if abs(simple - exact) <= abs(exact) / 10**digits and exact.denominator > 1
-        else exact
-    )
-
-
-def _number(answer: Any) -> Rational:
-    number = read_number(
-        str(_rational(float(answer), _DOUBLE) if isinstance(answer, float) else answer).strip()
-    )
-    if number is None or max(abs(number.numerator), number.denominator) >= 10**limits.DIGITS:
-        raise InputError(
-            f"the program gives a number of up to {limits.DIGITS} digits, not {str(answer)[:80]!r}"
-        )
-    return number
 
 
 def _index(answer: Any) -> int:
@@ -216,7 +207,7 @@ def _code(
     if type is Type.OBJECT:
         return _index(answer)
     if type is Type.NUMBER:
-        return _number(answer)
+        return answer_number(answer)
     text = answer_text(answer)
     if type is Type.BOOL:
         if text not in ("no", "yes", "0", "1"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -47,11 +48,29 @@ def prepared(domain: Domain, *given: Mapping[str, Any]) -> tuple[Arrays, Arrays,
     return attributes, relations, more
 
 
+def _converted(numbers: Any) -> Any:
+    try:
+        return np.asarray(numbers)
+    except jax.errors.TracerArrayConversionError:
+        return jnp.asarray(numbers)
+
+
 def _as_arrays(given: Mapping[str, Any]) -> Arrays:
     def converted(name: str, array: Any) -> Any:
         if name == "possible" and isinstance(array, Mapping):
             return _as_arrays(array)
-        return array if isinstance(array, jax.Array) else np.asarray(without_gradient(name, array))
+        if isinstance(array, jax.Array):
+            return array
+        array = without_gradient(name, array)
+        with suppress(ValueError, TypeError):
+            if (found := _converted(array)).dtype.kind not in "OSU":
+                return found
+        raise InputError(
+            f"`{name}` is not an array of numbers; if its rows differ in length, pad them and give `mask`"
+        )
+
+    if not isinstance(given, Mapping):
+        raise InputError(f'expected arrays by name, as in {{"color": logits}}, not a {type(given).__name__}')
 
     return {name: converted(name, array) for name, array in given.items() if array is not None}
 

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 import wrapt
 
+from symvqa.language.errors import InputError
+
 if TYPE_CHECKING:
     from jaxtyping import Int, UInt8
 
@@ -74,7 +76,16 @@ class Batch(abc.ABC):
 
         batch: Any = self
         names = [field.name for field in dataclasses.fields(batch) if not field.metadata.get("static")]
-        return dataclasses.replace(batch, **{name: mapped(getattr(batch, name)) for name in names})
+        try:
+            return dataclasses.replace(batch, **{name: mapped(getattr(batch, name)) for name in names})
+        except TypeError as error:
+            # By name, since JAX may not have been imported.
+            if type(error).__name__ != "TracerArrayConversionError":
+                raise
+            raise InputError(
+                f"this call reads the numbers of `{type(self).__name__}`, but `jit` or `grad` hides them\n"
+                "help: there, use `pack`, `execute` and `loss`, and read the results outside"
+            ) from None
 
 
 def bucket(needed: int, least: int) -> int:

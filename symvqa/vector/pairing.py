@@ -86,6 +86,10 @@ def _by_lane(of_programs: Array, program: Int[Array, " lanes"]) -> Array:
 
 
 def check_pair(programs: Programs, scenes: Scenes, weights: Any) -> None:
+    if type(scenes).__module__ == "symvqa.torch":
+        raise InputError(
+            "scenes of tensors go to `symvqa.torch.loss` or `execute`; elsewhere use `.detached()`"
+        )
     if not isinstance(programs, Programs) or not isinstance(scenes, Scenes):
         raise InputError("expected packed programs and then `Scenes`; call `pack` first, or use `run`")
     if weights is not None and not programs.semantics.weighted:

@@ -8,9 +8,13 @@ import numpy as np
 import pytest
 
 import symvqa
+from symvqa.evaluation.enumeration import worlds
 from symvqa.exact.solving import Budget
 from symvqa.inference.engines.exact_host import exact_results
+from symvqa.language.answers import answer_text
+from symvqa.language.ir import Type
 from symvqa.language.operations import OPERATIONS
+from symvqa.language.reference import Reference
 from tests.exact.enumerated import assert_close, assert_true, doubtful_arrays, scene_of, truth
 from tests.toys import GAMES, random_program
 
@@ -77,3 +81,35 @@ def test_execute_and_the_likelihood_with_and_without_jit(doubtful):
             assert_true(found, program, true)
         wanted = [math.log(true.joint[answer]) for (_, _, true), answer in zip(chosen, answers, strict=True)]
         np.testing.assert_allclose(scores, wanted, atol=2e-5)
+
+
+def facts_of(world, objects):
+    rows = [*world.columns, *(row for rows, _ in world.relations for row in rows)]
+    return np.array([[row >> index & 1 for index in range(objects)] for row in rows], float)
+
+
+def test_the_posterior_and_the_likeliest_world(doubtful):
+    for program, arrays, true in doubtful:
+        scene, reference, answer = scene_of(arrays), Reference(program), min(true.joint, key=true.joint.get)
+        name = answer_text if program.type not in (Type.SET, Type.OBJECT) else lambda given: given
+
+        def chance(world, reference=reference, name=name, answer=answer):
+            outcome = reference(world)
+            return outcome.validity * sum(
+                p for given, p in outcome.distribution.items() if name(given) == answer
+            )
+
+        weighted = [(world, weight, chance(world)) for world, weight in worlds(scene)]
+        wanted = (
+            sum(weight * share * facts_of(world, 3) for world, weight, share in weighted) / true.joint[answer]
+        )
+        given = symvqa.posterior(program, scene, answer)
+        found = np.concatenate([given.scene.concepts.T, given.scene.relations.reshape(-1, 3)])
+        np.testing.assert_allclose(found, wanted, atol=1e-5, err_msg=str(program))
+        assert (given.probability, given.error) == (pytest.approx(true.joint[answer], abs=1e-6), 0)
+
+        best = symvqa.likeliest_world(program, scene, answer)
+        [(world, _)] = worlds(best.scene)
+        assert chance(world) > 0, program
+        most = max(weight for _, weight, share in weighted if share)
+        assert best.log_probability == pytest.approx(math.log(most), abs=1e-5), program

@@ -5,9 +5,8 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial, reduce
+from functools import cache, partial
 from itertools import chain, compress
 from typing import Any
 
@@ -16,13 +15,12 @@ import numpy as np
 
 from symvqa.datasets.files import all_typed, each_of, fields, probability, shown, typed
 from symvqa.datasets.scenes.object_fields import (
-    CLEVR_PICTURE,
     check_unread,
     confidence_keys,
     known_number,
-    picture_size,
     with_attributes,
 )
+from symvqa.datasets.scenes.pictures import places_in_picture
 from symvqa.datasets.scenes.relations import Located, read_relations
 from symvqa.language.answers import answer_text
 from symvqa.language.domain import Attribute, Domain
@@ -183,7 +181,9 @@ class ObjectRecords:
             measurements=as_words(
                 {attribute: numbers for attribute, (numbers, _) in measured.items()}, domain
             ),
-            places=self.in_picture(scenes, box[0]),
+            places=places_in_picture(
+                scenes, self.geometry("picture_position")[0], box[0], self.column("pixel_coords")
+            ),
         )
 
     def _read_other_fields(self, scenes: Sequence[Mapping[str, Any]], domain: Domain) -> None:
@@ -248,25 +248,6 @@ class ObjectRecords:
         numbers = np.full(self.mask.shape, np.nan)
         numbers.reshape(-1)[at] = each_of(values, known_number, place)
         return numbers, self.lacking(attribute, at, domain)[1]
-
-    def in_picture(self, scenes: Sequence[Mapping[str, Any]], boxes: np.ndarray) -> np.ndarray | None:
-        """`Scenes.places`, from whichever of these an object has first."""
-        sizes = np.array(list(map(picture_size, scenes)))[:, None]
-        in_shares = (np.nan_to_num(boxes) <= 1).all((1, 2), keepdims=True) & np.isnan(sizes)
-        found = [
-            self.geometry("picture_position")[0][..., :2],
-            centres(boxes) / np.where(in_shares, 1, sizes),
-        ]
-        # No other reader needs these, so those that are not CLEVR's plain points are passed over.
-        with suppress(TypeError, ValueError):
-            at, points, _ = self.column("pixel_coords")
-            pixels = np.full((self.mask.size, 2), np.nan)
-            pixels[at] = [(x, y) for x, y, *_ in points]
-            found.append(
-                pixels.reshape(*self.mask.shape, 2) / np.where(np.isnan(sizes), CLEVR_PICTURE, sizes)
-            )
-        places = reduce(lambda first, other: np.where(np.isnan(first), other, first), found)
-        return None if np.isnan(places).all() else places.astype(np.float32)
 
     def attribute(self, attribute: Attribute, domain: Domain) -> tuple[np.ndarray, Any]:
         """The columns, and the scenes that know them. If only some objects have it, it must be optional."""

@@ -5,7 +5,6 @@ A field that could change an answer is read or refused. Only the rest are ignore
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -28,7 +27,6 @@ CONFIDENCES = (
 )
 """What files call the probability that an object is there."""
 
-CLEVR_PICTURE = (480, 320)
 
 _CROWDS = ("iscrowd", "is_crowd", "isgroupof", "is_group_of")
 _EDGES = ("relations", "relationships")
@@ -160,14 +158,3 @@ def known_number(value: Any) -> float:
     if type(value) not in (int, float) or not abs(value) < 1e300:
         raise InputError(f"a measurement is one known number, not {shown(value)}")
     return value
-
-
-def picture_size(scene: Mapping[str, Any]) -> Sequence[float]:
-    """A scene's width and height, or NaNs."""
-    size: Any = scene.get("image_size") or (scene.get("width"), scene.get("height"))
-    fits = isinstance(size, list | tuple) and len(size) == 2
-    return (
-        size
-        if fits and all(type(side) in (int, float) and 0 < side < 1e15 for side in size)
-        else [math.nan] * 2
-    )

@@ -8,7 +8,7 @@ from typing import Any
 
 from symvqa.exact import numbers
 from symvqa.exact.booleans import Boolean, Cases, in_order
-from symvqa.exact.distances import unrivalled
+from symvqa.exact.grounding.distances import unrivalled
 from symvqa.exact.grounding.evaluator import Evaluator
 from symvqa.exact.numbers import Sum, Term
 from symvqa.language import limits

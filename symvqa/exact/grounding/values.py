@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from symvqa.exact import arithmetic, numbers
+from symvqa.exact import numbers
 from symvqa.exact.booleans import Boolean, Cases, in_order
+from symvqa.exact.grounding import arithmetic
 from symvqa.exact.grounding.sets import SetGrounding
 from symvqa.exact.numbers import Sum, Term
 from symvqa.language.domain import Attribute

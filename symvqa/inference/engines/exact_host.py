@@ -46,7 +46,7 @@ def exact_results(
         members: for each program, the Set whose probability is wanted in place of the likeliest one's.
     """
     scenes, count = scenes.anonymous().map(np.asarray).flat().with_a_slot(), len(programs)
-    least, seed = np.broadcast_to(min_validity, count), _seed(key)
+    least, seed = np.broadcast_to(min_validity, count), seed_of(key)
     usable, informed = (index >= 0) & (index < len(scenes)), np.zeros(count, bool)
     budget, solutions = budget or Budget.among(int(usable.sum())), [_UNSOLVED] * count
     refusal = None if scenes.refusal is None else scenes.refusal.take(index, mode="clip") * usable
@@ -126,7 +126,13 @@ def applying_weights(program: Program, given: Any) -> np.ndarray | None:
     return weights
 
 
-def _seed(key: Any) -> list[int]:
+def check_key(key: Any) -> None:
+    if key is not None and not (hasattr(key, "dtype") and str(key.dtype).startswith(("key<", "uint32"))):
+        raise InputError(f"`key` is a random key, such as `jax.random.key(0)`, not a {type(key).__name__}")
+
+
+def seed_of(key: Any) -> list[int]:
+    check_key(key)
     if key is None:
         return [0]
     import jax
