@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from symvqa.cli import eval_inputs, options, outputs
+from symvqa.datasets.files import shown
 from symvqa.datasets.format import format_of
-from symvqa.datasets.predictions import read_predictions
+from symvqa.datasets.predictions import read_predictions, sentences
 from symvqa.datasets.registry import FORMATS
 from symvqa.datasets.writing import write_text
 from symvqa.language.errors import InputError, listing
@@ -87,7 +88,14 @@ def main(arguments: argparse.Namespace) -> int:
     ):
         raise InputError(f"{asked}: nothing was scored: {_ANSWERLESS}")
     if system is None:
-        report = score_predictions(files, read_predictions(arguments.from_predictions, files))
+        predictions = read_predictions(arguments.from_predictions, files)
+        report = score_predictions(files, predictions)
+        if wordy := sentences(predictions, files):
+            print(
+                f"warning: {len(wordy):,} of the predictions have more words than any true answer, such as "
+                f"{printable(shown(wordy[0]))}; an answer is not looked for in a sentence",
+                file=sys.stderr,
+            )
     else:
         with tqdm(total=sum(map(len, files)), unit=" questions", leave=False, delay=1, disable=None) as bar:
             report = evaluate(

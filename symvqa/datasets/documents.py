@@ -112,7 +112,8 @@ class Document:
                 yield file
             except UnicodeDecodeError:
                 raise InputError(
-                    "this is not UTF-8 text; save it as UTF-8, or if it is gzip, end its name with .gz"
+                    "this is not UTF-8 text; save it as UTF-8, or if it is compressed, unpack it "
+                    "(gzip is read if its name ends with .gz)"
                 ) from None
             except (EOFError, OSError, zlib.error) as error:
                 if getattr(error, "errno", None):

@@ -16,7 +16,7 @@ from symvqa.datasets.tables import cells_of, filled
 from symvqa.language.errors import InputError, located
 from symvqa.language.text import fold
 
-_JSON = re.compile(r'\s*\[\s*"|[^{]*\{')
+_JSON = re.compile(r'\s*\[[-\d\s,.]*("|\[|true|false|null)|[^{]*\{')
 """No answer has a brace in it."""
 _INDICES = re.compile(r"\[[-\d\s,]*\]")
 _ID_KEYS = ("questionid", "question_id", "question_index", "refexp_index", "identifier", "id")
@@ -24,12 +24,17 @@ _ANSWER_KEYS = (
     "prediction",
     "pred",
     "predicted_answer",
+    "pred_answer",
     "model_answer",
     "response",
     "output",
     "text",
     "answer",
 )
+_LOOSE_KEYS = _ANSWER_KEYS[-2:]
+"""These may as well be the question and its true answer."""
+_RIVAL_KEY = re.compile(r"^answer$|pred|generat|response|output|completion|reply|guess|(model|lm)_?ans")
+_MEASURE_KEY = re.compile(r"(time|tokens|_ms|_id|_at|prob|probability|score|confidence|program)$")
 _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _CHANCE_KEYS = ("confidence", "probability")
 _Answer = bool | int | float | str | list[int] | None
@@ -65,10 +70,11 @@ def predictions_by_id(given: Mapping[Any, Any] | Iterable[Mapping[str, Any]]) ->
             keys = fields(dict.fromkeys(entry, True))
             if name is None or not (key := next(filter(keys.__contains__, _ANSWER_KEYS), None)):
                 raise InputError(f"expected a `questionId` and a `prediction`, not {shown(entry)}")
-            if key == "text" and "answer" in keys:
-                raise InputError(
-                    "either its `text` or its `answer` may be the prediction; call that `prediction`"
-                )
+            for rival in keys.keys() - {key} if key in _LOOSE_KEYS else ():
+                if _RIVAL_KEY.search(rival) and not _MEASURE_KEY.search(rival):
+                    raise InputError(
+                        f"either its `{key}` or its `{rival}` may be the prediction; call that `prediction`"
+                    )
             answer = record.get(key)
             chance = record.get("confidence", record.get("probability"))
             prediction = Prediction(
@@ -90,7 +96,9 @@ def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Pr
     document = Document(path)
     with located(path):
         text = document.text()
-        content: Any = document.content if _JSON.match(text) else _rows(text, known) or _lines(text)
+        # One list of numbers is a set for a single question, and otherwise a count for each.
+        is_json = _JSON.match(text) or (sum(map(len, files)) > 1 and _INDICES.fullmatch(text.strip()))
+        content: Any = document.content if is_json else _rows(text, known) or _lines(text)
         if isinstance(content, dict) and not fields(content).keys().isdisjoint(_ID_KEYS):
             content = [content]
         if isinstance(content, list) and not any(isinstance(entry, dict) for entry in content[:1]):
@@ -101,8 +109,17 @@ def read_predictions(path: PathLike, files: Sequence[Questions]) -> list[list[Pr
         by_id = predictions_by_id(content)
         if known and known.isdisjoint(by_id):
             raise InputError(f"none of its ids is a question's, such as {min(known)}")
+        if by_id.keys() == {str(number + 1) for number in range(len(known))} and "0" in known - by_id.keys():
+            raise InputError("its ids count from 1, but the questions' count from 0; number them alike")
         _check_unambiguous(by_id, files, ids)
     return [[by_id.get(name) for name in identifier] for identifier in ids]
+
+
+def sentences(predictions: Iterable[Iterable[Prediction | None]], files: Sequence[Questions]) -> list[str]:
+    """The predictions that are too long to be answers, which may have two words whatever the true ones do."""
+    longest = max(2, *(len(str(record.answer).split()) for file in files for record in file.records))
+    answers = (prediction.answer for file in predictions for prediction in file if prediction)
+    return [answer for answer in answers if isinstance(answer, str) and len(answer.split()) > longest]
 
 
 def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
@@ -113,7 +130,8 @@ def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
     for at, names in enumerate([fold(cell) for cell in row] for row in rows[:10]):
         if set(names).isdisjoint(_ID_KEYS):
             continue
-        if "prediction" in names:
+        if column := next((key for key in _ANSWER_KEYS if key in names and key not in _LOOSE_KEYS), None):
+            names[names.index(column)] = "prediction"
             return [_row(line, dict(zip(names, row, strict=False))) for line, row in numbered[at + 1 :]]
         if not set(names).isdisjoint(_CHANCE_KEYS):
             raise InputError(f"line {numbered[at][0]}: the header has no column `prediction`")

@@ -91,7 +91,7 @@ def test_every_reader_takes_every_encoding(stored):
     [
         ("a.json.gz", gzip.compress(b"[]" * 99)[:-9], "not a valid .gz file, or cut off"),
         ("a.json.gz", b"[]", "not a valid .gz file"),
-        ("a.json", gzip.compress(b"[]", mtime=2**30), "end its name with .gz"),
+        ("a.json", gzip.compress(b"[]", mtime=2**30), "name ends with .gz"),
         ("a.json", b"", "it is empty"),
         ("a.jsonl", b'{"question": "a", "objects": []}\n{"question"', "not valid JSON, or cut off"),
     ],

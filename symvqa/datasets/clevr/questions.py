@@ -92,6 +92,9 @@ def read_clevr_questions(document: Document, domain: Domain) -> Questions:
 def listed_questions(document: Document, kind: Any, file: Any = _File) -> list[Any]:
     """The records of a `file`, a list or JSON Lines. Those that give no `split` have the file's."""
     data = document.utf8()
+    # Python and pandas write a missing value as NaN, which this turns into null.
+    if b"NaN" in data:
+        data = msgspec.json.encode(document.content)
     # A file spells its keys one way throughout, so its start tells whether they need a pass.
     if _CAPITAL_KEY.search(data[: 2**16]):
         data = _CAPITAL_KEY.sub(lambda key: key[0].lower(), data)
@@ -99,7 +102,7 @@ def listed_questions(document: Document, kind: Any, file: Any = _File) -> list[A
         "questions|refexps"
     )
     try:
-        if are_lines and document.head.lstrip().startswith("{"):
+        if are_lines and re.match(rb"\s*\{", data):
             return _lines(data, kind)
         content = msgspec.json.decode(data, type=file[kind] | list[kind], strict=False)
     except msgspec.ValidationError as error:

@@ -5,16 +5,27 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import msgspec
+
 from symvqa.datasets.detections.boxes import Boxes, BoxFormat, Thresholds, corners_of
 from symvqa.datasets.detections.classes import Classes
 from symvqa.datasets.detections.merging import Detection, merged
-from symvqa.datasets.files import shown
+from symvqa.datasets.detections.ultralytics import CORNERS
+from symvqa.datasets.files import shown, typed
 from symvqa.datasets.scenes.arrays import scenes_from_records, slots_for
 from symvqa.datasets.scenes.records import Numbering
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError
 from symvqa.scenes.scenes import Scenes
+
+
+class _Found(msgspec.Struct):
+    """One object of a Transformers pipeline's list."""
+
+    box: dict[str, float]
+    score: float
+    label: str
 
 
 def from_detections(
@@ -88,6 +99,10 @@ def detected_scene(
 def _columns(output: Any) -> tuple[Any, Any, Any, Any, Any]:
     """A detector's boxes, scores, classes, tracks and names for the classes' numbers."""
     match output:
+        case [] | [{"box": {"xmin": _}}, *_]:
+            rows = typed(output, list[_Found])
+            boxes = [[row.box.get(key) for key in CORNERS] for row in rows]
+            return boxes, [row.score for row in rows], [row.label for row in rows], None, None
         case [single] if not isinstance(single, list | tuple):
             return _columns(single)
         case {"boxes": boxes, "labels": labels}:

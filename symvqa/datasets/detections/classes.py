@@ -13,6 +13,7 @@ from symvqa.datasets.scenes.records import Numbering
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.errors import InputError, unknown
 from symvqa.language.limits import TOLERANCE
+from symvqa.language.opening import with_words
 from symvqa.language.text import fold
 
 _BACKGROUND = ("__background__", "background", "n/a")
@@ -132,6 +133,20 @@ class Classes:
             f"expected a score for each of the {values} values, or for each class number up to "
             f"{max(self._names)}, not {width}"
         )
+
+
+def with_classes(domain: Domain, names: Mapping[int, str]) -> tuple[Domain, dict[int, str]]:
+    """The domain with a file's own classes, and their names in it. Tools write `_` for a space."""
+
+    def known_as(name: str) -> str:
+        spaced = fold(name.replace("_", " "))
+        return spaced if domain.meanings(spaced) and not domain.meanings(fold(name)) else name
+
+    known = {number: known_as(name) for number, name in names.items()}
+    # Only a detector's vocabulary takes in new classes. Any other domain refuses them by name.
+    if domain.categories or domain.open:
+        return with_words(domain, {domain.attributes[0].name: known.values()}), known
+    return domain, known
 
 
 def as_distribution(attribute: Attribute, weights: np.ndarray, listed: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from symvqa.datasets.detections.boxes import Thresholds
+from symvqa.datasets.detections.classes import with_classes
 from symvqa.datasets.detections.results import records_from_results
 from symvqa.datasets.documents import Document
 from symvqa.datasets.files import fields, typed
@@ -14,8 +15,6 @@ from symvqa.datasets.joining import same_id
 from symvqa.datasets.scenes.records import Numbering
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, located
-from symvqa.language.opening import with_words
-from symvqa.language.text import fold
 
 _CROWD = "it has a crowd (`iscrowd`), which is an unknown number of objects; give each its own box"
 
@@ -45,6 +44,14 @@ def are_annotations(document: Document) -> bool:
     return "annotations" in keys and keys.isdisjoint(("scenes", "objects"))
 
 
+def _segments(row: dict[str, Any]) -> list[dict[str, Any]]:
+    """A panoptic file has one annotation for each image."""
+    if "segments_info" not in row:
+        return [row]
+    segments = typed(row["segments_info"], list[dict[str, Any]])
+    return [segment | {"image_id": row.get("image_id")} for segment in segments]
+
+
 def read_annotations(
     content: Any, domain: Domain, numbering: Numbering | None, thresholds: Thresholds | None
 ) -> tuple[list[dict[str, Any]], Domain, dict[int, str]]:
@@ -54,18 +61,11 @@ def read_annotations(
         names = {category.id: category.name for category in file.categories}
         if len(set(map(msgspec.structs.astuple, file.categories))) > len(names):
             raise InputError("categories: two of them have one `id`")
-        numbering = {id: _known_as(name, domain) for id, name in names.items()}
-        # Only a detector's vocabulary takes in new classes. Any other domain refuses them by name.
-        if domain.categories or domain.open:
-            domain = with_words(domain, {domain.attributes[0].name: numbering.values()})
+        domain, numbering = with_classes(domain, names)
     with located("annotations"):
-        crowds = {
-            same_id(row.get("image_id", ""))
-            for row in file.annotations
-            if typed(row.get("iscrowd") or 0, bool)
-        }
-        rows = [row | {"iscrowd": 0} for row in file.annotations]
-        found = records_from_results(rows, domain, numbering, thresholds)
+        rows = [segment for row in file.annotations for segment in _segments(row)]
+        crowds = {same_id(row.get("image_id", "")) for row in rows if typed(row.get("iscrowd") or 0, bool)}
+        found = records_from_results([row | {"iscrowd": 0} for row in rows], domain, numbering, thresholds)
     by_id = {same_id(record["image_id"]): record for record in found}
     records = []
     for image in file.images:
@@ -81,9 +81,3 @@ def read_annotations(
     for at in gaps:
         records[at]["unknown"] = [attribute.name for attribute in domain.attributes]
     return records, domain, gaps
-
-
-def _known_as(name: str, domain: Domain) -> str:
-    """Tools that export annotations write `traffic_light` for `traffic light`."""
-    spaced = fold(name.replace("_", " "))
-    return spaced if domain.meanings(spaced) and not domain.meanings(fold(name)) else name

@@ -32,12 +32,12 @@ class DetectedScenes(SceneRecords):
         thresholds: Thresholds | None = None,
     ) -> None:
         if ultralytics.are_labels(document):
-            records = ultralytics.records_from_labels(document, domain, numbering, thresholds)
+            records, domain = ultralytics.read_labels(document, domain, numbering, thresholds)
         elif coco.are_annotations(document):
             records, domain, self.gaps = coco.read_annotations(
                 document.content, domain, numbering, thresholds
             )
-        elif ultralytics.are_summaries(document):
+        elif ultralytics.are_summaries(document) or ultralytics.is_empty_list(document):
             records = ultralytics.records_from_summaries(document.content, domain, numbering, thresholds)
         else:
             rows = [document.content] if isinstance(document.content, dict) else document.content
@@ -55,11 +55,12 @@ class DetectedScenes(SceneRecords):
         return len(added)
 
 
-def has_detections(document: Document, _: Domain) -> bool:
+def has_detections(document: Document, domain: Domain) -> bool:
     if (
         ultralytics.are_labels(document)
         or coco.are_annotations(document)
         or ultralytics.are_summaries(document)
+        or (domain.categories and ultralytics.is_empty_list(document))
     ):
         return True
     first = (
@@ -88,14 +89,14 @@ def read_detections(
     document, domain = Document(path), load_domain(domain)
     wanted = [image if isinstance(image, Image) else Image(None, image) for image in images]
     with located(path):
-        if not has_detections(document, domain):
-            if document.content != []:
-                raise InputError(
-                    "expected a list of detections, each with `image_id`, `category_id`, `bbox` and `score`"
-                )
+        if ultralytics.is_empty_list(document):
             if not wanted:
                 raise InputError("it has no detections")
             found = SceneRecords(document.name, _empty_records(wanted, []), domain)
+        elif not has_detections(document, domain):
+            raise InputError(
+                "expected a list of detections, each with `image_id`, `category_id`, `bbox` and `score`"
+            )
         else:
             found = DetectedScenes(document, domain, numbering, Thresholds(min_score, duplicate_iou))
             found.add_undetected(wanted)

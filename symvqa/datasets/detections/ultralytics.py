@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from symvqa.datasets.detections.boxes import Boxes, Thresholds, corners_of
-from symvqa.datasets.detections.classes import Classes
+from symvqa.datasets.detections.classes import Classes, with_classes
 from symvqa.datasets.detections.results import records_from_results
 from symvqa.datasets.documents import Document
 from symvqa.datasets.files import each_of, fields, typed
@@ -17,17 +17,24 @@ from symvqa.datasets.scenes.records import Numbering
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, located
 
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
 _NAMES = "classes.txt"
 _POSES = (56, 57)
 """The numbers on a line with a box and COCO's 17 keypoints, which could pass for an outline."""
 
 
 def are_summaries(document: Document) -> bool:
-    return (
-        document.is_json
-        and document.mentions(r'"box"\s*:\s*\{\s*"[xy][12]"')
-        and not document.has_key("objects")
+    """Transformers' pipelines and YOLOv5's tables differ only in what they call the corners."""
+    if not document.is_json or document.has_key("objects"):
+        return False
+    return document.mentions(r'"box"\s*:\s*\{\s*"[xy][12]"') or (
+        document.has_key("xmin") and not document.has_key("bbox")
     )
+
+
+def is_empty_list(document: Document) -> bool:
+    return document.mentions(r"\A\s*\[\s*\]\s*\Z")
 
 
 def records_from_summaries(
@@ -35,7 +42,7 @@ def records_from_summaries(
 ) -> list[dict[str, Any]]:
     """From one image's list of boxes, or from such a list for each image."""
     content = content if isinstance(content, list) else [content]
-    several, records = all(isinstance(frame, list) for frame in content), []
+    several, records = bool(content) and all(isinstance(frame, list) for frame in content), []
     for at, frame in enumerate(content if several else [content]):
         with located(f"image {at}") if several else nullcontext():
             rows = each_of(frame, _result, "[{}]".format)
@@ -51,7 +58,8 @@ def _result(given: Any) -> dict[str, Any]:
     row = object_fields(given)
     with located("box"):
         # An oriented box has four corners.
-        corners = typed(fields(row.pop("box", None)), dict[str, float])
+        box = row.pop("box", None) or {key: row.pop(key) for key in CORNERS if key in row}
+        corners = typed(fields(box), dict[str, float])
         xs, ys = ([value for key, value in corners.items() if key.startswith(axis)] for axis in "xy")
         if len(xs) != len(ys) or len(xs) < 2:
             raise InputError("expected `x1`, `y1`, `x2` and `y2`")
@@ -63,27 +71,63 @@ def _result(given: Any) -> dict[str, Any]:
 
 
 def are_labels(document: Document) -> bool:
-    if document.path and (document.path.is_dir() or not document.head.strip()):
-        return document.path.suffix == ".txt" or any(document.path.glob("*.txt"))
+    if document.path and not document.head.strip():
+        return document.path.suffix == ".txt" or document.path.is_dir()
     return document.mentions(r"\A\s*\d+(\.0*)?([ \t]+-?[\d.][\d.e+-]*){4}")
 
 
-def records_from_labels(
+def read_labels(
     document: Document, domain: Domain, numbering: Numbering | None, thresholds: Thresholds | None
-) -> list[dict[str, Any]]:
-    """From a label file or a folder of them. Each is named after its image."""
+) -> tuple[list[dict[str, Any]], Domain]:
+    """From a label file or a folder of them, each named after its image. The domain gains their classes."""
     assert document.path
     folder = document.path if document.path.is_dir() else document.path.parent
-    if numbering is None and (folder / _NAMES).is_file():
-        numbering = [name.strip() for name in Document(folder / _NAMES).text().strip().splitlines()]
+    if numbering is None and (names := _class_names(folder.absolute())):
+        domain, numbering = with_classes(domain, names)
     classes = Classes(domain, domain.attributes[0], numbering or "from0")
     if not document.path.is_dir():
-        return [_labelled(document, document.path, classes, thresholds)]
+        return [_labelled(document, document.path, classes, thresholds)], domain
     records = []
     for path in sorted(set(folder.glob("*.txt")) - {folder / _NAMES}):
         with located(path.name):
             records.append(_labelled(Document(path), path, classes, thresholds))
-    return records
+    if not records:
+        raise InputError("this folder has no label files (*.txt); give a file, or the folder that holds them")
+    return records, domain
+
+
+def _class_names(folder: Path) -> dict[int, str]:
+    """From the nearest list: beside the labels, or above `labels/val`, `val/labels` or Darknet's `obj`."""
+    is_nested = any(re.fullmatch(r"labels|obj(_\w+)?", part) for part in folder.parts[-2:])
+    for place in [folder, *folder.parents[: 2 * is_nested]]:
+        paths = sorted(path for name in (_NAMES, "*.names", "*.yaml", "*.yml") for path in place.glob(name))
+        found = {path: names for path in paths if (names := _names_in(path))}
+        for path, names in found.items():
+            if names != found[first := next(iter(found))]:
+                raise InputError(f"{first} and {path} name different classes; keep one of them there")
+        if found:
+            return names
+    return {}
+
+
+def _names_in(path: Path) -> dict[int, str]:
+    import yaml
+
+    with located(path):
+        text = Document(path).text()
+        if path.suffix in (".txt", ".names"):
+            return dict(enumerate(map(str.strip, text.strip().splitlines())))
+        if not re.search(r"^names\s*:", text, re.MULTILINE):
+            return {}
+        try:
+            # This loader gives only strings, where others take a class called `no` for false.
+            content = typed(yaml.load(text, yaml.BaseLoader), dict[str, Any])
+        except yaml.YAMLError as error:
+            raise InputError(f"not valid YAML: {error}") from None
+        if "kpt_shape" in content:
+            raise InputError("its labels are poses; keep each one's class and box, and remove `kpt_shape`")
+        names = typed(content.get("names"), list[str] | dict[int, str])
+    return names if isinstance(names, dict) else dict(enumerate(names))
 
 
 def _labelled(
@@ -98,7 +142,9 @@ def _labelled(
 
     if lines and {len(cells) for cells in lines.values()} in ({_POSES[0]}, {_POSES[1]}):
         raise InputError("its lines could be poses or outlines; keep each one's class, box and confidence")
-    rows = each_of(list(lines.values()), _label, place)
+    # Where every line has a whole number in the place of a confidence, that is its track.
+    are_tracks = all(len(cells) % 2 == 0 and cells[-1].isdecimal() for cells in lines.values())
+    rows = each_of([cells[:-1] if are_tracks else cells for cells in lines.values()], _label, place)
     labels, boxes, scores = ([row[column] for row in rows] for column in range(3))
     objects = Boxes(corners_of(boxes, "xyxy", place), scores, labels, classes, place).objects(
         range(len(rows)), lambda at: (at, {}), thresholds or Thresholds()

@@ -153,6 +153,7 @@ class Graphs(Sequence[dict[str, Any]]):
         relations[scene, relation_slots[scene, stored], other, subject] = 1
         boxes = np.full((*mask.shape, 4), np.nan, np.float32)
         boxes[mask] = np.concatenate([graph.boxes for graph in graphs])
+        places = centres(boxes) / np.array([graph.size for graph in graphs], np.float32)[:, None]
         ids = [json.dumps(id).encode() for graph in graphs for id in graph.ids]
         return Scenes.build(
             domain,
@@ -163,6 +164,7 @@ class Graphs(Sequence[dict[str, Any]]):
             known=Known.of(known, domain),
             positions=np.pad(np.nan_to_num(centres(boxes)), ((0, 0), (0, 0), (0, 1))),
             boxes=None if np.isnan(boxes).all() else boxes,
+            places=None if np.isnan(places).all() else places,
             ids=padded_texts([b"", *ids])[mask.cumsum().reshape(mask.shape) * mask],
             images=padded_texts([msgspec.json.encode(self.images[position]) for position in positions]),
         )

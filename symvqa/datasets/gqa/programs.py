@@ -6,7 +6,7 @@ pick is used twice, since that would run the program once for each object.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -23,12 +23,20 @@ from symvqa.language.program import Program
 
 _SHORT = {"to the left of": "left", "to the right of": "right", "in front of": "front"}
 
-# What speaks for being more, and what for being less. Other comparatives are relations: `taller than`.
+# What speaks for being more, and what for being less. Other comparatives are first relations.
 _SCALES = {
     ("older", "younger"): (("old",), ("young", "little", "youngster")),
     ("healthier", "less healthy"): (("healthy", "health food"), ("unhealthy", "junk food")),
 }
 _OPPOSITES = {"shorter": ("taller", "longer"), "taller": ("shorter",), "longer": ("shorter",)}
+# Where no relation decides: the attributes that speak for the one, and those that speak against its rival.
+_SIZES = {
+    "taller": (("tall",), ("short",)),
+    "longer": (("long",), ("short",)),
+    "shorter": (("short",), ("tall", "long")),
+    "larger": (("large", "huge", "giant"), ("small", "little", "tiny")),
+    "smaller": (("small", "little", "tiny"), ("large", "huge", "giant")),
+}
 
 
 def program_from_gqa(program: str | list[Any], domain: DomainLike = "gqa") -> Program:
@@ -76,7 +84,18 @@ class _Translation:
         return self.call("select", named) if named else self.call("scene")
 
     def filter(self, step: GqaStep, members: Node) -> Node:
+        if self.terms.activity(step.subject, word := negated(step.argument) or step.argument):
+            doers = self.doers(step, members, word)
+            return doers if word == step.argument else self.call("difference", members, doers)
         return self.call("filter", members, self.concept(step, step.argument))
+
+    def doers(self, step: GqaStep, members: Node, activity: str) -> Node:
+        """A graph may have `playing baseball` as an attribute, or as a relation to a baseball."""
+        found = self.call("filter", members, self.concept(step, activity))
+        for relation, name in self.terms.activity(step.subject, activity):
+            related = self.related(self.call("select", self.terms.name(name)), "_", relation, "s")
+            found = self.call("union", found, self.call("intersect", members, related))
+        return found
 
     def relate(self, step: GqaStep, members: Node) -> Node:
         name, relation, role = parts(step)
@@ -95,6 +114,8 @@ class _Translation:
     def verify(self, step: GqaStep, members: Node) -> Node:
         if step.subject == "rel":
             return self.call("exist", self.relate(step, members))
+        if self.terms.activity(step.subject, step.argument):
+            return self.call("exist", self.filter(step, members))
         concept = self.concept(step, step.argument)
         # The picture is of a kitchen if any of its objects is one.
         if members.operation == "scene" and self.terms.is_naming(step.subject, self.of_scene(step)):
@@ -126,8 +147,21 @@ class _Translation:
     def beats(self, comparative: str, members: Node, rivals: Node) -> Node:
         for words, marks in _SCALES.items():
             if comparative in words:
-                ours, theirs = map(self.terms.any_of, marks[:: 1 if comparative == words[0] else -1])
-                return self.call("or", self.some(members, ours), self.some(rivals, theirs))
+                return self.marked(marks[:: 1 if comparative == words[0] else -1], members, rivals)
+        stated = self.stated(comparative, members, rivals)
+        if not (sizes := _SIZES.get(comparative)):
+            return stated
+        against = self.call(
+            "or", self.stated(comparative, rivals, members), self.marked(sizes, rivals, members)
+        )
+        implied = self.call("and", self.marked(sizes, members, rivals), self.call("not", against))
+        return self.call("or", stated, implied)
+
+    def marked(self, marks: Sequence[Sequence[str]], members: Node, rivals: Node) -> Node:
+        ours, theirs = map(self.terms.any_of, marks)
+        return self.call("or", self.some(members, ours), self.some(rivals, theirs))
+
+    def stated(self, comparative: str, members: Node, rivals: Node) -> Node:
         roles = {comparative: "s"} | dict.fromkeys(_OPPOSITES.get(comparative, ()), "o")
         ahead = [self.related(rivals, "_", f"{word} than", role) for word, role in roles.items()]
         either = reduce(lambda a, b: self.call("union", a, b), ahead)

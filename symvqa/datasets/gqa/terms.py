@@ -70,6 +70,12 @@ class Terms:
             return self._either(meanings)
         return self._listed(None, kind if kind in self.words.attributes else QUALITY, word)
 
+    def activity(self, kind: str, phrase: str) -> list[tuple[str, str]]:
+        """The ways to read a value as a relation and a name."""
+        words = [] if kind in _NAMING or kind in PLACES else phrase.split()
+        splits = ((" ".join(words[:at]), " ".join(words[at:])) for at in range(1, len(words)))
+        return [(verb, name) for verb, name in splits if self.words.relation(verb) and self.words.name(name)]
+
     def any_of(self, words: Iterable[str]) -> Node:
         found = (
             concept for word in words for concept in (*self.words.properties(word), self.words.name(word))

@@ -30,6 +30,14 @@ class _Object(msgspec.Struct, gc=False):
     h: float | None = None
     score: float | None = None
     confidence: float | None = None
+    merged_object_ids: list[int | str] = []
+
+
+class _Attributed(_Object, gc=False):
+    """The authors' script, which adds attributes to the scene graphs, puts each object under `attribute`."""
+
+    object_id: int | str = ""
+    attribute: _Object | None = None
 
 
 class _Relationship(msgspec.Struct, gc=False):
@@ -45,7 +53,7 @@ class _Relationship(msgspec.Struct, gc=False):
 class _Image(msgspec.Struct, gc=False):
     image_id: int | str
     objects: list[_Object] = []
-    attributes: list[_Object] = []
+    attributes: list[_Attributed] = []
     relationships: list[_Relationship] | None = None
     width: float | None = None
     height: float | None = None
@@ -70,6 +78,8 @@ class _GenomeScenes(GraphScenes):
     def _as_graphs(self, document: Document) -> Iterator[tuple[int | str, dict[str, Any]]]:
         for position, (_, record) in enumerate(entries(document)):
             with located(f"[{position}]"):
+                if "regions" in fields(record):
+                    raise InputError("graphs of regions are not read; give scene_graphs.json")
                 image: _Image = typed(fields(record), _Image)
                 yield (
                     image.image_id,
@@ -80,11 +90,19 @@ class _GenomeScenes(GraphScenes):
         self._has_relationships |= image.relationships is not None
         ends = (end for edge in image.relationships or () for end in (edge.subject, edge.object) if end)
         objects: dict[str, Any] = {}
-        for entity in (*image.objects, *image.attributes, *ends):
+        entities = (*image.objects, *(entry.attribute or entry for entry in image.attributes), *ends)
+        kept = {str(id): str(entity.object_id) for entity in entities for id in entity.merged_object_ids}
+
+        def id_of(given: int | str) -> str:
+            return kept.get(str(given), str(given))
+
+        for entity in entities:
+            if entity.object_id == "":
+                raise InputError("attributes: each needs an `object_id`")
             self._has_attributes |= entity.attributes is not None
             name = mixture_name(set(filter(None, map(_word, (entity.name, *entity.names))))) or "object"
             described = msgspec.structs.asdict(entity) | {"name": name, "attributes": [], "relations": []}
-            objects.setdefault(str(entity.object_id), described)["attributes"] += map(
+            objects.setdefault(id_of(entity.object_id), described)["attributes"] += map(
                 _word, entity.attributes or ()
             )
         for at, edge in enumerate(image.relationships or ()):
@@ -93,14 +111,14 @@ class _GenomeScenes(GraphScenes):
             if subject is None or other is None:
                 raise InputError(f"relationships[{at}]: it needs a `subject_id` and an `object_id`")
             # The release has relationships with no predicate, and of objects that it has since removed.
-            if _word(edge.predicate) and {str(subject), str(other)} <= objects.keys():
+            if _word(edge.predicate) and {id_of(subject), id_of(other)} <= objects.keys():
                 relation = {
                     "name": _word(edge.predicate),
-                    "object": other,
+                    "object": id_of(other),
                     "score": edge.score,
                     "confidence": edge.confidence,
                 }
-                objects[str(subject)]["relations"].append(relation)
+                objects[id_of(subject)]["relations"].append(relation)
         return objects
 
 
