@@ -155,3 +155,8 @@ def test_doubtful_predictions_are_named(write, questions, capsys, content, statu
     path = write("given.json", content)
     assert main(["eval", "--questions", str(questions), "--from-predictions", str(path)]) == status
     assert message in capsys.readouterr().err
+
+
+def test_results_without_boxes_say_so():
+    with pytest.raises(InputError, match="no `bbox`"):
+        answer(DOGS, [{"image_id": 1, "category_id": 1, "keypoints": [1, 2, 2], "score": 0.9}])

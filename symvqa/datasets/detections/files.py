@@ -67,7 +67,7 @@ def has_detections(document: Document, domain: Domain) -> bool:
         document.content[0] if isinstance(document.content, list) and document.content else document.content
     )
     keys = fields(first).keys() if isinstance(first, dict) else set()
-    return bool(keys & {"bbox", "segmentation"}) and "objects" not in keys
+    return bool(keys & {"bbox", "segmentation", "category_id"}) and "objects" not in keys
 
 
 def read_detections(
