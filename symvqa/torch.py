@@ -7,14 +7,17 @@ encoded, by `symvqa.pack` and `symvqa.encode`.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from symvqa.inference import execute as executing
 from symvqa.inference import likelihood
 from symvqa.inference.result import Result
+from symvqa.inference.targets import Targets, as_targets
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError
@@ -105,6 +108,11 @@ def log_likelihood(
     programs: Programs, scenes: TorchScenes, answers: Any, index: Any = None, *, weights: Any = None
 ) -> torch.Tensor:
     """As `symvqa.log_likelihood`. `weights` get a gradient too."""
+    if isinstance(scenes, TorchScenes) and index is weights is None and (rule := _Rule.of(programs, scenes)):
+        tensors, structure = jax.tree.flatten(scenes.doubtful)
+        arrays = jax.tree.unflatten(structure, list(map(_to_jax, tensors)))
+        scores, pull_back = _compiled(rule, programs, as_targets(programs, answers), arrays)
+        return _Recorded.apply(scores, partial(_pulled_back, pull_back), *tensors)[0]
 
     def score(scenes: Scenes, weights: Any) -> tuple[tuple[jax.Array], None]:
         return (likelihood.log_likelihood(programs, scenes, answers, index, weights=weights),), None
@@ -178,6 +186,37 @@ def _through_jax(function: Callable[..., Any], scenes: TorchScenes, weights: Any
 
     outputs, pull_back, more = jax.vjp(of_arrays, *map(_to_jax, tensors), has_aux=True)
     return _Recorded.apply(outputs, pull_back, *tensors), more
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """One program on scenes that all have the same certain facts. It is compiled as a whole step."""
+
+    digest: tuple[Any, ...]
+    scenes: TorchScenes = field(compare=False)
+
+    @staticmethod
+    def of(programs: Programs, scenes: TorchScenes) -> _Rule | None:
+        if not isinstance(programs, Programs) or programs.shape or scenes.certain[2].keys() - {"possible"}:
+            return None
+        leaves, structure = jax.tree.flatten(scenes.certain)
+        arrays = list(map(np.asarray, leaves))
+        if not any(scenes.doubtful) or any(array.dtype != bool or array.ndim != 2 for array in arrays):
+            return None
+        digest = scenes.make, scenes.domain, structure, *((array.shape, array.tobytes()) for array in arrays)
+        return _Rule(digest, replace(scenes, doubtful=(), certain=jax.tree.unflatten(structure, arrays)))
+
+
+@partial(jax.jit, static_argnums=0)
+def _compiled(rule: _Rule, programs: Programs, answers: Targets, arrays: Any) -> tuple[Any, Any]:
+    return jax.vjp(
+        lambda given: (likelihood.log_likelihood(programs, rule.scenes.with_arrays(given), answers),), arrays
+    )
+
+
+@jax.jit
+def _pulled_back(pull_back: Any, gradients: Any) -> list[jax.Array]:
+    return jax.tree.leaves(pull_back(gradients))
 
 
 class _Recorded(torch.autograd.Function):  # type: ignore[misc]
