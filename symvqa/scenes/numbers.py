@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 IMPOSSIBLE = -1e9
 """Stands for log 0. It is finite so that no sum of logarithms or gradient becomes NaN."""
 
+FAINT = 1e-15
+"""Stands for a probability of 0 in a gradient."""
+
 LEAST = -1e6
 """The log-likelihood of an answer that cannot be right. It has no gradient."""
 
@@ -67,9 +70,11 @@ def log_bernoulli(numbers: Any, logits: bool) -> Any:
 def log_categorical(numbers: Any, logits: bool) -> Any:
     """The normalised log-probabilities of the outcomes along the last axis."""
     numbers = _in_range(numbers, logits)
-    scores = numbers if logits else _log(numbers)
+    if not logits:
+        xp, total = namespace(numbers), numbers.sum(-1, keepdims=True)
+        return _log(xp.where(total > 0, numbers / xp.where(total > 0, total, 1), 1 / numbers.shape[-1]))
     # In two steps, since a logarithm added to a large score would be rounded away.
-    scores = scores - scores.max(-1, keepdims=True)
+    scores = numbers - numbers.max(-1, keepdims=True)
     return scores - namespace(scores).log(namespace(scores).exp(scores).sum(-1, keepdims=True))
 
 
@@ -146,5 +151,8 @@ def _in_range(numbers: Any, logits: bool) -> Any:
 
 
 def _log(probabilities: Any) -> Any:
+    """At zero it has the slope that it has at `FAINT`."""
     xp, possible = namespace(probabilities), probabilities > 0
-    return xp.where(possible, xp.log(xp.where(possible, probabilities, 1)), IMPOSSIBLE)
+    return xp.where(
+        possible, xp.log(xp.where(possible, probabilities, 1)), IMPOSSIBLE + probabilities / FAINT
+    )

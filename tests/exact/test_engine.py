@@ -244,3 +244,32 @@ def test_the_command_imports_no_jax():
 )
 def test_check_says_where_meanfield_approximates(shell, program, verdict):
     assert f"# meanfield: {verdict}" in shell(f"symvqa check '{program}'")
+
+
+def test_weights_and_probabilities_of_0_and_1_have_gradients():
+    weighted, plain = (symvqa.pack("exist(select(large))", weighted=flag) for flag in (True, False))
+    scene = symvqa.Scenes.from_probabilities({"size": [[0.8, 0.2]]})
+    by_weight = jax.jit(jax.grad(lambda weights: symvqa.loss(weighted, scene, True, weights=weights)))
+    assert [float(by_weight(np.float32([at]))[0]) for at in (0, 1)] == pytest.approx([0.8, 4], rel=1e-4)
+
+    def scene_of(existence):
+        return symvqa.Scenes.from_probabilities({"size": [[0.5, 0.5]] * 2}, existence=existence)
+
+    by_existence = jax.grad(lambda existence: symvqa.loss(plain, scene_of(existence), True))
+    assert by_existence(np.float32([0, 1])).tolist() == pytest.approx([-0.5, -1], rel=1e-4)
+    assert not by_existence(np.float32([0, 0])).any()
+    of_yes = jax.grad(lambda existence: symvqa.execute(plain, scene_of(existence)).distribution[1])
+    assert of_yes(np.float32([0, 0])).tolist() == pytest.approx([0.5, 0.5], rel=1e-4)
+
+
+def test_a_large_crisp_batch_gives_what_a_small_one_does():
+    def scene_of(left):
+        return symvqa.Scenes.from_probabilities(
+            {"size": [[1, 0]] * len(left)}, {"left": np.array(left, bool)}
+        )
+
+    nested = "where(scene, x => any(scene, y => any(relate(y, left), z => related(z, left, x)))) | count"
+    programs, scene = symvqa.pack([nested] + ["count(scene)"] * 255), scene_of(np.eye(60, k=1))
+    assert symvqa.execute(programs, scene).answers()[:2] == ["59", "60"]
+    cyclic = symvqa.execute(symvqa.pack(["most(scene, left)"] * 256), scene_of([[0, 1], [1, 0]]))
+    assert set(cyclic.status.tolist()) == {symvqa.Status.NO_REFERENT}

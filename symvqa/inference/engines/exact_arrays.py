@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,7 +22,7 @@ from symvqa.inference.result import Method, Result, status_of, widened
 from symvqa.inference.targets import Targets
 from symvqa.language.ir import RUNNABLE, Type
 from symvqa.scenes.indexing import is_traced
-from symvqa.scenes.numbers import IMPOSSIBLE, LEAST, are_placed, are_usable
+from symvqa.scenes.numbers import FAINT, IMPOSSIBLE, LEAST, are_placed, are_usable
 from symvqa.scenes.promotion import usual_promotion
 from symvqa.scenes.scenes import Scenes
 from symvqa.scenes.sharding import with_automatic_axes
@@ -57,15 +58,48 @@ def score_circuits(programs: Programs, scenes: Scenes, answers: Targets, index: 
 @usual_promotion()
 def _run(finish: Any, keys: tuple[Key, ...], *arguments: Any) -> Any:
     def whole(compiled: Compiled, which: Array, given: Any, more: Any) -> Any:
-        return finish(_Circuits(keys, compiled, which, pair(*given)), more)
+        pairing = pair(*given)
+        found = finish(_Circuits(keys, compiled, which, pairing, ()), more)
+        kinds = ("existence", "attribute", "relation") * (not pairing.scenes.logits) + ("weights",)
+        if not any(key.kind in kinds for key in keys):
+            return found
+        # Logarithms have no slope at a probability of 0, so that comes from a pass in which it is faint.
+        faint = finish(_Circuits(keys, compiled, which, pairing, kinds), more)
+        if not isinstance(found, Result):
+            return _with_slope(found, jnp.where(found > LEAST, faint, 0))
+        possible = found.log_validity > IMPOSSIBLE / 2
+        return replace(
+            found,
+            distribution=_with_slope(
+                found.distribution, jnp.where(possible[..., None], faint.distribution, 0)
+            ),
+            log_validity=_with_slope(found.log_validity, jnp.where(possible, faint.log_validity, 0)),
+        )
 
     return with_automatic_axes(whole, *arguments)
 
 
-class _Circuits:
-    """Each lane's circuit, on its scene."""
+@jax.custom_jvp
+def _with_slope(value: Array, other: Array) -> Array:
+    """The first array, whose derivative has that of the other added."""
+    return value
 
-    def __init__(self, keys: tuple[Key, ...], compiled: Compiled, which: Array, pairing: Pairing) -> None:
+
+_with_slope.defjvp(lambda values, tangents: (_with_slope(*values), tangents[0] + tangents[1]))
+
+
+class _Circuits:
+    """Each lane's circuit, on its scene. If any kinds are `faint`, only their zeros have a slope."""
+
+    def __init__(
+        self,
+        keys: tuple[Key, ...],
+        compiled: Compiled,
+        which: Array,
+        pairing: Pairing,
+        faint: tuple[str, ...],
+    ) -> None:
+        self.faint = faint
         self.keys, self.compiled, self.which, self.pairing = keys, compiled, which, pairing
         self.answers = compiled.answers.shape[1]
         self.informed = pairing.informed
@@ -91,6 +125,10 @@ class _Circuits:
             else:
                 block = log_chances(key, scenes)
                 block = block if pairing.aligned else block[pairing.scene]
+            if self.faint:
+                fixed = lax.stop_gradient(block)
+                zero = (fixed < IMPOSSIBLE / 2) & (key.kind in self.faint)
+                block = jnp.where(zero, block - fixed + math.log(FAINT), fixed)
             blocks.append(block.reshape(len(block), -1).astype(jnp.float32))
         logs = log_probabilities(self.compiled.layers, self.which, jnp.concatenate(blocks, 1))
         return logs + self.compiled.log_scales[self.which]

@@ -18,6 +18,7 @@ from symvqa.inference.engines.vector_loss import score_packed
 from symvqa.inference.engines.vector_results import execute_packed
 from symvqa.inference.result import Method, Result, Status, widened
 from symvqa.inference.targets import Targets
+from symvqa.language import limits
 from symvqa.language.errors import InputError
 from symvqa.language.ir import RUNNABLE, Type
 from symvqa.language.program import Program
@@ -26,6 +27,7 @@ from symvqa.scenes.lanes import Lanes, lanes_of, weights_by_lane
 from symvqa.scenes.numbers import IMPOSSIBLE, are_crisp
 from symvqa.scenes.scenes import Scenes
 from symvqa.scenes.vocabularies import scenes_over
+from symvqa.vector.instructions import Kind
 from symvqa.vector.programs import Programs
 
 T = TypeVar("T")
@@ -55,7 +57,7 @@ def execute_exactly(
         crisp = are_crisp(scenes.map(np.asarray).flat()).take(lanes.scene, mode="clip")
         if programs.exact_only is not None:
             crisp &= ~np.asarray(programs.exact_only).ravel()[lanes.program]
-        if crisp.mean() > 0.5:
+        if crisp.mean() > 0.5 and scenes.objects**programs.layout.loops <= limits.PASSES:
             result = on_the_machine()
             return _redone(
                 result,
@@ -151,7 +153,9 @@ def _settled(programs: Programs, lanes: Lanes, result: Result, crisp: np.ndarray
         sources = np.asarray(programs.source).ravel()[lanes.program]
         for lane in np.flatnonzero(crisp & ~certain).tolist():
             certain[lane] = _picks_once(programs.sources[sources[lane]])
-    return crisp & certain
+    # Where a relation has a cycle, the machine cannot tell why `most` fails.
+    ranks = np.asarray(programs.flat().units[0].uses)[lanes.program, Kind.MOST.number]
+    return crisp & certain & ~(ranks & (log_validity < IMPOSSIBLE / 2))
 
 
 def _picks_once(program: Program) -> bool:

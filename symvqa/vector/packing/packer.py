@@ -105,7 +105,9 @@ class Packer:
             return []
         chosen = self.chosen[positions]
         loops = np.array([need.loops for need in self.needs])[chosen]
-        for at in np.flatnonzero(slots.astype(float) ** loops > limits.PASSES)[:1].tolist():
+        # The exact engine takes what is too much for the machine.
+        over = (slots.astype(float) ** loops > limits.PASSES) & (not self.semantics.exact)
+        for at in np.flatnonzero(over)[:1].tolist():
             with located(self.place(int(positions[at]))):
                 self.needs[chosen[at]].check_passes(int(slots[at]))
         return [
