@@ -117,8 +117,8 @@ def _log_of_opposite_tangent(values: tuple[Array], tangents: tuple[Array]) -> tu
 def faint_exp(logarithms: Float[Array, "..."]) -> Float[Array, "..."]:
     """`exp`, except that nothing possible underflows. What is too small keeps its order and its gradient.
 
-    >>> [round(float(jnp.log(faint_exp(given)))) for given in (-60.0, -120.0, -600.0)]
-    [-60, -75, -78]
+    >>> jnp.log(faint_exp(jnp.array([-60.0, -120.0, -600.0]))).round().tolist()
+    [-60.0, -75.0, -78.0]
     """
     room, excess = _FAINT - _FAINTEST, jnp.maximum(_FAINT - logarithms, 0)
     squeezed = jnp.clip(logarithms, _FAINT, -_FAINT) - room * excess / (room + excess)

@@ -131,7 +131,8 @@ def test_an_inspector_is_trained_alone_on_bare_images(folder):
 
 def test_what_no_label_taught_stays_unknown(folder):
     scene = symvqa.load_perception(folder / "labels").scene(folder / "images/0.png")
-    assert scene.known.tolist() == [True, False, True, True, False]
+    # The labels' `pixel_coords` are positions.
+    assert scene.known.tolist() == [True, False, True, True, True]
 
 
 @pytest.mark.long

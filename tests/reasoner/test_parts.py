@@ -20,7 +20,7 @@ from symvqa.models.reasoner.counting import COUNTS
 from symvqa.models.reasoner.weights import OperationWeights, step_tokens
 
 CLEVR, RNG = symvqa.load_domain(), np.random.default_rng(0)
-OBJECTS, PAIRS = RNG.normal(size=(3, 8)).astype(np.float32), RNG.normal(size=(3, 3, 4)).astype(np.float32)
+OBJECTS, PAIRS = jnp.array(RNG.normal(size=(3, 8))), jnp.array(RNG.normal(size=(3, 3, 4)))
 
 
 @pytest.mark.parametrize(("scoring", "factor"), [("normalised", 1), ("unnormalised", 3), ("calibrated", 1)])

@@ -95,7 +95,7 @@ def test_it_lowers_for_four_gpus_or_tpus_at_the_stated_precision(kind, tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("kind", "reader"), [("perception", "training.perception.data"), ("reasoner", "datasets.located")]
+    ("kind", "reader"), [("perception", "training.perception.data"), ("reasoner", "datasets.inputs.located")]
 )
 def test_two_processes_each_read_a_part_of_the_same_batch(kind, reader, tmp_path, monkeypatch):
     task, read = task_of(kind, tmp_path), []

@@ -96,7 +96,7 @@ def program_weights(tried: Rewarded, estimator: str) -> Table:
     For the marginal likelihood it is the program's probability given the answer. For REINFORCE it is the
     sample's reward less the mean of the others', over the number of samples.
 
-    >>> tried = Tried(np.zeros((1, 2, 1)), np.log([[0.6, 0.2]]), np.array([[0.5, 1.0]]))
+    >>> tried = Rewarded(np.zeros((1, 2, 1)), np.log([[0.6, 0.2]]), np.array([[0.5, 1.0]]))
     >>> [program_weights(tried, kind).round(2).tolist() for kind in ("marginal", "reinforce")]
     [[[0.6, 0.4]], [[-0.25, 0.25]]]
     """
