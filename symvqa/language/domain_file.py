@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 import graphlib
 import os
-import re
 import weakref
 from collections.abc import Mapping
 from dataclasses import replace
@@ -128,7 +126,9 @@ def _read(path: Path) -> Domain:
 def _built(file: _DomainFile) -> Domain:
     """Equal tables give one object, since comparing two large domains name by name is slow."""
     key = repr(file)
-    return _loaded.get(key) or _loaded.setdefault(key, _Vocabulary(copy.deepcopy(file)).domain())
+    return _loaded.get(key) or _loaded.setdefault(
+        key, _Vocabulary(_DomainFile(**msgspec.to_builtins(file))).domain()
+    )
 
 
 def _convert(table: object, kind: type[T]) -> T:
@@ -213,7 +213,7 @@ class _Vocabulary:
         return Domain(self.file.name, *tables, owners, dict(self.names), self.file.categories, source)
 
     def name(self, word: str, meaning: Meaning) -> None:
-        if not re.fullmatch(r'[^"]+', word):
+        if not word or '"' in word:
             raise InputError(f"`{word}` cannot be a name: a name is not empty and has no double quote")
         for other in self.names.get(word, ()):
             rival = not isinstance(meaning, Concept) or meaning.attribute == getattr(other, "attribute", None)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import msgspec
 
 from symvqa.language.domain import NONE, UNLISTED, Attribute, Concept, Domain, Meaning, Relation, qualified
 from symvqa.language.domain_file import DomainLike, load_domain
@@ -30,7 +31,7 @@ def with_words(
 
 def tables_with(domain: Domain, values: Mapping[str, Iterable[str]], relations: Iterable[str]) -> Any:
     """A copy of a domain's tables, with those of the words that it lacks."""
-    tables = deepcopy(dict(domain.tables))
+    tables = msgspec.to_builtins(dict(domain.tables))
     by_name = {fold(name): table for name, table in tables["attributes"].items()}
     for name, words in values.items():
         attribute = domain.find(Attribute, name)
