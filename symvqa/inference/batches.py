@@ -113,8 +113,10 @@ def execute_batches(
             filled = np.pad(positions, (0, lanes - len(positions)), "edge")
             programs, scene = packer.pack(chosen[filled], group.layout), np.full(lanes, -1, np.int32)
             scene[: len(places)] = np.where(index[positions] == within[positions], places, -1)
-            # Scenes with no uncertainty have one world, so there is little to sample.
-            certain = packer.semantics.worlds and lanes > _FEW and are_crisp(scenes).all()
+            # A file's scenes that have no uncertainty have one world, so there is little to sample.
+            certain = (
+                packer.semantics.worlds and not isinstance(source, _InMemory) and are_crisp(scenes).all()
+            )
             result = execute(
                 programs,
                 scenes,

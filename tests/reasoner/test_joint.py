@@ -33,7 +33,7 @@ def test_the_answers_gradient_reaches_both_models(tmp_path):
     (tmp_path / "parser.toml").write_text(PARSER)
     task = make_task(read_config(tmp_path / "joint.toml"))
     assert task.batch(2)[1] is None
-    batch = task.prepare(task.model, task.batch(3))
+    batch = jax.device_put(task.prepare(task.model, task.batch(3)))
     assert batch[1].asked.real.reshape(4, 2)[:, 0].all()
 
     def from_answers(model):

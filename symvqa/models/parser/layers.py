@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -33,7 +31,7 @@ class EncoderLayer(nnx.Module):
         self.norm = nnx.LayerNorm(width, rngs=rngs)
         self.forward, self.backward = Gru(width, width // 2, rngs), Gru(width, width // 2, rngs)
 
-    def __call__(self, words: Float[Array, "words questions width"], present: Any) -> Array:
+    def __call__(self, words: Float[Array, "words questions width"], present: Array) -> Array:
         def step(hidden: _Both, given: tuple[Array, ...]) -> tuple[_Both, _Both]:
             # Padding comes first on the way back, where it must leave the state at zero.
             after = self.forward(hidden[0], given[0]), self.backward(hidden[1], given[1]) * given[2]
