@@ -21,6 +21,7 @@ from symvqa.inference.targets import Targets, as_targets
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.errors import InputError
+from symvqa.scenes.lanes import without_gradient
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.programs import Programs
 
@@ -245,7 +246,7 @@ def _is_float(value: Any) -> bool:
 
 
 def _detached(value: Any) -> Any:
-    return value.detach() if isinstance(value, torch.Tensor) else value
+    return without_gradient("", value.detach()) if isinstance(value, torch.Tensor) else value
 
 
 def _to_jax(tensor: torch.Tensor) -> jax.Array:

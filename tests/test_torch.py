@@ -63,3 +63,10 @@ def test_without_pytorch_only_this_module_is_missing():
         "its `torch` extra"
         in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     )
+
+
+def test_answers_and_boxes_may_be_bfloat16():
+    boxes = torch.tensor([[0, 0, 1, 1]], dtype=torch.bfloat16)
+    scenes = symvqa.torch.from_logits({"size": torch.zeros(1, 2)}, boxes=boxes)
+    loss = symvqa.torch.loss(symvqa.pack("count(select(large))"), scenes, torch.ones(()).bfloat16())
+    assert loss.item() == pytest.approx(0.6931, abs=1e-4)

@@ -66,3 +66,8 @@ def find_semantics(semantics: Semantics | str, weighted: bool = False) -> Semant
     if fold(semantics) not in SEMANTICS:
         raise unknown("semantics", semantics, SEMANTICS)
     return SEMANTICS[fold(semantics)]
+
+
+def has_evidence(program: Program) -> bool:
+    """Evidence may well be unlikely, so `MIN_VALIDITY` does not apply to such a program."""
+    return any(step.operation == "given" for step in program.steps)

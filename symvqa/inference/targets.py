@@ -122,6 +122,8 @@ def as_targets(programs: Programs, answers: Any) -> Targets:
     traced, answers = is_traced(answers), without_gradient("answers", answers)
     given: Any = answers if isinstance(answers, jax.Array) else (jnp if traced else np).asarray(answers)
     numeral = None
+    if given.dtype == np.uint32 and not traced:
+        given = np.asarray(given, np.int64)
     if given.dtype.kind in "iu" and given.dtype.itemsize == 8 and (traced or (abs(given) >= 2**31).any()):
         numeral, given = whole_numerals(given), namespace(given).where(abs(given) < 2**31, given, NO_CODE)
     elif given.dtype.kind not in "biu" and not traced:

@@ -26,7 +26,10 @@ def without_gradient(name: str, given: Any) -> Any:
             f"`{name}` is a torch tensor that needs a gradient, which JAX's functions cannot give it\n"
             "help: use `symvqa.torch.from_logits` and `symvqa.torch.loss`, or `.detach()` it"
         )
-    return given.cpu().numpy() if type(given).__module__ == "torch" else given
+    if type(given).__module__ != "torch":
+        return given
+    # NumPy has no bfloat16.
+    return (given.float() if given.is_floating_point() and given.itemsize < 4 else given).cpu().numpy()
 
 
 def as_array(given: Any) -> Any:

@@ -267,3 +267,18 @@ def test_a_sum_with_many_values_is_compared_by_sampling(comparison):
     true = symvqa.run(program, scene)
     assert true.method == "exact" and 0.02 < true.distribution["yes"] < 0.98
     assert found.distribution[0, 1] == pytest.approx(true.distribution["yes"], abs=4 * float(found.error[0]))
+
+
+def test_unlikely_evidence_still_gives_an_answer():
+    seen = " and ".join(f"query(object({at}), digit) == 3" for at in range(4))
+    text = f"given(query(object(4), digit) > 6, {seen})"
+    scene = Scenes.from_logits({"digit": np.zeros((5, 10))}, domain=SHOP)
+    assert symvqa.run(text, scene).distribution == pytest.approx({"no": 0.7, "yes": 0.3})
+    assert jax.jit(symvqa.execute)(symvqa.pack(text, SHOP), scene).answers() == "no"
+    assert symvqa.run(text, scene, min_validity=0.01).answer is None
+
+
+def test_an_unsigned_answer_does_not_wrap():
+    scene = Scenes.from_logits({"digit": np.zeros((1, 10))}, domain=SHOP)
+    programs = symvqa.pack("sum(scene, digit) * 1000000000", SHOP)
+    assert symvqa.loss(programs, scene, np.uint32(3 * 10**9)) == pytest.approx(np.log(10))

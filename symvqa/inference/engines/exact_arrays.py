@@ -17,8 +17,9 @@ from symvqa.exact.compiling import Compiled, Purpose
 from symvqa.exact.numerals import NO_CODE, digits_of
 from symvqa.exact.scan import log_probabilities
 from symvqa.exact.table import DIGIT_VALUES, Key, log_chances
-from symvqa.inference.engines.exact_plans import plan
+from symvqa.inference.engines.exact_plans import distinct_programs, plan
 from symvqa.inference.result import Method, Result, status_of, widened
+from symvqa.inference.semantics import MIN_VALIDITY, has_evidence
 from symvqa.inference.targets import Targets
 from symvqa.language.ir import RUNNABLE, Type
 from symvqa.scenes.indexing import is_traced
@@ -37,6 +38,9 @@ def execute_circuits(
 ) -> Result:
     """It raises `OverBudget`, as `score_circuits` does."""
     keys, compiled, which = plan(programs, scenes, index, weights, Purpose(distribution=True))
+    if min_validity is MIN_VALIDITY and programs.exact_only is not None:
+        distinct, chosen = distinct_programs(programs)
+        min_validity = jnp.array([MIN_VALIDITY * (not has_evidence(program)) for program in distinct])[chosen]
     given = programs.for_the_machine(), scenes.anonymous(), index, weights
     return _run(
         _as_packed if programs.exact_only is None else _result, keys, compiled, which, given, min_validity

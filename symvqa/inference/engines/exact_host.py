@@ -13,7 +13,7 @@ from symvqa.exact.booleans import OverBudget
 from symvqa.exact.numerals import Numbering, numbering
 from symvqa.exact.solving import Budget, Solution, Solver
 from symvqa.inference.result import Method, Result, Status, status_of
-from symvqa.inference.semantics import PROBABILISTIC
+from symvqa.inference.semantics import MIN_VALIDITY, PROBABILISTIC, has_evidence
 from symvqa.language.domain import Attribute
 from symvqa.language.errors import InputError
 from symvqa.language.ir import RUNNABLE, Type
@@ -47,6 +47,7 @@ def exact_results(
     """
     scenes, count = scenes.anonymous().map(np.asarray).flat().with_a_slot(), len(programs)
     least, seed = np.broadcast_to(min_validity, count), seed_of(key)
+    least = np.where((least == MIN_VALIDITY) & list(map(has_evidence, programs)), 0, least)
     usable, informed = (index >= 0) & (index < len(scenes)), np.zeros(count, bool)
     budget, solutions = budget or Budget.among(int(usable.sum())), [_UNSOLVED] * count
     refusal = None if scenes.refusal is None else scenes.refusal.take(index, mode="clip") * usable
