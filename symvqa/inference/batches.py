@@ -13,13 +13,13 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from symvqa.inference.execute import execute
+from symvqa.inference.packing import packer_of
 from symvqa.inference.result import Result, on_host, widened
 from symvqa.inference.semantics import MEANFIELD, MIN_VALIDITY
 from symvqa.language.domain import Domain
 from symvqa.language.program import Program
 from symvqa.scenes.numbers import are_crisp
 from symvqa.scenes.scenes import Scenes
-from symvqa.vector.packing.calls import calls_of
 from symvqa.vector.packing.groups import Group
 from symvqa.vector.packing.packer import Packer
 from symvqa.vector.semantics import Semantics
@@ -72,16 +72,7 @@ def execute_all(
     **options: Any,
 ) -> Result:
     """The results of `execute_batches`, in one batch of NumPy arrays."""
-    places: dict[Program, int] = {}
-    chosen = np.array([places.setdefault(program, len(places)) for program in programs])
-    distinct, firsts = tuple(places), np.unique(chosen, return_index=True)[1]
-    packer = Packer(
-        distinct,
-        scenes.domain,
-        semantics,
-        place=lambda at: f"programs[{firsts[at]}]",
-        calls=lambda: calls_of(distinct, scenes.domain),
-    )
+    packer, chosen = packer_of(programs, scenes.domain, semantics)
     order, parts = zip(*execute_batches(packer, chosen, _InMemory(scenes), index, **options), strict=True)
     back = np.argsort(np.concatenate(order))
     joined = jax.tree.map(lambda *arrays: _joined(arrays)[back], *parts)

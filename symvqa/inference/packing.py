@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from symvqa.inference.semantics import find_semantics
+from symvqa.language.domain import Domain
 from symvqa.language.domain_file import DomainLike, load_domain
 from symvqa.language.frontend.checker import parse
 from symvqa.language.frontend.forms import OnDemand, ProgramLike, checked
@@ -62,20 +63,27 @@ def pack(
 
 def pack_on_host(programs: Sequence[Program], semantics: Semantics, layout: Layout | None = None) -> Programs:
     """As `pack`, leaving NumPy arrays."""
+    domain = programs[0].domain
+    if len(programs) == 1:
+        packed = pack_lowered([semantics.lower(programs[0])], domain, semantics, layout)
+        return packed.with_sources(tuple(programs), np.array([0]))
+    packer, positions = packer_of(programs, domain, semantics, layout)
+    return packer.pack(positions)
+
+
+def packer_of(
+    programs: Sequence[Program], domain: Domain, semantics: Semantics, layout: Layout | None = None
+) -> tuple[Packer, np.ndarray]:
+    """A packer of the distinct programs, and each program's place among them."""
     places: dict[Program, int] = {}
     positions = np.array([places.setdefault(program, len(places)) for program in programs])
-    distinct, domain = tuple(places), programs[0].domain
-    if len(programs) == 1:
-        return pack_lowered([semantics.lower(programs[0])], domain, semantics, layout).with_sources(
-            distinct, positions
-        )
+    distinct, firsts = tuple(places), np.unique(positions, return_index=True)[1]
 
     def place(at: int) -> str:
-        return f"programs[{np.argmax(positions == at)}]"
+        return f"programs[{firsts[at]}]"
 
-    return Packer(distinct, domain, semantics, layout, place, calls=lambda: calls_of(distinct, domain)).pack(
-        positions
-    )
+    packer = Packer(distinct, domain, semantics, layout, place, calls=lambda: calls_of(distinct, domain))
+    return packer, positions
 
 
 _lowered = lru_cache(2**14)(Semantics.lower)

@@ -82,7 +82,7 @@ def are_usable(scenes: Scenes) -> Any:
     """For each of a flat batch of scenes, whether it has no NaN and its probabilities are probabilities."""
     xp = namespace(scenes.existence, scenes.concepts, scenes.relations, scenes.positions)
     fine = [
-        _is_fine(numbers, scenes.logits) for numbers in (scenes.existence, scenes.concepts, scenes.relations)
+        are_fine(numbers, scenes.logits) for numbers in (scenes.existence, scenes.concepts, scenes.relations)
     ]
     fine.append(xp.isfinite(scenes.positions))
     for attribute in scenes.domain.attributes:
@@ -138,7 +138,8 @@ def as_probabilities(given: Scenes) -> Any:
     )
 
 
-def _is_fine(numbers: Any, logits: bool) -> Any:
+def are_fine(numbers: Any, logits: bool) -> Any:
+    """Which numbers are logits, or probabilities within the tolerance."""
     xp = namespace(numbers)
     return ~xp.isnan(numbers) if logits else xp.abs(numbers - 0.5) <= 0.5 + TOLERANCE
 

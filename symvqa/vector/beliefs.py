@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Float
 from symvqa.language.domain import Attribute, Domain
 from symvqa.language.limits import TOLERANCE
 from symvqa.scenes.batch import bucket
-from symvqa.scenes.numbers import IMPOSSIBLE
+from symvqa.scenes.numbers import IMPOSSIBLE, are_fine
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.algebra import LINEAR, Algebra, Chance, safe_log
 from symvqa.vector.logarithms import faint_exp
@@ -43,7 +43,7 @@ def are_usable(scenes: Scenes) -> Bool[Array, " scenes"]:
     """Whether each scene has no NaN, and its probabilities are probabilities."""
     faults = [~jnp.isfinite(scenes.positions)]
     faults += [
-        ~_is_fine(numbers.reshape(len(scenes), -1), scenes)
+        ~are_fine(numbers.reshape(len(scenes), -1), scenes.logits)
         for numbers in (scenes.existence, scenes.concepts, scenes.relations)
     ]
     for attribute in scenes.domain.attributes:
@@ -54,13 +54,9 @@ def are_usable(scenes: Scenes) -> Bool[Array, " scenes"]:
     return sum(fault.reshape(len(scenes), -1).astype(jnp.float32).sum(1) for fault in faults) == 0  # type: ignore[return-value]
 
 
-def _is_fine(numbers: Array, scenes: Scenes) -> Array:
-    return ~jnp.isnan(numbers) if scenes.logits else jnp.abs(numbers - 0.5) <= 0.5 + TOLERANCE
-
-
 def cleaned(numbers: Array, scenes: Scenes) -> Array:
     """Numbers that do no harm, even if the scene is not usable."""
-    numbers = jnp.where(_is_fine(numbers, scenes), numbers, 0)
+    numbers = jnp.where(are_fine(numbers, scenes.logits), numbers, 0)
     return _clipped(numbers, IMPOSSIBLE, -IMPOSSIBLE) if scenes.logits else in_unit_interval(numbers)
 
 

@@ -27,6 +27,7 @@ from symvqa.scenes.numbers import FAINT, IMPOSSIBLE, LEAST, are_placed, are_usab
 from symvqa.scenes.promotion import usual_promotion
 from symvqa.scenes.scenes import Scenes
 from symvqa.scenes.sharding import with_automatic_axes
+from symvqa.vector.algebra import at_most_certain
 from symvqa.vector.pairing import Pairing, pair
 from symvqa.vector.programs import Programs
 
@@ -160,7 +161,9 @@ def _result(circuits: _Circuits, min_validity: Any, like_the_machine: bool = Fal
     possible = logs[:, 0] > IMPOSSIBLE / 2
 
     def given_validity(logs: Array, log_validity: Array) -> Array:
-        return jnp.exp(_at_most_zero(jnp.where(possible[:, None], logs - log_validity[:, None], IMPOSSIBLE)))
+        return jnp.exp(
+            at_most_certain(jnp.where(possible[:, None], logs - log_validity[:, None], IMPOSSIBLE))
+        )
 
     distribution = jnp.zeros((lanes, width), jnp.float32)
     chances = given_validity(logs[:, -circuits.answers :], logs[:, 0])
@@ -174,7 +177,10 @@ def _result(circuits: _Circuits, min_validity: Any, like_the_machine: bool = Fal
     failures = jnp.pad(logs[:, 2 : -circuits.answers], ((0, 0), (0, 2)), constant_values=4 * IMPOSSIBLE)
     none, several = failures[:, ::2], failures[:, 1::2]
     ambiguous = jnp.take_along_axis(several > none, jnp.logaddexp(none, several).argmax(1)[:, None], 1)[:, 0]
-    log_validity, refusal = jnp.where(possible, _at_most_zero(logs[:, 0]), IMPOSSIBLE), pairing.scenes.refusal
+    log_validity, refusal = (
+        jnp.where(possible, at_most_certain(logs[:, 0]), IMPOSSIBLE),
+        pairing.scenes.refusal,
+    )
     method = jnp.full(lanes, int(Method.EXACT), jnp.int32)
     status = status_of(
         log_validity,
@@ -219,10 +225,5 @@ def _log_likelihood(circuits: _Circuits, answers: Targets) -> Array:
         of_digits = jnp.where(whole & (read | (digits == 0)).all(1), logs[:, 1], IMPOSSIBLE)
         of_code = jnp.where(needed[:, 0] == 0, of_code, of_digits)
     found = jnp.where(pairing.reading()[0] == _SET, jnp.where(in_slots, logs[:, 1], IMPOSSIBLE), of_code)
-    found = jnp.where(found > LEAST, _at_most_zero(found), LEAST)
+    found = jnp.where(found > LEAST, at_most_certain(found), LEAST)
     return jnp.where(circuits.active, found, jnp.nan).reshape(pairing.shape)
-
-
-def _at_most_zero(logs: Array) -> Array:
-    """Takes off what rounding has added, and leaves the derivatives whole."""
-    return logs - lax.stop_gradient(jnp.maximum(logs, 0))
