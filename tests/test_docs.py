@@ -48,7 +48,7 @@ def test_the_domain_page_shows_a_valid_domain(tmp_path):
     program = symvqa.parse(
         "select(part, wheel) | relate(having) | filter(auto) | largest", tmp_path / "street.toml"
     )
-    assert str(program) == "select(part, wheel) | relate(having) | filter(car) | most(larger)"
+    assert str(program) == "select(part, wheel) | relate(having) | filter(car) | largest"
 
 
 @pytest.mark.parametrize("page", [name for name, text in PAGES.items() if ">>>" in text])

@@ -7,6 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from symvqa.language.domain import Concept, Domain, Meaning
+from symvqa.language.idioms import with_idioms
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, RUNNABLE, VARIABLE, Node, Type, walk
 from symvqa.language.text import number_text
 
@@ -20,7 +21,10 @@ _INFIX = {
     "/": _PRODUCT,
     "%": _PRODUCT,
 } | dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), _COMPARISON)
-_NEVER_PIPED = ("union", "intersect", "difference", "related", "given")
+_NEVER_PIPED = (
+    "union", "intersect", "difference", "related", "given",
+    "no", "others", "among", "between", "between_along", "alike",
+)  # fmt: skip
 _RESERVED = re.compile(r"let|def|and|or|not|scene|[vx]\d+")
 _DEEPEST = 40
 
@@ -31,11 +35,12 @@ class _Text(NamedTuple):
     depth: int = 0
 
     def within(self, tightness: int) -> str:
-        return self.text if self.tightness >= tightness else f"({self.text})"
+        """As an operand. A pipeline needs no brackets there, but `a | count > b | count` misleads without."""
+        return self.text if tightness <= self.tightness != _PIPE else f"({self.text})"
 
 
 def print_expression(root: Node, domain: Domain) -> str:
-    nodes = walk(root)
+    nodes = walk(root := with_idioms(root, domain))
     uses = Counter(argument for node in nodes for argument in node.arguments)
     printed: dict[Node, _Text] = {}
     lines: list[str] = []
@@ -82,7 +87,7 @@ def _print(node: Node, arguments: list[_Text], domain: Domain) -> _Text:
     if first.type in (Type.SET, Type.OBJECT) and first.operation != VARIABLE and name not in _NEVER_PIPED:
         rest = f"({', '.join(argument.text for argument in arguments[1:])})" if arguments[1:] else ""
         depth = max([arguments[0].depth, *(argument.depth + 2 for argument in arguments[1:])])
-        return _Text(f"{arguments[0].within(_PIPE)} | {name}{rest}", _PIPE, depth)
+        return _Text(f"{arguments[0].text} | {name}{rest}", _PIPE, depth)
     return _Text(f"{name}({', '.join(argument.text for argument in arguments)})", depth=depth)
 
 

@@ -53,7 +53,7 @@ def test_a_failed_presupposition_names_the_step_and_its_objects(call):
     assert 'object 0  id "a"' in out
     status, out, _ = call("run", "the(green) | same(size) | unique", *SCENE, "--json")
     assert (status, out["answer"], out["status"]) == (1, None, "no_referent")
-    assert out["cause"]["step"] == "select(green) | unique"
+    assert out["cause"]["step"] == "the(green)"
 
 
 def test_a_trace_goes_before_the_answer_or_in_the_json(call):

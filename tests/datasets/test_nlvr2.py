@@ -178,7 +178,7 @@ def test_the_public_programs_translate(data):
     table = symvqa.read_questions(data / "nlvr2" / "all_annotations_round4.tsv", "nlvr2")
     assert (len(table), len(table.problems())) == (9585, 174)
     assert table.translated().only(range(0, 9411, 40)).pack().shape == (236,)
-    assert 'select("dogs") | count == 2' in [
+    assert '(select("dogs") | count) == 2' in [
         str(table.program(at))
         for at, record in enumerate(table.records)
         if record.question == "There are 2 dogs."

@@ -25,8 +25,8 @@ GRID = load_domain(
         ("1 + 2 * -3.50 % (4 / 5)", "Number", "1 + 2 * -3.5 % (4 / 5)"),
         ("query(object(0), digit)", "Number", "object(0) | query(digit)"),
         ("query(object(0), row)", "Value", "object(0) | query(row)"),
-        ("query(object(0), row) == row.2", "Bool", 'object(0) | query(row) == row."2"'),
-        ("query(object(0), row) *\n 1e-3", "Number", "object(0) | query(row) * 0.001"),
+        ("query(object(0), row) == row.2", "Bool", '(object(0) | query(row)) == row."2"'),
+        ("query(object(0), row) *\n 1e-3", "Number", "(object(0) | query(row)) * 0.001"),
         ("select(3, left)", "Set", 'select("3", left_half)'),
         ("select(top, top_half)", "Set", "select(top, top_half)"),
         (

@@ -1,10 +1,13 @@
 """Parsing, printing and building."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 
 import symvqa
-from symvqa import parse
+from symvqa import load_domain, parse
+from symvqa.language.frontend.checker import prelude
 from tests import toys
 
 
@@ -12,6 +15,22 @@ from tests import toys
 @given(toys.programs())
 def test_printing_then_parsing_gives_the_same_program(program):
     assert parse(str(program), toys.TOYS) == program
+
+
+@pytest.mark.parametrize("name", prelude())
+def test_a_normal_form_has_the_preludes_names(name):
+    given = {"c": "red", "s": "scene", "o": "object(0)", "a": "object(0)", "b": "object(1)"}
+    given |= {"r": "front", "attribute": "color"}
+    arguments = ", ".join(given[parameter.word] for parameter in prelude()[name].definition.parameters)
+    program = parse(f"{name}({arguments})")
+    assert name in re.findall(r"\w+", str(program)) and parse(str(program)) == program
+
+
+def test_a_normal_form_has_no_name_that_its_domain_redefines():
+    domain = load_domain({**load_domain().tables, "definitions": "def the(c) = select(c) | pick"})
+    assert str(parse("count(select(red)) > count(unique(select(red)))", domain)) == (
+        "(select(red) | count) > (select(red) | unique | count)"
+    )
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def program_from_nlvr2(
         tokens: the sentence's words, if brackets hold positions among them.
 
     >>> print(program_from_nlvr2("in_each_image\\n.exist\\n..find[1]", "Both dogs"))
-    select("dogs", left_image) | exist and select("dogs", right_image) | exist
+    (select("dogs", left_image) | exist) and (select("dogs", right_image) | exist)
     """
     domain = load_domain(domain)
     return with_new_words(Annotation(annotation, tokens, domain).program(domain))

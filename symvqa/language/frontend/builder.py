@@ -29,7 +29,7 @@ class Builder:
     >>> q = Builder("clevr")
     >>> reds = q.select(q.large, q.sphere).unique().relate(q.left).filter(q.red & ~q.cube)
     >>> print((reds.count() > 1).program())
-    select(large, sphere) | unique | relate(left) | filter(red and not cube) | count > 1
+    (select(large, sphere) | unique | relate(left) | filter(red and not cube) | count) > 1
     """
 
     def __init__(self, domain: DomainLike = "clevr") -> None:
