@@ -173,11 +173,23 @@ def test_phrases_that_could_be_either_mention_are_not_recombined():
             "[question]\n1 {colr} => exist(select({colr}))",
             "line 2: unknown section `colr`; did you mean `color`",
         ),
-        ("[question]\n1 {color} => count({color})", "line 2: `count` needs a Set"),
+        ("[question]\n1 {color} => count({color})", r"rules.txt: \w+: `count` needs a Set"),
         ("[question]\n1 very {question} => {question}", "nest more than"),
     ],
 )
 def test_a_faulty_phrasebook_is_refused(tmp_path, rules, message):
     (tmp_path / "rules.txt").write_text(rules)
     with pytest.raises(symvqa.InputError, match=message):
-        list(islice(Phrasebook(tmp_path / "rules.txt", CLEVR).draw(0), 1))
+        records(TextSource(phrasebook=tmp_path / "rules.txt", count=1), CLEVR, 0)
+
+
+def test_a_phrasebook_inflects_and_fills_its_programs(tmp_path):
+    (tmp_path / "rules.txt").write_text(
+        "[question]\n1 count {noun+} {place+} => {place:{noun}}->count\n1 why => !\n"
+        "[place]\n1 that <is/are> on a {noun-} => select: {noun}->relate: $,on,s\n"
+        "[noun]\n1 box</es>, m<an/en>"
+    )
+    drawn = dict(islice(Phrasebook(tmp_path / "rules.txt", CLEVR).draw(0), 100))
+    assert len(drawn) == 5
+    assert drawn["Count men that are on a box"] == "select: box->relate: men,on,s->count"
+    assert drawn["Why"] is None

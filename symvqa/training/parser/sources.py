@@ -59,10 +59,7 @@ def records(source: TextSource, domain: Domain, seed: int) -> list[Record]:
     elif source.lines and source.labels:
         found = labelled_lines(source.lines, source.labels, domain)
     elif source.phrasebook:
-        found = (
-            Record(text, program or False)
-            for text, program in Phrasebook(source.phrasebook, domain).draw(seed)
-        )
+        found = _phrased(source.phrasebook, domain, seed)
     else:
         found = _generated(source, domain, seed)
     kept = list(islice(found, source.count))
@@ -83,6 +80,13 @@ def labelled_lines(lines: Path, labels: Path, domain: Domain) -> Iterator[Record
                     raise InputError(f"{lines} has lines 1 to {len(texts)}")
                 program = label.program and parse(label.program, domain, functions=functions())
                 yield Record(texts[label.line - 1], program or False)
+
+
+def _phrased(path: Path, domain: Domain, seed: int) -> Iterator[Record]:
+    for question, text in Phrasebook(path, domain).draw(seed):
+        with located(f"{path}: {question}"):
+            program = text and parse(text, domain, functions=functions())
+        yield Record(question, program or False)
 
 
 def _from_file(path: Path, scenes: Path | None, domain: Domain) -> Iterator[Record]:
