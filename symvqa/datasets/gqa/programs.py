@@ -21,6 +21,9 @@ from symvqa.language.frontend.signatures import Mismatch
 from symvqa.language.ir import Node
 from symvqa.language.program import Program
 
+Verbs = dict[str, tuple[Callable[..., Node], tuple[int, ...]]]
+"""Each verb's rule, and the numbers of inputs that it may have."""
+
 _SHORT = {"to the left of": "left", "to the right of": "right", "in front of": "front"}
 
 # What speaks for being more, and what for being less. Other comparatives are first relations.
@@ -48,30 +51,30 @@ def program_from_gqa(program: str | list[Any], domain: DomainLike = "gqa") -> Pr
     return translate(read_steps(program), Terms(load_domain(domain)))
 
 
-def translate(steps: Steps, terms: Terms) -> Program:
+def translate(steps: Steps, terms: Terms, verbs: Verbs | None = None) -> Program:
     if not steps:
         raise InputError("its program has no steps")
-    translation = _Translation(steps, terms)
+    translation = Translation(steps, terms)
     for position, step in enumerate(steps):
         try:
-            translation.add(step)
+            translation.add(step, verbs or VERBS)
         except InputError as error:
             cause = error.message if isinstance(error, Mismatch) else error
             raise InputError(f"step {position}: {cause}") from None
     return Program(translation.nodes[-1], terms.domain)
 
 
-class _Translation:
+class Translation:
     """Each of GQA's verbs is the method of its name, which takes the step and its inputs."""
 
     def __init__(self, steps: Steps, terms: Terms) -> None:
         self.steps, self.terms, self.call = steps, terms, terms.call
         self.nodes: list[Node] = []
 
-    def add(self, step: GqaStep) -> None:
-        if step.verb not in _VERBS:
-            raise unknown("operation", step.verb, _VERBS)
-        rule, counts = _VERBS[step.verb]
+    def add(self, step: GqaStep, verbs: Verbs) -> None:
+        if step.verb not in verbs:
+            raise unknown("operation", step.verb, verbs)
+        rule, counts = verbs[step.verb]
         if len(step.inputs) not in counts:
             takes = " or ".join(map(str, counts))
             raise InputError(f"dependencies: `{step.verb}` takes {takes}, but has {len(step.inputs)}")
@@ -243,17 +246,17 @@ class _Translation:
         return step.argument.partition(",")[0]
 
 
-_VERBS: dict[str, tuple[Callable[..., Node], tuple[int, ...]]] = {
-    "select": (_Translation.select, (0,)),
-    "filter": (_Translation.filter, (1,)),
-    "relate": (_Translation.relate, (1,)),
-    "exist": (_Translation.exist, (1,)),
-    "query": (_Translation.query, (1,)),
-    "verify": (_Translation.verify, (1,)),
-    "choose": (_Translation.choose, (1, 2)),
-    "same": (_Translation.same, (1, 2)),
-    "different": (_Translation.different, (1, 2)),
-    "common": (_Translation.common, (2,)),
-    "and": (_Translation.connect, (2,)),
-    "or": (_Translation.connect, (2,)),
+VERBS: Verbs = {
+    "select": (Translation.select, (0,)),
+    "filter": (Translation.filter, (1,)),
+    "relate": (Translation.relate, (1,)),
+    "exist": (Translation.exist, (1,)),
+    "query": (Translation.query, (1,)),
+    "verify": (Translation.verify, (1,)),
+    "choose": (Translation.choose, (1, 2)),
+    "same": (Translation.same, (1, 2)),
+    "different": (Translation.different, (1, 2)),
+    "common": (Translation.common, (2,)),
+    "and": (Translation.connect, (2,)),
+    "or": (Translation.connect, (2,)),
 }
