@@ -103,7 +103,8 @@ def test_answers_and_marked_spans_reach_no_scene_or_program(nmn, pretrained, tmp
     for pair in records["marsh_cup"]["qa_pairs"]:
         pair.update(answer={"number": "0"}, module_output_annotations=[])
     (blank := tmp_path / "blank.json").write_text(json.dumps(records))
-    for one, other in zip(*nmn.main.examples(nmn.main.SAMPLE), *nmn.main.examples(blank), strict=True):
+    both = nmn.main.examples(nmn.drop.read(nmn.main.SAMPLE) + nmn.drop.read(blank))
+    for one, other in zip(*both, strict=True):
         assert one.gold != other.gold
         np.testing.assert_equal(vars(one.grounding), vars(other.grounding))
         np.testing.assert_equal(one.inputs, other.inputs)
@@ -118,3 +119,20 @@ def test_the_encoder_agrees_with_its_published_similarity(nmn, pretrained):
 
 def test_the_sample_is_learnt(pretrained, shell):
     assert shell("python examples/text_nmn/main.py --steps 40").count("(F1 100)") == 17
+
+
+def test_cross_validation_measures_every_question_under_every_system(nmn, pretrained, monkeypatch, capsys):
+    monkeypatch.setattr(nmn.main, "FOLDS", 2)
+    found = nmn.main.cross_validate(nmn.main.examples(2 * nmn.drop.read(nmn.main.SAMPLE)), steps=2, seed=0)
+    assert [len(rows) for rows in found.values()] == [34] * 4
+    assert found["answers only"] != found["answers and modules"]
+    nmn.main.report(found)
+    assert "100.0" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("content, cause", [('{"one": {}}', "tokenized_passage"), ("{}", "5 folds need")])
+def test_a_file_that_will_not_do_is_refused(nmn, shell, capsys, content, cause):
+    Path("annotated.json").write_text(content)
+    with pytest.raises(SystemExit):
+        shell("python examples/text_nmn/main.py --data .")
+    assert cause in capsys.readouterr().err

@@ -19,16 +19,17 @@ from tqdm import tqdm
 from training import Example, marks, train
 
 SAMPLE = Path(__file__).with_name("sample.json")
+FOLDS = 5
 
 
-def examples(path):
-    """For each passage, a list."""
+def examples(passages):
+    """For each passage that `drop.read` gives, a list."""
     return [
         [
             Example(grounding := Grounding(question), scoring.inputs(grounding), gold)
             for question, gold in pairs
         ]
-        for pairs in tqdm(drop.read(path), "encoding", disable=None)
+        for pairs in tqdm(passages, "encoding", disable=None)
     ]
 
 
@@ -48,10 +49,10 @@ def measure(example, logits):
     return {"F1": 100 * drop.f1(grounding.answer(logits), gold.answers), **modules}
 
 
-def cross_validate(passages, *, steps, seed, folds=5):
+def cross_validate(passages, *, steps, seed):
     """For each system, each question's measures."""
     found = defaultdict(list)
-    for training, testing in tqdm(splits(passages, folds, seed), "folds", disable=None):
+    for training, testing in tqdm(splits(passages, FOLDS, seed), "folds", disable=None):
         found["word overlap"] += [measure(e, e.inputs.overlap) for e in testing]
         for system, supervised in (("answers only", False), ("answers and modules", True)):
             scorer = train(training, supervised=supervised, steps=steps, seed=seed)
@@ -70,7 +71,7 @@ def report(found):
 
 
 def demonstrate(*, steps, seed):
-    [sample] = examples(SAMPLE)
+    [sample] = examples(drop.read(SAMPLE))
     scorer = train(sample, supervised=True, steps=steps, seed=seed)
     print(" ".join(sample[0].grounding.passage.tokens), "\n\nAfter training on these same questions:")
     for grounding, inputs, gold in sample:
@@ -90,11 +91,15 @@ def main():
         parser.error("--steps must be at least 1")
     if options.data is None:
         return demonstrate(steps=options.steps, seed=options.seed)
-    if not (path := options.data / "annotated.json").is_file():
-        parser.error(f"{options.data} is not a folder with annotated.json")
-    passages = examples(path)
+    path = options.data / "annotated.json"
+    try:
+        passages = drop.read(path)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        parser.error(f"cannot read {path} in the format of {SAMPLE}: {type(error).__name__}: {error}")
+    if len(passages) < FOLDS:
+        parser.error(f"{FOLDS} folds need as many passages, and {path} has {len(passages)}")
     print(f"{sum(map(len, passages))} questions on {len(passages)} passages, by cross-validation")
-    return report(cross_validate(passages, steps=options.steps, seed=options.seed))
+    return report(cross_validate(examples(passages), steps=options.steps, seed=options.seed))
 
 
 if __name__ == "__main__":

@@ -101,7 +101,7 @@ class Scorer(eqx.Module):
         self.network = eqx.nn.MLP(width, len(HEADS), width_size=64, depth=1, key=key)
 
     def __call__(self, inputs, key=None):
-        """A key turns on dropout, without which the vectors let it learn so few questions by heart."""
+        """A key turns on dropout, since the vectors have more numbers than there are questions."""
         vectors = eqx.nn.Dropout(0.5)(inputs.vectors, key=key, inference=key is None)
         heads = jax.vmap(self.network)(jnp.hstack([inputs.features, vectors]))
         return inputs.overlap / 2 + heads[jnp.arange(len(heads)), inputs.head]
