@@ -110,7 +110,8 @@ def main(arguments: argparse.Namespace) -> int:
         from symvqa.explain.report import report_page
 
         pictures = system.scenes.paths if system else None
-        write_text(arguments.html, report_page(summary, report, system, _settings(arguments), pictures))
+        page = report_page(summary, report, system, _settings(arguments), pictures, inputs.truth)
+        write_text(arguments.html, page)
     return 0
 
 

@@ -116,7 +116,7 @@ class Session:
 
     def trace(self, text: str = "") -> str:
         said = self._run(text)
-        return f"{reporting.table(self.subject.trace(self._last(), page=False))}\n\n{said}".rstrip()
+        return f"{said}\n\n{reporting.table(self.subject.trace(self._last(), page=False))}".lstrip()
 
     def html(self, out: str) -> str:
         program = self._last()
@@ -160,7 +160,7 @@ class Session:
             return ""
         self.subject.look_for(program)
         self.program = program
-        return self.subject.run(program)[1]
+        return self.subject.report(self.subject.answer(program), program)[1]
 
     def _last(self) -> Program:
         if self.program is None:

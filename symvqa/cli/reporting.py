@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import functools
 import json
 import shutil
 import sys
@@ -12,11 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 from symvqa.language.errors import InputError, listing
 from symvqa.language.printable import printable
+from symvqa.language.program import Program
 
 if TYPE_CHECKING:
     from symvqa.explain import Trace
     from symvqa.inference.answering import Answer, Found
-    from symvqa.language.program import Program
+    from symvqa.language.ir import Node
     from symvqa.scenes.scenes import Scenes
 
 PHOTOGRAPHS = "for a photograph, use `symvqa run` with --domain gqa, which has a detector of its own"
@@ -39,44 +41,54 @@ def report(
     lacks: Callable[[str], str],
 ) -> tuple[dict[str, Any], str]:
     """The answer, or why there is none, for JSON and as text. `lacks` words the error for missing facts."""
-    from symvqa.inference.causes import REFUSALS, failing_step, missing_facts, no_answer
+    from symvqa.inference import causes
+    from symvqa.inference.answering import run
+
+    def alone(step: Node) -> Answer:
+        options = {"semantics": arguments.semantics, "min_validity": arguments.min_validity}
+        return run(Program(step, program.domain), scene, **options)
 
     if answer.status == "missing_facts":
-        raise InputError(lacks(listing(missing_facts(program, scene))))
+        raise InputError(lacks(listing(causes.missing_facts(program, scene))))
     content = fields(answer) | {"program": str(program), "cause": None}
+    validity = causes.validity_meaning(answer, program)
     if answer.status == "ok":
-        return content, _answer_lines(answer)
-    headline = f"no answer: {no_answer(answer, program, scene)}"
-    if answer.status in REFUSALS:
-        return content, headline + f"\nhelp: {PHOTOGRAPHS}" * (answer.status == "out_of_domain")
-    failure = failing_step(program, scene, arguments.semantics, arguments.min_validity)
+        return content, "\n".join(filter(None, [_answer_lines(answer), validity]))
+    if answer.status not in causes.FAILURES:
+        hint = f"\nhelp: {PHOTOGRAPHS}" * (answer.status == "out_of_domain")
+        return content, f"no answer: {causes.no_answer(answer, program, scene)}{hint}"
+    failure = causes.failing_step(program, scene, answer.status, alone)
+    step = str(Program(failure.step, program.domain)).replace("\n", "; ")
     lines = [
-        headline,
-        f"`{failure.step}` needs {failure.needs}",
-        *(["its likeliest objects:", *map(_object_line, failure.candidates)] if failure.candidates else []),
+        f"no answer: {failure.reason}",
+        f"the step that fails is `{step}`" + ", whose likeliest objects are:" * bool(failure.candidates),
+        *map(_object_line, failure.candidates),
+        validity,
     ]
-    cause = {"step": failure.step, "candidates": [candidate._asdict() for candidate in failure.candidates]}
-    return content | {"cause": cause}, "\n".join(lines)
+    candidates = [candidate._asdict() for candidate in failure.candidates]
+    cause = {"step": step, "reason": failure.reason, "candidates": candidates}
+    return content | {"cause": cause}, "\n".join(filter(None, lines))
 
 
 def conclude(
     content: dict[str, Any], text: str, arguments: argparse.Namespace, traced: Callable[[bool], Trace]
 ) -> int:
-    """Prints a report with any `--trace`, writes any `--html`, and gives the exit status.
+    """Prints a report, then any `--trace`, writes any `--html`, and gives the exit status.
 
     Args:
         traced: is told whether the trace is for a page.
     """
-    if arguments.trace or arguments.html is not None:
-        trace = traced(arguments.html is not None)
-        if arguments.html is not None:
-            from symvqa.datasets.writing import write_text
+    # A trace costs several times what the answer did, so the answer does not wait for it.
+    trace = functools.cache(lambda: traced(arguments.html is not None))
+    if arguments.json and arguments.trace:
+        content = content | {"trace": trace().as_json()["steps"]}
+    print(json.dumps(content) if arguments.json else printable(text), flush=True)
+    if arguments.trace and not arguments.json and trace().steps:
+        print(printable(f"\n{table(trace())}"), flush=True)
+    if arguments.html is not None:
+        from symvqa.datasets.writing import write_text
 
-            write_text(arguments.html, trace.html())
-        if arguments.trace:
-            content = content | {"trace": trace.as_json()["steps"]}
-            text = f"{table(trace)}\n\n{text}" if trace.steps else text
-    print(json.dumps(content) if arguments.json else printable(text))
+        write_text(arguments.html, trace().html())
     return int(content["status"] != "ok")
 
 

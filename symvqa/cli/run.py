@@ -35,7 +35,9 @@ def main(arguments: argparse.Namespace) -> int:
     subject = Subject(arguments, program.domain if program else domain)
     program = program or options.read_program(arguments, subject.domain)
     subject.look_for(program)
-    return reporting.conclude(*subject.run(program), arguments, partial(subject.trace, program))
+    answer = subject.answer(program)
+    traced = partial(subject.trace, program, answer=answer)
+    return reporting.conclude(*subject.report(answer, program), arguments, traced)
 
 
 def _program(arguments: argparse.Namespace, domain: Domain) -> Program:

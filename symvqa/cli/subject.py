@@ -120,14 +120,12 @@ class Subject:
         if self.file is None and self._searches:
             self.scene = self.perception.scene(self.arguments.image, program)
 
-    def run(self, program: Program) -> tuple[dict[str, Any], str]:
-        """The answer for JSON and as text."""
+    def answer(self, program: Program) -> Answer:
         program = program.over(self.scene.domain)
         check_words(program, self.scene)
-        answer = run(
+        return run(
             program, self.scene, semantics=self.arguments.semantics, min_validity=self.arguments.min_validity
         )
-        return self.report(answer, program)
 
     def report(self, answer: Answer, program: Program) -> tuple[dict[str, Any], str]:
         return reporting.report(

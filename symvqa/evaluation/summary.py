@@ -136,7 +136,7 @@ def _against_truth(
     if not known.file.size:
         return dict.fromkeys(_RERUN[:4], unavailable("no question that was scored has a true scene"))
     seeing, marks, programs = system.focus(report, known)
-    paired = truth if seeing.scenes is system.scenes else TrueScenes(truth.file, seeing.scenes)
+    paired = truth.beside(seeing.scenes)
     outputs, scenes = module_outputs(seeing, paired, programs, marks.scene), np.unique(marks.scene).tolist()
     metrics: dict[str, Any] = {"faithfulness": faithfulness(outputs), "attention": attention(outputs)}
     if scenes and all(paired.proposals(scene) is None or paired.gold(scene) is None for scene in scenes):

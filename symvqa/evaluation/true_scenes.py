@@ -16,6 +16,8 @@ from symvqa.datasets.scenes.records import NamedScenes
 from symvqa.evaluation.grounding import ALIGNED, box_iou
 from symvqa.language import limits
 from symvqa.language.errors import InputError
+from symvqa.scenes.numbers import as_probabilities
+from symvqa.scenes.plans import from_above
 from symvqa.scenes.scenes import Scenes
 from symvqa.synthetic.camera import HEIGHT, WIDTH
 
@@ -41,6 +43,20 @@ class TrueScenes:
         if file.add_undetected(keys):
             self.index = join(keys, file.images, lambda _: file.name)
         self.gold, self.proposals, self.numbers = map(cache, (self._gold, self._proposals, self._numbers))
+
+    def beside(self, seen: NamedScenes) -> TrueScenes:
+        """The same file beside another source, such as the scenes that a detector finds for some programs."""
+        return self if seen is self.seen else TrueScenes(self.file, seen)
+
+    def partners(self, position: int) -> Int[np.ndarray, " objects"]:
+        """As `numbers`, but objects without boxes are paired off by their places and attributes.
+
+        That serves to explain a mistake. It would flatter a score of the attributes.
+        """
+        if (numbers := self.numbers(position)) is not None:
+            return numbers
+        pair = self.seen.scenes([position]), self.file.scenes([int(self.index[position])])
+        return _paired(_likeness(*(as_probabilities(scene.reshape(())) for scene in pair)))
 
     def _gold(self, position: int) -> Float[np.ndarray, "objects 4"] | None:
         """The true objects' own boxes, or for a CLEVR scene those round what its geometry shows of them."""
@@ -76,15 +92,39 @@ class TrueScenes:
 
     def _numbers(self, position: int) -> Int[np.ndarray, " objects"] | None:
         """Each seen object's true index, paired off by overlap. One with no partner gets its own below 0."""
-        from scipy.optimize import linear_sum_assignment  # type: ignore[import-untyped]
-
         if (proposals := self.proposals(position)) is None or (gold := self.gold(position)) is None:
             return None
         overlap = box_iou(proposals, gold) * present(self.seen.scenes([position]))[: len(proposals), None]
-        rows, columns = linear_sum_assignment(overlap * (overlap > ALIGNED), maximize=True)
-        numbers = -1 - np.arange(len(proposals))
-        numbers[rows] = np.where(overlap[rows, columns] > ALIGNED, columns, numbers[rows])
-        return numbers
+        return _paired(overlap * (overlap > ALIGNED))
+
+
+def _paired(likeness: Float[np.ndarray, "seen true"]) -> Int[np.ndarray, " seen"]:
+    """The pairing with the most likeness in all. Objects that have none are not paired."""
+    from scipy.optimize import linear_sum_assignment  # type: ignore[import-untyped]
+
+    rows, columns = linear_sum_assignment(likeness, maximize=True)
+    numbers = -1 - np.arange(len(likeness))
+    numbers[rows] = np.where(likeness[rows, columns] > 0, columns, numbers[rows])
+    return numbers
+
+
+def _likeness(seen: Any, true: Any) -> Float[np.ndarray, "seen true"]:
+    """It falls with the share of attributes that differ, and with distance in true neighbours' spacings."""
+    agreements = [
+        seen.facts(attribute.name) @ true.facts(attribute.name).T
+        for attribute, other in zip(seen.domain.attributes[:-1], true.domain.attributes, strict=False)
+        if attribute.exclusive
+        and attribute.outcomes == other.outcomes
+        and seen.knows.attributes[attribute.index]
+        and true.knows.attributes[other.index]
+    ]
+    likeness = np.mean(agreements or [np.ones((seen.objects, true.objects))], 0)
+    if seen.knows.positions and true.knows.positions and true.mask.sum() > 1:
+        ours, theirs = (from_above(scene, list(range(scene.objects))) for scene in (seen, true))
+        gaps = np.linalg.norm(theirs[true.mask, None] - theirs[true.mask], axis=-1)
+        spacing = np.median(np.sort(gaps)[:, 1]) or 1
+        likeness = likeness + 0.5 - np.linalg.norm(ours[:, None] - theirs, axis=-1) / spacing
+    return likeness.clip(0) * (seen.mask[:, None] & true.mask)
 
 
 def present(scene: Scenes) -> Bool[np.ndarray, " objects"]:

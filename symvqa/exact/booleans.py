@@ -40,6 +40,10 @@ def time_limit(seconds: float) -> Iterator[None]:
         _end.reset(token)
 
 
+def has_time() -> bool:
+    return time.monotonic() < _end.get()
+
+
 def deadline_in(seconds: float, share: float = 1) -> float:
     """No later than when a share of any `time_limit`'s remainder has passed."""
     now = time.monotonic()

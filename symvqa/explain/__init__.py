@@ -1,5 +1,6 @@
 """Traces of a run, for terminals, notebooks and browsers."""
 
-from symvqa.explain.tracing import Trace, trace
+from symvqa.explain.traces import Trace
+from symvqa.explain.tracing import trace
 
 __all__ = ["Trace", "trace"]

@@ -15,6 +15,7 @@ from jaxtyping import Float
 from symvqa.datasets.inputs.images import ImageLike, read_image
 from symvqa.explain.things import Thing
 from symvqa.scenes.geometry import areas
+from symvqa.scenes.plans import from_above
 
 WIDTH = 480
 """Of every drawing, in its own units, so that lines and labels have one size."""
@@ -22,7 +23,6 @@ WIDTH = 480
 _HEIGHT, _MARGIN, _CELL, _PIXELS = 320, 14, 80, 960
 _RADII = {"large": 30, "small": 17, None: 23}
 _SOLIDS = ("cube", "sphere", "cylinder")
-_AXES = {"left": (0, -1), "right": (0, 1), "behind": (1, -1), "front": (1, 1)}
 
 
 class Mark(NamedTuple):
@@ -67,7 +67,7 @@ def draw(scene: Any, things: Sequence[Thing], image: ImageLike | None, points: A
         # Boxes may be in shares of the image.
         boxes *= np.tile(size, 2) * scale if boxed and np.nanmax(boxes) <= 1 else scale
         boxes = np.where(np.isnan(boxes), _around(centres * scale, radii), boxes)
-        caption = "The picture, with its objects numbered" if things else "The picture"
+        caption = "The picture"
     elif boxed:
         if images := scene.domain.images:
             # Each image has its own coordinates, so they go side by side.
@@ -78,7 +78,7 @@ def draw(scene: Any, things: Sequence[Thing], image: ImageLike | None, points: A
     else:
         caption = "A drawing from the objects' places in the picture"
         if np.isnan(centres).all() and scene.knows.positions and things:
-            centres, caption = _from_above(scene, indices), "A drawing from the objects' positions"
+            centres, caption = _apart(scene, indices), "A drawing from the objects' positions"
         if np.isnan(centres).all():
             caption = "The objects in order, since the scene gives no places" if things else "No objects"
         else:
@@ -109,19 +109,8 @@ def _embedded(image: ImageLike) -> tuple[str, Float[np.ndarray, " 2"]]:
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode(), size
 
 
-def _from_above(scene: Any, indices: list[int]) -> Float[np.ndarray, "things 2"]:
-    """Positions, turned so that what the scene has to the left and in front is drawn there."""
-    points = scene.positions[indices].astype(float)
-    centres = points[:, :2].copy()
-    for relation, geometry in zip(scene.domain.relations, scene.domain.geometry, strict=True):
-        directions = [axis for axis in (geometry.position, geometry.world) if axis]
-        if geometry.box in _AXES and directions and scene.relation_slots is None:
-            # A scene does not say which of the two frames its positions are in, but its edges tell.
-            edges = scene.relations[relation.index][np.ix_(indices, indices)]
-            alongs = [points[:, : len(direction)] @ direction for direction in directions]
-            fits = [(edges * np.sign(along - along[:, None])).sum() for along in alongs]
-            axis, sign = _AXES[geometry.box]
-            centres[:, axis] = sign * alongs[int(np.argmax(fits))]
+def _apart(scene: Any, indices: list[int]) -> Float[np.ndarray, "things 2"]:
+    points, centres = scene.positions[indices], from_above(scene, indices)
     # Things in one place, such as an object and its parts, would hide one another.
     hidden = np.triu((points[:, None] == points).all(-1), 1).any(0)
     return np.where(hidden[:, None], np.nan, centres)

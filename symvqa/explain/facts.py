@@ -16,14 +16,14 @@ import numpy as np
 
 from symvqa.exact.solving import Budget
 from symvqa.explain.things import FAINT
-from symvqa.inference.answering import describe, rounded
+from symvqa.inference.answering import Answer, describe, rounded
 from symvqa.inference.engines.exact_host import exact_results
 from symvqa.inference.posteriors import Posterior, posterior_given
-from symvqa.inference.result import Result
 from symvqa.inference.targets import evidence_of
 from symvqa.language.domain import Attribute, Domain, Relation, named_slot
 from symvqa.language.operations import named_slots
 from symvqa.language.program import Program
+from symvqa.language.wording import relation_words
 
 _SHOWN = 6
 
@@ -33,29 +33,34 @@ _SOFTENINGS = ((1e-3, 0.01), (0.25, 1e-4))
 The second serves where no fact matters alone, as when several objects each make `exist` true.
 """
 
-_PHRASES = {"left": "left of", "right": "right of", "front": "in front of"}
-
 
 @dataclass(frozen=True)
 class Fact:
     """Something that the scene holds to be likely, and what would follow if it were otherwise.
 
     Attributes:
+        posterior: its probability given the answer, or with no answer given that there is one.
         gradient: of P(answer and presuppositions) by `probability`. With no answer, of the validity.
         otherwise: the alternative that matters most.
-        then_answer: with `then_probability` and `then_status`, from a run with that alternative.
-        sampled: whether any of these figures is.
+        then_answer: with the other `then_` fields, from a run with that alternative.
+        error: the largest standard error of these figures, or 0 if they are exact.
     """
 
     statement: str
     objects: list[int]
     probability: float
+    posterior: float | None
     gradient: float
     otherwise: str
     then_answer: str | int | list[int] | None
     then_probability: float | None
+    then_validity: float
     then_status: str
-    sampled: bool
+    error: float
+
+    @property
+    def sampled(self) -> bool:
+        return self.error > 0
 
 
 class _Places(NamedTuple):
@@ -85,13 +90,13 @@ class _Change(NamedTuple):
 
 
 def decisive_facts(
-    program: Program, scene: Any, result: Result, weights: Sequence[float] | None, min_validity: float
-) -> list[Fact]:
-    """Under the default semantics, for a scene `as_probabilities` and the program's result on it."""
-    named, weights = named_slots(program), None if weights is None else np.minimum(weights, 1).tolist()
-    stored = _stored(scene, named)
+    program: Program, scene: Any, own: Answer, weights: Sequence[float] | None, min_validity: float
+) -> list[Fact] | None:
+    """Under the default semantics, for a scene `as_probabilities`. It is None if sampling shows none."""
+    named = named_slots(program)
+    stored = stored_relations(scene, named)
     places = _places(scene, named, stored)
-    answer = evidence_of(program, result.answers())
+    answer = evidence_of(program, own.answer)
 
     for doubt, least in _SOFTENINGS:
         soft = _softened(scene, doubt)
@@ -101,6 +106,10 @@ def decisive_facts(
         changes = _changes(scene, soft, _gradients(soft, given), places, stored)
         if kept := [change for change in changes if abs(change.gradient) >= least and change.spread > noise]:
             break
+    if given.error and not kept:
+        return None
+    # Softening only ranks the facts. What is said of them is true of the scene as it is.
+    true = posterior_given(program, scene, answer, weights, Budget.among(_SHOWN))
 
     def fact(change: _Change) -> Fact:
         numbers = getattr(scene, change.field).copy()
@@ -112,14 +121,21 @@ def decisive_facts(
             [program], changed, np.zeros(1, int), [weights], min_validity, None, Budget.among(_SHOWN)
         )
         then = describe(rerun, changed)[0]
-        said = change.statement, change.objects, rounded(change.probability), round(change.gradient, 4)
+        after = getattr(true.scene, change.field)[change.place]
+        before = getattr(scene, change.field)[change.place]
+        posterior = after[before.argmax()] if after.ndim else after if before > 0.5 else 1 - after
         return Fact(
-            *said,
-            change.otherwise,
-            then.answer,
-            then.probability,
-            then.status,
-            bool(given.error or then.error),
+            statement=change.statement,
+            objects=change.objects,
+            probability=rounded(change.probability),
+            posterior=rounded(posterior) if true.probability else None,
+            gradient=round(change.gradient, 4),
+            otherwise=change.otherwise,
+            then_answer=then.answer,
+            then_probability=then.probability,
+            then_validity=then.validity,
+            then_status=then.status,
+            error=float(f"{max(given.error, true.error, then.error):.2g}"),
         )
 
     return [fact(change) for change in sorted(kept, key=lambda change: -round(change.spread, 3))[:_SHOWN]]
@@ -146,7 +162,7 @@ def _there(scene: Any) -> tuple[np.ndarray, np.ndarray]:
     return there, there[:, None] & there & ~np.eye(len(there), dtype=bool)
 
 
-def _doubtable(domain: Domain) -> list[Attribute]:
+def doubtable(domain: Domain) -> list[Attribute]:
     """An entity's sort, its measurements and the image that it is in could not be otherwise."""
     return [
         attribute
@@ -165,7 +181,7 @@ def _softened(scene: Any, doubt: float) -> Any:
         [1 / len(attribute.outcomes) if attribute.exclusive else 0.5 for attribute in domain.attributes],
         sizes,
     )
-    doubted = np.repeat([attribute in _doubtable(domain) for attribute in domain.attributes], sizes)
+    doubted = np.repeat([attribute in doubtable(domain) for attribute in domain.attributes], sizes)
     return replace(
         scene,
         existence=towards(scene.existence, 0.5, there),
@@ -174,7 +190,7 @@ def _softened(scene: Any, doubt: float) -> Any:
     )
 
 
-def _stored(scene: Any, named: Collection[int]) -> dict[int, Relation]:
+def stored_relations(scene: Any, named: Collection[int]) -> dict[int, Relation]:
     """By their places in the scene, the relations that a program names."""
     domain = scene.domain
     slots = range(len(domain.relations)) if scene.relation_slots is None else scene.relation_slots.tolist()
@@ -187,7 +203,7 @@ def _stored(scene: Any, named: Collection[int]) -> dict[int, Relation]:
 
 def _places(scene: Any, named: Collection[int], stored: dict[int, Relation]) -> _Places:
     (there, pairs), independent = _there(scene), np.zeros(len(scene.domain.outcomes), bool)
-    attributes = [attribute for attribute in _doubtable(scene.domain) if attribute.index in named]
+    attributes = [attribute for attribute in doubtable(scene.domain) if attribute.index in named]
     for attribute in attributes:
         independent[attribute.columns] = not attribute.exclusive
     read = np.zeros(scene.relations.shape, bool)
@@ -233,8 +249,7 @@ def _changes(
             )
 
     def related(slot: int, anchor: int, index: int) -> tuple[list[int], str]:
-        phrase = _PHRASES.get(name := stored[slot].name, name.replace("_", " "))
-        return [index, anchor], f"{phrase} object {anchor}"
+        return [index, anchor], f"{relation_words(stored[slot].name)} object {anchor}"
 
     for index, attribute in readable.choices:
         yield from _other_value(attribute, index, scene, soft, gradients["concepts"])

@@ -1,26 +1,23 @@
-"""A program's steps with their values, and the one at which confidence is lost."""
+"""A program's steps with their values, and their places in its text."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from symvqa.explain.things import FAINT
 from symvqa.inference.answering import Answer
-from symvqa.language.ir import OPTION, PREDICATE, Node, Type, is_step, node, unconditional
+from symvqa.inference.causes import FAILURES
+from symvqa.language import wording
+from symvqa.language.frontend.listing import Listing
+from symvqa.language.ir import OPTION, PREDICATE, VARIABLE, Node, Type, is_step, node
 from symvqa.language.operations import OPERATIONS, presupposes
 from symvqa.language.printer import print_expression
 from symvqa.language.program import Program
 
 VARIES = "varies"
 """The status of a step in a `where` that has another value for each member, or of a long sum."""
-
-_FAILED = {
-    "no_referent": "nothing fits",
-    "ambiguous": "several fit",
-    "undetermined": "no sampled world has that",
-}
 
 
 @dataclass(frozen=True)
@@ -30,16 +27,20 @@ class Step:
     Attributes:
         number: its place in `Program.steps`, from 1.
         code: as written, with `#n` for the value of step n.
+        name: the one that a `let` gave it.
+        spans: where the words that ask for it start and end in the program's text.
         inputs: the numbers of the steps that it reads.
         weight: None if the operation takes none.
         over_objects: whether `distribution` is by object index.
         note: how to read the value, or why there is none.
-        weakest: whether this is where the answer's confidence was lost.
+        weakest: whether this is where the answer's confidence was lost, or where it fails or goes wrong.
     """
 
     number: int
     operation: str
     code: str
+    name: str | None
+    spans: list[tuple[int, int]]
     type: str
     inputs: list[int]
     weight: float | None
@@ -59,33 +60,31 @@ class Step:
         """The part of the distribution that is worth showing."""
         shown = [item for item in self.distribution.items() if item[1] >= FAINT]
         # Objects whose probabilities read the same go by index.
-        return (
-            sorted(shown, key=lambda relation: (-round(relation[1], 3), relation[0]))
-            if self.over_objects
-            else shown
-        )
+        return sorted(shown, key=lambda item: (-round(item[1], 3), item[0])) if self.over_objects else shown
 
 
 def described_steps(
-    program: Program, answers: Mapping[int, Answer | None], weights: Sequence[float]
+    program: Program, listing: Listing, answers: Mapping[int, Answer | None], weights: Sequence[float]
 ) -> list[Step]:
-    """From the answers of the steps at some positions. Those that have no stand-in have None."""
+    """From `step_answers`."""
     numbers = {step: number for number, step in enumerate(program.steps, 1)}
-    failed: dict[int, int] = {}
-    steps = []
+    variables, failed, steps = _variable_names(program, listing), dict[int, int](), []
     for position, answer in answers.items():
         step, number = program.steps[position], position + 1
         inputs = [numbers[source] for source in _inputs(step)]
         by_hand = step.detail if step.type is Type.SET and step.detail is not None else 1.0
         weight = by_hand * (weights[position] if position < len(weights) else 1.0)
         cause = min((failed[source] for source in inputs if source in failed), default=None)
-        if answer and answer.status in _FAILED:
+        if answer and answer.status in FAILURES:
             failed[number] = cause or number
+        free = " and ".join(variables[step][variable] for variable in sorted(step.free, reverse=True))
         steps.append(
             Step(
                 number=number,
                 operation=step.operation,
-                code=print_expression(_outline(step, numbers), program.domain).replace("\n", "; "),
+                code=print_expression(_outline(step, numbers, variables), program.domain).replace("\n", "; "),
+                name=listing.names.get(step),
+                spans=listing.spans.get(step, []),
                 type=step.type.value,
                 inputs=inputs,
                 weight=round(weight, 6) if OPERATIONS[step.operation].weighted else None,
@@ -97,10 +96,35 @@ def described_steps(
                 method=answer.method if answer else None,
                 error=answer.error if answer else None,
                 over_objects=bool(answer) and (step.type in (Type.SET, Type.OBJECT) or bool(step.free)),
-                note=_note(step, answer, cause),
+                note=f"no value, since #{cause} has none"
+                if cause and number in failed
+                else _note(Program(step, program.domain), answer, free),
             )
         )
     return steps
+
+
+def marked(text: str, steps: Sequence[Step]) -> Iterator[tuple[str, list[int]]]:
+    """A program's text in pieces, each with the numbers of the steps that it asks for."""
+    numbers, done = defaultdict(list), 0
+    for step in steps:
+        for span in step.spans:
+            numbers[span].append(step.number)
+    for start, end in sorted(numbers):
+        yield from ((text[done:start], []), (text[start:end], numbers[start, end]))
+        done = end
+    yield text[done:], []
+
+
+def numbered(numbers: Sequence[int]) -> str:
+    """Steps' numbers, in few characters.
+
+    >>> numbered([1, 2]), numbered([3, 4, 5, 6]), numbered([3, 7, 9])
+    ('#1,2', '#3-6', '#3,..,9')
+    """
+    if len(numbers) <= 2:
+        return "#" + ",".join(map(str, numbers))
+    return f"#{numbers[0]}{'-' if numbers[-1] - numbers[0] < len(numbers) else ',..,'}{numbers[-1]}"
 
 
 def _inputs(step: Node) -> list[Node]:
@@ -111,78 +135,40 @@ def _inputs(step: Node) -> list[Node]:
     return list(filter(is_step, dict.fromkeys(given)))
 
 
-def _outline(whole: Node, numbers: Mapping[Node, int]) -> Node:
-    """With a name in place of each step that it reads, and without its weight."""
+def _variable_names(program: Program, listing: Listing) -> dict[Node, dict[int, str]]:
+    """For each node, what the variables that it can use are called."""
+    names: dict[Node, dict[int, str]] = {program.root: {}}
+    for whole in reversed(program.nodes):
+        if whole.operation == PREDICATE:
+            number = whole.arguments[0].detail
+            names[whole] = names[whole] | {number: listing.names.get(whole, f"x{number}")}
+        names |= dict.fromkeys(whole.arguments, names[whole])
+    return names
+
+
+def _outline(whole: Node, numbers: Mapping[Node, int], variables: Mapping[Node, Mapping[int, str]]) -> Node:
+    """With a name in place of each step and variable that it reads, and without its weight."""
 
     def named(argument: Node) -> Node:
         if argument.operation in (PREDICATE, OPTION):
-            return _outline(argument, numbers)
+            return _outline(argument, numbers, variables)
+        if argument.operation == VARIABLE:
+            return node(VARIABLE, (), Type.OBJECT, variables[whole][argument.detail])
         return node(f"#{numbers[argument]}", (), argument.type) if argument in numbers else argument
 
     detail = None if whole.type is Type.SET else whole.detail
     return node(whole.operation, tuple(map(named, whole.arguments)), whole.type, detail)
 
 
-def _note(step: Node, answer: Answer | None, cause: int | None) -> str | None:
-    variables = " and ".join(f"x{variable}" for variable in sorted(step.free))
+def _note(alone: Program, answer: Answer | None, variables: str) -> str | None:
+    step = alone.root
     if answer is None:
         return f"has a value for each {variables}" if variables else "may have too many values to list"
     if answer.status == "ok":
         reading = "the objects {} for which it holds" if step.type is Type.BOOL else "for any {}"
         return reading.format(variables) if variables else None
-    if answer.status not in _FAILED:
+    if answer.status not in FAILURES:
         return f"not run: {answer.status.replace('_', ' ')}"
-    if cause:
-        return f"no value, since #{cause} has none"
     if not presupposes(step):
-        return "no value: its presuppositions are too unlikely together"
-    return f"no value: it needs {OPERATIONS[step.operation].presupposes}, and {_FAILED[answer.status]}"
-
-
-def with_weakest(program: Program, steps: list[Step]) -> tuple[list[Step], str]:
-    """Marks the step at which confidence is lost, if any is, and says what happens there.
-
-    A step's confidence is that its presuppositions hold and its likeliest value is right. Doubt that a
-    later step resolves does not count. The weakest step is the one that falls furthest below its inputs.
-    """
-    if not steps or steps[-1].status not in ("ok", *_FAILED):
-        return steps, ""
-    if steps[-1].status == "ok":
-        falls = _falls(steps)
-        weakest = max(steps, key=lambda step: falls[step.number][0] - falls[step.number][1])
-        before, after = falls[weakest.number]
-        if before - after < FAINT:
-            return steps, "No step loses confidence."
-        text = f"Confidence is lost at #{weakest.number}, where it falls from {before:.2f} to {after:.2f}."
-        if presupposes(program.steps[weakest.number - 1]) and (weakest.validity or 1) < 1 - FAINT:
-            text += f" It needs {OPERATIONS[weakest.operation].presupposes}."
-    else:
-        # A presupposition that fails inside a `where`, or in a branch, need not fail the program.
-        outermost = set(unconditional(program.root))
-        weakest = next(
-            step for step in steps if step.status != "ok" and program.steps[step.number - 1] in outermost
-        )
-        text = f"The program fails at #{weakest.number}, which has {weakest.note}."
-    return [replace(step, weakest=step is weakest) for step in steps], text
-
-
-def _falls(steps: list[Step]) -> dict[int, tuple[float, float]]:
-    """By number, the confidence that lasts to the answer, before and after each step."""
-    inherited: dict[int, float] = {}
-    for step in steps:
-        if step.probability is None or step.validity is None:
-            inherited[step.number] = min((inherited.get(source, 1.0) for source in step.inputs), default=1.0)
-        else:
-            inherited[step.number] = step.probability * step.validity
-    later: dict[int, float] = {}
-    lasting: dict[int, float] = {}
-    for step in reversed(steps):
-        lasting[step.number] = max(
-            inherited[step.number], later.get(step.number, inherited[steps[-1].number])
-        )
-        later |= {source: min(later.get(source, 1.0), lasting[step.number]) for source in step.inputs}
-    # The doubts of several inputs multiply, which is no fault of the step that joins them.
-    return {
-        step.number: (math.prod(lasting.get(source, 1.0) for source in step.inputs), lasting[step.number])
-        for step in steps
-    }
+        return "no value: what it takes for granted is too unlikely"
+    return f"no value: {wording.failure(step, alone.domain, answer.status, answer.validity)}"

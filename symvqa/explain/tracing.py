@@ -2,122 +2,39 @@
 
 from __future__ import annotations
 
-import dataclasses
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from symvqa.datasets.inputs.images import ImageLike
 from symvqa.exact.booleans import time_limit
-from symvqa.exact.numbers import TooManyValues
-from symvqa.explain import page, terminal
-from symvqa.explain.drawing import Drawing, draw
-from symvqa.explain.facts import Fact, decisive_facts
-from symvqa.explain.steps import Step, described_steps, with_weakest
-from symvqa.explain.things import FAINT, Thing, things_of
-from symvqa.inference.answering import Answer, describe, run
-from symvqa.inference.causes import no_answer
+from symvqa.explain.blame import lost_confidence
+from symvqa.explain.drawing import draw
+from symvqa.explain.facts import decisive_facts
+from symvqa.explain.steps import described_steps
+from symvqa.explain.things import FAINT, things_of
+from symvqa.explain.traces import Trace
+from symvqa.explain.values import TOO_SLOW, step_answers
+from symvqa.inference import causes
+from symvqa.inference.answering import Answer, run
 from symvqa.inference.engines.exact_host import TooHard
 from symvqa.inference.joint import NOT_UNDERSTOOD, Reply
-from symvqa.inference.result import Status
 from symvqa.inference.semantics import MIN_VALIDITY, find_semantics
-from symvqa.inference.steps import run_steps
 from symvqa.language.errors import InputError
 from symvqa.language.frontend.forms import ProgramLike, checked
-from symvqa.language.ir import Node, Type
-from symvqa.language.operations import named_slots
+from symvqa.language.frontend.listing import listing_of
+from symvqa.language.ir import Type
 from symvqa.language.program import Program
 from symvqa.scenes.numbers import as_probabilities
 from symvqa.scenes.scenes import Scenes
 from symvqa.vector.semantics import Semantics
 
-_SECONDS = 12
-"""For the true probabilities of all the steps together."""
-
-MOST_STEPS = 200
-"""Of a longer program, a trace has the first and the last hundred steps."""
+_BLAME_SECONDS, _FACT_SECONDS = 3, 6
 
 
-@dataclass(frozen=True, repr=False)
-class Trace:
-    """How a program came to its answer, in plain Python. Made by `trace`.
-
-    Attributes:
-        rivals: other programs that the question may mean, with their probabilities.
-        cause: why there is no answer.
-        objects: by index, those that may exist.
-        omitted: how many steps are left out of the middle.
-        verdict: a sentence on where confidence was lost.
-        facts: most decisive first, or None if they were not sought or would take too long to find.
-    """
-
-    question: str | None
-    program: str | None
-    rivals: list[tuple[str, float]]
-    semantics: str
-    answer: Answer
-    cause: str | None
-    objects: dict[int, Thing]
-    steps: list[Step]
-    omitted: int
-    verdict: str
-    facts: list[Fact] | None
-    drawing: Drawing = field(compare=False)
-
-    @property
-    def caveat(self) -> str | None:
-        """A sentence on the steps whose figures are sampled, if any are."""
-        if not (sampled := [step for step in self.steps if step.method == "sampled"]):
-            return None
-        numbers, error = (
-            ", ".join(f"#{step.number}" for step in sampled),
-            max(step.error or 0 for step in sampled),
-        )
-        return f"The figures of {numbers} are sampled with a standard error of at most {error}."
-
-    def text(self, width: int = 160) -> str:
-        """A table of the steps, for a terminal."""
-        return terminal.table(self, width)
-
-    def html(self) -> str:
-        """A whole page, which loads nothing."""
-        return page.document(self.question or self.program or "Trace", page.view(self, "trace", level=1))
-
-    def as_json(self) -> dict[str, Any]:
-        """What `json.dumps` takes. Each step also lists its `objects`, and the drawing is left out."""
-        objects = {index: dataclasses.asdict(thing) for index, thing in self.objects.items()}
-
-        def listed(step: Step) -> list[dict[str, Any]]:
-            members = [(objects[at], p) for at, p in step.likely if step.over_objects and at in objects]
-            return [
-                {k: thing[k] for k in ("index", "id", "box", "description")} | {"probability": p}
-                for thing, p in members
-            ]
-
-        fields = {name: value for name, value in vars(self).items() if name != "drawing"}
-        return fields | {
-            "answer": self.answer.answer,
-            **{
-                name: getattr(self.answer, name)
-                for name in ("probability", "validity", "distribution", "status", "method", "error")
-            },
-            "objects": list(objects.values()),
-            "steps": [dataclasses.asdict(step) | {"objects": listed(step)} for step in self.steps],
-            "facts": None if self.facts is None else [dataclasses.asdict(fact) for fact in self.facts],
-        }
-
-    def __repr__(self) -> str:
-        return self.text()
-
-    def _repr_html_(self) -> str:
-        return page.embedded(self)
-
-
-@time_limit(_SECONDS)
 def trace(
     program: ProgramLike | None,
     scene: Scenes,
@@ -138,7 +55,7 @@ def trace(
         program: None for a question that was not understood.
         image: a path, a Pillow image or an array, on which the scene's boxes lie.
         points: `[objects, 2]`, where objects that have no box are in the image.
-        answer: to show in place of the program's own, such as the `Reply` of several programs.
+        answer: to show in place of the program's own, such as a `Reply`. Its own saves running it again.
         facts: whether to find those that the answer depends on most.
     """
     if not isinstance(scene, Scenes) or np.prod(scene.shape) != 1:
@@ -148,53 +65,67 @@ def trace(
     scene, chosen = scene.reshape(()), find_semantics(semantics)
     parsed = None if program is None else checked([program], scene.domain)[0].over(scene.domain)
     plain = as_probabilities(scene)
-    things = things_of(plain, named_slots(parsed) if parsed else ())
-    steps: list[Step] = []
-    verdict, found = "", None
-    if parsed is None:
-        answer = answer or Answer(None, None, 0.0, {}, NOT_UNDERSTOOD, [])
-    elif not parsed.steps:
-        answer = answer or run(parsed, scene, semantics=chosen, min_validity=min_validity)
-    else:
+    things, candidates = things_of(plain, parsed), answer.candidates if isinstance(answer, Reply) else []
+    traced = Trace(
+        question=question,
+        rivals=[(str(program), p) for program, p in candidates if program != parsed and p >= FAINT],
+        semantics=chosen.name,
+        answer=answer or Answer(None, None, 0.0, {}, NOT_UNDERSTOOD, []),
+        objects={thing.index: thing for thing in things},
+        drawing=draw(plain, things, image, points),
+    )
+    if parsed is not None:
         given = (
             None if weights is None else np.ravel(np.asarray(weights, float))[: len(parsed.steps)].tolist()
         )
-        wanted = list(range(len(parsed.steps)))
-        wanted[MOST_STEPS // 2 : -MOST_STEPS // 2] = []
-        options: dict[str, Any] = {"semantics": chosen, "min_validity": min_validity, "key": key}
-        rows = None if given is None else [given]
-        try:
-            positions, result = run_steps([parsed], scene, weights=rows, positions=[wanted], **options)[0]
-        except TooManyValues:
-            # A long sum can be compared although it cannot be listed.
-            listed = [at for at in wanted if at == wanted[-1] or not _is_made_of_numbers(parsed.steps[at])]
-            positions, result = run_steps([parsed], scene, weights=rows, positions=[listed], **options)[0]
-        answers = dict.fromkeys(wanted) | dict(zip(positions, describe(result, plain), strict=True))
-        steps, verdict = with_weakest(parsed, described_steps(parsed, answers, given or ()))
-        answer, last = answer or answers[wanted[-1]], jax.tree.map(lambda array: array[-1], result)
-        if facts and things and last.status <= Status.UNDETERMINED and _has_gradient(parsed):
-            with suppress(TooHard):
-                found = decisive_facts(parsed, plain, last, given, min_validity)
-    assert answer is not None
-    candidates = answer.candidates if isinstance(answer, Reply) else []
-    return Trace(
-        question=question,
-        program=None if parsed is None else str(parsed),
-        rivals=[(str(program), p) for program, p in candidates if program != parsed and p >= FAINT],
-        semantics=chosen.name,
-        answer=answer,
-        cause=no_answer(answer, parsed, scene),
-        objects={thing.index: thing for thing in things},
-        steps=steps,
-        omitted=len(parsed.steps) - len(steps) if parsed else 0,
-        verdict=verdict,
-        facts=found,
-        drawing=draw(plain, things, image, points),
+        options = {"semantics": chosen, "min_validity": min_validity, "key": key}
+        traced = _with_run(traced, parsed, scene, given, options, answer, facts)
+    if traced.answer.status == "ok":
+        return replace(traced, cause=None)
+    return replace(traced, cause=traced.cause or causes.no_answer(traced.answer, parsed, scene))
+
+
+def _with_run(
+    traced: Trace,
+    program: Program,
+    scene: Scenes,
+    weights: list[float] | None,
+    options: dict[str, Any],
+    shown: Answer | None,
+    facts: bool,
+) -> Trace:
+    known = shown if shown and not isinstance(shown, Reply) and shown.came_from(program) else None
+    answers, typed = step_answers(program, scene, weights, options, known), listing_of(program)
+    own = answers.get(len(program.steps) - 1) or run(program, scene, **options)
+    traced = replace(
+        traced,
+        program=str(program),
+        source=typed.text,
+        answer=shown or own,
+        validity_meaning=causes.validity_meaning(shown or own, program),
+        steps=described_steps(program, typed, answers, weights or ()),
+        omitted=len(program.steps) - len(answers),
     )
-
-
-def _is_made_of_numbers(step: Node) -> bool:
-    return step.type is Type.NUMBER and step.operation not in ("query", "count", "distinct", "min", "max")
+    if own.status in causes.FAILURES:
+        by_step = {program.steps[at]: answer for at, answer in answers.items() if answer is not TOO_SLOW}
+        failure = causes.failing_step(program, scene, own.status, by_step.get)
+        number = program.steps.index(failure.step) + 1
+        traced = traced.blaming(number, f"The program fails at #{number}: {failure.reason}.")
+        traced = replace(traced, cause=failure.reason)
+    if not (answers and own.status in ("ok", *causes.FAILURES) and _has_gradient(program)):
+        return traced
+    # Causes come from the default semantics, in which a weight is a probability.
+    chances = weights and np.minimum(weights, 1).tolist()
+    if own.status == "ok":
+        with time_limit(_BLAME_SECONDS):
+            exact = options["semantics"].exact
+            traced = traced.blaming(*lost_confidence(program, scene, traced.steps, own, chances, exact))
+    if facts and traced.objects:
+        traced = replace(traced, sought_facts=True)
+        with time_limit(_FACT_SECONDS), suppress(TooHard):
+            found = decisive_facts(program, as_probabilities(scene), own, chances, options["min_validity"])
+            traced = replace(traced, facts=found)
+    return traced
 
 
 def _has_gradient(program: Program) -> bool:

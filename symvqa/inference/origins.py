@@ -35,6 +35,9 @@ class Traceable:
     def remember(self, origin: Origin) -> None:
         object.__setattr__(self, "_origin", origin)
 
+    def came_from(self, program: Program) -> bool:
+        return (origin := getattr(self, "_origin", None)) is not None and origin.program == program
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
 

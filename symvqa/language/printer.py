@@ -64,7 +64,8 @@ def _print(node: Node, arguments: list[_Text], domain: Domain) -> _Text:
             return _Text(number_text(node.detail), _ATOM if node.detail >= 0 else _SIGN)
         return _Text(_quote(node.detail) if node.type is Type.LABEL else _name(node.detail, domain))
     if name == VARIABLE:
-        return _Text(f"x{node.detail}")
+        # A trace puts the author's name for a variable in place of its number.
+        return _Text(node.detail if isinstance(node.detail, str) else f"x{node.detail}")
     if name == PREDICATE:
         return _Text(f"{arguments[0].text} => {arguments[1].text}", depth=depth)
     if name == OPTION:

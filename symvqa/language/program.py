@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from symvqa.language.domain import Domain
@@ -15,10 +15,15 @@ from symvqa.language.printer import print_expression
 
 @dataclass(frozen=True)
 class Program:
-    """A checked program. Two are equal when they are the same operations over the same domain."""
+    """A checked program. Two are equal when they are the same operations over the same domain.
+
+    Attributes:
+        text: what it was parsed from, for a trace to show.
+    """
 
     root: Node
     domain: Domain
+    text: str | None = field(default=None, compare=False)
 
     @property
     def type(self) -> Type:
@@ -39,7 +44,7 @@ class Program:
             return self
         if not are_akin(self.domain, domain):
             raise InputError(f"a program is over the domain `{self.domain.name}`, not `{domain.name}`")
-        return Program(moved(self.root, domain), domain)
+        return Program(moved(self.root, domain), domain, self.text)
 
     def __str__(self) -> str:
         """Text that parses to the same program. Shared steps get a `let`."""
@@ -55,7 +60,7 @@ def with_new_words(program: Program) -> Program:
     if not domain.open or all(name in domain.meanings(name.name) for name in names_in(root)):
         return program
     wider = holding([root], domain)
-    return Program(moved(root, wider), wider)
+    return Program(moved(root, wider), wider, program.text)
 
 
 def over_one_domain(programs: Sequence[Program], domain: Domain) -> list[Program]:

@@ -48,18 +48,18 @@ def test_a_failed_presupposition_names_the_step_and_its_objects(call):
     program = "the(blue) | relate(left) | filter(red or brown) | unique | query(size)"
     status, out, _ = call("run", program, *SCENE)
     assert status == 1
-    assert "no answer: ambiguous" in out
-    assert "filter(red or brown) | unique` needs exactly one member" in out
+    assert "no answer: there is more than one red or brown thing left of the blue thing" in out
+    assert "filter(red or brown) | unique`, whose likeliest objects are" in out
     assert 'object 0  id "a"' in out
     status, out, _ = call("run", "the(green) | same(size) | unique", *SCENE, "--json")
     assert (status, out["answer"], out["status"]) == (1, None, "no_referent")
     assert out["cause"]["step"] == "the(green)"
 
 
-def test_a_trace_goes_before_the_answer_or_in_the_json(call):
+def test_a_trace_goes_after_the_answer_or_in_the_json(call):
     status, out, _ = call("run", "the(red) | query(size)", *SCENE, "--trace")
     assert status == 1
-    assert out.index("#2 *") < out.index("exactly one member, and several fit") < out.index("no answer")
+    assert out.index("no answer") < out.index("#2 *") < out.index("no value: there is more than one red")
     plain, traced = (
         call("run", "count(select(red))", *SCENE, "--json", *more)[1] for more in ([], ["--trace"])
     )

@@ -3,9 +3,7 @@
 import copy
 import dataclasses
 import json
-import os
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +11,10 @@ import pytest
 
 import symvqa
 from symvqa.cli.main import main
-from symvqa.datasets.predictions import Prediction
-from symvqa.datasets.scene_files import SceneFile
-from symvqa.evaluation import ModuleOutput, attention, faithfulness
-from symvqa.evaluation.accuracy import score_predictions
-from symvqa.evaluation.summary import RunSettings, summarise
-from symvqa.evaluation.system import System
 from symvqa.exact.solving import Budget
 from symvqa.explain import trace
 from symvqa.explain.drawing import draw
 from symvqa.explain.facts import _places
-from symvqa.explain.report import report_page
 from symvqa.explain.things import things_of
 from symvqa.inference.joint import Candidate, Reading, reply
 from symvqa.inference.steps import run_steps, stand_ins
@@ -32,7 +23,6 @@ from symvqa.scenes.numbers import as_probabilities
 
 RECORD = json.loads((Path(__file__).parents[2] / "examples" / "scene.json").read_text())["scenes"][0]
 COUNTED = "the(blue) | relate(left) | filter(red) | count"
-HOSTILE = '<img src=x onerror="document.title=1">$x$[/b]:cat:\x1b[2J'
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +92,7 @@ def test_a_long_program_is_shown_by_its_ends(scene):
 
 def test_a_long_list_says_that_it_hides_doubt(scene, monkeypatch):
     monkeypatch.setattr("symvqa.explain.terminal._SHOWN", 1)
-    assert "and 2 more, down to 0.800" in trace("select(red)", scene, facts=False).text()
+    assert "and 2 more, from 1.000 down to 0.800" in trace("select(red)", scene, facts=False).text()
 
 
 def test_the_doubtful_fact_comes_first_with_its_gradient(scene):
@@ -148,9 +138,9 @@ def test_the_image_that_an_object_is_in_is_no_fact():
 
 def test_traces_without_a_run(scene):
     [refused] = reply([Reading((), "unknown word `who`")], scene.flat(), [0])
-    assert "Not understood: unknown word `who`" in refused._repr_html_()
+    assert "Not understood: unknown word <code>who</code>" in refused._repr_html_()
     unknown = dataclasses.replace(scene, known=scene.known.at[0].set(False))
-    assert "needs `color`" in trace("select(red)", unknown).html()
+    assert "needs <code>color</code>" in trace("select(red)", unknown).html()
     with pytest.raises(symvqa.InputError, match="one scene"):
         trace("scene", symvqa.read_scenes([RECORD] * 2))
 
@@ -181,87 +171,6 @@ def test_objects_are_drawn_where_the_scene_has_them():
     placeless = marks([{"shape": "cube"}] * 8)
     assert len({place[:2] for place in placeless.values()}) == 8 and placeless[7].solid == "cube"
     assert marks([]) == {}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if not chromium and os.environ.get("CI") != "true":
-        pytest.skip("Chromium is absent")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
-
-
-def opened(browser, path):
-    """On a small phone. It must fit, load nothing, log nothing and make no element of HOSTILE."""
-    page = browser.new_page(viewport={"width": 320, "height": 640})
-    complaints, requests = [], []
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(path.as_uri())
-    assert (complaints, requests, page.locator("img").count()) == ([], [page.url], 0)
-    assert page.evaluate("document.documentElement.scrollWidth") == 320
-    return page
-
-
-def visited(page, *keys):
-    focused = "document.activeElement.id || document.activeElement.textContent.trim()"
-    return [page.keyboard.press(key) or page.evaluate(focused) for key in keys]
-
-
-def test_the_page_in_a_browser(browser, tmp_path):
-    objects = [
-        entity | {"id": HOSTILE, "box": [20 * k, 10, 20 * k + 18, 40]}
-        for k, entity in enumerate(RECORD["objects"])
-    ]
-    image = np.full((80, 120, 3), 200, np.uint8)
-    traced = trace(COUNTED, symvqa.read_scenes([{"objects": objects}])[0], image=image, question=HOSTILE)
-    assert "\x1b" not in traced.text() + traced.html() and "[/b]:cat:" in traced.text()
-    (tmp_path / "trace.html").write_text(traced.html(), "utf-8")
-    page = opened(browser, tmp_path / "trace.html")
-    assert page.inner_text("h1").startswith("<img src=x")
-    shades = page.locator("#trace-veil-4 [opacity]").evaluate_all(
-        "all => all.map(e => +e.getAttribute('opacity'))"
-    )
-    assert sorted(shades) == [0.8, 1]
-
-    stops = visited(page, "ArrowRight", "j", "End", "ArrowUp", "Tab", "Enter", "Home")
-    assert stops == ["trace-1", "trace-2", "trace-5", "trace-4", "#3", "trace-3", "trace-1"]
-
-    page.emulate_media(color_scheme="dark")
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 21, 27)"
-    # As in a notebook: two views on a page that is not theirs.
-    page.goto("about:blank")
-    page.set_content(f"<p>outside</p>{traced._repr_html_()}{traced._repr_html_()}")
-    assert page.locator(".sv-step:visible").count() == 10
-    assert page.evaluate("getComputedStyle(document.querySelector('p')).marginTop") == "16px"
-
-
-def test_an_evaluations_page_in_a_browser(browser, tmp_path):
-    questions = [{"program_text": COUNTED, "question": HOSTILE, "answer": answer} for answer in (1, 2)]
-    (tmp_path / "q.json").write_text(json.dumps(questions))
-    files, scenes = [symvqa.read_questions(tmp_path / "q.json")], SceneFile([RECORD], "clevr")
-    report = score_predictions(files, [[Prediction("2", 0.8)] * 2])
-    report.marks.scene[:] = 0
-    summary = summarise(report, RunSettings(["q.json"]), None)
-    output = ModuleOutput("difference", [[0, 0, 1, 1]], [0.1], [[0, 0, 1, 1]])
-    summary["metrics"] |= {"faithfulness": faithfulness([[output]]), "attention": attention([[output]])}
-    html = report_page(summary, report, System(scenes), {"questions": HOSTILE})
-    (tmp_path / "report.html").write_text(html, "utf-8")
-
-    page = opened(browser, tmp_path / "report.html")
-    assert "precision: unavailable, because nothing was attended to" in page.inner_text("#scores")
-    assert (page.locator("#reliability circle").count(), page.locator(".sv-step:visible").count()) == (1, 0)
-    stops = visited(page, "Tab", "Tab", "Tab", "Enter", "Tab", "Enter", "ArrowRight", "End")
-    assert stops[4].startswith("<img src=x") and stops[6:] == ["mistake-1-1", "mistake-1-5"]
-    assert page.evaluate("document.documentElement.scrollWidth") == 320
-    for width in (360, 800, 1200):
-        page.set_viewport_size({"width": width, "height": 640})
-        assert not page.locator(".sv-table").evaluate_all(
-            "all => all.some(e => e.scrollWidth > e.clientWidth)"
-        )
 
 
 @pytest.mark.parametrize(

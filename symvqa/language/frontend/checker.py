@@ -52,29 +52,10 @@ def parse(
     >>> parse("count(select(RED, ball))")
     Program('select(red, sphere) | count')
     """
-    source = syntax.read_source(text, name)
-    checker = Checker(load_domain(domain))
-    scope = Bindings(source, {}, functions or functions_of(checker.domain))
-    statements = syntax.parse_statements(source)
-    for position, statement in enumerate(statements, 1):
-        if isinstance(statement, syntax.Binding):
-            value = checker.evaluate(statement.body, scope, 0)
-            if isinstance(value, Word) and value.unknown:
-                raise checker.unknown(value, scope, statement.body.at)
-            scope = scope._replace(values={**scope.values, statement.name.word: value})
-        elif isinstance(statement, syntax.Definition):
-            checker.check_names(statement, scope)
-            scope = _define(statement, scope)
-        elif position < len(statements):
-            hint = "name it with `let`, or end the line with an operator to continue it"
-            raise ProgramError("only the last statement can be an expression", scope.span(statement.at), hint)
-        else:
-            value = checker.evaluate(statement, scope, 0)
-            if isinstance(value, Word) and not value.meanings:
-                raise checker.unknown(value, scope, statement.at)
-            return checker.program(value, scope.span(statement.at))
-    end = len(source.text.rstrip())
-    raise ProgramError("the program asks nothing", scope.span((end, end)), "end it with an expression")
+    source, checker = syntax.read_source(text, name), Checker(load_domain(domain))
+    root = checker.read(source, functions or functions_of(checker.domain))
+    # Text that needs a caller's own functions could not be read again without them.
+    return with_new_words(Program(root, checker.domain, None if functions else source.text))
 
 
 @cache
@@ -133,6 +114,13 @@ def _as_bool(body: Argument) -> Node:
     )
 
 
+def _as_root(value: Argument, span: Span | None = None) -> Node:
+    if isinstance(value, Word) or value.type not in RUNNABLE:
+        hint = "ask something of the scene, such as `select(...) | count`"
+        raise ProgramError(f"a program cannot be just {describe(value)}", span, hint)
+    return value
+
+
 class Checker:
     """Evaluates syntax to nodes for one program, keeping count of its size."""
 
@@ -140,11 +128,38 @@ class Checker:
         self.domain = domain
         self.operations = self.expansions = 0
 
-    def program(self, value: Argument, span: Span | None = None) -> Program:
-        if isinstance(value, Word) or value.type not in RUNNABLE:
-            hint = "ask something of the scene, such as `select(...) | count`"
-            raise ProgramError(f"a program cannot be just {describe(value)}", span, hint)
-        return with_new_words(Program(value, self.domain))
+    def read(self, source: Source, functions: Mapping[str, Function]) -> Node:
+        """What a whole text asks."""
+        scope, statements = Bindings(source, {}, functions), syntax.parse_statements(source)
+        for position, statement in enumerate(statements, 1):
+            if isinstance(statement, syntax.Binding):
+                scope = scope._replace(
+                    values={**scope.values, statement.name.word: self.let(statement, scope)}
+                )
+            elif isinstance(statement, syntax.Definition):
+                self.check_names(statement, scope)
+                scope = _define(statement, scope)
+            elif position < len(statements):
+                hint = "name it with `let`, or end the line with an operator to continue it"
+                raise ProgramError(
+                    "only the last statement can be an expression", scope.span(statement.at), hint
+                )
+            else:
+                value = self.evaluate(statement, scope, 0)
+                if isinstance(value, Word) and not value.meanings:
+                    raise self.unknown(value, scope, statement.at)
+                return _as_root(value, scope.span(statement.at))
+        end = len(source.text.rstrip())
+        raise ProgramError("the program asks nothing", scope.span((end, end)), "end it with an expression")
+
+    def let(self, binding: syntax.Binding, scope: Bindings) -> Argument:
+        value = self.evaluate(binding.body, scope, 0)
+        if isinstance(value, Word) and value.unknown:
+            raise self.unknown(value, scope, binding.body.at)
+        return value
+
+    def program(self, value: Argument) -> Program:
+        return with_new_words(Program(_as_root(value), self.domain))
 
     def word(self, text: str, qualifier: str | None = None, quoted: bool = False) -> Word:
         """In an open domain a word may be new if it is quoted, or means nothing yet."""
