@@ -13,15 +13,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symvqa.explain.facts import doubtable, stored_relations
 from symvqa.explain.steps import Step
 from symvqa.explain.things import FAINT
 from symvqa.inference.answering import Answer
 from symvqa.inference.engines.exact_host import TooHard
 from symvqa.inference.evidence import steps_given, telling_evidence
-from symvqa.language.domain import Meaning
-from symvqa.language.ir import CONSTANT, Node, Type, is_step, walk
-from symvqa.language.operations import OPERATIONS
+from symvqa.language.ir import Node, Type, node
+from symvqa.language.operations import OPERATIONS, named_slots
 from symvqa.language.program import Program
+from symvqa.scenes.numbers import as_probabilities
 from symvqa.scenes.scenes import Scenes
 
 _MOST_SUSPECTS = 32
@@ -53,9 +54,9 @@ def lost_confidence(
     assert answer.probability is not None
     if answer.probability * answer.validity > 1 - FAINT:
         return Blame(None, "No step loses confidence.", [])
-    nodes = {step.number: program.steps[step.number - 1] for step in steps}
+    nodes, plain = {step.number: program.steps[step.number - 1] for step in steps}, as_probabilities(scene)
     known = {step.number: step for step in steps if step.status == "ok" and not nodes[step.number].free}
-    suspects = [step for step in known.values() if _doubt(step) and _adds_doubt(nodes[step.number], scene)]
+    suspects = [step for step in known.values() if _doubt(step) and _adds_doubt(nodes[step.number], plain)]
     if not suspects:
         return Blame(None, "None of the steps that have a value here is to blame for the doubt.", [])
     suspects = sorted(suspects, key=_doubt, reverse=True)[:_MOST_SUSPECTS]
@@ -68,7 +69,7 @@ def lost_confidence(
             *priors, told = steps_given(program, scene, [*asked, evidence], None, weights)
             chance = told.validity * told.distribution.get("yes", 0)
         posteriors = steps_given(program, scene, asked, evidence, weights)
-    weighed = posteriors is not priors and bool(chance) and all(given.validity for given in posteriors)
+    weighed = posteriors is not priors and bool(chance) and any(given.validity for given in posteriors)
     shares = {
         at: _explained(nodes[at], prior, given if weighed else prior, chance if weighed else None)
         for at, prior, given in zip(numbers, priors, posteriors, strict=True)
@@ -87,21 +88,21 @@ def lost_confidence(
     return Blame(worst, verdict, doubts)
 
 
-def _adds_doubt(step: Node, scene: Scenes) -> bool:
+def _adds_doubt(step: Node, scene: Any) -> bool:
     """Whether it may be less sure than its inputs make it, since it draws lots or reads uncertain facts."""
     if step.operation in _READING or OPERATIONS[step.operation].weighted:
         return True
-    named = [
-        word.detail
-        for argument in step.arguments
-        for word in walk(argument, lambda part: not is_step(part))
-        if isinstance(word.detail, Meaning)
-        and word.operation == CONSTANT
-        and step.operation not in ("==", "!=")
+    if step.operation in ("==", "!="):
+        return False
+    words = [word for word in step.arguments if word.type in (Type.CONCEPT, Type.RELATION, Type.ATTRIBUTE)]
+    named = named_slots(Program(node(step.operation, tuple(words), step.type), scene.domain))
+    facts = [
+        scene.concepts[:, attribute.columns]
+        for attribute in doubtable(scene.domain)
+        if attribute.index in named
     ]
-    holders = (getattr(word, "attribute", None) or getattr(word, "order", None) or word for word in named)
-    facts = (scene.facts(holder.name) for holder in holders if not getattr(holder, "numeric", False))
-    return any((np.minimum(chances, 1 - chances) > FAINT).any() for chances in facts)
+    facts += [scene.relations[slot] for slot in stored_relations(scene, named)]
+    return any((np.minimum(chances, 1 - chances)[scene.mask] > FAINT).any() for chances in facts)
 
 
 def _doubt(step: Step) -> float:

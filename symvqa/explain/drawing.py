@@ -22,6 +22,9 @@ WIDTH = 480
 
 _HEIGHT, _MARGIN, _CELL, _PIXELS = 320, 14, 80, 960
 _RADII = {"large": 30, "small": 17, None: 23}
+_ROOMY = 24
+"""Past so many objects, they are drawn smaller."""
+
 _SOLIDS = ("cube", "sphere", "cylinder")
 
 
@@ -83,7 +86,7 @@ def draw(scene: Any, things: Sequence[Thing], image: ImageLike | None, points: A
             caption = "The objects in order, since the scene gives no places" if things else "No objects"
         else:
             centres, height = _fitted(centres, _MARGIN + _RADII["large"])
-            boxes = _around(centres, radii)
+            boxes = _around(centres, radii * min(1, math.sqrt(_ROOMY / len(things))))
     loose = np.isnan(boxes).any(1)
     cells, below = _grid(radii[loose])
     boxes[loose] = cells + np.array([0, height] * 2)

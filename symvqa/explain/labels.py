@@ -23,6 +23,9 @@ _FILL = 0.4
 
 _DOUBTFUL, _MOST_DOUBTFUL, _FEW, _MOST_QUIET = 0.05, 16, 4, 16
 
+_MOST_OUTLINED = 64
+"""More outlines would hide the scene, so then only its shading shows the members."""
+
 
 class Label(NamedTuple):
     """A rectangle with a text, and the point of its object's outline that a line leads to."""
@@ -59,6 +62,8 @@ def figure(
     rest = [at for at in ranked if at not in kinds and shares[at] >= FAINT]
     doubtful = [at for at in rest if shares[at] >= _DOUBTFUL] or ([] if kinds else rest[:_FEW])
     kinds |= dict.fromkeys(doubtful[: _FEW if whole else _MOST_DOUBTFUL], "doubtful")
+    if len(kinds) > _MOST_OUTLINED:
+        kinds = {}
     texts = {
         at: f"{at}: {shares[at]:.2f}" if len(kinds) <= _FEW and shares[at] < 1 - FAINT else str(at)
         for at in kinds

@@ -61,7 +61,8 @@ class Comparison:
 def compare(program: Program, seen: Any, true: Any, partners: Int[np.ndarray, " objects"]) -> Comparison:
     """For single scenes `as_probabilities`. `partners` has each seen object's true index, or one below 0."""
     partners = np.pad(partners, (0, seen.objects - len(partners)), constant_values=-1)
-    truths = {thing.index: thing.description for thing in things_of(true, program.over(true.domain))}
+    asked = program.over(true.domain)
+    truths = {thing.index: thing.description for thing in things_of(true, asked)}
     missed = [index for index in truths if index not in partners]
     order, extra = np.concatenate([partners, missed]).astype(int), len(missed)
     is_real, is_missed, named = order >= 0, np.arange(len(order)) >= seen.objects, named_slots(program)
@@ -92,11 +93,11 @@ def compare(program: Program, seen: Any, true: Any, partners: Int[np.ndarray, " 
             errors += _of_attribute(
                 attribute, {at: (scene.concepts[at], concepts[order[at]]) for at in paired}
             )
+    held = {relation.name: slot for slot, relation in stored_relations(true, named_slots(asked)).items()}
     for slot, relation in stored_relations(seen, named).items():
-        if true.domain.meanings(relation.name):
-            edges = true.facts(relation.name)[np.ix_(order.clip(0), order.clip(0))] * (
-                is_real[:, None] & is_real
-            )
+        if relation.name in held:
+            edges = true.relations[held[relation.name]][np.ix_(order.clip(0), order.clip(0))]
+            edges = edges * (is_real[:, None] & is_real)
             scene.relations[slot] += edges * (is_missed[:, None] | is_missed)
             errors += _of_relation(relation, slot, scene.relations[slot], edges, is_real)
     return Comparison(
@@ -141,7 +142,7 @@ def _of_attribute(attribute: Attribute, rows: Mapping[int, Any]) -> Iterator[Mis
     def word(position: Any) -> str:
         value = attribute.outcomes[position]
         if attribute.optional and value == NONE:
-            return f"of no {attribute.name}"
+            return f"without {attribute.name}"
         return (
             f"{attribute.name} {value}"
             if attribute.whole
@@ -181,7 +182,9 @@ def _of_relation(
 def _flipped(subject: str, words: str, chance: float, holds: bool) -> str:
     if (chance > 0.5) != holds:
         return (
-            f"{subject} is {words} but was not seen so" if holds else f"{subject} was wrongly seen as {words}"
+            f"{subject} is {words} but was not seen to be"
+            if holds
+            else f"{subject} was wrongly seen as {words}"
         )
     sure = max(chance, 1 - chance)
     return f"{subject} is {'' if holds else 'not '}{words}, which was seen as only {sure:.2f} likely"

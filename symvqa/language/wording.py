@@ -33,6 +33,9 @@ def relation_words(name: str) -> str:
 
 
 def with_article(noun: str) -> str:
+    """A plural, as some of a photograph's names are, takes none."""
+    if re.fullmatch(r"\w*[^sui]s", noun):
+        return noun
     return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
 

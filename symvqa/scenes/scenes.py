@@ -134,8 +134,9 @@ class Scenes(Batch):
         scenes, domain = as_probabilities(self), self.domain
         if not any(isinstance(meaning, Attribute) for meaning in domain.meanings(fold(name))):
             relation = domain.stored_relation(name)
-            edges = scenes.relations[..., relation.index, :, :]
-            if scenes.relation_slots is not None:
+            if scenes.relation_slots is None:
+                edges = scenes.relations[..., relation.index, :, :]
+            else:
                 slots = scenes.relation_slots[..., relation.index, None, None, None]
                 edges = np.take_along_axis(scenes.relations, slots, -3)[..., 0, :, :]
             return edges.swapaxes(-1, -2) if relation.flipped else edges

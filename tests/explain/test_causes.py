@@ -1,6 +1,7 @@
 """What a trace says is to blame, and in what words."""
 
 import json
+import random
 import re
 
 import numpy as np
@@ -13,6 +14,9 @@ from symvqa.evaluation.true_scenes import TrueScenes
 from symvqa.explain import trace, values
 from symvqa.explain.mistakes import as_misperception, as_mistake
 from symvqa.explain.steps import marked
+from tests.exact.enumerated import doubtful_arrays
+from tests.exact.enumerated import scene_of as soft_scene
+from tests.toys import GAMES, random_program
 
 PLAIN = {"shape": "cube", "size": "large", "material": "metal", "color": "gray"}
 
@@ -270,3 +274,30 @@ def test_the_answer_does_not_wait_for_its_trace(option, tmp_path, monkeypatch, c
     assert re.match(
         r"large .* validity 0.7\)\nvalidity is the probability that there is exactly one red", *printed
     )
+
+
+def test_any_program_has_a_page_with_every_step_marked_and_a_cause_for_its_doubt():
+    for seed in range(30):
+        text = random_program(random.Random(seed).choice, depth=1 + seed % 3, exact_only=True)
+        program = symvqa.parse(text, GAMES)
+        traced = trace(program, soft_scene(doubtful_arrays(program, seed, facts=5)[0]))
+        assert all(step.spans for step in traced.steps) and traced.html() and traced.text(), text
+        confidence = (traced.answer.probability or 0) * traced.answer.validity
+        assert "could not" not in traced.verdict, text
+        assert len(blamed(traced)) == (confidence <= 0.995 and bool(traced.steps)), (text, traced.verdict)
+
+
+def test_a_scene_that_holds_only_some_relations_has_causes_too():
+    def graph(*relations):
+        objects = {
+            "1": {"name": "cup", "relations": [{"name": name, "object": "2"} for name in relations]},
+            "2": {"name": "table", "relations": []},
+        }
+        return symvqa.read_scenes({"7": {"objects": objects}}, "gqa")
+
+    seen, true = graph("near"), graph("on")
+    program = symvqa.parse("related(the(cup), on, the(table))", "gqa")
+    assert true.facts("on").sum() == 1
+    traced = as_mistake(trace(program, seen, facts=False), "yes", "perception")
+    traced = as_misperception(traced, program, seen, true, np.arange(2))
+    assert traced.verdict == "Object 0 is on object 1 but was not seen to be, so step #5 goes wrong."
