@@ -87,7 +87,7 @@ def _focus(trace: Trace) -> dict[Any, float]:
     last, shares = {step.number for step in trace.steps[-1:]}, dict[Any, float]()
     wanted = {step.number for step in trace.steps if step.weakest and step.status != "ok"} or last
     for step in reversed(trace.steps):
-        if step.number in wanted and step.over_objects and step.likely:
+        if step.number in wanted and step.over_objects and step.status == "ok":
             shares |= {at: max(share, shares.get(at, 0)) for at, share in step.likely}
         elif step.number in wanted:
             wanted.update(step.inputs)

@@ -85,6 +85,11 @@ def test_a_fact_has_its_true_posterior_and_says_what_validity_would_do():
     assert "gradient" not in traced.html().lower()
 
 
+def test_a_step_with_nothing_to_choose_from_outlines_nothing():
+    traced = trace("the(red) | relate(left) | unique", scene_of({"color": "red"}, {}))
+    assert "sv-likely" not in traced.html().partition("<figure")[2].partition("</figure")[0]
+
+
 def test_figures_that_are_not_exact_say_so():
     assert (
         "approximate"
