@@ -34,6 +34,7 @@ from .language.frontend.builder import Builder as Builder
 from .language.frontend.checker import parse as parse
 from .language.opening import with_words as with_words
 from .language.program import Program as Program
+from .models.modules.answering import load_modules as load_modules
 from .models.parser.parser import load_parser as load_parser
 from .models.perception.seeing import load_perception as load_perception
 from .scenes.scenes import Scenes as Scenes

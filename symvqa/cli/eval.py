@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from symvqa.cli import eval_inputs, options, outputs
+from symvqa.cli import eval_inputs, modules, options, outputs
 from symvqa.datasets.files import shown
 from symvqa.datasets.format import format_of
 from symvqa.datasets.predictions import read_predictions, sentences
@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_numbering(parser)
     options.add_parser(parser)
     options.add_execution(parser)
+    modules.add_option(parser)
     parser.add_argument(
         "--predictions",
         type=Path,
@@ -63,6 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    modules.check_options(arguments)
     eval_inputs.check_options(arguments)
     eval_inputs.check_outputs(arguments)
     outputs.check_page(arguments)
@@ -87,7 +89,9 @@ def main(arguments: argparse.Namespace) -> int:
         and (arguments.from_text or any(record.has_program for file in files for record in file.records))
     ):
         raise InputError(f"{asked}: nothing was scored: {_ANSWERLESS}")
-    if system is None:
+    if arguments.modules is not None:
+        report, summary = modules.evaluate(arguments, files, inputs)
+    elif system is None:
         predictions = read_predictions(arguments.from_predictions, files)
         report = score_predictions(files, predictions)
         if wordy := sentences(predictions, files):
@@ -104,7 +108,8 @@ def main(arguments: argparse.Namespace) -> int:
     _check_report(arguments, report)
     if arguments.predictions:
         write_text(arguments.predictions, _submission(report))
-    summary = summarise(report, inputs, system)
+    if arguments.modules is None:
+        summary = summarise(report, inputs, system)
     print(json.dumps(summary) if arguments.json else printable(as_text(summary)), flush=True)
     if arguments.html:
         from symvqa.explain.report import report_page
@@ -160,9 +165,11 @@ def _settings(arguments: argparse.Namespace) -> dict[str, str]:
     given = {
         "questions": listing(arguments.questions),
         "predictions": arguments.from_predictions,
-        **{name: getattr(arguments, name) for name in ("scenes", "images", "perception", "domain")},
+        **{
+            name: getattr(arguments, name) for name in ("scenes", "images", "perception", "modules", "domain")
+        },
         "true scenes": arguments.true_scenes,
         "parser": arguments.from_text and (arguments.parser or "the shipped one"),
-        "semantics": arguments.from_predictions is None and arguments.semantics,
+        "semantics": (arguments.from_predictions, arguments.modules) == (None, None) and arguments.semantics,
     }
     return {name: value for name, value in given.items() if value}

@@ -91,7 +91,7 @@ def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions],
     documents = [Document(path) for path in arguments.questions]
     if (arguments.domain, arguments.images, arguments.perception, arguments.parser) == (None,) * 4:
         arguments.domain = question_format(documents[0]).domain
-    scenes = None if arguments.from_predictions is not None else _scenes(arguments)
+    scenes = _scenes(arguments) if (arguments.from_predictions, arguments.modules) == (None, None) else None
     domain = scenes.domain if scenes else options.chosen_domain(arguments)
     files = joined([read_questions(document, domain) for document in documents])
     system, given = _system(arguments, scenes, files) if scenes else (None, dict[str, Any]())

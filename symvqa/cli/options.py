@@ -139,12 +139,17 @@ def _check_writable(option: str, out: Path) -> None:
 
 def inputs(arguments: argparse.Namespace) -> list[str | None]:
     """The arguments that may name something to read."""
-    names = ("program", "scenes", "image", "picture", "domain", "perception", "parser")
+    names = ("program", "scenes", "image", "picture", "domain", "perception", "parser", "modules")
     return [getattr(arguments, name, None) for name in names]
 
 
 def chosen_domain(arguments: argparse.Namespace) -> Domain:
-    """`--domain`, or else that of `--perception`, or else that of `--parser`, or else CLEVR."""
+    """`--domain`, or else that of `--modules`, `--perception` or `--parser`, or else CLEVR."""
+    if getattr(arguments, "modules", None) is not None and arguments.domain is None:
+        from symvqa.models.modules.architecture import KIND, ModulesDescription
+        from symvqa.models.saving import describe_model
+
+        return describe_model(arguments.modules, KIND, ModulesDescription).domain
     perception, parser = (getattr(arguments, name, None) for name in ("perception", "parser"))
     if perception is not None and getattr(arguments, "scenes", None) is not None:
         raise InputError("--perception reads images, so it has no use with --scenes")

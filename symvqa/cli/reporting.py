@@ -53,7 +53,7 @@ def report(
     content = fields(answer) | {"program": str(program), "cause": None}
     validity = causes.validity_meaning(answer, program)
     if answer.status == "ok":
-        return content, "\n".join(filter(None, [_answer_lines(answer), validity]))
+        return content, "\n".join(filter(None, [answer_lines(answer), validity]))
     if answer.status not in causes.FAILURES:
         hint = f"\nhelp: {PHOTOGRAPHS}" * (answer.status == "out_of_domain")
         return content, f"no answer: {causes.no_answer(answer, program, scene)}{hint}"
@@ -104,7 +104,7 @@ def print_error(error: InputError | OSError) -> None:
     print(printable(f"error: {text}"), file=sys.stderr)
 
 
-def _answer_lines(answer: Answer) -> str:
+def answer_lines(answer: Answer) -> str:
     figures = f"probability {answer.probability:.3f}, validity {answer.validity:.3g}{answer.caveat}"
     lines = [f"{answer.answer}  ({figures})"]
     lines += map(_object_line, answer.objects)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from functools import partial
 
-from symvqa.cli import options, outputs, reporting
+from symvqa.cli import modules, options, outputs, reporting
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, ProgramError
 from symvqa.language.program import Program
@@ -15,11 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_program(parser)
     options.add_subject(parser)
     options.add_execution(parser)
+    modules.add_option(parser)
     options.add_min_validity(parser)
     options.add_explanation(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
+    modules.check_options(arguments)
     domain = options.chosen_domain(arguments)
     # A scene file may bring words of its own, which the program may use.
     program = None if arguments.scenes is not None else _program(arguments, domain)
@@ -27,6 +29,8 @@ def main(arguments: argparse.Namespace) -> int:
     outputs.check_page(arguments)
     if arguments.picture is not None and arguments.html is None:
         raise InputError("--picture is shown on the page, so it needs --html")
+    if program and arguments.modules is not None:
+        return modules.run(arguments, program)
 
     from symvqa.cli.cache import use_cache
     from symvqa.cli.subject import Subject

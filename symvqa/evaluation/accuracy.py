@@ -101,12 +101,14 @@ def evaluate(
     progress: Callable[[int], object] = lambda done: None,
     read: Read | None = None,
     renumber: Renumber | None = None,
+    run: Callable[..., Outcomes] = run_questions,
 ) -> Report:
     """Run every question that has a program and a scene. `progress` is told how many more are done.
 
     Args:
         read: a parser, which reads the questions' texts. Their own programs are then ignored.
         renumber: lets referring expressions be scored on scenes that are not `numbered`.
+        run: another executor.
     """
     report, chosen_semantics = Report(files), find_semantics(semantics)
     for file, questions in enumerate(files):
@@ -125,7 +127,7 @@ def evaluate(
         predictions = np.full(len(questions), None, object)
         if runnable.size:
             chosen = questions if len(runnable) == len(questions) else questions.only(runnable.tolist())
-            ran = run_questions(chosen, scenes, index[runnable], chosen_semantics, progress, read)
+            ran = run(chosen, scenes, index[runnable], chosen_semantics, progress, read)
             # A file with no valid program is of another domain or dialect, and no model's mistake.
             if len(ran.faults) == len(questions):
                 raise InputError(ran.faults[0])

@@ -6,11 +6,12 @@ import base64
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from PIL import Image
 
 from symvqa.datasets.inputs.images import ImageLike, read_image
 from symvqa.explain.things import Thing
@@ -48,6 +49,7 @@ class Drawing:
         picture: a `data:` address, or None.
         picture_height: or the drawing's. Marks below it are of objects that have no place there.
         marks: by object index, from the back to the front.
+        attention: by step number, the address of a neural module's map, which is opaque where it attends.
     """
 
     height: float
@@ -55,6 +57,7 @@ class Drawing:
     picture_height: float
     marks: dict[int, Mark]
     caption: str
+    attention: dict[int, str] = field(default_factory=dict)
 
 
 def draw(scene: Any, things: Sequence[Thing], image: ImageLike | None, points: Any = None) -> Drawing:
@@ -65,7 +68,7 @@ def draw(scene: Any, things: Sequence[Thing], image: ImageLike | None, points: A
     centres = np.full((len(things), 2), np.nan) if points is None else np.asarray(points, float)[indices, :2]
     boxed, picture, height = not np.isnan(boxes).all(), None, 0.0
     if image is not None:
-        picture, size = _embedded(image)
+        picture, size = embedded(image)
         height, scale = WIDTH * size[1] / size[0], WIDTH / size[0]
         # Boxes may be in shares of the image.
         boxes *= np.tile(size, 2) * scale if boxed and np.nanmax(boxes) <= 1 else scale
@@ -102,14 +105,18 @@ def draw(scene: Any, things: Sequence[Thing], image: ImageLike | None, points: A
     return Drawing(round(max(height + below, _CELL), 1), picture, round(height, 1), placed, caption)
 
 
-def _embedded(image: ImageLike) -> tuple[str, Float[np.ndarray, " 2"]]:
+def embedded(image: ImageLike) -> tuple[str, Float[np.ndarray, " 2"]]:
     """A copy of bounded size and without metadata, and the size that the image's own pixels have."""
-    picture, file = read_image(image), io.BytesIO()
+    picture = read_image(image)
     size = np.array(picture.size, float)
     picture.thumbnail((_PIXELS, _PIXELS))
     picture.info.clear()
-    picture.save(file, "JPEG", quality=88)
-    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode(), size
+    return data_address(picture, "JPEG"), size
+
+
+def data_address(picture: Image.Image, kind: str) -> str:
+    picture.save(file := io.BytesIO(), kind, quality=88)
+    return f"data:image/{kind.lower()};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def _apart(scene: Any, indices: list[int]) -> Float[np.ndarray, "things 2"]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from symvqa.training.config_files import read_settings
+from symvqa.training.modules.config import ModulesConfig
 from symvqa.training.parser.config import ParserConfig
 from symvqa.training.perception.config import PerceptionConfig
 from symvqa.training.reasoner.config import JointConfig, ReasonerConfig
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
 
 
 def read_config(path: Path, *, resume: bool = False) -> Settings:
-    return read_settings(path, (PerceptionConfig, ParserConfig, ReasonerConfig, JointConfig), resume=resume)
+    models = PerceptionConfig, ParserConfig, ReasonerConfig, JointConfig, ModulesConfig
+    return read_settings(path, models, resume=resume)
 
 
 def make_task(settings: Settings) -> Task[Any]:
@@ -29,6 +31,11 @@ def make_task(settings: Settings) -> Task[Any]:
         from symvqa.training.parser.task import ParserTask
 
         return ParserTask(settings)
+    if isinstance(settings, ModulesConfig):
+        from symvqa.training.modules.reinforce import ReinforceTask
+        from symvqa.training.modules.task import ModulesTask
+
+        return ReinforceTask(settings) if settings.parser else ModulesTask(settings)
     from symvqa.training.reasoner.joint import JointTask
     from symvqa.training.reasoner.task import ReasonerTask
 

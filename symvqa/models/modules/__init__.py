@@ -1,0 +1,1 @@
+"""Neural modules: programs run over a feature map, with no objects."""

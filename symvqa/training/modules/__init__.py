@@ -1,0 +1,1 @@
+"""Training neural modules, alone or with a parser."""
