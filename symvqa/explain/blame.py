@@ -1,13 +1,15 @@
 """The step at which an answer's confidence is lost.
 
 How far the posterior of a step's outcome, given the answer, lies from its prior says how much of the answer's
-variance that outcome explains. A step is to blame for what it explains and its inputs do not. So doubt that
-a later step resolves costs nothing, and the order in which a program is written does not count.
+variance that outcome explains. A step is to blame for what it explains and its inputs do not, as far as the
+steps that read it pass that on. So doubt that a later step resolves costs nothing, even if another branch has
+the same fact, and the order in which a program is written does not count.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -74,7 +76,14 @@ def lost_confidence(
         at: _explained(nodes[at], prior, given if weighed else prior, chance if weighed else None)
         for at, prior, given in zip(numbers, priors, posteriors, strict=True)
     }
-    own = {step.number: _beyond_inputs(step, shares) for step in sorted(suspects, key=lambda s: s.number)}
+    passed = _passed_on(steps, known, shares, chance or 1)
+    own = {
+        step.number: {
+            name: min(share, passed[step.number][name])
+            for name, share in _beyond_inputs(step, shares).items()
+        }
+        for step in sorted(suspects, key=lambda step: step.number)
+    }
     totals = {at: float(f"{sum(added.values()):.4g}") for at, added in own.items()}
     worst, *others = sorted(totals, key=totals.__getitem__, reverse=True)
     doubts = _doubts(known[worst], own[worst])
@@ -135,6 +144,32 @@ def _beyond_inputs(step: Step, shares: Mapping[int, Shares]) -> Shares:
     return {
         name: max(0.0, share - members.get(name, inherited)) for name, share in shares[step.number].items()
     }
+
+
+def _passed_on(
+    steps: Sequence[Step], known: Container[int], shares: Mapping[int, Shares], chance: float
+) -> dict[int, Shares]:
+    """Each step's shares, cut to what its readers explain. The rest only correlates with the answer."""
+    passed, readers = dict[int, Shares](), defaultdict[int, list[Step]](list)
+
+    def through(reader: Step, source: int, name: Any) -> float:
+        theirs = passed[reader.number]
+        by_member = reader.operation in _NARROWING and reader.inputs[0] == source
+        return theirs.get(name, theirs[None]) if by_member else sum(theirs.values())
+
+    for step in reversed(steps):
+        at = step.number
+        # Without a posterior, a step's own variance bounds what it explains.
+        bound: Shares = {None: _doubt(step) / chance**2 if at in known else np.inf}
+        passed[at] = {
+            name: min(share, sum(through(reader, at, name) for reader in readers[at]))
+            if readers[at]
+            else share
+            for name, share in shares.get(at, bound).items()
+        }
+        for source in step.inputs:
+            readers[source].append(step)
+    return passed
 
 
 def _doubts(step: Step, added: Shares) -> list[tuple[str | int, float]]:
