@@ -77,7 +77,7 @@ def described_steps(
         cause = min((failed[source] for source in inputs if source in failed), default=None)
         if answer and answer.status in FAILURES:
             failed[number] = cause or number
-        free = " and ".join(variables[step][variable] for variable in sorted(step.free, reverse=True))
+        free = " and ".join(f"`{variables[step][variable]}`" for variable in sorted(step.free, reverse=True))
         steps.append(
             Step(
                 number=number,
@@ -165,7 +165,7 @@ def _note(alone: Program, answer: Answer | None, variables: str) -> str | None:
     if answer is None:
         return f"has a value for each {variables}" if variables else "may have too many values to list"
     if answer.status == "ok":
-        reading = "the objects {} for which it holds" if step.type is Type.BOOL else "for any {}"
+        reading = "each {} for which it holds" if step.type is Type.BOOL else "for any {}"
         return reading.format(variables) if variables else None
     if answer.status not in FAILURES:
         return f"not run: {answer.status.replace('_', ' ')}"

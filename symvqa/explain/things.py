@@ -128,17 +128,25 @@ def value_words(value: Any, names: Mapping[int, str] | None = None) -> str:
 
 
 def _is_a_person(domain: Domain, name: Attribute | None, noun: str, row: np.ndarray) -> bool:
-    """Whether it may well be one, or a part of one. The largest shipped vocabulary knows the words."""
+    """Whether it may well be one, or a part of one.
+
+    The largest shipped vocabulary knows the words. No list has every trade and role, so under an open
+    vocabulary a name that it lacks may be a person's too.
+    """
     if name is None or name.name == "shape":
         return False
     people = [c for c in domain.meanings("person") if isinstance(c, Concept) and c.attribute == name]
     if any(row[name.columns][concept.positions].sum() > 0.2 for concept in people):
         return True
-    head, lexicon = noun.split()[-1], load_domain("gqa")
+    lexicon = load_domain("gqa")
+    words = [noun] if lexicon.meanings(noun) else noun.split()
+    if any(word in _MORE_PEOPLE for word in words) or (domain.open and not lexicon.meanings(words[-1])):
+        return True
     kinds = [lexicon.find(Concept, kind) for kind in _PEOPLE]
-    return head in _MORE_PEOPLE or any(
+    return any(
         isinstance(meaning, Concept) and meaning.attribute == kind.attribute and meaning.mask & kind.mask
-        for meaning in (*lexicon.meanings(noun), *lexicon.meanings(head))
+        for word in words
+        for meaning in lexicon.meanings(word)
         for kind in kinds
     )
 

@@ -17,13 +17,11 @@ _RELATIONS = {"left": "left of", "right": "right of", "front": "in front of", "l
 _RELATIONS |= {"smaller": "smaller than"}
 _EXTREMES = {"left": "leftmost", "right": "rightmost", "front": "frontmost", "behind": "backmost"}
 _EXTREMES |= {"larger": "largest", "smaller": "smallest", "above": "highest", "below": "lowest"}
-_FIXED = {
-    "which": "option that holds",
-    "/": "divisor other than zero",
-    "%": "divisor other than zero",
-    "if": "value in the branch that is taken",
-    "given": "way for the evidence to hold",
-}
+_FIXED = {"which": "option that holds", "if": "value in the branch that is taken"}
+_CONDITIONS = {"given": ("the evidence holds", "the evidence {} false")}
+_CONDITIONS |= dict.fromkeys("/%", ("the divisor is not zero", "the divisor {} zero"))
+"""Presuppositions that are not of a thing: how each holds, and how it fails."""
+
 _JOINTS = {"union": " or ", "intersect": " and ", "difference": " and not "}
 _DEPTH, _LISTED = 2, 3
 
@@ -50,13 +48,15 @@ def failure(step: Node, domain: Domain, status: str, chance: float) -> str:
     if status == "undetermined":
         return f"in no sampled world is it so that {requirement(step, domain)}"
     verb = "is" if not chance else "is probably" if chance < 0.5 else "may be"
+    if step.operation in _CONDITIONS:
+        return _CONDITIONS[step.operation][1].format(verb)
     return f"there {verb} {'more than one' if status == 'ambiguous' else 'no'} {_sought(step, domain)}"
 
 
 def requirement(step: Node, domain: Domain) -> str:
     """What must be so for a step to have a value."""
-    if step.operation == "given":
-        return "the evidence holds"
+    if step.operation in _CONDITIONS:
+        return _CONDITIONS[step.operation][0]
     needs = OPERATIONS[step.operation].presupposes or ""
     how_many = "exactly one" if needs.startswith("exactly") or needs.endswith("no tie") else "some"
     return f"there is {how_many} {_sought(step, domain)}"

@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import pytest
+from rich.cells import cell_len
 
 import symvqa
 from symvqa.cli.main import main
@@ -68,6 +69,15 @@ def test_only_doubt_that_reaches_the_answer_is_to_blame(program, step):
     assert blamed(trace(program, scene, facts=False)) == [step]
 
 
+@pytest.mark.parametrize("resolved", ["exist(select(red) | filter(large))", "exist(select(red))"])
+def test_a_branch_that_resolves_a_doubt_is_not_to_blame_for_another_that_has_it(resolved):
+    scene = scene_of({"color": "red"}, maybe("red", 0.8) | {"size": "small"})
+    branches = [resolved, "exist(select(small) | filter(red))"]
+    for program in (" and ".join(branches), " and ".join(branches[::-1])):
+        traced = trace(program, scene, facts=False)
+        assert blamed(traced)[0].endswith("filter(red)") and "as much" not in traced.verdict
+
+
 def test_the_doubt_that_matters_is_listed_first():
     scene = scene_of(*[maybe("red", 0.99)] * 12, maybe("red", 0.82), maybe("red", 0.5) | {"size": "small"})
     traced = trace("select(red) | filter(large) | count", scene, facts=False)
@@ -120,6 +130,15 @@ def test_steps_are_marked_in_the_text_and_keep_its_names():
     assert "Reds = select(red)" in traced.text().partition("operation")[2]
 
 
+def test_a_narrow_table_folds_its_cells_within_their_columns():
+    scene = scene_of(maybe("red", 0.8) | {"id": "立方体" * 5}, {})
+    text = trace("let 赤い立方体 = select(red, cube, metal); unique(赤い立方体)", scene, facts=False).text(60)
+    heading, _, *rows = text.split("\n\n")[1].splitlines()
+    assert max(map(cell_len, rows)) <= 60 and "".join(rows).count("立") == 1 + 2 * 5
+    leads = [cell_len(row.partition("object 0")[0]) for row in rows if "object 0" in row]
+    assert leads == [heading.index("value") + len("0.800  ")] * 2
+
+
 def test_a_program_that_was_built_is_marked_in_its_normal_form():
     q = symvqa.Builder()
     traced = trace(q.the(q.red).query(q.size), scene_of({"color": "red"}), facts=False)
@@ -144,14 +163,15 @@ def test_a_program_that_was_built_is_marked_in_its_normal_form():
             0.01,
             "there is no thing that is a blue thing and a red thing",
         ),
-        ("1 / count(select(green))", 0.01, "there is no divisor other than zero"),
+        ("1 / count(select(green))", 0.01, "the divisor is zero"),
+        ("given(count(scene), exist(select(red)))", 0.01, "the evidence is probably false"),
     ],
 )
 def test_a_failure_is_said_in_english(program, least, cause):
     scene = scene_of(maybe("red", 1e-4) | {"size": "small"}, maybe("blue", 0.8))
     traced = trace(program, scene, min_validity=least, facts=False)
     assert traced.cause == cause and cause in traced.verdict
-    assert "is the probability that there is" in traced.validity_meaning
+    assert "is the probability that the" in traced.validity_meaning
 
 
 @pytest.mark.parametrize(
@@ -165,6 +185,12 @@ def test_a_failure_is_said_in_english(program, least, cause):
             ],
             "select(black) | filter(standing or metal) | count",
             ["standing man", "standing hand", "black standing metal car"],
+        ),
+        (
+            "gqa",
+            [{"name": name, "color": "black"} for name in ("nurse", "man in a suit", "chef hat", "race car")],
+            "select(black)",
+            ["nurse", "man in a suit", "black chef hat", "black race car"],
         ),
         ("gqa", [{"name": "car", "color": "red", "size": "large"}], "scene | count", ["car"]),
         ("gqa", [{"name": "car", "color": "red", "size": "large"}], "the(car) | query(color)", ["red car"]),

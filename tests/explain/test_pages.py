@@ -102,6 +102,15 @@ def test_a_trace_can_be_read_and_walked(browser, traced, tmp_path):
     assert page.value("document.activeElement.id") == "trace-4"
 
 
+def test_a_line_of_the_program_does_not_break_between_a_word_and_its_bracket(browser, tmp_path):
+    program = "scene" + "".join(f" | filter({word})" for word in ("red", "metal", "cube", "large") * 3)
+    page = Page(browser, tmp_path / "long.html", trace(program, symvqa.read_scenes([RECORD])[0]).html())
+    bracket = "(r => (r.selectNode(e.nextSibling), r.getBoundingClientRect()))(new Range())"
+    gap = f"{bracket}.left - e.getBoundingClientRect().right"
+    assert page.each('.sv-word:not([data-steps="#1"])', gap) == pytest.approx([0] * 12, abs=1)
+    assert page.each(".sv-program", "e.textContent") == [program]
+
+
 def test_rows_and_outlines_are_linked_and_a_picture_enlarges(browser, traced, tmp_path):
     page, lit = Page(browser, tmp_path / "trace.html", traced.html()), "e.localName + e.dataset.object"
     page.value("document.querySelector(`#trace-4 li[data-object='1']`).focus()")
