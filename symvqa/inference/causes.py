@@ -83,6 +83,8 @@ def failing_step(
 ) -> Failure:
     """The first step that is too unlikely to have a value by itself, or else the least likely one.
 
+    For an `if`, it is that of the branch that is likeliest to be taken, if that fails by itself.
+
     Args:
         status: the program's, one of the `FAILURES`.
         alone: gives a step's answer as a program of its own, or None if that is not known.
@@ -103,6 +105,10 @@ def failing_step(
             if answer.status != "ok":
                 status = answer.status
                 break
+        if step.operation == "if" and (condition := alone(step.arguments[0])):
+            branch = step.arguments[1 if condition.answer == "yes" else 2]
+            if (taken := alone(branch)) and taken.status in FAILURES:
+                return failing_step(Program(branch, program.domain), scene, taken.status, alone)
     candidates = [
         found(scene, 0, int(index), weight) for index, weight in list(members.items())[:_CANDIDATES]
     ]

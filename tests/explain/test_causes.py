@@ -163,6 +163,8 @@ def test_a_program_that_was_built_is_marked_in_its_normal_form():
             0.01,
             "there is no thing that is a blue thing and a red thing",
         ),
+        ("if(exist(scene), the(green), the(cyan))", 0.01, "there is no green thing"),
+        ("if(exist(select(red)), 1, count(same(the(cube), size)))", 0.01, "there is more than one cube"),
         ("1 / count(select(green))", 0.01, "the divisor is zero"),
         ("given(count(scene), exist(select(red)))", 0.01, "the evidence is probably false"),
     ],
