@@ -17,7 +17,7 @@ import numpy as np
 
 import symvqa
 from symvqa.models.photographs.checkpoint import MODEL
-from symvqa.models.photographs.priors import sigmoid
+from symvqa.scenes.geometry import sigmoid
 
 GQA = Path(__file__).resolve().parents[3] / "shared" / "data" / "gqa"
 TEXTS = ["a photo of a boat", "person", "suitcase", "baseball glove", "T-shirt", "the café's 42 chairs?"]

@@ -1,4 +1,4 @@
-"""The PyTorch side of `photographs.py` and `photographs_attributes.py`, which run it in another Python.
+"""The PyTorch side of `photographs.py`, which runs it in another Python.
 
 It reads a request as JSON from one file and writes arrays to another. It needs `torch` and `transformers`.
 """
@@ -31,19 +31,7 @@ def owlvit(request):
     return found
 
 
-def siglip(request):
-    processor = transformers.AutoProcessor.from_pretrained(request["model"])
-    model = transformers.SiglipModel.from_pretrained(request["model"])
-    crops = [Image.open(path).convert("RGB").crop(box) for path, box in request["crops"]]
-    given = processor(text=request["texts"], images=crops, padding="max_length", return_tensors="pt")
-    texts = model.text_model(given["input_ids"]).pooler_output
-    start = time.process_time()
-    seen = torch.cat([model.vision_model(pixels).pooler_output for pixels in given["pixel_values"].split(8)])
-    cosines = torch.nn.functional.normalize(seen) @ torch.nn.functional.normalize(texts).T
-    return {"cosines": cosines.numpy(), "cpu": (time.process_time() - start) / len(crops)}
-
-
 if __name__ == "__main__":
     request = json.loads(Path(sys.argv[1]).read_text())
     with torch.inference_mode():
-        np.savez(sys.argv[2], **(siglip if "crops" in request else owlvit)(request))
+        np.savez(sys.argv[2], **owlvit(request))

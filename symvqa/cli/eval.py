@@ -43,6 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--from-text", action="store_true", help="parse the questions, and ignore their programs"
     )
+    parser.add_argument(
+        "--encodings", type=Path, metavar="DIR", help="keep encoded photographs there, for the next run"
+    )
     options.add_numbering(parser)
     options.add_parser(parser)
     options.add_execution(parser)

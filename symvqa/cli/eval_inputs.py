@@ -70,6 +70,8 @@ def check_options(arguments: argparse.Namespace) -> None:
         raise InputError("--parser reads the questions' texts, so it needs --from-text")
     if arguments.training_scenes is not None and arguments.true_scenes is None:
         raise InputError("--training-scenes is for entanglement, which needs --true-scenes too")
+    if arguments.encodings is not None and arguments.images is None:
+        raise InputError("--encodings keeps encoded photographs, so it needs --images")
     if arguments.sample < 1:
         raise InputError("--sample is a number of questions, 1 or more")
 
@@ -130,8 +132,14 @@ def _scenes(arguments: argparse.Namespace) -> NamedScenes:
         return SceneFile(arguments.scenes, domain, arguments.numbering)
     from symvqa.models.perception.folder import ImageFolder
     from symvqa.models.perception.seeing import load_perception
+    from symvqa.models.photographs.seeing import Photographs
 
-    return ImageFolder(arguments.images, load_perception(arguments.perception, domain))
+    perception = load_perception(arguments.perception, domain)
+    if isinstance(perception, Photographs):
+        perception.encodings.folder = arguments.encodings
+    elif arguments.encodings:
+        raise InputError("--encodings is for the detector of photographs; choose it with --domain")
+    return ImageFolder(arguments.images, perception)
 
 
 def _system(

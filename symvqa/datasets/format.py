@@ -65,6 +65,7 @@ class Format:
         titles: what reports call its metrics, if not by their names.
         submission: the text of a file of answers, which are in the order of `line_order`.
         is_submission: whether a text is such a file.
+        well_posed: whether its questions' presuppositions are known to hold, however a photograph looks.
         contrast_sets: its own lists of ids of questions that should all be right together.
     """
 
@@ -81,6 +82,7 @@ class Format:
     contrast_sets: Callable[[Sequence[Questions]], list[list[str]]] | None = None
     submission: Callable[[Sequence[Questions], Sequence[Any]], str | None] = lambda files, answers: None
     is_submission: Callable[[str], bool] = lambda text: False
+    well_posed: bool = False
 
 
 PLAIN = Format("plain")

@@ -17,6 +17,7 @@ from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, located
 from symvqa.language.frontend.checker import parse
 from symvqa.language.frontend.forms import OnDemand
+from symvqa.language.opening import holding
 from symvqa.language.program import Program
 from symvqa.scenes.scenes import Image, Scenes
 from symvqa.vector.semantics import Semantics
@@ -113,6 +114,11 @@ class Questions:
     def over(self, domain: Domain) -> Self:
         """The same questions over another domain."""
         return self.changed(domain=domain)
+
+    def with_new_words(self) -> Self:
+        """The same questions, over a domain that has every word of their valid programs if it is open."""
+        lenient = self.forgiving()
+        return self.over(holding([program.root for program in lenient.programs], self.domain))
 
     def forgiving(self) -> Self:
         """The same questions, where an invalid program is noted in `faults` and another stands in for it."""

@@ -12,7 +12,8 @@ import numpy as np
 from symvqa.datasets.questions import Questions
 from symvqa.datasets.scenes.records import NamedScenes
 from symvqa.evaluation.crisp_scenes import interpret
-from symvqa.inference.joint import Reading, reply
+from symvqa.evaluation.searching import searched
+from symvqa.inference.joint import Candidate, Reading, Reply, reply
 from symvqa.inference.result import Method, Status
 from symvqa.language.ir import Type
 from symvqa.language.program import Program
@@ -61,6 +62,11 @@ class Outcomes:
         self.answers[positions] = np.fromiter(columns[0], object, len(positions))
         self.statuses[positions], self.confidences[positions], self.methods[positions] = columns[1:]
 
+    def keep_replies(self, positions: np.ndarray, replies: Sequence[Reply]) -> None:
+        rows = ((got.answer, got.status, got.probability or 0, got.method) for got in replies)
+        self.keep(positions, *zip(*rows, strict=True))
+        self.chosen[positions] = [self.kind_of(got.program) for got in replies]
+
     def refuse(self, positions: np.ndarray, faults: dict[int, str] | None) -> None:
         """From the `faults` of the questions at some positions."""
         if faults:
@@ -93,12 +99,15 @@ def run_questions(
     Certain scenes over an open vocabulary go to the reference interpreter, which is quicker on so many words.
     """
     ran = Outcomes(len(index))
+    if scenes.searches and len(index):
+        _search(ran, questions.forgiving(), scenes, index, semantics, progress, read)
+        return ran
     if read and len(index):
         _ask(ran, questions, scenes, index, semantics, progress, read)
     if read or not len(index):
         return ran
     # Without uncertainty, these semantics all give the true answer.
-    if scenes.domain.open and not scenes.searches and semantics.folded and not semantics.conjunction:
+    if scenes.domain.open and semantics.folded and not semantics.conjunction:
         _interpret(ran, questions.forgiving(), scenes, index, progress)
     if (pending := np.flatnonzero(~ran.statuses.astype(bool))).size:
         rest = questions if len(pending) == len(index) else questions.only(pending.tolist())
@@ -142,7 +151,6 @@ def _execute(
     from symvqa.inference.batches import execute_batches
     from symvqa.scenes.sharding import on_all_devices
 
-    scenes, index = scenes.for_questions(questions, index)
     packer = questions.packer(semantics)
     ran.chosen[positions] = np.array(list(map(ran.kind_of, packer.sources)))[packer.chosen]
     with on_all_devices():
@@ -169,9 +177,27 @@ def _ask(
         readings = read([questions.records[at].question or "" for at in batch])
         with on_all_devices():
             replies = reply(readings, arrays, places, semantics)
-        columns = zip(
-            *((got.answer, got.status, got.probability or 0, got.method) for got in replies), strict=True
-        )
-        ran.keep(batch, *columns)
-        ran.chosen[batch] = [ran.kind_of(got.program) for got in replies]
+        ran.keep_replies(batch, replies)
         progress(len(batch))
+
+
+def _search(
+    ran: Outcomes,
+    questions: Questions,
+    scenes: NamedScenes,
+    index: np.ndarray,
+    semantics: Semantics,
+    progress: Progress,
+    read: Read | None,
+) -> None:
+    if read:
+        readings = read([record.question or "" for record in questions.records])
+    else:
+        questions = questions.with_new_words()
+        readings = [Reading([Candidate(program, 1.0)]) for program in questions.programs]
+    for batch, replies in searched(
+        readings, scenes, index, semantics, well_posed=questions.format.well_posed
+    ):
+        ran.keep_replies(batch, replies)
+        progress(len(batch))
+    ran.refuse(np.arange(len(index)), questions.faults)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symvqa.datasets.format import format_of
 from symvqa.datasets.questions import Question, Questions
 from symvqa.datasets.scenes.records import NamedScenes
 from symvqa.evaluation.accuracy import Renumber, Report, Scored, renumber_answers
@@ -60,21 +61,19 @@ class System:
 
     def focus(self, report: Report, marks: Scored) -> Focus:
         """Some questions' own valid programs, or the parser's likeliest, with the scenes that they run on."""
-        records = [questions.records[at] for questions, at in report.places(marks)]
-        if self.read:
-            readings = self.read([record.question or "" for record in records])
-            understood = marks.only(np.flatnonzero([bool(reading.candidates) for reading in readings]))
-            return Focus(
-                self,
-                understood,
-                [reading.candidates[0].program for reading in readings if reading.candidates],
-            )
         programs = {}
-        for row, (questions, at) in enumerate(report.places(marks)):
-            with suppress(InputError):
-                programs[row] = questions.program(at)
+        if self.read:
+            readings = self.read([file.records[at].question or "" for file, at in report.places(marks)])
+            programs = {row: got.candidates[0].program for row, got in enumerate(readings) if got.candidates}
+        else:
+            files = {file: file.with_new_words() if self.scenes.searches else file for file in report.files}
+            for row, (file, at) in enumerate(report.places(marks)):
+                with suppress(InputError):
+                    programs[row] = files[file].program(at)
         marks, listed = marks.only(np.array(list(programs), int)), list(programs.values())
-        scenes, index = self.scenes.for_questions(self._questions(listed), marks.scene)
+        posed, each = format_of(report.files).well_posed, [[program] for program in listed]
+        scenes, index = self.scenes.for_programs(each, marks.scene, well_posed=posed, whole=True)
+        listed = [program.over(scenes.domain) for program in listed]
         return Focus(replace(self, scenes=scenes), marks._replace(scene=index), listed)
 
     def retry(self, report: Report, marks: Scored, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

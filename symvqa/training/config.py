@@ -9,6 +9,7 @@ from symvqa.training.config_files import read_settings
 from symvqa.training.modules.config import ModulesConfig
 from symvqa.training.parser.config import ParserConfig
 from symvqa.training.perception.config import PerceptionConfig
+from symvqa.training.photographs.config import PhotographsConfig
 from symvqa.training.reasoner.config import JointConfig, ReasonerConfig
 from symvqa.training.settings import Settings
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def read_config(path: Path, *, resume: bool = False) -> Settings:
-    models = PerceptionConfig, ParserConfig, ReasonerConfig, JointConfig, ModulesConfig
+    models = PerceptionConfig, ParserConfig, ReasonerConfig, JointConfig, ModulesConfig, PhotographsConfig
     return read_settings(path, models, resume=resume)
 
 
@@ -36,6 +37,10 @@ def make_task(settings: Settings) -> Task[Any]:
         from symvqa.training.modules.task import ModulesTask
 
         return ReinforceTask(settings) if settings.parser else ModulesTask(settings)
+    if isinstance(settings, PhotographsConfig):
+        from symvqa.training.photographs.task import PhotographsTask
+
+        return PhotographsTask(settings)
     from symvqa.training.reasoner.joint import JointTask
     from symvqa.training.reasoner.task import ReasonerTask
 

@@ -3,7 +3,7 @@ import pytest
 
 import symvqa
 from symvqa.models.photographs.checkpoint import Unavailable
-from symvqa.models.photographs.priors import sigmoid
+from symvqa.scenes.geometry import sigmoid
 
 TEXTS = ["a photo of a banana", "plate", "T-shirt's café 42?"]
 

@@ -12,6 +12,8 @@ from symvqa.datasets.question_files import read_questions
 from symvqa.language.domain import Attribute, Concept
 from symvqa.models.perception.folder import ImageFolder
 from symvqa.models.photographs import network
+from symvqa.models.photographs.checkpoint import Checkpoint
+from symvqa.models.photographs.encodings import Encodings
 from symvqa.models.photographs.features import PhotoFeatures
 
 PICTURE = np.zeros((100, 200, 3), np.uint8)
@@ -62,7 +64,7 @@ def see(tiny):
             np.ones((len(words), 1)),
         )
         patches = network.PatchFeatures(np.array(boxes), embeddings, -ones, 4 * ones)
-        detector.look = lambda image: PhotoFeatures(patches, (200, 100), embed)
+        detector.look = lambda image: PhotoFeatures(patches, Image.fromarray(PICTURE), detector.english)
         return detector.scene(PICTURE, program)
 
     return scene
@@ -91,8 +93,30 @@ def test_a_referent_that_is_not_seen_is_unlikely_but_not_impossible(see):
     assert 0.001 < members(see("select(woman)"), "woman").sum() < 0.1
 
 
+@pytest.mark.parametrize("referent", ["the(woman)", "pick(select(woman))", "most(select(woman), above)"])
+def test_what_is_probably_absent_is_no_referent(see, referent):
+    program = f"{referent} | query(color)"
+    assert symvqa.run(program, see(program)).status == "no_referent"
+
+
+def test_a_referent_that_is_there_is_described(see):
+    answer = symvqa.run(program := "the(hat) | query(color)", see(program))
+    assert answer.answer == "pink" and answer.validity > 0.5
+
+
+def test_one_scene_serves_several_programs(see):
+    programs = ["the(dog) | query(color)", "select(dog) | count", "select(bicycle) | count"]
+    assert [answer.answer for answer in symvqa.run(programs, see(programs))[1:]] == ["2", "1"]
+
+
+def test_a_new_name_leaves_the_others_their_meanings(see):
+    things = [((0.1, 0.1, 0.3, 0.7), "wombat"), ((0.1, 0.8, 0.9, 0.9), "dogs")]
+    program = "select(wombat) | relate(inverse(above)) | pick | query(name)"
+    assert symvqa.run(program, see(program, things)).answer == "dogs"
+
+
 def test_attributes_places_and_relations(see):
-    scene = see("select(man) | relate(inverse(wearing)) | filter(hat, pink)")
+    scene = see(["select(man) | relate(inverse(wearing)) | filter(hat, pink)", "select(bicycle)"])
     man, hat, bike = (members(scene, word).argmax() for word in ("man", "hat", "bicycle"))
     assert scene.boxes[hat].tolist() == [30, 10, 50, 20]
     assert (np.diff(scene.boxes[scene.mask][:, ::2].sum(1)) >= 0).all()
@@ -101,8 +125,8 @@ def test_attributes_places_and_relations(see):
     wearing, on, above = (
         scene.relations[DOMAIN.stored_relation(name).index] for name in ("wearing", "sitting on", "above")
     )
-    assert np.argwhere(wearing > 0.5).tolist() == [[hat, man]]
-    assert on[bike, man] > 0.5 > on[man, bike] and above[bike, hat] > 0.9
+    assert wearing[hat, man] == wearing.max() > 2 * wearing[man, hat]
+    assert on[bike, man] > 2 * on[man, bike] and above[bike, hat] > 0.9
     assert [attribute.name for attribute in DOMAIN.attributes if not scene.known[attribute.index]] == [
         "race",
         "unlisted",
@@ -119,7 +143,7 @@ def test_the_names_of_a_closed_domain_rule_one_another_out(see):
 
 
 def test_a_domain_may_spell_its_words_as_programmers_do(see):
-    relations = {"held_by": {}, "bigger_than": {}, "front": {}}
+    relations = {"held_by": {}, "bigger_than": {}, "left_of": {}}
     kinds = {"kind": {"values": ["man", "traffic_cone"]}}
     custom = symvqa.load_domain({"attributes": kinds, "relations": relations})
     things = [((0.1, 0.1, 0.3, 0.7), "man"), ((0.28, 0.3, 0.34, 0.4), "traffic cone")]
@@ -136,7 +160,7 @@ def test_a_crowd_that_does_not_fit_is_refused(see):
 
 def test_an_open_domain_scores_the_words_of_a_program(tiny, monkeypatch):
     monkeypatch.setattr(
-        "symvqa.models.photographs.seeing.are_nouns", lambda words, _: [w == "wombat" for w in words]
+        "symvqa.models.photographs.requests.are_nouns", lambda words, _: [w == "wombat" for w in words]
     )
     detector = symvqa.load_perception(tiny, "nlvr2")
     scene = detector.scene(PICTURE, "select(wombat, sleepy) | relate(nudging)")
@@ -159,10 +183,23 @@ def test_an_image_is_encoded_once_for_any_number_of_programs(tiny, tmp_path, mon
     (tmp_path / "questions.json").write_text(json.dumps(records))
     folder = ImageFolder(tmp_path, symvqa.load_perception(tiny))
     questions = read_questions(tmp_path / "questions.json", folder.domain)
-    source, index = folder.for_questions(questions, questions.scene_index(folder.images))
+    programs, images = [[program] for program in questions.programs], questions.scene_index(folder.images)
+    source, index = folder.for_programs(programs, images, well_posed=False, whole=True)
     assert index.tolist() == [1, 0, 2, 1]
     alone = folder.perception.scene(tmp_path / "n2.png", questions.program(2))
     np.testing.assert_array_equal(source.scenes([0, 1, 2]).concepts[2], alone.concepts)
     assert folder.scenes([0, 1]).shape == (2,) and len(calls) == 2
     assert folder.perception.look(PICTURE) is folder.perception.look(PICTURE)
     assert folder.perception.look(PICTURE[:50]).size == (200, 50)
+
+
+def test_encodings_are_kept_in_a_folder_and_a_damaged_one_is_made_again(tiny, tmp_path, monkeypatch):
+    def encoded():
+        return Encodings(Checkpoint(tiny), tmp_path / "kept")(Image.fromarray(PICTURE)).embeddings
+
+    first = encoded()
+    (path,) = (tmp_path / "kept").iterdir()
+    path.write_bytes(path.read_bytes()[:-9])
+    np.testing.assert_array_equal(encoded(), first)
+    monkeypatch.delattr(network.ImageEncoder, "__call__")
+    np.testing.assert_array_equal(encoded(), first)

@@ -106,4 +106,5 @@ GQA = Format(
     titles={"gqa": "GQA", "gqa_ood": "GQA-OOD", "distribution": "distribution (lower is better)"},
     submission=_submission,
     is_submission=_is_submission,
+    well_posed=True,
 )

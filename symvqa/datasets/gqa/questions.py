@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, cast
 
@@ -112,6 +113,13 @@ class GqaQuestions(Questions):
             return parts[0] if len(parts) > 1 and all(map(self.domain.meanings, parts)) else answer
 
         return np.fromiter(map(single, answers.tolist()), object, len(answers))
+
+    def with_new_words(self) -> GqaQuestions:
+        terms = Terms(self.domain)
+        for steps in {record.steps or () for record in self.gqa_records}:
+            with suppress(InputError):
+                translate(steps, terms)
+        return self.over(terms.words.extended(terms.lacking))
 
     def with_own_words(self) -> GqaQuestions:
         """The same questions, over a domain that has every word of their programs and answers."""

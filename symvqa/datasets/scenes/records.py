@@ -21,7 +21,7 @@ from symvqa.language.errors import InputError
 from symvqa.scenes.scenes import Image, Scenes
 
 if TYPE_CHECKING:
-    from symvqa.datasets.questions import Questions
+    from symvqa.language.program import Program
 
 Numbering = str | Mapping[int, str] | Sequence[str]
 """What a file's class numbers are: `ids`, `from0` or `from1`, or else the detector's own name for each."""
@@ -35,7 +35,7 @@ class NamedScenes(ABC):
         numbered: whether its objects have the indices that answers use.
         omits_empty: whether it leaves out the images that show nothing, as a detector's results do.
         paths: the images, if it has them.
-        searches: whether it looks for what each program names, so that questions need scenes `for_questions`.
+        searches: whether it looks for what each program names, so that questions need scenes `for_programs`.
     """
 
     domain: Domain
@@ -48,8 +48,16 @@ class NamedScenes(ABC):
     def scenes(self, positions: Sequence[int], slots: int | None = None) -> Scenes:
         """Some distinct scenes, as NumPy arrays."""
 
-    def for_questions(self, questions: Questions, index: np.ndarray) -> tuple[NamedScenes, np.ndarray]:
-        """The scenes for questions about the images at `index`, and each question's place among them."""
+    def for_programs(
+        self, programs: Sequence[Sequence[Program]], index: np.ndarray, *, well_posed: bool, whole: bool
+    ) -> tuple[NamedScenes, np.ndarray]:
+        """The scenes for questions about the images at `index`, and each question's place among them.
+
+        Args:
+            programs: what each question may mean.
+            well_posed: whether all that they take for granted is known to be there.
+            whole: whether the scenes need the facts that their programs do not.
+        """
         return self, index
 
     def add_undetected(self, images: Sequence[Key]) -> int:

@@ -24,7 +24,8 @@ from symvqa.language.frontend.forms import ProgramLike
 from symvqa.models.image_batches import given_images, named_batch
 from symvqa.models.perception.framing import Framer
 from symvqa.models.perception.network import PerceptionNetwork
-from symvqa.models.photographs.checkpoint import FILES
+from symvqa.models.photographs.checkpoint import CONFIG, FILES
+from symvqa.models.photographs.model import FREQUENCIES, PhotoModel
 from symvqa.models.photographs.seeing import Photographs
 from symvqa.models.saving import DESCRIPTION, SHIPPED, domain_for
 from symvqa.scenes.geometry import centres
@@ -98,10 +99,15 @@ def load_perception(
     """A model that reads images: by default the one that ships for CLEVR, and OWL-ViT for other domains.
 
     Args:
-        folder: a saved model, or OWL-ViT's files.
+        folder: a saved model, OWL-ViT's files, or both.
         domain: a saved model's own by default. It may differ from that only in its name and synonyms.
     """
     wanted = None if domain is None else load_domain(domain)
+    if folder is not None and Path(folder, FREQUENCIES).exists():
+        model = PhotoModel.load(folder)
+        return Photographs(
+            wanted or model.scorer.domain, folder if Path(folder, CONFIG).exists() else None, model
+        )
     if folder is not None and not Path(folder, DESCRIPTION).exists():
         # A download that stopped half way may have any of the files, or none.
         if (wanted and not _is_clevr(wanted)) or any(Path(folder, file).exists() for file in FILES):

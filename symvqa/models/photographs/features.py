@@ -1,37 +1,31 @@
-"""What the detector's scores of one photograph say about words, as probabilities.
+"""What the detector's scores and the pixels of one photograph say about words.
 
 Raw scores are not comparable: a clear boat gets 0.04 in one picture, and an absent chair 0.15 in another. So
-every feature here is a difference, from other words on the same box or from the picture's own level.
+most features are differences, from other words on the same box or from the picture's own level.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+import PIL.Image
+import PIL.ImageColor
 from jaxtyping import Float, Int
 
+from symvqa.models.photographs.lexicon import LEXICON, listed, spoken
+from symvqa.models.photographs.names import Names
 from symvqa.models.photographs.network import PatchFeatures
-from symvqa.models.photographs.priors import (
-    ADJECTIVES,
-    COMMON,
-    FITTED,
-    PRIORS,
-    listed,
-    sigmoid,
-    softmax,
-    spoken,
-    stacked,
-)
-from symvqa.scenes.geometry import areas, overlaps
+from symvqa.scenes.geometry import areas, centres, overlaps
 
-Embed = Callable[[Sequence[str]], Float[np.ndarray, "texts width"]]
 Boxes = Int[np.ndarray, " boxes"]
 """Some of the detector's boxes, by their patches."""
 
-SAME_THING, _NESTED = 0.5, 0.9
-"""Boxes of one name are one thing if their IoU is above the first, or one's share in the other the second."""
+SAME_THING, ONE_PLACE = 0.5, 0.8
+"""The IoU above which two boxes are one thing, if they have one name and whatever their names."""
+
+_THUMBNAIL, _COLOUR_NOISE, _EVERYDAY = 128, 9.0, 200
 
 
 class PhotoFeatures:
@@ -40,73 +34,96 @@ class PhotoFeatures:
     Attributes:
         boxes: corners, as shares of the picture.
         size: its width and height in pixels.
+        english: the names that a box is measured against, in any domain.
     """
 
-    def __init__(self, patches: PatchFeatures, size: tuple[int, int], embed: Embed) -> None:
-        self.patches, self.boxes, self.size, self.embed = patches, patches.boxes.clip(0, 1), size, embed
+    def __init__(self, patches: PatchFeatures, picture: PIL.Image.Image, english: Names) -> None:
+        self.patches, self.boxes, self.size = patches, patches.boxes.clip(0, 1), picture.size
+        self.english, self._picture = english, picture
+        self._named, self._peaks = dict[Names, np.ndarray](), dict[Names, np.ndarray]()
 
     def logits(self, words: Sequence[str], at: Boxes | None = None) -> Float[np.ndarray, "boxes words"]:
         patches = self.patches if at is None else PatchFeatures(*(patch[at] for patch in self.patches))
-        return patches.logits(self.embed([spoken(word) for word in words]))
+        return patches.logits(self.english.priors.embed([spoken(word) for word in words]))
 
-    @cached_property
-    def common(self) -> Float[np.ndarray, "patches common"]:
-        return self.logits(COMMON)
+    def named(self, names: Names) -> Float[np.ndarray, "patches names"]:
+        """The logits of some names, above what the best box of an everyday name scores here."""
+        if names not in self._named:
+            self._named[names] = self.patches.logits(names.embeddings) - self.level
+        return self._named[names]
 
     @cached_property
     def level(self) -> float:
-        """What the best box of an ordinary name scores here. Most are absent from any one picture."""
-        return float(np.median(self.common.max(0)))
+        """Most names are absent from any one picture, so the median is that of an absent one."""
+        everyday = np.argsort(-self.english.frequency, kind="stable")[:_EVERYDAY]
+        return float(np.median(self.patches.logits(self.english.embeddings[everyday]).max(0)))
+
+    def peaks(self, names: Names) -> Float[np.ndarray, " names"]:
+        """The best box's score for each name."""
+        if names not in self._peaks:
+            self._peaks[names] = self.named(names).max(0)
+        return self._peaks[names]
 
     @cached_property
-    def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        sizes, shared = areas(self.boxes) + 1e-9, np.maximum(overlaps(self.boxes), 0).prod(-1)
-        return shared / (sizes[:, None] + sizes - shared), shared / np.minimum(sizes[:, None], sizes)
+    def within(self) -> Float[np.ndarray, "patches patches"]:
+        """At `[i, j]`, the share of box j that is in box i."""
+        spans = np.maximum(overlaps(self.boxes), 0)
+        return spans[..., 0] * spans[..., 1] / (areas(self.boxes) + 1e-9)
 
-    @property
+    @cached_property
     def iou(self) -> Float[np.ndarray, "patches patches"]:
-        return self._pairs[0]
+        return (
+            self.within * self.within.T / (self.within + self.within.T - self.within * self.within.T + 1e-9)
+        )
 
-    def distinct(self, scores: np.ndarray, names: np.ndarray, apart: float, most: int) -> Boxes:
-        """The best boxes, without those that repeat a better one or overlap it by more than `apart`."""
-        iou, nested = self._pairs
+    def distinct(
+        self, scores: Float[np.ndarray, " patches"], names: Int[np.ndarray, " patches"], most: int
+    ) -> Boxes:
+        """The best boxes, without those that repeat a better one."""
         kept, left = list[int](), np.argsort(-scores, kind="stable")
         while left.size and len(kept) < most:
             best, left = left[0], left[1:]
-            same = (iou[best, left] > SAME_THING) | (nested[best, left] > _NESTED)
-            left = left[~((iou[best, left] > apart) | (same & (names[left] == names[best])))]
+            left = left[self.iou[best, left] <= np.where(names[left] == names[best], SAME_THING, ONE_PLACE)]
             kept.append(best)
         return np.array(kept, int)
 
-    def presence(self, score: np.ndarray, margin: np.ndarray) -> np.ndarray:
-        """Features of a name's being in the picture, from its best box's score and lead over other names."""
-        return stacked(score - self.level, margin, 1)
+    def colours(self, at: Boxes) -> Float[np.ndarray, "2 boxes colours"]:
+        """The share of each of the lexicon's colours at the middle of each box, and in and around it."""
+        boxes, along = self.boxes[at], (np.arange(_THUMBNAIL, dtype=np.float32) + 0.5) / _THUMBNAIL
+        spread = (
+            np.multiply.outer(np.array([0.2, 0.7], np.float32), boxes[:, 2:] - boxes[:, :2])
+            + 0.3 / _THUMBNAIL
+        )
+        weights = np.exp(-0.5 * ((along - centres(boxes)[..., None]) / spread[..., None]) ** 2)
+        weights = (weights / weights.sum(-1, keepdims=True)).astype(np.float32)
+        rows = weights[:, :, 1] @ self._colours.reshape(_THUMBNAIL, -1)
+        return (weights[:, :, None, 0] @ rows.reshape(2, len(at), _THUMBNAIL, -1))[:, :, 0]
 
-    def instance(self, scores: np.ndarray, margins: np.ndarray) -> np.ndarray:
-        """Features of each box after the best one's having a name too, given that the best has it."""
-        return stacked(scores[1:] - scores[0], scores[1:] - self.level, np.minimum(margins[1:], 0), 1)
-
-    def value(self, words: Sequence[str], at: Boxes) -> Float[np.ndarray, "boxes words features"]:
-        """Features of each of an attribute's values being a box's."""
-        prompts = [PRIORS.prompts.get(word, word) for word in words]
-        return stacked(self.logits(prompts, at), np.log([PRIORS.often.get(word, 1) for word in words]))
-
-    def quality(self, words: Sequence[str], at: Boxes) -> Float[np.ndarray, "boxes words features"]:
-        """Features of each word's holding of a box, by itself."""
-        return stacked(self.logits(words, at) - self.logits(ADJECTIVES, at).mean(1, keepdims=True), 1)
-
-    def action(self, phrases: Sequence[str], at: Boxes) -> Float[np.ndarray, "phrases boxes boxes features"]:
-        """Features of a relation's holding of two boxes that lie as it needs."""
-        fits = self.quality(phrases, at)[..., 0].T
-        return stacked(fits[:, :, None] + fits[:, None, :], 1)
-
-    def holds(self, words: Sequence[str], at: Boxes) -> Float[np.ndarray, "boxes words"]:
-        return sigmoid(self.quality(words, at) @ FITTED.quality)
-
-    def kinds(self, at: Boxes) -> dict[str, Float[np.ndarray, " boxes"]]:
-        """That each box is a being, is worn, and so on."""
-        names = softmax(FITTED.naming[0] * self.common[at])
-        return {kind: names[:, among].sum(1) for kind, among in _KINDS.items()}
+    @cached_property
+    def _colours(self) -> Float[np.ndarray, "rows columns colours"]:
+        pixels = _opponent(
+            np.asarray(self._picture.resize((_THUMBNAIL, _THUMBNAIL), PIL.Image.Resampling.BOX))
+        )
+        fits = (pixels @ _SAMPLES.T - 0.5 * (_SAMPLES**2).sum(1)) / _COLOUR_NOISE**2
+        fits = np.maximum.reduceat(np.exp(np.maximum(fits - fits.max(-1, keepdims=True), -20)), _STARTS, -1)
+        return fits.astype(np.float32)
 
 
-_KINDS = {kind: np.isin(COMMON, listed(words)) for kind, words in PRIORS.kinds.items()}
+def _opponent(rgb: np.ndarray) -> Float[np.ndarray, "*pixels 3"]:
+    """Lightness and two hues. Lightness counts for less, since shade changes it."""
+    axes = np.array([[0.1, 0.17, 0.04], [0.45, -0.45, 0], [0.2, 0.25, -0.45]], np.float32)
+    return rgb.astype(np.float32) @ axes.T
+
+
+_SHADES = [list(map(PIL.ImageColor.getrgb, listed(shades))) for shades in LEXICON.colours.values()]
+_SAMPLES = _opponent(np.concatenate(_SHADES))
+_STARTS = np.cumsum([0, *map(len, _SHADES[:-1])])
+
+
+def stacked(*features: np.ndarray | float) -> np.ndarray:
+    return np.stack(np.broadcast_arrays(*features), -1, dtype=np.float32)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(-1, keepdims=True, initial=-np.inf))
+    return weights / weights.sum(-1, keepdims=True)

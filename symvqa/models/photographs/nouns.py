@@ -7,18 +7,20 @@ from functools import lru_cache
 
 import numpy as np
 
+from symvqa.datasets.gqa.vocabulary import singulars
 from symvqa.language.domain_file import load_domain
-from symvqa.models.photographs.features import Embed
+from symvqa.models.photographs.priors import Embed
 
 _RIDGE = 0.1
 
 
 def are_nouns(phrases: Sequence[str], embed: Embed) -> list[bool]:
-    """A phrase that begins with a relation, as `wearing a collar` does, is not one."""
+    """A phrase that begins with a relation, as `wearing a collar` does, is not one. A plural is."""
     relations, weights = {relation.name for relation in load_domain("gqa").relations}, _direction(embed)
     nounlike = (embed(phrases) @ weights[:-1] + weights[-1] > 0).tolist()
     return [
-        like and phrase.split()[0] not in relations for phrase, like in zip(phrases, nounlike, strict=True)
+        (like or bool(singulars(phrase))) and phrase.split()[0] not in relations
+        for phrase, like in zip(phrases, nounlike, strict=True)
     ]
 
 
