@@ -69,7 +69,9 @@ def figure(
         for at in kinds
     }
     if whole and len(drawing.marks) <= _MOST_QUIET:
-        kinds |= {at: "quiet" for at in drawing.marks if at not in kinds}
+        # A detection that is probably nothing has nothing in the picture for its number to name.
+        seen = [at for at, mark in drawing.marks.items() if mark.solid or things[at].confidence > 0.5]
+        kinds |= {at: "quiet" for at in seen if at not in kinds}
         # A plain tile or frame does not show what it is, so its label says.
         plain = {at for at in kinds if drawing.marks[at].solid in ("tile", "frame")}
         texts = {at: f"{at} {things[at].noun[:9]}" if at in plain else str(at) for at in kinds}

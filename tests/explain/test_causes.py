@@ -100,6 +100,14 @@ def test_a_step_with_nothing_to_choose_from_outlines_nothing():
     assert "sv-likely" not in traced.html().partition("<figure")[2].partition("</figure")[0]
 
 
+def test_the_top_picture_does_not_number_what_is_probably_not_there():
+    looks = [{"color": "red"}, {}, {"confidence": 0.02}]
+    scene = scene_of(*(more | {"box": [30 * at, 30, 30 * at + 20, 50]} for at, more in enumerate(looks)))
+    page = trace("select(red)", scene, image=np.zeros((80, 120, 3), np.uint8), facts=False).html()
+    labels = re.findall(r'sv-label sv-(\w+)" data-object="(\d)', page.partition("</figure")[0])
+    assert sorted(labels) == [("likely", "0"), ("quiet", "1")]
+
+
 def test_figures_that_are_not_exact_say_so():
     assert (
         "approximate"
