@@ -2,7 +2,7 @@
 
     python benchmarks/learning/modules.py [--data DIR] [ROW ...]
 
-Each row is recipes/tbd.toml with some changes. Data and runs are kept in build/modules, and go on from there.
+Rows are recipes/tbd.toml with some changes. Data and runs are kept in build/modules, and go on from there.
 """
 
 import argparse
@@ -71,7 +71,8 @@ def configs(clevr):
         for source, split in zip(tbd.data[2:], ("extra", "train"), strict=True)
     ]
     tbd = replace(tbd, data=(*tbd.data[:2], *real))
-    slow = replace(tbd.optimizer, learning_rate=3e-3)
+    slow, slowest = (replace(tbd.optimizer, learning_rate=rate) for rate in (3e-3, 3e-4))
+    parser = read_config(ROOT / "recipes/joint-parser.toml")
     tuned = replace(tbd, start=BUILD / "runs/tbd", network=None, steps=250, optimizer=slow)
     return {
         "tbd": tbd,
@@ -82,10 +83,14 @@ def configs(clevr):
             tbd,
             network=ModulesArchitecture(modules="iep"),
             objectives=ModulesObjectives(),
-            steps=400,
+            steps=250,
             optimizer=slow,
         ),
-        "cogent": replace(tbd, data=tbd.data[1:2], steps=1200),
+        "cogent": replace(tbd, data=tbd.data[1:2], steps=700),
+        "parser": replace(parser, steps=300, data=(replace(parser.data[0], templates=clevr / "templates"),)),
+        "reinforce": replace(
+            tuned, parser=BUILD / "runs/parser", objectives=ModulesObjectives(), steps=60, optimizer=slowest
+        ),
     }
 
 
@@ -135,6 +140,21 @@ def score(row, clevr):
             print(f"{row}:", attention_on_masks(modules, maps, report, clevr / "val/scenes.json"), flush=True)
 
 
+def score_from_text(row, clevr):
+    """The parser of 180 programs with the modules of `tbd`, or both after REINFORCE."""
+    parser, modules = {"parser": ("parser", "tbd"), "reinforce": ("reinforce/parser", "reinforce")}[row]
+    parser, modules = (
+        symvqa.load_parser(BUILD / "runs" / parser),
+        symvqa.load_modules(BUILD / "runs" / modules),
+    )
+    files = [symvqa.read_questions(BUILD / "val/questions.json")]
+    maps = FeatureMaps(clevr / "val/images", modules.domain, modules.backbone)
+    report = evaluate(files, maps, read=parser.parse, run=partial(run_modules, modules))
+    print(
+        f"{row}, validation from text: {report.accuracy:.1%}; no answer: {dict(report.failures)}", flush=True
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW")
@@ -149,7 +169,7 @@ def main():
             last = fit(make_task(rows[row]), rows[row], BUILD / "runs" / row)
             minutes = (time.process_time() - start) / 60
             print(f"{row}: held out {last['validation']}, in {minutes:.1f} CPU minutes")
-        score(row, clevr)
+        (score_from_text if row in ("parser", "reinforce") else score)(row, clevr)
 
 
 if __name__ == "__main__":
