@@ -20,19 +20,10 @@ if TYPE_CHECKING:
     from symvqa.evaluation.summary import RunSettings
     from symvqa.language.program import Program
 
-_UNUSED = dict.fromkeys(
-    [
-        "scenes",
-        "numbering",
-        "index",
-        "image_id",
-        "picture",
-        "from_predictions",
-        "perception",
-        "training_scenes",
-        "gold_boxes",
-    ]
-) | {"diagnostics": False, "semantics": "probabilistic", "min_validity": MIN_VALIDITY}
+_UNUSED = dict.fromkeys([
+    "scenes", "numbering", "index", "image_id", "picture", "from_predictions", "perception", "encodings",
+    "training_scenes", "gold_boxes",
+]) | {"diagnostics": False, "semantics": "probabilistic", "min_validity": MIN_VALIDITY}  # fmt: skip
 """The options that need objects, with their defaults."""
 
 
