@@ -160,3 +160,17 @@ def test_a_resnet_gives_its_third_stage_and_is_saved_whole(tmp_path):
     maps, _ = backbone(image)
     assert maps.shape == (14, 14, 5) and maps.std() > 0
     np.testing.assert_array_equal(Backbone(Path(tmp_path, "backbone.safetensors"))(image)[0], maps)
+
+
+@pytest.mark.long
+def test_ieps_modules_learn_from_a_file_of_features(made):
+    folder, maps = made[0], np.random.default_rng(0).normal(size=(2, 5, 3, 4)).astype("f")
+    with h5py.File(folder / "small.h5", "w") as file:
+        file["features"] = maps
+    lines = 'network = { modules = "iep", channels = 8 }', "steps = 60", "optimizer.learning_rate = 1e-2"
+    trained(folder, "iep", *lines, FEATURES.replace("features.h5", "small.h5"))
+    modules, asked = symvqa.load_modules(folder / "iep"), symvqa.read_questions(folder / "questions.json")
+    answers = modules.answers(asked.programs[:6], np.moveaxis(maps[0], 0, -1))
+    assert [got.answer for got in answers] == list(map(str, asked.answers[:6]))
+    with pytest.raises(symvqa.InputError, match="read features and not images"):
+        modules.run(PROGRAM, folder / IMAGE)
