@@ -117,7 +117,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--encodings", type=Path)
-    parser.add_argument("--steps", type=int, default=160)
+    parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--semantics", nargs="+", default=["meanfield", "additive"])
     arguments = parser.parse_args()
     use_cache()
     source = PhotoSource(arguments.data / "gqa/dev/questions.json", arguments.data / "gqa/dev/images")
@@ -127,7 +128,7 @@ def main():
         table.set_value(0 * table[...])
     task.start_here()
     print(task.summary(), flush=True)
-    for name in ("meanfield", "additive"):
+    for name in arguments.semantics:
         marks = cross_validate(task, name, arguments.steps)
         base = marks[next(iter(LEVELS))]
         for trial, found in marks.items():

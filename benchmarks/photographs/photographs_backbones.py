@@ -1,4 +1,4 @@
-"""What other backbones would add to OWL-ViT, and at what cost. It needs `torch` and `transformers`.
+"""What other backbones would add to OWL-ViT, and at what cost. It needs `transformers` and `timm`.
 
     python benchmarks/photographs/photographs_backbones.py [--data DIR] [--encodings DIR]
 
@@ -121,7 +121,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--encodings", type=Path)
-    parser.add_argument("--images", type=int, default=60)
+    parser.add_argument("--images", type=int, default=40)
     arguments = parser.parse_args()
     detector, data = symvqa.load_perception(domain="gqa"), arguments.data
     detector.encodings.folder = arguments.encodings

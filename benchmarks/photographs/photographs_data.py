@@ -1,4 +1,4 @@
-"""Writes the question files that `recipes/photographs.toml` trains on, and the held-out counts.
+"""Writes the question files that `recipes/photographs.toml` trains on.
 
 GQA's training sample mostly lacks programs, so `recipes/photographs-labels.json` has model-labelled ones.
 What a question takes for granted is true of its photograph, and gives further questions.
@@ -15,7 +15,7 @@ from pathlib import Path
 from symvqa import load_domain
 from symvqa.datasets.gqa.forms import read_forms
 from symvqa.datasets.gqa.programs import translate
-from symvqa.datasets.gqa.steps import GqaStep, negated, parts, read_steps
+from symvqa.datasets.gqa.steps import negated, parts, read_steps
 from symvqa.datasets.gqa.terms import terms_of
 from symvqa.language.ir import Type
 
@@ -84,24 +84,16 @@ def class_of(name):
     return next((kind for kind in CLASSES if WORDS.name(name).mask & WORDS.name(kind).mask), None)
 
 
-def follow_ups(names, values, triples, everything, draw):
+def follow_ups(names, values, triples, all_values, all_triples, draw):
     """Questions and answers. A wrong option is drawn from other photographs' facts, as GQA's decoys are."""
-    all_names, all_values, all_triples = everything
     for name in names:
-        yield f"select: {name}->exist: ? [0]", "yes"
-        other = draw(all_names)
-        if not any(WORDS.name(other).mask & WORDS.name(seen).mask for seen in [*names, "person"]):
-            yield f"select: {other}->exist: ? [0]", "no"
         if class_of(name) and name not in (*CLASSES, "he", "she", "people", "vegetable"):
             yield f"select: {class_of(name)}->query: name [0]", name
     for name, value, holds in values:
-        yield f"select: {name}->verify: {value} [0]", "yes" if holds else "no"
         kind = next((concept.attribute for concept in WORDS.properties(value)), None)
         if holds and kind and kind.exclusive:
             yield f"select: {name}->query: {kind.name} [0]", value
-            rivals = [other for _, other, _ in all_values if other in kind.values and other != value]
-            if rivals:
-                yield f"select: {name}->verify: {draw(rivals)} [0]", "no"
+            if rivals := [other for _, other, _ in all_values if other in kind.values and other != value]:
                 yield f"select: {name}->choose: {value}|{draw(rivals)} [0]", value
     for subject, relation, target in triples:
         yield f"select: {subject}->verify rel: {target},{relation},o [0]", "yes"
@@ -116,20 +108,8 @@ def follow_ups(names, values, triples, everything, draw):
                 yield f"select: {given}->relate: {kind},{relation},{role} [0]->query: name [1]", wanted
 
 
-def connected(questions, draw):
-    """Pairs of yes-or-no questions under `and` and `or`, with each answer as likely as the other."""
-    for verb, connective in (("exist", "and"), ("exist", "or"), ("verify", "and")):
-        simple = [(steps, answer) for steps, answer in questions if steps[-1][:2] == (verb, "")]
-        yes, no = ([steps for steps, answer in simple if answer == truth] for truth in ("yes", "no"))
-        alike, answer = (yes, "yes") if connective == "and" else (no, "no")
-        if len(alike) > 1 and yes and no and (verb == "verify" or draw([True, False, False])):
-            mixed = (draw(yes), draw(no)), "no" if answer == "yes" else "yes"
-            for (first, second), truth in ((alike[:2], answer), mixed):
-                last = GqaStep(connective, "", "", (1, 3))
-                yield (*first, second[0], second[1]._replace(inputs=(2,)), last), truth
-
-
 def gqa_questions(records):
+    """GQA's own, and those that follow from them, each in GQA's format."""
     labels = json.loads((Path(__file__).parents[2] / "recipes/photographs-labels.json").read_text())
     asked, known, draw = {}, {}, random.Random(0).choice
     for key, record in records.items():
@@ -137,28 +117,29 @@ def gqa_questions(records):
             if answer := short_answer(record, translate(steps, TERMS)):
                 asked[record["imageId"], written(steps), answer] = None
             lists = known.setdefault(record["imageId"], ([], [], []))
-            for kept, found in zip(
-                lists, facts(steps, answer or "_", record.get("fullAnswer", "")), strict=True
-            ):
-                kept += [fact for fact in dict.fromkeys(found) if fact not in kept]
-    everything = [[*chain(*lists)] for lists in zip(*known.values(), strict=True)]
-    for image, lists in known.items():
-        found = [(read_steps(program), answer) for program, answer in follow_ups(*lists, everything, draw)]
-        for steps, answer in [*found, *connected(found, draw)]:
-            # Plain existence would outnumber all else.
-            if steps[-1].verb != "exist" or draw([True, False]):
-                asked[image, written(steps), answer] = None
-    keys = ("imageId", "semanticStr", "answer")
-    return {str(at): dict(zip(keys, row, strict=True)) for at, row in enumerate(asked)}
+            found = facts(steps, answer or "_", record.get("fullAnswer", ""))
+            for kept, new in zip(lists, found, strict=True):
+                kept += [fact for fact in dict.fromkeys(new) if fact not in kept]
+    _, *everything = ([*chain(*lists)] for lists in zip(*known.values(), strict=True))
+    following = dict.fromkeys(
+        (image, written(read_steps(program)), answer)
+        for image, lists in known.items()
+        for program, answer in follow_ups(*lists, *everything, draw)
+    )
+    keys, further = ("imageId", "semanticStr", "answer"), [row for row in following if row not in asked]
+    return [
+        {at: dict(zip(keys, row, strict=True)) for at, row in enumerate(rows)} for rows in (asked, further)
+    ]
 
 
-def count_questions(coco, images, most):
-    """The count of each class that is there, and of as many that are not, drawn by how common they are."""
+def count_questions(coco, images, most, evenly=False):
+    """Counts of each class that is there, and of as many others, drawn evenly or by how common they are."""
     names, draw = {category["id"]: category["name"] for category in coco["categories"]}, random.Random(0)
     counts = Counter((box["image_id"], box["category_id"]) for box in coco["annotations"])
     for image in images:
         present = {kind: n for (owner, kind), n in counts.items() if owner == image["id"]}
-        absent = draw.choices([kind for _, kind in counts if kind not in present], k=len(present))
+        kinds = names if evenly else [kind for _, kind in counts]
+        absent = draw.choices([kind for kind in kinds if kind not in present], k=len(present))
         for kind, n in (present | dict.fromkeys(absent, 0)).items():
             if n <= most:
                 program = f'select("{names[kind]}") | count'.replace('"orange"', "name.orange")
@@ -179,10 +160,9 @@ def main():
         steps for text, steps in read_forms(arguments.data / "gqa/train/forms.tsv") if text not in trained
     ]
     files = {
-        "gqa": gqa_questions(records),
+        **dict(zip(("gqa", "follow-ups"), gqa_questions(records), strict=True)),
         "forms": {str(at): {"semanticStr": written(steps)} for at, steps in enumerate(forms)},
         "counts": {"questions": list(count_questions(coco, images[:-HELD_OUT], MOST))},
-        "counts-held-out": {"questions": list(count_questions(coco, images[-HELD_OUT:], 8))},
     }
     arguments.out.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():

@@ -8,6 +8,7 @@ from PIL import Image
 import symvqa
 from symvqa.cli.main import main
 from symvqa.inference.semantics import MEANFIELD
+from symvqa.training import train
 from symvqa.training.photographs.data import Example, PhotoData
 from symvqa.training.photographs.task import answered
 
@@ -44,7 +45,7 @@ def test_answers_alone_teach_the_shipped_model_a_users_words(tiny, tmp_path, ima
     ]
     (tmp_path / "questions.json").write_text(json.dumps({"questions": questions}))
     (tmp_path / "run.toml").write_text(CONFIG.format(tiny=tiny))
-    assert symvqa.train(tmp_path / "run.toml", tmp_path / "run")["validation"] == {"accuracy": 1}
+    assert train(tmp_path / "run.toml", tmp_path / "run")["validation"] == {"accuracy": 1}
     shutil.copytree(tiny, tmp_path / "run", dirs_exist_ok=True)
     assert (
         symvqa.run(program, symvqa.load_perception(tmp_path / "run").scene(PICTURES[3], program)).answer

@@ -23,14 +23,14 @@ SLOTS = 48
 _LEAST, _UNASKED, _RARE = 0.005, 0.05, 0.002
 """Below these an object is left out, with a program and without, and so is one of an object's names."""
 
-_ASKED_ABOUT = 10
+_ASKED_ABOUT = 3
 """The odds, before a picture is seen, that a thing which a program takes for granted is in it."""
 
 
 def knowledge(request: Request) -> tuple[np.ndarray, np.ndarray]:
     """A scene's `known` and `relation_slots`."""
     domain = request.domain
-    slots, relations = np.zeros(len(domain.relations), np.int32), np.zeros(len(domain.relations), bool)
+    slots, relations = np.zeros(len(domain.relations) or 1, np.int32), np.zeros(len(domain.relations), bool)
     slots[request.relations], relations[request.relations] = np.arange(len(request.relations)), True
     named = {domain.attributes[0], domain.sort, *request.values, *request.mentions.attributes}
     attributes = np.array(
@@ -84,7 +84,9 @@ def scene_of(
     mask, at = np.arange(SLOTS) < len(kept), np.pad(kept, (0, SLOTS - len(kept)))
     relations = scored.relations[: max(1, len(request.relations)), at[:, None], at] * (mask[:, None] & mask)
     if request.whole:
-        relations = relations[slots] * Known.of(known, domain).relations[:, None, None]
+        relations = (
+            relations[slots[: len(domain.relations)]] * Known.of(known, domain).relations[:, None, None]
+        )
     boxes = scored.boxes[at] * mask[:, None]
     arrays = existence[at] * mask, concepts[at] * mask[:, None], relations, boxes.round(1), scored.presence
     crowded = bool(request.mentions.sets) and scored.existence[SLOTS] > 0.5

@@ -21,7 +21,7 @@ Embed = Callable[[Sequence[str]], Float[np.ndarray, "texts width"]]
 _REACH = 0.15
 """The fall in cosine over which a neighbour's counts lose a factor of e."""
 
-_SAME_LAYOUT, _VALUES, _TRIPLES = 0.1, 5.0, 0.5
+_SAME_LAYOUT, _VALUES, _TRIPLES = 0.1, 5.0, 1.5
 """What another phrase of a layout counts for, and the pseudo-counts of a name's values and of its triples."""
 
 _SIDEWAYS = ("left", "right", "beside")

@@ -30,7 +30,7 @@ _VALUES = (1.2, 1, 0.7, 0.7, 0.4, 0.5, 0.3, 2.5, -1.5, 0.3, 0.3, 0.3, -0.4, 0, 1
 _RELATING, _RIVALS = (0.6, 0.4, 0.6, 0.3), -3.0
 
 # Two values that are each in doubt would never be the same, so a comparison takes them more sharply.
-_SHARPNESS = (1, 1, 1, 1, 1, 2)
+_SHARPNESS = (1, 1, 1, 1, 1, 3)
 
 
 class Vocabulary(msgspec.Struct, frozen=True):

@@ -18,11 +18,13 @@ class PhotoSource(Section, frozen=True):
     Attributes:
         questions: with answers. Those that have no program are parsed.
         held_out: how many of the last images are kept for validation, or `true` for all.
+        repeats: how many times each question counts.
     """
 
     questions: Path
     images: Path
     held_out: Natural | bool = 0
+    repeats: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
 
 
 class PhotographsConfig(Settings, frozen=True, kw_only=True, tag="photographs"):
@@ -40,7 +42,7 @@ class PhotographsConfig(Settings, frozen=True, kw_only=True, tag="photographs"):
     batch: Count = 32
     optimizer: Optimizer = Optimizer(learning_rate=0.02, weight_decay=0)
     frequencies: Path | None = None
-    spread: Spread = 0.2
+    spread: Spread = 0.1
     word_spread: Spread = 0.3
     detector: Path | None = None
     encodings: Path | None = None

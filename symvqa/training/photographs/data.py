@@ -42,7 +42,8 @@ class Example(NamedTuple):
     image: Path
     program: Program
     answer: str
-    held_out: bool
+    held_out: bool = False
+    repeats: int = 1
 
 
 class PhotoBatch(NamedTuple):
@@ -87,7 +88,13 @@ def read_examples(sources: Sequence[PhotoSource], domain: Domain) -> list[Exampl
         asked = np.unique(owners)
         held = asked if source.held_out is True else asked[max(0, len(asked) - source.held_out) :]
         examples += [
-            Example(paths[owners[at]], program, answer_text(questions.answers[at]), owners[at] in held)
+            Example(
+                paths[owners[at]],
+                program,
+                answer_text(questions.answers[at]),
+                owners[at] in held,
+                source.repeats,
+            )
             for at, program in sorted(programs.items())
         ]
     programs_over = over_one_domain([example.program for example in examples], domain)

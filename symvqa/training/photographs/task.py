@@ -37,6 +37,7 @@ _NOISE = 0.002
 """The probability that any answer keeps, so that one which no box can give does not swamp the rest."""
 
 _OBJECTS = 20
+_FREEDOM = {"hidden": 10, "naming": 3, "boxes": 2, "layouts": 2, "attributes": 0.5}
 _BY_WORD = ("magnitudes", "biases", "found")
 
 
@@ -58,7 +59,8 @@ class PhotographsTask(Task[Scorer]):
         self.data = PhotoData(examples, self._detector(), semantics)
         self.start_here()
         held = np.array([example.held_out for example in self.data.examples])
-        self.trained, self.held_out = np.flatnonzero(~held), np.flatnonzero(held)
+        repeats = np.array([example.repeats for example in self.data.examples])
+        self.trained, self.held_out = np.arange(len(held)).repeat(repeats * ~held), np.flatnonzero(held)
         if not self.trained.size:
             raise InputError("every photograph is held out, so there is nothing to train on")
 
@@ -75,7 +77,7 @@ class PhotographsTask(Task[Scorer]):
 
     def summary(self) -> str:
         images, lost = len({self.data.examples[at].image for at in self.trained}), self.data.left_out
-        line = f"training on {images:,} photographs, with {len(self.trained):,} questions"
+        line = f"training on {images:,} photographs, with {len({*self.trained}):,} questions"
         return line + f", leaving out {lost:,} that cannot be run or cannot give their answer" * bool(lost)
 
     def batch(self, step: int) -> PhotoBatch:
@@ -94,9 +96,8 @@ class PhotographsTask(Task[Scorer]):
     def penalty(self, model: Scorer) -> Float[Array, ""]:
         """A Gaussian prior round the weights that the run started from."""
         moved = jax.tree.map(lambda now, then: jnp.sum((now - then) ** 2), _weights(model), self._start)
-        spreads = {
-            name: self.config.word_spread if name in _BY_WORD else self.config.spread for name in moved
-        }
+        spreads = {name: self.config.spread * _FREEDOM.get(name, 1) for name in moved}
+        spreads |= dict.fromkeys(_BY_WORD, self.config.word_spread)
         total = sum(sum(jax.tree.leaves(moved[name])) / spreads[name] ** 2 for name in moved)
         return jnp.asarray(total) / (2 * len(self.trained))
 
@@ -150,7 +151,7 @@ def _scorer(started: Scorer | None, examples: list[Example], domain: Domain, see
     if started:
 
         def carried(new: Array, old: Array) -> Array:
-            return new.at[: len(old)].set(old)
+            return new.at[tuple(map(slice, old.shape))].set(old)
 
         nnx.update(model, jax.tree.map(carried, nnx.state(model, nnx.Param), nnx.state(started, nnx.Param)))
     return model
