@@ -26,6 +26,9 @@ _LEAST, _UNASKED, _RARE = 0.005, 0.05, 0.002
 _ASKED_ABOUT = 3
 """The odds, before a picture is seen, that a thing which a program takes for granted is in it."""
 
+_UNSEEN = 1e-4
+"""The probability that is left to one that is probably absent: too little for the default least validity."""
+
 
 def knowledge(request: Request) -> tuple[np.ndarray, np.ndarray]:
     """A scene's `known` and `relation_slots`."""
@@ -71,11 +74,11 @@ def scene_of(
     """
     domain, (known, slots) = request.domain, knowledge(request)
     existence, concepts = np.array(scored.existence[:SLOTS]), np.array(scored.concepts[:SLOTS])
-    if not well_posed:
-        _doubt(request, evidence, scored.presence, existence, concepts)
     # However faint a thing that is asked about, it is not impossible.
     faintest = min(_LEAST, existence.max()) if request.mentions.sets else _UNASKED
     kept = np.flatnonzero((existence >= faintest) & (existence > 0))
+    if not well_posed:
+        _doubt(request, evidence, scored.presence, existence, concepts)
     kept = kept[np.argsort(scored.boxes[kept, ::2].sum(1), kind="stable")]
     if domain.attributes[0].exclusive:
         names = concepts[:, domain.attributes[0].columns]
@@ -102,7 +105,7 @@ def scene_of(
 def _doubt(
     request: Request, evidence: Evidence, presence: Any, existence: np.ndarray, concepts: np.ndarray
 ) -> None:
-    """Weighs each referent by whether it is there at all. A presupposed one that is unlikely goes."""
+    """Weighs each referent by whether it is there at all. An unlikely one that is presupposed fades."""
     first = request.domain.attributes[0]
     for place, subject in enumerate(request.subjects, 1):
         if not subject.noun or (subject.usage.use < Use.REFERENT and not subject.presupposed):
@@ -110,10 +113,10 @@ def _doubt(
         chance = float(presence[np.argmax(evidence.proposed.subject == place)])
         if subject.presupposed:
             chance = _ASKED_ABOUT * chance / (_ASKED_ABOUT * chance + 1 - chance)
-            chance = 0 if chance < 0.5 else chance if subject.usage.use >= Use.REFERENT else 1
+            chance = _UNSEEN if chance < 0.5 else chance if subject.usage.use >= Use.REFERENT else 1
         columns = np.add(subject.noun.attribute.column, subject.noun.positions)
         lost = (1 - chance) * concepts[:, columns].sum(1)
         concepts[:, columns] *= chance
         if subject.is_a_name:
-            existence *= np.where(lost < 1 - 1e-5, 1 - lost, 0)
+            existence *= np.maximum(1 - lost, chance)
             concepts[:, first.columns] /= concepts[:, first.columns].sum(1, keepdims=True) + 1e-30
