@@ -11,7 +11,9 @@ from symvqa.synthetic import generate
 from tests.manual import PAGES, ROOT, blocks
 
 # These compile or load a model for half a minute each, as other tests do. Only their options are read.
-COSTLY = re.compile(r"symvqa train |--perception run|--modules|--picture|--images? \S+ --domain gqa")
+COSTLY = re.compile(
+    r"symvqa train |--perception run|--modules|--picture|photo\.jpg|--images? \S+ --domain gqa"
+)
 
 
 def commands(page):

@@ -1,6 +1,6 @@
-"""The shipped parser, or the one in `--parser`.
+"""The shipped parser for CLEVR, or the one in `--parser`.
 
-python benchmarks/english/parser.py accuracy people slips speed
+python benchmarks/english/parser.py accuracy people pairs calibration slips speed
 """
 
 import argparse
@@ -9,37 +9,42 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
+
+import marking
 
 import symvqa
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import evaluate
 from symvqa.language.crisp_scene import CrispScene
+from symvqa.language.frontend.signatures import apply
+from symvqa.language.ir import Type
+from symvqa.language.program import Program
 from symvqa.language.reference import Reference
 from symvqa.models.perception.folder import ImageFolder
-from symvqa.training.parser.sources import labelled_lines
+from symvqa.training.parser.task import outline
 
 HERE = Path(__file__).resolve().parent
-CLEVR = HERE.parents[1] / "shared" / "data" / "clevr"
 SCENES = 200
 
 
-def official():
-    return [symvqa.read_questions(CLEVR / "val" / "official_text_questions.json")]
+def official(clevr):
+    return [symvqa.read_questions(clevr / "val" / "official_text_questions.json")]
 
 
-def closure():
-    paths = sorted((CLEVR / "closure").glob("*.json"))
+def closure(clevr):
+    paths = sorted((clevr / "closure").glob("*.json"))
     return [symvqa.read_questions(path) for path in paths if not path.stem.endswith("_baseline")]
 
 
 def accuracy(parser, arguments):
-    scenes = SceneFile(CLEVR / "val" / "scenes.json", "clevr")
-    images = ImageFolder(CLEVR / "val" / "images", symvqa.load_perception())
+    scenes = SceneFile(arguments.clevr / "val" / "scenes.json", "clevr")
+    images = ImageFolder(arguments.clevr / "val" / "images", symvqa.load_perception())
     for name, files, source in (
-        ("official, true scenes", official(), scenes),
-        ("CLOSURE, true scenes", closure(), scenes),
-        ("CLOSURE, images", closure(), images),
+        ("official, true scenes", official(arguments.clevr), scenes),
+        ("CLOSURE, true scenes", closure(arguments.clevr), scenes),
+        ("CLOSURE, images", closure(arguments.clevr), images),
     ):
         joint, greedy = (
             evaluate(files, source, read=lambda texts, beam=beam: parser.parse(texts, beam=beam))
@@ -49,30 +54,37 @@ def accuracy(parser, arguments):
         print(f"{name}: {joint.accuracy:.2%} ({right:,} of {count:,}); greedy {greedy.accuracy:.2%}")
 
 
-def people(parser, arguments):
-    """A program is right if it has the label's answer on every scene, and none where that has none."""
-    labelled = list(labelled_lines(CLEVR / "human_questions.txt", arguments.labels, parser.domain))
-    records = SceneFile(CLEVR / "train" / "scenes.json", "clevr").records[:SCENES]
+def on_scenes(parser, arguments):
+    """A program's meaning is its answers on many scenes, and where it has none."""
+    records = SceneFile(arguments.clevr / "train" / "scenes.json", "clevr").records[:SCENES]
     scenes = [CrispScene.from_record(record, parser.domain) for record in records]
+    return cache(lambda program: [outcome.answer for outcome in map(Reference(program), scenes)])
 
-    def answers(program):
-        return [outcome.answer for outcome in map(Reference(program), scenes)]
 
-    pairs = list(zip(labelled, parser.parse([label.question for label in labelled]), strict=True))
-    sayable = [(label, reading) for label, reading in pairs if label.program]
-    read = [(answers(label.program), answers(got[0].program)) for label, (got, _) in sayable if got]
-    wrong = [list(zip(wanted, found, strict=True)) for wanted, found in read if wanted != found]
-    shared = [[a == b for a, b in pairs if None not in (a, b)] for pairs in wrong]
-    right, agreeing = (
-        len(read) - len(wrong),
-        sum(bool(agreements) and all(agreements) for agreements in shared),
-    )
-    refused = sum(not reading.candidates for label, reading in pairs if not label.program)
-    others = len(pairs) - len(sayable)
-    print(f"the language can say {len(sayable)} of {len(pairs)} questions")
-    print(f"  right: {right} ({right / len(sayable):.1%}); refused: {len(sayable) - len(read)}")
-    print(f"  another program: {len(wrong)}, of which {agreeing} agree wherever both have an answer")
-    print(f"it cannot say {others}; refused: {refused} ({refused / others:.1%})")
+def people(parser, arguments):
+    labelled = marking.tested(parser, arguments.clevr / "human_questions.txt", HERE / "human_labels.json")
+    marking.report(parser, labelled, on_scenes(parser, arguments))
+
+
+def calibration(parser, arguments):
+    recipe = marking.ROOT / "recipes" / "parser.toml"
+    labelled = marking.held_out(parser, arguments.clevr / "human_questions.txt", recipe)
+    marking.sweep(parser, labelled, on_scenes(parser, arguments))
+
+
+def pairs(parser, arguments):
+    """Two of the official generator's yes-or-no questions, joined as a person would type them."""
+    questions, rng = symvqa.read_questions(arguments.clevr / "val" / "questions.json"), random.Random(0)
+    tests = [
+        pair for pair in zip(questions.records, questions.programs, strict=True) if pair[1].type is Type.BOOL
+    ]
+    labelled = []
+    for word in ("and", "or") * 250:
+        (first, one), (second, other) = rng.sample(tests, 2)
+        program = Program(apply(word, [one.root, other.root], parser.domain), parser.domain)
+        labelled.append((f"{first.question.rstrip('?')} {word} {second.question.lower()}", [program]))
+    # Few scenes have the referents of two questions at once, so programs are compared as they are written.
+    print(marking.summary(marking.marks(parser, labelled, lambda p: outline(parser.grammar.meaning(p).root))))
 
 
 def slipped(text, rng):
@@ -90,7 +102,10 @@ def slipped(text, rng):
 
 def slips(parser, arguments):
     rng = random.Random(0)
-    texts = [record.question for record in symvqa.read_questions(CLEVR / "train" / "questions.json").records]
+    texts = [
+        record.question
+        for record in symvqa.read_questions(arguments.clevr / "train" / "questions.json").records
+    ]
     clean, typed = (
         [got[0].program if got else None for got, _ in parser.parse(batch)]
         for batch in (texts, [slipped(text, rng) for text in texts])
@@ -102,13 +117,16 @@ def slips(parser, arguments):
 
 
 def speed(parser, arguments):
-    texts = [record.question for record in symvqa.read_questions(CLEVR / "val" / "questions.json").records]
+    texts = [
+        record.question
+        for record in symvqa.read_questions(arguments.clevr / "val" / "questions.json").records
+    ]
     for beam in (1, 4):
         parser.parse(texts, beam=beam)
         seconds = statistics.median(timed(parser.parse, texts, beam=beam) for _ in range(3))
         print(f"beam {beam}: {len(texts) / seconds:,.0f} questions/s, from text to checked programs")
     image, question = (
-        min((CLEVR / "val" / "images").iterdir()),
+        min((arguments.clevr / "val" / "images").iterdir()),
         "How many things are left of the big cylinder?",
     )
     command = [sys.executable, "-m", "symvqa", "ask", image, question]
@@ -124,12 +142,13 @@ def timed(function, *arguments, **options):
 
 
 def main():
-    parts = {part.__name__: part for part in (accuracy, people, slips, speed)}
+    parts = {part.__name__: part for part in (accuracy, people, pairs, calibration, slips, speed)}
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("parts", nargs="+", choices=parts)
     options.add_argument("--parser", type=Path)
-    options.add_argument("--labels", type=Path, default=HERE / "human_labels.json")
+    options.add_argument("--data", type=Path, default=marking.ROOT.parent / "shared" / "data")
     arguments = options.parse_args()
+    arguments.clevr = arguments.data / "clevr"
     parser = symvqa.load_parser(arguments.parser)
     for name in arguments.parts:
         parts[name](parser, arguments)

@@ -9,29 +9,31 @@ import argparse
 import statistics
 from pathlib import Path
 
+from marking import ROOT
 from msgspec.structs import replace
-from parser import CLEVR, closure, official
+from parser import closure, official
 
 import symvqa
 from symvqa.datasets.documents import read_json
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import evaluate
+from symvqa.models.parser.operations import OperationGrammar
 from symvqa.synthetic.questions.families import LONGEST_SHORT
 from symvqa.training.config import make_task, read_config
 from symvqa.training.loop import fit
 from symvqa.training.parser.config import TextSource
 from symvqa.training.parser.sources import records
 
-ROOT = Path(__file__).resolve().parents[2]
+CLEVR = ROOT.parent / "shared" / "data" / "clevr"
 
 # Relations in comparisons of counts, on both sides of other comparisons and under "or", and three hops.
 # Family 3 stays, as the only other one that asks for equal counts is hardly ever drawn.
 HELD_OUT = (*range(4, 9), 15, 18, 21, 24, 67, 70, 71, *range(72, 78))
 
 
-def long_programs():
-    questions = symvqa.read_questions(CLEVR / "val" / "questions.json")
-    nodes = [question["program"] for question in read_json(CLEVR / "val" / "questions.json")["questions"]]
+def long_programs(clevr):
+    questions = symvqa.read_questions(clevr / "val" / "questions.json")
+    nodes = [question["program"] for question in read_json(clevr / "val" / "questions.json")["questions"]]
     return [questions.only([at for at, node in enumerate(nodes) if len(node) > LONGEST_SHORT])]
 
 
@@ -40,7 +42,7 @@ def held_out_templates():
     source = TextSource(
         templates=CLEVR / "templates", count=2000, without=tuple(set(range(90)) - set(HELD_OUT))
     )
-    return records(source, symvqa.load_domain(), seed=1000)
+    return records(source, OperationGrammar(symvqa.load_domain()), seed=1000)
 
 
 # The recipe, changes to its data, changes to its [answers], and the test.
@@ -81,7 +83,7 @@ def accuracy(parser, test, beam):
             got.answer == question.answer for got, question in zip(replies, asked, strict=True)
         )
     scenes = SceneFile(CLEVR / "val" / "scenes.json", "clevr")
-    return evaluate(test(), scenes, read=lambda texts: parser.parse(texts, beam=beam)).accuracy
+    return evaluate(test(CLEVR), scenes, read=lambda texts: parser.parse(texts, beam=beam)).accuracy
 
 
 def main():

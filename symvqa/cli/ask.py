@@ -9,7 +9,7 @@ from symvqa.cli import options, outputs, reporting
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("image", metavar="IMAGE", help="a picture, for the perception model to read")
+    parser.add_argument("image", metavar="IMAGE", help="a photograph, or a picture of CLEVR's")
     parser.add_argument("question", metavar="QUESTION", help="in English, within quotes")
     options.add_parser(parser)
     options.add_execution(parser)
@@ -29,9 +29,9 @@ def main(arguments: argparse.Namespace) -> int:
 
     use_cache()
     subject = Subject(arguments, domain)
-    [reading] = load_parser(arguments.parser, domain).parse([arguments.question])
+    [reading] = load_parser(arguments.parser, subject.domain).parse([arguments.question])
     if reading.candidates:
-        subject.look_for(reading.candidates[0].program)
+        subject.look_for(*(candidate.program for candidate in reading.candidates))
     [reply] = joint.reply([reading], subject.scene.flat(), [0], arguments.semantics, arguments.min_validity)
     if reply.program is None:
         content = reporting.fields(reply) | {"program": None, "cause": None}

@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from symvqa.cli import options
 from symvqa.datasets.documents import Document
@@ -20,6 +21,7 @@ from symvqa.datasets.scenes.records import NamedScenes
 from symvqa.language.errors import InputError
 
 if TYPE_CHECKING:
+    from symvqa.evaluation.running import Read
     from symvqa.evaluation.summary import RunSettings
     from symvqa.evaluation.system import System
 
@@ -160,7 +162,10 @@ def _system(
     if arguments.from_text:
         from symvqa.models.parser.parser import load_parser
 
-        read = load_parser(arguments.parser, scenes.domain).parse
+        confidence = 0 if format_of(files).well_posed else None
+        read = cast(
+            "Read", partial(load_parser(arguments.parser, scenes.domain).parse, confidence=confidence)
+        )
     if arguments.true_scenes is not None:
         from symvqa.evaluation.true_scenes import TrueScenes
 

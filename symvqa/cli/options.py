@@ -164,16 +164,26 @@ def chosen_domain(arguments: argparse.Namespace) -> Domain:
     return describe_model(arguments.parser, reading.KIND, reading.ParserDescription).domain
 
 
-def read_program(arguments: argparse.Namespace, domain: Domain | None = None) -> Program:
+def picture_decides(arguments: argparse.Namespace) -> bool:
+    """Whether the image has to say which perception and domain are for it."""
+    chosen = (getattr(arguments, name, None) for name in ("domain", "perception", "parser", "modules"))
+    return arguments.image is not None and all(value is None for value in chosen)
+
+
+def read_program(arguments: argparse.Namespace) -> Program:
     from symvqa.language.frontend.checker import parse
 
+    domain, (text, name) = chosen_domain(arguments), program_text(arguments)
+    return parse(text, domain, name=name)
+
+
+def program_text(arguments: argparse.Namespace) -> tuple[str, str]:
+    """The text, and what errors call it."""
     given: str = arguments.program
-    domain = domain or chosen_domain(arguments)
     is_file = given.lower().endswith(".svq") and "\n" not in given
     if given != "-" and not is_file:
-        return parse(given, domain)
+        return given, "program"
     name = given if is_file else "<stdin>"
     with located(name), Path(given).open("rb") if is_file else sys.stdin.buffer as file:
         # No character takes more than four bytes, so this is enough to tell that the limit is passed.
-        text = decode(file.read(4 * limits.PROGRAM_CHARACTERS + 8))
-    return parse(text, domain, name=name)
+        return decode(file.read(4 * limits.PROGRAM_CHARACTERS + 8)), name

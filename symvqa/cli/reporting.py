@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from symvqa.language.ir import Node
     from symvqa.scenes.scenes import Scenes
 
-PHOTOGRAPHS = "for a photograph, use `symvqa run` with --domain gqa, which has a detector of its own"
+PHOTOGRAPHS = "to read it as a photograph, give --domain gqa, which has a detector of its own"
 _SHOWN = 10
 
 

@@ -6,9 +6,7 @@ import argparse
 from functools import partial
 
 from symvqa.cli import modules, options, outputs, reporting
-from symvqa.language.domain import Domain
-from symvqa.language.errors import InputError, ProgramError
-from symvqa.language.program import Program
+from symvqa.language.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,34 +19,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from symvqa.language.frontend import syntax
+    from symvqa.language.frontend.checker import parse
+
     modules.check_options(arguments)
     domain = options.chosen_domain(arguments)
-    # A scene file may bring words of its own, which the program may use.
-    program = None if arguments.scenes is not None else _program(arguments, domain)
+    text, name = options.program_text(arguments)
+    # What can be checked is, before anything slow. A scene file or a picture may yet bring other words.
+    if arguments.scenes is None and not options.picture_decides(arguments):
+        domain = parse(text, domain, name=name).domain
+    else:
+        syntax.parse_statements(syntax.read_source(text, name))
     options.check_min_validity(arguments)
     outputs.check_page(arguments)
     if arguments.picture is not None and arguments.html is None:
         raise InputError("--picture is shown on the page, so it needs --html")
-    if program and arguments.modules is not None:
-        return modules.run(arguments, program)
+    if arguments.modules is not None:
+        return modules.run(arguments, parse(text, domain, name=name))
 
     from symvqa.cli.cache import use_cache
     from symvqa.cli.subject import Subject
 
     use_cache()
-    subject = Subject(arguments, program.domain if program else domain)
-    program = program or options.read_program(arguments, subject.domain)
+    subject = Subject(arguments, domain)
+    program = parse(text, subject.domain, name=name)
     subject.look_for(program)
     answer = subject.answer(program)
     traced = partial(subject.trace, program, answer=answer)
     return reporting.conclude(*subject.report(answer, program), arguments, traced)
-
-
-def _program(arguments: argparse.Namespace, domain: Domain) -> Program:
-    try:
-        return options.read_program(arguments, domain)
-    except ProgramError as error:
-        is_a_word = error.message.startswith("unknown") and not error.message.startswith("unknown operation")
-        if is_a_word and arguments.domain is None and arguments.perception is None:
-            error.help = "\nhelp: ".join(filter(None, [error.help, reporting.PHOTOGRAPHS]))
-        raise

@@ -9,12 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from symvqa.cli import reporting
+from symvqa.cli import options, reporting
 from symvqa.datasets import joining
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scenes.arrays import pixel_centres
 from symvqa.inference.answering import Answer, run
 from symvqa.language.domain import Domain
+from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError
 from symvqa.language.program import Program
 from symvqa.scenes.scenes import Image, Scenes
@@ -28,7 +29,8 @@ class Subject:
     """The scene that a command's arguments name, and programs' answers on it.
 
     Attributes:
-        domain: the given one. An open domain gains the words of the file.
+        domain: the given one, or `gqa` if none is and the image is a photograph.
+            An open domain gains the words of the file.
         scene: as the last program saw it.
     """
 
@@ -53,6 +55,13 @@ class Subject:
             from symvqa.models.perception.seeing import Perception, load_perception
 
             self.perception = load_perception(arguments.perception, domain)
+            if (
+                isinstance(self.perception, Perception)
+                and options.picture_decides(arguments)
+                and self.perception.is_foreign(arguments.image)
+            ):
+                self.domain = load_domain("gqa")
+                self.perception = load_perception(domain=self.domain)
             self._searches = not isinstance(self.perception, Perception)
 
     @cached_property
@@ -115,10 +124,10 @@ class Subject:
             raise InputError(f"{self.file.name}: there is no scene {position}; the last is {count - 1}")
         self.scene, self.position = self.file.scenes([position]).reshape(()), position
 
-    def look_for(self, program: Program) -> None:
-        """A detector of photographs looks for what a program names. Other scenes are the same for all."""
+    def look_for(self, *programs: Program) -> None:
+        """A detector of photographs looks for what programs name. Other scenes are the same for all."""
         if self.file is None and self._searches:
-            self.scene = self.perception.scene(self.arguments.image, program)
+            self.scene = self.perception.scene(self.arguments.image, programs)
 
     def answer(self, program: Program) -> Answer:
         program = program.over(self.scene.domain)

@@ -69,5 +69,13 @@ def find_semantics(semantics: Semantics | str, weighted: bool = False) -> Semant
 
 
 def has_evidence(program: Program) -> bool:
-    """Evidence may well be unlikely, so `MIN_VALIDITY` does not apply to such a program."""
-    return any(step.operation == "given" for step in program.steps)
+    """Evidence may well be unlikely, so `MIN_VALIDITY` does not apply to such a program.
+
+    `given(s, count(s) == 2)` is "the two ...", which is no evidence but a description, as `unique` is.
+    """
+    givens = (step.arguments for step in program.steps if step.operation == "given")
+    return any(
+        test.operation != "=="
+        or (test.arguments[0].operation, *test.arguments[0].arguments) != ("count", value)
+        for value, test in givens
+    )

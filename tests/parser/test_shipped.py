@@ -7,7 +7,7 @@ import pytest
 
 import symvqa
 from symvqa.cli.main import main
-from symvqa.models.parser.words import split
+from symvqa.models.parser.tokens import split
 from symvqa.models.saving import SHIPPED
 
 ROOT = Path(__file__).parents[2]
@@ -40,6 +40,34 @@ def command(parser, monkeypatch, capsys):
         ("Is the golden block matte or glossy?", "select(yellow, cube) | unique | choose(rubber, metal)"),
         ("Which objects are not red?", "select(not red)"),
         ("Are there more than 12 teal objects?", "select(cyan) | count > 12"),
+        (
+            "What color is the ball farthest from the cube?",
+            "farthest(select(sphere), the(cube)) | query(color)",
+        ),
+        (
+            "Is there a red cube or is there a blue ball?",
+            "exist(select(red, cube)) or exist(select(blue, sphere))",
+        ),
+        (
+            "Are most of the objects metallic or matte?",
+            "let a = count(select(metal)); let b = count(select(rubber)); which(metal: a > b, rubber: b > a)",
+        ),
+        (
+            "Does every cube have a sphere to its right?",
+            "all(select(cube), x => exist(relate(x, right) | filter(sphere)))",
+        ),
+        (
+            "How many cubes have no ball in front of them?",
+            "select(cube) | where(x => no(relate(x, front) | filter(sphere))) | count",
+        ),
+        ("Add 3 cubes. How many cubes are there?", "count(select(cube)) + 3"),
+        ("Subtract 2 small things. How many objects are left?", "count(scene) - 2"),
+        (
+            "What color are the two cubes?",
+            "given(select(cube), count(select(cube)) == 2) | pick | query(color)",
+        ),
+        ("What color is the object?", "scene | unique | query(color)"),
+        ("What shape is the third thing from the left?", "nth(scene, 3, left) | query(shape)"),
         (
             "what shape is closest to the tiny cylinder",
             "nearest(scene, unique(select(small, cylinder))) | query(shape)",
@@ -86,13 +114,12 @@ def test_case_punctuation_and_slips_change_nothing(parser, typed):
         (" ?! ", "no words"),
         ("What is the weather?", "unknown word `weather`"),
         ("How many black cubes are there?", "`black`"),
-        ("Is there a cone behind the tube?", "unknown words `cone`, `tube`"),
+        ("Is there a kite behind the lube?", "unknown words `kite`, `lube`"),
         ("How many cats are there?", "`cats`"),
         ("Are there > 2 cubes?", "`>`"),
         ("\u6709\u51e0\u4e2a\u7acb\u65b9\u4f53", "unknown word"),
         ("What color is the", "no program"),
         ("cube the of many is left red", "no program"),
-        ("What color is the ball farthest from the cube?", "no program"),
         ("How many cubes are there? What color is the ball?", "no program"),
         ("How many " + "red " * 70 + "cubes?", "longer than 64 words"),
         ("x" * 10**6, "longer than"),
@@ -118,6 +145,7 @@ def test_bad_arguments(parser, farm):
     for call, message in (
         (lambda: parser.parse([None]), "a question is text"),
         (lambda: parser.parse(QUESTION, beam=0), "the beam is 0"),
+        (lambda: parser.parse(QUESTION, confidence=70), "the confidence is 70"),
         (lambda: parser.ask([QUESTION] * 3, scenes, [0, 0]), "3 questions for 2 scenes"),
         (lambda: symvqa.load_parser(domain=farm), "train a model for that one"),
         (lambda: symvqa.load_parser(SHIPPED / "clevr-perception"), "not a parser model"),
@@ -166,39 +194,99 @@ def test_eval_from_text_ignores_programs(command, data, tmp_path):
     assert "needs --from-text" in command(*arguments, "--parser", "folder")[2]
 
 
-def test_training_labels_leave_out_the_lines_that_test_the_parser(data):
-    lines = (data / "clevr" / "human_questions.txt").read_text().splitlines()
+@pytest.mark.parametrize(
+    ("text", "trained", "tested"),
+    [
+        ("clevr/human_questions.txt", "parser-labels.json", "human_labels.json"),
+        ("gqa/train/daquar_questions.txt", "photograph-labels.json", "daquar_labels.json"),
+    ],
+)
+def test_training_labels_leave_out_the_lines_that_test_the_parser(data, text, trained, tested):
+    lines = (data / text).read_text().splitlines()
     trained, tested = (
-        {tuple(split(lines[label["line"] - 1])) for label in json.loads((ROOT / path).read_text())["labels"]}
-        for path in ("recipes/parser-labels.json", "benchmarks/english/human_labels.json")
+        {tuple(split(lines[label["line"] - 1])) for label in json.loads(path.read_text())["labels"]}
+        for path in (ROOT / "recipes" / trained, ROOT / "benchmarks" / "english" / tested)
     )
-    assert len(trained) > 500
+    assert len(trained) > 3000 and len(tested) > 190
     assert not trained & tested
 
 
-def test_the_weights_are_small():
-    assert sum(path.stat().st_size for path in (SHIPPED / "clevr-parser").iterdir()) < 8_000_000
+@pytest.mark.parametrize("name", ["clevr-parser", "photograph-parser"])
+def test_the_weights_are_small(name):
+    assert sum(path.stat().st_size for path in (SHIPPED / name).iterdir()) < 8_000_000
 
 
 @pytest.mark.parametrize(
-    "question",
+    ("question", "program"),
     [
-        "Are only the cubes shiny?",
-        "Is neither cube red?",
-        "Aren't there any green things?",
-        "What is the second most common color?",
-        "Are there 2 or 3 cubes?",
-        "Are there twenty one cubes?",
-        "Is the big ball red, green or blue?",
-        "Which color is not present?",
-        "Is the cube closer to the camera than the ball?",
-        "Is the picture red?",
+        ("Are only the cubes shiny?", "select(metal) | all(cube)"),
+        ("Is neither cube red?", "no(given(select(cube), count(select(cube)) == 2) | filter(red))"),
+        ("Aren't there any green things?", "exist(select(green))"),
+        ("Are there 2 or 3 cubes?", "count(select(cube)) == 2 or count(select(cube)) == 3"),
+        ("Is the cube closer to the camera than the ball?", "related(the(cube), front, the(sphere))"),
+        ("What is the second most common color?", None),
+        ("Are there twenty one cubes?", None),
+        ("Is the big ball red, green or blue?", None),
+        ("Which color is not present?", None),
+        ("Is the picture red?", None),
+        ("Add 3 cubes. How many balls are there?", None),
     ],
 )
-def test_what_it_has_no_program_for_is_not_answered_as_something_near(parser, question):
-    assert parser.parse(question).doubt.startswith("it cannot read")
+def test_a_question_is_not_answered_as_something_near(parser, question, program):
+    found = [candidate.program for candidate in parser.parse(question).candidates]
+    assert found[:1] in ([], [program and symvqa.parse(program)])
 
 
 def test_no_rival_brings_in_a_number_or_an_attribute(parser):
     for question in ("Are there no cubes?", "Are there more than 5 objects?"):
         assert len(parser.parse(question).candidates) == 1
+
+
+@pytest.fixture(scope="module")
+def photographs():
+    return symvqa.load_parser(domain="gqa")
+
+
+@pytest.mark.parametrize(
+    ("question", "program"),
+    [
+        (
+            "How many dogs are left of the man in the red shirt?",
+            "select(shirt) | filter(red) | relate(in) | filter(man) | relate(left) | filter(dogs) | count",
+        ),
+        (
+            "What's the woman holding?",
+            "select(woman) | relate(inverse(holding)) | pick | query(name)",
+        ),
+        ("Is there a marmoset or a TV?", "exist(select(marmoset)) or exist(select(television))"),
+        ("How many maroon bean bags are there?", 'select("bean bags") | filter(maroon) | count'),
+        ("Is the boy's hat not blue?", "not (select(boy) | relate(of) | filter(hat) | pick | verify(blue))"),
+    ],
+)
+def test_questions_about_photographs(photographs, question, program):
+    assert photographs.parse(question).candidates[0].program == symvqa.parse(program, "gqa")
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Why is the dog barking?",
+        "What is the third book from the left about?",
+        "Tell me a joke",
+        "cat the of",
+        "",
+    ],
+)
+def test_what_no_program_asks_of_a_photograph(photographs, question):
+    assert not photographs.parse(question).candidates
+
+
+def test_new_words_share_one_domain(photographs):
+    first, second, known = (
+        reading.candidates[0].program
+        for reading in photographs.parse(
+            ["Is there a quokka?", "How many theremins are there?", "Is there a cat?"]
+        )
+    )
+    assert first.domain is second.domain and first.domain.meanings("quokka")
+    assert known.domain is photographs.domain

@@ -110,17 +110,24 @@ def test_more_objects_than_slots_get_no_answer(perception, tmp_path):
         symvqa.save_scenes(scenes, tmp_path / "seen.json")
 
 
+def test_a_spoilt_or_turned_picture_is_no_photograph(perception, data):
+    picture = Image.open(min((data / "clevr/train/images").iterdir()))
+    spoilt = picture, picture.convert("L"), picture.rotate(90, expand=True), ImageOps.flip(picture)
+    assert not any(map(perception.is_foreign, [*spoilt, Image.new("RGB", (480, 320), "white")]))
+    assert all(map(perception.is_foreign, sorted((data / "gqa/images").iterdir())))
+
+
 def test_photographs_get_no_answer(perception, data, capsys):
     photographs = sorted((data / "gqa/images").iterdir())
     assert set(perception.scenes(photographs).refusal.tolist()) == {symvqa.Status.OUT_OF_DOMAIN}
-    status, printed = command(capsys, "run", "count(scene)", "--image", photographs[0])
+    status, printed = command(capsys, "run", "count(scene)", "--image", photographs[0], "--domain", "clevr")
     assert (status, printed["answer"], printed["status"], printed["distribution"]) == (
         1,
         None,
         "out_of_domain",
         {},
     )
-    assert main(["run", "count(scene)", "--image", str(photographs[0])]) == 1
+    assert main(["run", "count(scene)", "--image", str(photographs[0]), "--domain", "clevr"]) == 1
     assert "--domain gqa" in capsys.readouterr().out
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import socket
@@ -87,9 +88,18 @@ def test_a_damaged_folder_names_the_cause(tiny, tmp_path, name, change, message)
         symvqa.load_perception(path.parent, "coco").scene(np.zeros((9, 9, 3), np.uint8))
 
 
-def test_a_word_for_photographs_without_a_domain_says_which_to_give(capsys):
-    assert main(["run", "select(dog) | count", "--image", "a.jpg"]) == 2
-    assert "--domain gqa" in capsys.readouterr().err
+def test_the_picture_chooses_the_perception_and_the_parser(tiny, data, monkeypatch, capsys):
+    load = symvqa.load_perception
+    monkeypatch.setattr(
+        "symvqa.models.perception.seeing.load_perception",
+        lambda folder=None, domain=None: load(tiny if domain.name == "gqa" else folder, domain),
+    )
+    photograph, render = (str(min((data / part).iterdir())) for part in ("gqa/images", "clevr/train/images"))
+    assert main(["ask", photograph, "How many dogs are there?", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["program"] == "select(dogs) | count"
+    assert main(["run", "select(dog) | count", "--image", photograph]) == 0
+    assert main(["run", "select(dog) | count", "--image", render]) == 2
+    assert "unknown concept `dog`" in capsys.readouterr().err
 
 
 def test_a_folder_that_is_empty_or_comes_without_a_domain_says_what_to_do(tiny, tmp_path, capsys):

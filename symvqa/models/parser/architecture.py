@@ -6,6 +6,8 @@ from typing import Annotated
 
 import msgspec
 
+from symvqa.models.parser.coverage import Coverage
+
 KIND = "parser"
 
 CHARACTERS = 2000
@@ -20,6 +22,8 @@ SYMBOLS = 64
 BEAM = 4
 """Programs that are tried for a question, by default."""
 
+CONFIDENCE = 0.7
+
 
 class ParserArchitecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The size of the network.
@@ -29,11 +33,16 @@ class ParserArchitecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
         layers: of the encoder.
         literal: whether it favours programs that have each of the question's names once, with adjectives and
             their noun kept together. A search from answers alone needs this to find anything but flukes.
+        members: networks that are trained side by side, each from its own initial weights. A question is
+            understood only if they agree.
+        open: whether names are copied from the question, so that any word may be one.
     """
 
     width: Annotated[int, msgspec.Meta(ge=8, le=1024, multiple_of=4)] = 128
     layers: Annotated[int, msgspec.Meta(ge=1, le=8)] = 2
     literal: bool = False
+    members: Annotated[int, msgspec.Meta(ge=1, le=16)] = 1
+    open: bool = False
 
 
 class ParserDescription(msgspec.Struct, frozen=True, kw_only=True):
@@ -43,9 +52,13 @@ class ParserDescription(msgspec.Struct, frozen=True, kw_only=True):
         words: what it reads, commonest first, besides the domain's names.
         synonyms: more spellings of the domain's names.
         symbols: what it writes.
+        coverage: which of its words and symbols need which others.
+        confidence: the least probability of a question's programs at which it is understood.
     """
 
     architecture: ParserArchitecture
     words: tuple[str, ...]
     synonyms: dict[str, tuple[str, ...]]
     symbols: tuple[str, ...]
+    coverage: Coverage = msgspec.field(default_factory=Coverage)
+    confidence: float = CONFIDENCE

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -36,7 +36,7 @@ class Progress(NamedTuple):
 class Automaton:
     """A pushdown automaton over a grammar's symbols."""
 
-    def __init__(self, grammar: Grammar) -> None:
+    def __init__(self, grammar: Grammar[Any]) -> None:
         slots, symbols = grammar.slots, grammar.symbols
         place = {slot: number for number, slot in enumerate(slots)}
         opened = [[grammar.opens(slot, symbol) for symbol in symbols] for slot in slots]

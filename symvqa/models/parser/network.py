@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import msgspec
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
@@ -20,7 +21,7 @@ IMPOSSIBLE = -1e9
 # How much the two ways of looking at words first favour those that are used, the first unused name, the next
 # name, and those after it. Programs mostly follow their questions' order, however long these are.
 _ATTENTION_PRIOR, _POINTER_PRIOR = (0.0, 0.0, 1.0, 0.0), (-3.0, 1.0, 1.0, 0.0)
-_UNMENTIONED, _UNLITERAL = -4.0, -7.0
+_UNMENTIONED, _UNLITERAL, _UNCOPIED = -4.0, -7.0, -100.0
 
 
 class Tokens(NamedTuple):
@@ -28,6 +29,7 @@ class Tokens(NamedTuple):
 
     forms: Int[Array, "questions words"]
     symbols: Int[Array, "questions words"]
+    kinds: Int[Array, "questions words"]
 
 
 class Memory(NamedTuple):
@@ -67,7 +69,11 @@ class Proposal(NamedTuple):
 
 
 class Network(nnx.Module):
-    """Gives the probability of each next symbol, among those that the grammar allows."""
+    """Gives the probability of each next symbol, among those that the grammar allows.
+
+    Attributes:
+        peers: the ensemble's other members. They score the programs that this one finds.
+    """
 
     def __init__(
         self, architecture: ParserArchitecture, words: int, tables: GrammarTables, *, rngs: nnx.Rngs
@@ -78,7 +84,7 @@ class Network(nnx.Module):
             return nnx.Embed(int(rows), width, embedding_init=nnx.initializers.normal(0.3), rngs=rngs)
 
         self.tables, self.literal = tables, architecture.literal
-        self.words, self.kinds = embedding(words), embedding(tables.kinds.max() + 1)
+        self.words, self.kinds = embedding(words), embedding(tables.kinds)
         self.symbols, self.slots = embedding(tables.forms.max() + 1), embedding(len(tables.consumes))
         self.layers = nnx.List([EncoderLayer(width, rngs) for _ in range(architecture.layers)])
         self.norm = nnx.LayerNorm(width, rngs=rngs)
@@ -89,6 +95,14 @@ class Network(nnx.Module):
         self.mix = nnx.Linear(2 * width, width, rngs=rngs)
         self.pointer = nnx.Linear(width, key + len(_POINTER_PRIOR), rngs=rngs)
         self.generator = nnx.Linear(width, len(tables.named), kernel_init=nnx.initializers.zeros, rngs=rngs)
+        alone = msgspec.structs.replace(architecture, members=1)
+        self.peers = nnx.List(
+            [Network(alone, words, tables, rngs=rngs) for _ in range(1, architecture.members)]
+        )
+
+    @property
+    def members(self) -> list[Network]:
+        return [self, *self.peers]
 
     def dropout(self, rate: float, key: Array, questions: int) -> Float[Array, "questions layers width"]:
         """Scales for `encode`. A question drops the same channels at all its words."""
@@ -96,8 +110,7 @@ class Network(nnx.Module):
         return kept.swapaxes(0, 1).astype(jnp.float32) / (1 - rate)
 
     def encode(self, tokens: Tokens, dropout: Float[Array, "questions layers width"] | None = None) -> Memory:
-        present, kinds = tokens.forms > 0, jnp.asarray(self.tables.kinds)[tokens.symbols]
-        words = self.words(tokens.forms.T) + self.kinds(kinds.T)
+        present, words = tokens.forms > 0, self.words(tokens.forms.T) + self.kinds(tokens.kinds.T)
         scales = (
             jnp.ones((len(self.layers) + 1, 1, 1, 1)) if dropout is None else dropout.swapaxes(0, 1)[:, None]
         )
@@ -140,7 +153,9 @@ class Network(nnx.Module):
         context = weighted(attention, memory.values)
         mixed = jnp.tanh(self.mix(jnp.concatenate([hidden, context], -1)))
         pointed = scores(self.pointer(mixed), memory.keys[1], _POINTER_PRIOR)
-        generated = self.generator(mixed) + _UNMENTIONED * tables.named[None, None]
+        generated = self.generator(mixed) + np.where(tables.copied, _UNCOPIED, _UNMENTIONED * tables.named)[
+            None, None
+        ].astype(np.float32)
 
         top = jax.lax.stop_gradient(pointed.max(-1, keepdims=True))
         copied = jnp.log(weighted(jnp.exp(pointed - top), memory.means) + 1e-15) + top
@@ -168,17 +183,17 @@ class Network(nnx.Module):
         )
 
     def log_likelihood(
-        self, memory: Memory, programs: Int[Array, "questions programs steps"]
+        self, memory: Memory, programs: Int[Array, "questions programs steps"], steps: Array | None = None
     ) -> Float[Array, "questions programs"]:
-        """Of programs that are padded with zeros."""
+        """Of programs that are padded with zeros. To stop after so many `steps` is to have no gradient."""
 
-        def step(state: DecoderState, given: tuple[Array, Array]) -> tuple[DecoderState, Array]:
-            proposal = self.propose(memory, state, given[0])
-            chosen = jnp.take_along_axis(proposal.log_probabilities, given[1][..., None], -1)[..., 0]
-            return self.accept(memory, proposal, given[1]), chosen
+        def step(at: Array, carry: tuple[DecoderState, Array]) -> tuple[DecoderState, Array]:
+            proposal, symbol = self.propose(memory, carry[0], at), programs[..., at]
+            chosen = jnp.take_along_axis(proposal.log_probabilities, symbol[..., None], -1)[..., 0]
+            return self.accept(memory, proposal, symbol), carry[1] + chosen
 
-        given = jnp.arange(programs.shape[-1]), jnp.moveaxis(programs, -1, 0)
-        return jax.lax.scan(step, self.start(memory, programs.shape[1]), given)[1].sum(0)
+        first = self.start(memory, programs.shape[1]), jnp.zeros(programs.shape[:2])
+        return jax.lax.fori_loop(0, programs.shape[-1] if steps is None else steps, step, first)[1]
 
 
 def _liberties(

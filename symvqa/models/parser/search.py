@@ -21,6 +21,11 @@ class Decoded(NamedTuple):
     log_probability: Float[Array, "questions programs"]
 
 
+class Scored(NamedTuple):
+    symbols: Int[Array, "questions programs steps"]
+    log_probabilities: Float[Array, "questions programs members"]
+
+
 @partial(jax.jit, static_argnames=("graph", "width"))
 def search(
     graph: Any, weights: Any, tokens: Tokens, width: int, key: Array | None = None, floor: ScalarLike = 0.0
@@ -62,3 +67,14 @@ def search(
     live = ((jnp.arange(width) == 0) | (key is not None))[None] & memory.present[:, :1]
     found = Decoded(jnp.zeros((count, width, SYMBOLS), jnp.int32), jnp.where(live, 0.0, IMPOSSIBLE))
     return jax.lax.while_loop(unfinished, extend, (jnp.int32(0), network.start(memory, width), found))[2]
+
+
+@partial(jax.jit, static_argnames=("graph", "width"))
+def search_and_score(graph: Any, weights: Any, tokens: Tokens, width: int, floor: ScalarLike) -> Scored:
+    """The beam of an ensemble's first member, with every member's opinion of it."""
+    found = search(graph, weights, tokens, width, floor=floor)
+    live = found.log_probability > IMPOSSIBLE / 2
+    steps = ((found.symbols > 0) & live[..., None]).sum(-1).max()
+    peers = nnx.merge(graph, weights).peers
+    others = [peer.log_likelihood(peer.encode(tokens), found.symbols, steps) for peer in peers]
+    return Scored(found.symbols, jnp.stack([found.log_probability, *others], -1))

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-_LONG, _LONGEST = 7, 30
-"""From the first length a word may have two slips, and from the second it is no word."""
+_SHORT, _LONG, _LONGEST = 5, 7, 30
+"""From the second length a word may have two slips, and from the third it is no word."""
 
 _RARE, _UNUSUAL = 120, 4000
 """Counts in the dictionary, of 1.6 billion words. "Cub" has 2,991 and "lock" 98,644."""
@@ -23,9 +23,14 @@ def _english() -> Any:
 
 
 class Speller:
-    """Mends words towards known ones, which come commonest first."""
+    """Mends words towards known ones, which come commonest first.
 
-    def __init__(self, known: Sequence[str]) -> None:
+    Args:
+        cautious: leave short words and all that the dictionary has, since any of them may be meant.
+    """
+
+    def __init__(self, known: Sequence[str], *, cautious: bool = False) -> None:
+        self._cautious = cautious
         self._ranks = {word: rank for rank, word in enumerate(dict.fromkeys(known)) if word.isalpha()}
 
     def mend(self, word: str) -> str:
@@ -40,6 +45,8 @@ class Speller:
         if not (word.isascii() and word.isalpha() and 1 < len(word) < _LONGEST):
             return word
         english = _english()
+        if self._cautious and (len(word) < _SHORT or english[word]):
+            return word
         near = [edit for edit in english.edit_distance_1(word) if edit in self._ranks]
         if english[word] > _RARE:
             # Only a missing or doubled letter is likelier than an unusual word, or one of two letters.

@@ -2,34 +2,34 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from symvqa.language.domain import Concept
 from symvqa.language.ir import Type
 from symvqa.models.parser.automaton import Automaton
 from symvqa.models.parser.grammar import Grammar
-from symvqa.models.parser.words import concept_form
 
 
 class GrammarTables:
     """It is compared by identity, so `jit` takes it as static.
 
     Attributes:
-        kinds, forms: each symbol's rows in two embeddings. An attribute's concepts share their form.
+        kinds: how many classes of token there are.
+        forms: each symbol's row in the embedding.
+        copied: whether only pointing writes a symbol.
         named, names, concepts: whether a symbol is a name or a number, a name, and a concept.
         needs: at `[name, operation]`, that the operation takes a name of that kind.
         consumes: whether a word that fills a slot is used up.
     """
 
-    def __init__(self, grammar: Grammar) -> None:
+    def __init__(self, grammar: Grammar[Any]) -> None:
         self.automaton = Automaton(grammar)
         constants = [production.constant for production in grammar.productions.values()]
         kinds = [constant.type.value if constant else "" for constant in constants]
-        forms = [
-            concept_form(constant.detail) if constant and isinstance(constant.detail, Concept) else symbol
-            for symbol, constant in zip(grammar.symbols, constants, strict=True)
-        ]
-        self.kinds, self.forms = (np.unique(labels, return_inverse=True)[1] for labels in (kinds, forms))
+        forms = [production.form or symbol for symbol, production in grammar.productions.items()]
+        self.kinds, self.forms = len(grammar.kinds), np.unique(forms, return_inverse=True)[1]
+        self.copied = np.array([production.copied for production in grammar.productions.values()])
         self.named = np.array([constant is not None for constant in constants], np.float32)
         self.concepts = np.array(kinds) == Type.CONCEPT.value
         self.names = np.isin(kinds, [kind.value for kind in (Type.CONCEPT, Type.RELATION, Type.ATTRIBUTE)])

@@ -13,14 +13,24 @@ from typing import NamedTuple
 
 from symvqa.language.domain import Attribute, Concept, Domain, Meaning, Relation, qualified
 from symvqa.language.errors import InputError, ProgramError
-from symvqa.language.frontend.checker import Checker, Function, definitions, prelude
+from symvqa.language.frontend.checker import Checker, Function, bind, definitions, prelude
+from symvqa.language.frontend.signatures import apply
 from symvqa.language.ir import CONSTANT, OPTION, PREDICATE, VARIABLE, Node, Type, node
-from symvqa.language.operations import CORE, OPERATIONS
+from symvqa.language.operations import CORE, OPERATIONS, REGIONS
 from symvqa.language.program import Program
 from symvqa.language.text import Rational
 
 MIRRORED = "which/mirrored"
 """A `which` whose second test is its first with the sides swapped: "more cubes or more balls?"."""
+
+EVERY = "all/predicate"
+"""`all` with a predicate, which the checker writes out with its Set twice."""
+
+PREVAILS = "commonest/is"
+"""Whether a concept is the commonest value of its attribute."""
+
+UNCOMMON = frozenset({"*", "/", "%", "farthest", *REGIONS})
+"""The operations beyond `CORE` that have a symbol."""
 
 _HOLE = "?"
 _PARAMETERS = {
@@ -29,6 +39,7 @@ _PARAMETERS = {
     **dict.fromkeys(("attribute", "attribute2"), Type.ATTRIBUTE),
     "c": Type.CONCEPT,
     "r": Type.RELATION,
+    "n": Type.NUMBER,
 }
 
 
@@ -58,6 +69,10 @@ def operation_symbol(name: str, first: Type | None) -> str:
     return f"{name}/{first.value}" if first and len(firsts) > 1 and (Type.SET,) not in firsts else name
 
 
+def operation_name(symbol: str) -> str:
+    return symbol.partition("/")[0] or symbol
+
+
 @cache
 def functions() -> Mapping[str, Function]:
     return definitions(Path(__file__).with_name("idioms.svq"), prelude())
@@ -78,6 +93,10 @@ def idioms(domain: Domain) -> dict[str, Idiom]:
         pattern = _plain(expansion, domain, None)
         if _holes(pattern) > len(holes):
             found[name] = Idiom(tuple(_plain(hole, domain, None) for hole in holes), pattern)
+    members, test = node(_HOLE, (), Type.SET, "s"), node(_HOLE, (), Type.BOOL, "b")
+    every = apply("all", [members, bind(lambda _: test)], domain)
+    holes = [members, node(_HOLE, (), Type.PREDICATE, "b")]
+    found[EVERY] = Idiom(tuple(_plain(hole, domain, None) for hole in holes), _plain(every, domain, None))
     return dict(sorted(found.items(), key=lambda item: len(item[1].holes)))
 
 
@@ -98,7 +117,8 @@ def _plain(step: Node, domain: Domain, bound: Node | None) -> Tree:
         return _plain(arguments[1], domain, arguments[0])
     if name == OPTION:
         return _plain(arguments[0], domain, bound)
-    if name in OPERATIONS and name not in CORE:
+    # `given` has no symbol, but is part of an idiom.
+    if name in OPERATIONS and name not in CORE | UNCOMMON | {"given"}:
         raise InputError(f"the parser cannot write `{name}`")
     if name not in OPERATIONS:
         raise InputError("the parser cannot write a comparison with a label, or an outer `where`'s variable")
@@ -122,6 +142,8 @@ def _plain(step: Node, domain: Domain, bound: Node | None) -> Tree:
         return Tree(operation_symbol("not", Type.BOOL), Type.BOOL, (equal,))
     elif name == "==" and arguments[0].operation == "query" and arguments[1].type is Type.CONCEPT:
         return Tree("verify", Type.BOOL, (branches[0].branches[0], branches[1]))
+    elif name == "==" and arguments[0].operation == "commonest" and arguments[1].type is Type.CONCEPT:
+        return Tree(PREVAILS, Type.BOOL, (branches[0].branches[0], branches[1]))
     return Tree(operation_symbol(name, arguments[0].type if arguments else None), step.type, branches)
 
 
@@ -165,9 +187,9 @@ def _folded(tree: Tree, known: Mapping[str, Idiom]) -> Tree:
     if not tree.branches:
         return tree
     for name, (holes, pattern) in known.items():
-        filled: dict[Tree, Tree] = {}
+        filled: dict[str, Tree] = {}
         if pattern.symbol == tree.symbol and _matches(pattern, tree, filled):
-            return Tree(name, tree.type, tuple(_folded(filled[hole], known) for hole in holes))
+            return Tree(name, tree.type, tuple(_folded(filled[hole.symbol], known) for hole in holes))
     if tree.symbol != "filter":
         return tree._replace(branches=tuple(_folded(branch, known) for branch in tree.branches))
     # Formulas go inside plain concepts, as "that is not red" comes after "the big cube".
@@ -178,14 +200,14 @@ def _folded(tree: Tree, known: Mapping[str, Idiom]) -> Tree:
             tree = _chain("filter", [tree, *concept.branches])
         else:
             concepts.append(concept)
-    concepts.sort(key=lambda tree: bool(tree.branches))
+    concepts.sort(key=lambda tree: ":" not in tree.symbol)
     return _chain("filter", [_folded(tree, known), *reversed(concepts)])
 
 
-def _matches(pattern: Tree, tree: Tree, filled: dict[Tree, Tree]) -> bool:
+def _matches(pattern: Tree, tree: Tree, filled: dict[str, Tree]) -> bool:
     if pattern.symbol.startswith(_HOLE):
         fits = tree.type is pattern.type or (tree.type, pattern.type) == (Type.OBJECT, Type.SET)
-        return fits and filled.setdefault(pattern, tree) == tree
+        return fits and filled.setdefault(pattern.symbol, tree) == tree
     return pattern.symbol == tree.symbol and all(
         _matches(one, other, filled) for one, other in zip(pattern.branches, tree.branches, strict=True)
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from symvqa.datasets.documents import PathLike
-from symvqa.datasets.inputs.images import ImageLike
+from symvqa.datasets.inputs.images import ImageLike, fitted, read_image
 from symvqa.datasets.inputs.prefetch import cores, prefetched
 from symvqa.inference.result import Status
 from symvqa.language.domain import Domain
@@ -47,7 +47,7 @@ class Perception:
     def __repr__(self) -> str:
         return f"Perception(domain={self.domain.name!r})"
 
-    def scene(self, image: ImageLike, program: ProgramLike | None = None) -> Scenes:
+    def scene(self, image: ImageLike, program: ProgramLike | Sequence[ProgramLike] | None = None) -> Scenes:
         """The scene in a file, a Pillow image or an array. It is the same for every `program`."""
         return self.scenes([image]).reshape(())
 
@@ -59,6 +59,17 @@ class Perception:
         groups = [given[at : at + size] for at in range(0, len(given), size)]
         scenes = named_batch(list(prefetched(partial(self._group, size), groups, cores())), given)
         return replace(scenes, boxes=None if scenes.boxes is None else scenes.boxes.round(1))
+
+    def is_foreign(self, image: ImageLike) -> bool:
+        """Whether an image shows something else than the model's kind of scene, however spoilt or turned."""
+        picture = read_image(image)
+        for turn in (0, 90, 180, 270):
+            frame = fitted(picture.rotate(turn, expand=True), self.network.architecture.size), True
+            seen = self._look(self._state, *jax.tree.map(lambda row: np.stack([row]), frame))
+            if np.asarray(seen.refusal)[0] != Status.OUT_OF_DOMAIN:
+                return False
+        # One colour all over shows nothing.
+        return picture.getcolors(1) is None
 
     def _group(self, size: int, images: list[ImageLike]) -> Scenes:
         frames = [self._frame(image) for image in images]

@@ -16,6 +16,7 @@ from jaxtyping import Float, Int
 
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.inference.answering import run
+from symvqa.inference.semantics import MEANFIELD
 from symvqa.language.answers import answer_spelling
 from symvqa.language.domain import Domain
 from symvqa.models.parser.network import Tokens
@@ -65,6 +66,7 @@ def attempt(
             answered.tokens, rows[question].tolist(), scores[question].tolist()
         )
         if np.count_nonzero(rows[question, place]) <= _WORDIEST * len(answered.tokens)
+        and MEANFIELD.can_run(program)
     ]
     scenes = scenes_of([question.scene for question in questions], parser.domain)
     answers = (
@@ -72,7 +74,7 @@ def attempt(
             [program for *_, program in tried],
             scenes,
             np.array([at for at, *_ in tried]),
-            semantics="meanfield",
+            semantics=MEANFIELD,
         )
         if tried
         else []

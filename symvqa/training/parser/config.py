@@ -12,13 +12,14 @@ from symvqa.training.settings import Count, Natural, Section, Settings, Share
 
 
 class TextSource(Section, frozen=True):
-    """A `[[data]]` table. Its questions come from one of its first five fields.
+    """A `[[data]]` table. Its questions come from one of its first six fields.
 
     Attributes:
         questions: a question file. Training from its answers needs `scenes` too.
         templates: a folder of templates, to ask of sampled scenes.
         grammar: symvqa's own, in one of its languages, to ask of sampled scenes.
         phrasebook: a file of rules that pair phrases with programs.
+        forms: a table of GQA's questions with logical forms, for an open vocabulary.
         lines: a text file, some of whose lines `labels` gives the programs of.
         count: how many questions to make, or to take from a file.
         length: of the programs from `templates` or `grammar`.
@@ -27,6 +28,7 @@ class TextSource(Section, frozen=True):
         held_out: how many of the last questions are kept for validation.
         share: of each batch, against the other tables'.
         recombine: the share of its draws in which phrases are replaced by those of other questions.
+        joined: the share of its draws that are two questions joined by "and" or "or".
         mend: whether its slips of the keyboard are mended, towards the words of the tables before it.
     """
 
@@ -34,6 +36,7 @@ class TextSource(Section, frozen=True):
     templates: Path | None = None
     grammar: Literal["clevr", "full"] | None = None
     phrasebook: Path | None = None
+    forms: Path | None = None
     lines: Path | None = None
     scenes: Path | None = None
     labels: Path | None = None
@@ -44,19 +47,22 @@ class TextSource(Section, frozen=True):
     held_out: Natural = 0
     share: Annotated[float, msgspec.Meta(gt=0, le=1e30)] = 1.0
     recombine: Share = 0.5
+    joined: Share = 0.0
     mend: bool = False
 
     def __post_init__(self) -> None:
-        origins = self.questions, self.templates, self.grammar, self.phrasebook, self.lines
+        origins = self.questions, self.templates, self.grammar, self.phrasebook, self.forms, self.lines
         if sum(origin is not None for origin in origins) != 1:
-            raise ValueError("give one of `questions`, `templates`, `grammar`, `phrasebook` and `lines`")
+            raise ValueError(
+                "give one of `questions`, `templates`, `grammar`, `phrasebook`, `forms` and `lines`"
+            )
         if (self.lines is None) != (self.labels is None):
             raise ValueError("`lines` and `labels` go together")
         if self.scenes and not self.questions:
             raise ValueError("`scenes` goes with `questions`")
         if (self.length != "any" or self.without) and not (self.templates or self.grammar):
             raise ValueError("`length` and `without` go with `templates` or `grammar`")
-        if self.count is None and not (self.questions or self.lines):
+        if self.count is None and not (self.questions or self.forms or self.lines):
             raise ValueError("say how many questions to make, with `count`")
 
 
@@ -84,23 +90,27 @@ class Noise(Section, frozen=True):
     dropout: of the encoder's channels.
     sloppy: the share of questions that lose, gain or change a word that carries no meaning.
     garbled: the share that are shuffled, cut short or run together, which the parser learns to refuse.
+    unknown: in an open vocabulary, the share of the copied words that are read as if they were new.
     """
 
     dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.1
     sloppy: Share = 0.0
     garbled: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.03
+    unknown: Share = 0.15
 
 
 class ParserConfig(Settings, frozen=True, kw_only=True, tag=KIND):
     """Attributes:
     operations: the only operations and idioms that it may write, which narrows a search from answers.
     synonyms: more spellings of the domain's names, for the parser alone.
+    confidence: the least probability of a question's programs at which it is understood.
     """
 
     data: Annotated[tuple[TextSource, ...], msgspec.Meta(min_length=1)]
     network: ParserArchitecture | None = None
     answers: Answers | None = None
     noise: Noise = Noise()
+    confidence: Share | None = None
     operations: tuple[str, ...] = ()
     synonyms: dict[str, tuple[str, ...]] = msgspec.field(default_factory=dict)
 

@@ -11,16 +11,28 @@ from typing import Any, NamedTuple
 
 from symvqa.language.errors import InputError, located
 from symvqa.models.parser.architecture import SYMBOLS, WORDS
+from symvqa.models.parser.coverage import Bags
 from symvqa.models.parser.grammar import REFUSE, Grammar
-from symvqa.models.parser.words import Lexicon, Reader, Token
+from symvqa.models.parser.operations import OperationGrammar
+from symvqa.models.parser.reading import Reader
+from symvqa.models.parser.tokens import Token
 from symvqa.training.parser import noise
 from symvqa.training.parser.config import ParserConfig, TextSource
 from symvqa.training.parser.examples import ParserExample, Phrase, aligned
 from symvqa.training.parser.recombination import Recombiner
 from symvqa.training.parser.sources import Record, records
+from symvqa.training.parser.vocabulary import closed_words, function_words, open_words
 
-_BLOCK = 8
+_BLOCK = 32
 """Batches that are drawn together and then sorted by length, so that little of each is padding."""
+
+_STRATA = 8
+
+_JOINED = 10
+"""Draws among which to find two questions to join."""
+
+_COUNTED = 60_000
+"""The most draws from which coverage is counted."""
 
 _SIMPLEST = 0.08
 """The share of the questions that a curriculum begins with."""
@@ -40,14 +52,14 @@ class Part(NamedTuple):
     held_out: list[Record]
 
 
-def read_part(source: TextSource, seed: int, reader: Reader, grammar: Grammar, *, answers: bool) -> Part:
-    found = records(source, grammar.domain, seed)
+def read_part(source: TextSource, seed: int, reader: Reader, grammar: Grammar[Any], *, answers: bool) -> Part:
+    found = records(source, grammar, seed)
     part = Part([], [], found[len(found) - source.held_out :])
     left_out: Counter[str] = Counter()
     for question, program, answer, scene in found[: len(found) - source.held_out]:
         tokens = tuple(reader.tokens(question, WORDS if source.mend else 0))
         try:
-            symbols = grammar.spell(program) if program else [REFUSE]
+            symbols = grammar.spell(program, tokens) if program else [REFUSE]
         except InputError as error:
             left_out[str(error)] += 1
             continue
@@ -55,8 +67,10 @@ def read_part(source: TextSource, seed: int, reader: Reader, grammar: Grammar, *
             left_out[
                 f"a question has from 1 to {WORDS} words, and its program at most {SYMBOLS} symbols"
             ] += 1
-        elif program is not None:
+        elif program is not None and isinstance(grammar, OperationGrammar):
             part.examples.append(aligned(tokens, symbols, grammar))
+        elif program is not None:
+            part.examples.append((ParserExample(tokens, tuple(symbols)), []))
         elif answers and answer is not None and scene:
             part.answered.append(Answered(tokens, answer, scene))
         elif source.programs is None:
@@ -72,20 +86,29 @@ def read_part(source: TextSource, seed: int, reader: Reader, grammar: Grammar, *
 class ParserData:
     """Every draw is a function of the config's seed and the step."""
 
-    def __init__(
-        self, config: ParserConfig, lexicon: Lexicon, grammar: Grammar, known: Sequence[str]
-    ) -> None:
-        self.config, parts = config, []
+    def __init__(self, config: ParserConfig, grammar: Grammar[Any], known: Sequence[str]) -> None:
+        self.config, self.grammar, lexicon, parts = config, grammar, grammar.lexicon, []
         counts = Counter(noise.LIGHT if config.noise.sloppy else ())
         for number, source in enumerate(config.data):
             with located(f"data[{number}]"):
                 reader = Reader(lexicon, [*known, *(word for word, _ in counts.most_common())])
                 seed = config.seed * len(config.data) + number
                 parts.append(read_part(source, seed, reader, grammar, answers=config.answers is not None))
-            # A word that only refused questions have stays unknown, which refuses it in any question.
-            meant = [example.tokens for example, _ in parts[-1].examples if example.symbols != (REFUSE,)]
-            meant += [answered.tokens for answered in parts[-1].answered]
-            counts.update(token.form for tokens in meant for token in tokens)
+            examples = [example for example, _ in parts[-1].examples]
+            counts += closed_words(examples)
+            counts.update(token.form for answered in parts[-1].answered for token in answered.tokens)
+        if lexicon.open:
+            examples = [example for part in parts for example, _ in part.examples]
+            functional = function_words(examples, grammar) | set(known)
+            counts = open_words(examples, functional)
+            # A label that drops a noun or an adjective of its question would teach the parser to.
+            for part in parts:
+                part.examples[:] = [
+                    (example, phrases)
+                    for example, phrases in part.examples
+                    if example.symbols == (REFUSE,)
+                    or functional.issuperset(token.form for token in grammar.uncopied(*example))
+                ]
         self.words = tuple(dict.fromkeys([*known, *(word for word, _ in counts.most_common())]))
         words = set(self.words)
         for part in parts:
@@ -94,6 +117,9 @@ class ParserData:
                 for example in part.examples
                 if all(t.named or t.form in words for t in example[0].tokens)
             ]
+        self.symbols = {
+            symbol for part in parts for example, _ in part.examples for symbol in example.symbols
+        }
         pairs = list(zip(config.data, parts, strict=True))
         self.taught = [(source, Recombiner(part.examples)) for source, part in pairs if part.examples]
         self.answered = [(source, part.answered) for source, part in pairs if part.answered]
@@ -107,7 +133,9 @@ class ParserData:
             raise InputError(
                 "no question has a program to train from; add an [answers] table without `after`"
             )
-        self._block = lru_cache(4)(self._drawn)
+        if lexicon.open and (config.answers or any(source.joined for source in config.data)):
+            raise InputError("a parser with an open vocabulary trains without [answers] and `joined`")
+        self._block = lru_cache(2)(self._drawn)
 
     def examples(self, step: int) -> list[ParserExample]:
         return self._block(step // _BLOCK)[step % _BLOCK]
@@ -121,8 +149,8 @@ class ParserData:
             k=self.config.batch,
         )
         reach = _SIMPLEST ** max(0, 1 - progress)
-        stratum = rng.randrange(_BLOCK)
-        return [pool[int((stratum + rng.random()) / _BLOCK * reach * len(pool))] for pool in pools]
+        stratum = rng.randrange(_STRATA)
+        return [pool[int((stratum + rng.random()) / _STRATA * reach * len(pool))] for pool in pools]
 
     def _drawn(self, block: int) -> list[list[ParserExample]]:
         rng, size = Random(f"programs {self.config.seed} {block}"), self.config.batch
@@ -134,9 +162,30 @@ class ParserData:
         examples.sort(key=lambda example: max(len(example.tokens), len(example.symbols)))
         return rng.sample([examples[start : start + size] for start in range(0, len(examples), size)], _BLOCK)
 
-    def _example(self, rng: Random) -> ParserExample:
+    def bags(self) -> list[Bags]:
+        """Of the different examples among some draws, without noise."""
+        rng, count = Random(f"coverage {self.config.seed}"), self.config.steps * self.config.batch
+        drawn = dict.fromkeys(self._clean(rng) for _ in range(min(count, _COUNTED)))
+        return [self.grammar.bags(*example) for example in drawn if example.symbols != (REFUSE,)]
+
+    def _clean(self, rng: Random) -> ParserExample:
         source, recombiner = rng.choices(self.taught, [source.share for source, _ in self.taught])[0]
-        example = recombiner.draw(rng, source.recombine)
-        if rng.random() < self.config.noise.garbled:
-            return noise.garbled(example, recombiner.draw(rng, 0), rng)
-        return noise.sloppy(example, rng) if rng.random() < self.config.noise.sloppy else example
+        if not source.joined or rng.random() >= source.joined:
+            return recombiner.draw(rng, source.recombine)
+        draws = [recombiner.draw(rng, 0) for _ in range(_JOINED)]
+        # Most pairs are of the kind that has a program.
+        if rng.random() < 0.85:
+            draws.sort(key=lambda example: not noise.is_simple_test(example, self.grammar))
+        return noise.joined(draws[0], draws[1], self.grammar, rng)
+
+    def _example(self, rng: Random) -> ParserExample:
+        example, settings = self._clean(rng), self.config.noise
+        if rng.random() < settings.garbled:
+            return noise.garbled(example, self._clean(rng), rng)
+        if rng.random() < settings.sloppy:
+            example = noise.sloppy(example, self.grammar, rng)
+        return (
+            noise.unknown(example, self.grammar, settings.unknown, rng)
+            if self.grammar.lexicon.open
+            else example
+        )

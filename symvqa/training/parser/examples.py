@@ -8,8 +8,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from symvqa.language.ir import Type
-from symvqa.models.parser.grammar import ROOT, Grammar, Slot
-from symvqa.models.parser.words import Token
+from symvqa.models.parser.grammar import ROOT, Slot
+from symvqa.models.parser.operations import OperationGrammar
+from symvqa.models.parser.tokens import Token
 
 REFERENT, GROUP, CLAUSE = "referent", "group", "clause"
 
@@ -47,7 +48,7 @@ class _Part(NamedTuple):
 
 
 def aligned(
-    tokens: Sequence[Token], symbols: Sequence[str], grammar: Grammar
+    tokens: Sequence[Token], symbols: Sequence[str], grammar: OperationGrammar
 ) -> tuple[ParserExample, list[Phrase]]:
     """The example with its filters and operands in the order of its words, and its sure phrases."""
     alignment = _Alignment(tokens, symbols, grammar)
@@ -60,7 +61,7 @@ def aligned(
 class _Alignment:
     """Names are matched with words by the lexicon, a chain of filters with a run of adjectives and a noun."""
 
-    def __init__(self, tokens: Sequence[Token], symbols: Sequence[str], grammar: Grammar) -> None:
+    def __init__(self, tokens: Sequence[Token], symbols: Sequence[str], grammar: OperationGrammar) -> None:
         self.tokens, self.symbols, self.grammar = tokens, list(symbols), grammar
         self.parts: dict[int, _Part] = {}
         self.places: dict[int, int] = {}

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,22 +18,30 @@ from jaxtyping import Array, Float, Int
 
 from symvqa.inference.joint import reply
 from symvqa.language.answers import answer_spelling
-from symvqa.language.errors import unknown
+from symvqa.language.domain import Concept, Domain
+from symvqa.language.errors import InputError, unknown
+from symvqa.language.ir import Node, Type, node
 from symvqa.models.parser.architecture import SYMBOLS, WORDS, ParserArchitecture, ParserDescription
-from symvqa.models.parser.grammar import Grammar
+from symvqa.models.parser.coverage import Coverage
 from symvqa.models.parser.network import IMPOSSIBLE, Network, Tokens
-from symvqa.models.parser.parser import Parser, load_parser
-from symvqa.models.parser.trees import Tree, program_tree
-from symvqa.models.parser.words import Lexicon, Token
+from symvqa.models.parser.parser import Parser, grammar_of, load_parser
+from symvqa.models.parser.tokens import Token
+from symvqa.models.parser.trees import operation_name
 from symvqa.training.devices import Devices, row_by_row
 from symvqa.training.parser.answers import attempt, program_weights, resampled, scenes_of
 from symvqa.training.parser.config import ParserConfig
+from symvqa.training.parser.coverage import fit_coverage
 from symvqa.training.parser.data import ParserData
 from symvqa.training.parser.examples import COMMUTATIVE
 from symvqa.training.task import Metrics, Task, chosen_domain, initialised, shares
 
 _LENGTHS = (16, 32, max(WORDS, SYMBOLS))
 """What questions and programs are padded to. Each length is compiled."""
+
+_LONG_RUN, _MORE_LENGTHS = 2000, (12, 24)
+"""From so many steps, less padding repays more compiling."""
+
+_UNORDERED = {*COMMUTATIVE, "and", "or", "==", "!=", "which", "choose"}
 
 
 class TokenBatch(NamedTuple):
@@ -50,16 +60,31 @@ class TokenBatch(NamedTuple):
 class ParserTask(Task[Network]):
     """The likelihood of programs, of answers, or their sum."""
 
-    def __init__(self, config: ParserConfig) -> None:
+    def __init__(self, config: ParserConfig, *, from_answers: bool = False) -> None:
         self.config, start = config, load_parser(config.start) if config.start else None
         domain = chosen_domain(config, start.domain if start else None)
-        base = start.description if start else _description(config, Grammar(domain))
+        base = start.description if start else _description(config, domain)
         synonyms = {
             name: (*base.synonyms.get(name, ()), *config.synonyms.get(name, ()))
             for name in base.synonyms | config.synonyms
         }
-        self.data = ParserData(config, Lexicon(domain, synonyms), Grammar(domain, base.symbols), base.words)
-        self.parser = Parser(msgspec.structs.replace(base, words=self.data.words, synonyms=synonyms), domain)
+        base = msgspec.structs.replace(base, synonyms=synonyms)
+        grammar = grammar_of(base, domain)
+        self.data = ParserData(config, grammar, base.words)
+        unused = set() if start else grammar.optional - self.data.symbols
+        # What answers teach is in no example, so examples cannot say which words need which symbols.
+        counted = not (config.answers or from_answers)
+        strict = () if grammar.lexicon.open else [word for word in self.data.words if word.isalnum()]
+        description = msgspec.structs.replace(
+            base,
+            words=self.data.words,
+            symbols=tuple(symbol for symbol in base.symbols if symbol not in unused),
+            coverage=fit_coverage(self.data.bags(), base.coverage if start else None, strict)
+            if counted
+            else Coverage(),
+            confidence=base.confidence if config.confidence is None else config.confidence,
+        )
+        self.parser = Parser(description, domain)
         self.model = initialised(self.parser.build, config.seed)
         if start:
             # New words come after the old ones, and keep their initial embeddings.
@@ -104,14 +129,18 @@ class ParserTask(Task[Network]):
         weights: np.ndarray,
         reward: float,
     ) -> TokenBatch:
-        length = _length(max(map(len, (*questions, *programs))))
+        more = _MORE_LENGTHS if self.config.steps >= _LONG_RUN else ()
+        length = _length(max(map(len, (*questions, *programs))), *more)
         padded = np.array([[program + [0] * (length - len(program))] for program in programs], np.int32)
         tokens = self.parser.arrays(questions, len(questions), length)
         return TokenBatch(tokens, padded, weights.astype(np.float32), np.array(reward, np.float32))
 
     def loss(self, model: Network, batch: TokenBatch, key: Array) -> tuple[Float[Array, ""], Metrics]:
-        dropout = model.dropout(self.config.noise.dropout, key, len(batch.weights))
-        likelihood = log_likelihoods(model, batch.tokens, jnp.asarray(batch.programs), dropout)[:, 0]
+        rate, count = self.config.noise.dropout, len(batch.weights)
+        dropouts = [
+            member.dropout(rate, jax.random.fold_in(key, k), count) for k, member in enumerate(model.members)
+        ]
+        likelihood = log_likelihoods(model, batch.tokens, jnp.asarray(batch.programs), dropouts)[:, 0]
         # A program can be too deep for the decoder's stack, or nest too many `where`s.
         loss = -jnp.where(likelihood > IMPOSSIBLE / 2, batch.weights * likelihood, 0).mean()
         # Every other step is from answers if there are programs too, and the log has the mean of all steps.
@@ -125,10 +154,9 @@ class ParserTask(Task[Network]):
         marks: dict[str, list[bool]] = {"programs": [], "answers": []}
         for record, (candidates, _) in zip(held_out, readings, strict=True):
             if record.program is not None:
-                wanted = record.program and _outline(program_tree(record.program))
-                marks["programs"].append(
-                    wanted == (bool(candidates) and _outline(program_tree(candidates[0].program)))
-                )
+                with suppress(InputError):
+                    wanted = record.program and outline(self.parser.grammar.meaning(record.program).root)
+                    marks["programs"].append(wanted == (bool(candidates) and outline(candidates[0][0].root)))
         if asked := [at for at, record in enumerate(held_out) if record.scene and record.answer is not None]:
             scenes, spell = (
                 scenes_of([held_out[at].scene or {} for at in asked], domain),
@@ -151,17 +179,26 @@ class ParserTask(Task[Network]):
 
 
 def log_likelihoods(
-    model: Network, tokens: Tokens, programs: Array, dropout: Array | None = None
+    model: Network, tokens: Tokens, programs: Array, dropouts: Sequence[Array] = ()
 ) -> Float[Array, "questions programs"]:
-    def work(model: Network, tokens: Tokens, programs: Array, dropout: Array | None) -> Array:
-        return model.log_likelihood(model.encode(tokens, dropout), programs)
+    """The mean over an ensemble's members, each of which so learns by itself."""
 
-    return row_by_row(work, model, tokens, programs, dropout)
+    def work(model: Network, tokens: Tokens, programs: Array, dropouts: Sequence[Array]) -> Array:
+        members = zip_longest(model.members, dropouts)
+        return jnp.stack(
+            [net.log_likelihood(net.encode(tokens, scales), programs) for net, scales in members]
+        ).mean(0)
+
+    return row_by_row(work, model, tokens, programs, dropouts)
 
 
-def _description(config: ParserConfig, grammar: Grammar) -> ParserDescription:
+def _description(config: ParserConfig, domain: Domain) -> ParserDescription:
+    blank = ParserDescription(
+        architecture=config.network or ParserArchitecture(), words=(), synonyms={}, symbols=()
+    )
+    grammar = grammar_of(blank, domain)
     operations = {
-        symbol: symbol.partition("/")[0]
+        symbol: operation_name(symbol)
         for symbol, production in grammar.productions.items()
         if production.slots
     }
@@ -172,20 +209,22 @@ def _description(config: ParserConfig, grammar: Grammar) -> ParserDescription:
         symbol for symbol, name in operations.items() if config.operations and name not in config.operations
     }
     symbols = tuple(symbol for symbol in grammar.symbols if symbol not in dropped)
-    return ParserDescription(
-        architecture=config.network or ParserArchitecture(), words=(), synonyms={}, symbols=symbols
-    )
+    return msgspec.structs.replace(blank, symbols=symbols)
 
 
-def _length(needed: int) -> int:
-    return next(length for length in _LENGTHS if length >= needed)
+def _length(needed: int, *more: int) -> int:
+    return min(length for length in (*_LENGTHS, *more) if length >= needed)
 
 
-def _outline(tree: Tree) -> Hashable:
-    """A tree without the order of its filters, or of the operands for which that does not matter."""
-    concepts = set()
-    while tree.symbol == "filter":
-        tree, concept = tree.branches
-        concepts.add(concept)
-    branches = (frozenset if tree.symbol in COMMUTATIVE else tuple)(map(_outline, tree.branches))
-    return tree.symbol, frozenset(concepts), branches
+def outline(step: Node) -> Hashable:
+    """A program without the order of its filters, or of the operands for which that does not matter."""
+    concepts = set[Hashable]()
+    while step.operation in ("filter", "select"):
+        concepts.update(map(outline, step.arguments[step.operation == "filter" :]))
+        step = step.arguments[0] if step.operation == "filter" else node("scene", (), Type.SET)
+    operands = (frozenset if step.operation in _UNORDERED else tuple)(map(outline, step.arguments))
+    detail = None if step.operation in ("which", "choose") else step.detail
+    if isinstance(detail, Concept):
+        # By the values that it covers, as a plural does its singular's. A new word has none yet.
+        detail = tuple(detail.attribute.values[at] for at in detail.positions) or (detail.name,)
+    return step.operation, getattr(detail, "name", detail), frozenset(concepts), operands

@@ -67,7 +67,7 @@ class JointTask(Task[Pair]):
         taught = read_settings(config.parser, [ParserConfig])
         if not isinstance(taught, ParserConfig) or taught.answers:
             raise InputError(f"{config.parser}: expected the config of a parser, without [answers]")
-        self.taught = ParserTask(msgspec.structs.replace(taught, seed=config.seed))
+        self.taught = ParserTask(msgspec.structs.replace(taught, seed=config.seed), from_answers=True)
         self.parser, self.model = self.taught.parser, Pair(self.taught.model, reasoner)
         domain_for(str(config.parser), self.parser.domain, reasoner.domain, "`parser`")
         parts, owners = about_images(
