@@ -84,7 +84,7 @@ def loss(steps: Look, offsets: Any, stage: Stage, colors: Any, pixels: Any, targ
     across, down = (pixels % WIDTH + (1 - WIDTH) / 2) / WIDTH, (pixels // WIDTH + (1 - HEIGHT) / 2) / WIDTH
     at_objects, at_floor = (camera_rays(stage, across[row], down[row]) for row in (0, 1))
     hits = trace(stage.bodies, stage.count, Vec(*stage.camera[0]), at_objects, pixels[0] >= 0)
-    stage = stage._replace(bodies=bodies, count=BODIES, lamp_offsets=offsets)
+    stage = stage._replace(bodies=bodies, count=BODIES, hulls=BODIES, lamp_offsets=offsets)
     objects = shade(look, stage, floor_map(look, stage), at_objects, hits).stacked()
     radiance = jnp.stack([objects, floor_seen(look, stage, at_floor).stacked()]).swapaxes(1, 2)
     # Overexposed pixels keep a slope, or else a highlight could only ever grow.

@@ -1,4 +1,4 @@
-"""Generate scenes, questions and images in CLEVR's format."""
+"""Generate scenes, questions and images in CLEVR's format, or in Super-CLEVR-3D's."""
 
 import argparse
 import json
@@ -11,7 +11,15 @@ from pathlib import Path
 from typing import Any, get_args
 
 from symvqa.language.errors import InputError
-from symvqa.synthetic.options import MAX_OBJECTS, Cogent, Complexity, Composition, Distribution, SceneOptions
+from symvqa.synthetic.options import (
+    MAX_OBJECTS,
+    Cogent,
+    Complexity,
+    Composition,
+    Distribution,
+    SceneOptions,
+    VehicleOptions,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     # Each option below is the field of that name in SceneOptions or QuestionOptions, which hold the defaults.
     add = parser.add_argument_group("scenes").add_argument
+    add(
+        "--vehicles",
+        action="store_true",
+        help="3 to 6 vehicles with parts, pose and occlusion (default: CLEVR's objects)",
+    )
     add("--min-objects", type=int, metavar="N", help=f"default: {SceneOptions.min_objects}")
     add(
         "--max-objects",
@@ -86,7 +99,7 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError("--out is empty; name a folder, or `.` for the current one")
     if arguments.image_size and not arguments.images:
         raise InputError("--image-size has no effect without --images; add --images")
-    if arguments.images:
+    if arguments.images or arguments.vehicles:
         from symvqa.cli.cache import use_cache
 
         use_cache()
@@ -100,7 +113,7 @@ def main(arguments: argparse.Namespace) -> int:
             split=arguments.split,
             images=arguments.images,
             image_size=(width, height),
-            scene_options=_options(SceneOptions, arguments),
+            scene_options=_options(VehicleOptions if arguments.vehicles else SceneOptions, arguments),
             question_options=question_options,
             overwrite=arguments.overwrite,
             progress=True,

@@ -78,17 +78,17 @@ class ConceptEmbeddings(nnx.Module):
         relations: Int[Array, "*batch relations"] | None = None,
     ) -> tuple[Float[Array, "*batch objects columns"], Float[Array, "*batch relations objects objects"]]:
         """The logits of every concept, and of the stored relations that are asked for (by default, all)."""
-        vectors = self.vectors[...] if self.scoring == "unnormalised" else _unit(self.vectors[...])
+        vectors = self.vectors[...] if self.scoring == "unnormalised" else unit(self.vectors[...])
         scale, shift = jnp.ones(len(vectors), jnp.float32), jnp.zeros(len(vectors), jnp.float32)
         if not self.per_module:
             scale, shift = self.modules()[0].T
         vectors, columns = vectors * scale[:, None] / TEMPERATURE, self.columns
-        concepts = _unit(self.of_objects(objects)) @ vectors[:columns].T
+        concepts = unit(self.of_objects(objects)) @ vectors[:columns].T
         if relations is None:
             relations = jnp.broadcast_to(
                 jnp.arange(len(vectors) - columns), (*pairs.shape[:-3], len(vectors) - columns)
             )
-        edges = jnp.einsum("...ijd,...rd->...rij", _unit(self.of_pairs(pairs)), vectors[columns + relations])
+        edges = jnp.einsum("...ijd,...rd->...rij", unit(self.of_pairs(pairs)), vectors[columns + relations])
         return concepts + jnp.broadcast_to(shift[:columns], concepts.shape), edges + shift[
             columns + relations, None, None
         ]
@@ -110,8 +110,8 @@ class ConceptEmbeddings(nnx.Module):
     def start_from(self, vectors: Float[np.ndarray, "facts size"]) -> None:
         """Take the directions of word vectors. A row of zeros leaves its concept as it is."""
         given = jnp.asarray(vectors, jnp.float32)
-        self.vectors.set_value(jnp.where(given.any(-1, keepdims=True), _unit(given), self.vectors[...]))
+        self.vectors.set_value(jnp.where(given.any(-1, keepdims=True), unit(given), self.vectors[...]))
 
 
-def _unit(vectors: Float[Array, "*batch size"]) -> Float[Array, "*batch size"]:
+def unit(vectors: Float[Array, "*batch size"]) -> Float[Array, "*batch size"]:
     return vectors * jax.lax.rsqrt((vectors**2).sum(-1, keepdims=True) + 1e-8)

@@ -3,6 +3,7 @@ from .dataset import Summary as Summary
 from .dataset import examples as examples
 from .dataset import generate as generate
 from .options import SceneOptions as SceneOptions
+from .options import VehicleOptions as VehicleOptions
 from .questions import QuestionGenerator as QuestionGenerator
 from .questions import QuestionOptions as QuestionOptions
 from .rendering import render as render

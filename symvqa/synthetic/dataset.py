@@ -9,15 +9,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from msgspec import UNSET
 from tqdm import tqdm
 
 from symvqa.language.errors import InputError
 from symvqa.synthetic import layout
 from symvqa.synthetic.camera import HEIGHT, WIDTH, check_size, rescale
-from symvqa.synthetic.options import SceneOptions
+from symvqa.synthetic.options import SceneOptions, VehicleOptions
 from symvqa.synthetic.questions import QuestionGenerator, QuestionOptions
 from symvqa.synthetic.scenes import sample_scene
 from symvqa.synthetic.staging import staged
+from symvqa.synthetic.vehicles.questions import VehicleQuestions
 
 if TYPE_CHECKING:
     from symvqa.synthetic.rendering import Rendering
@@ -64,7 +66,7 @@ def examples(
         split: The name in records and file names. Splits of one seed have different scenes.
         images: Also draw each scene, and give its objects a `box`, `visible_pixels` and `visibility`.
         image_size: Width and height. The horizontal field of view is the same at every size.
-        scene_options: The number of objects, and the shifts of scenes.
+        scene_options: The number of objects, and the shifts of scenes. `VehicleOptions` give vehicles.
         question_options: The number and source of questions, and their shifts.
 
     >>> scene, questions, rendering = next(examples(split="val"))
@@ -77,9 +79,10 @@ def examples(
             "give scene_options as `SceneOptions(...)` and question_options as `QuestionOptions(...)`"
         )
     indices = itertools.count() if scenes is None else range(scenes)
-    records = (sample_scene(f"{split} {seed}", index, scene_options).to_clevr(split) for index in indices)
+    records = (_record(f"{split} {seed}", index, scene_options, split) for index in indices)
     pairs = _drawn(records, *image_size) if images else ((scene, None) for scene in records)
-    return _asked(pairs, QuestionGenerator(question_options, seed))
+    asker = VehicleQuestions if isinstance(scene_options, VehicleOptions) else QuestionGenerator
+    return _asked(pairs, asker(question_options, seed))
 
 
 def generate(
@@ -122,6 +125,7 @@ def generate(
         image_size=image_size if images else None,
         scene_options=scene_options,
         question_options=question_options,
+        vehicles=isinstance(scene_options, VehicleOptions) or UNSET,
     )
     out = Path(os.path.realpath(Path(out).expanduser()))
     with (
@@ -150,6 +154,14 @@ def _check(scenes: int | None, seed: int, split: str, image_size: tuple[int, int
         )
 
 
+def _record(seed: str, index: int, options: SceneOptions, split: str) -> Record:
+    if not isinstance(options, VehicleOptions):
+        return sample_scene(seed, index, options).to_clevr(split)
+    from symvqa.synthetic.vehicles.scenes import sample_vehicles  # Their occlusion is traced with JAX.
+
+    return sample_vehicles(seed, index, options, split)
+
+
 def _drawn(scenes: Iterable[Record], width: int, height: int) -> Iterator[tuple[Record, Rendering]]:
     """Each scene with its picture, and with what the picture shows of each object."""
     from symvqa.synthetic.rendering import render_many  # Only pictures need JAX.
@@ -161,11 +173,16 @@ def _drawn(scenes: Iterable[Record], width: int, height: int) -> Iterator[tuple[
             item["pixel_coords"] = [*map(round, rescale(column, row, width, height)), depth]
             item["box"] = rendering.boxes[index].tolist()
             item["visible_pixels"] = int(rendering.visible_pixels[index])
-            item["visibility"] = round(float(rendering.visibility[index]), 4)
+            if "parts" in item:  # As Super-CLEVR has it. In that domain, `visibility` is an attribute.
+                item["pixel_coords"] = [item["pixel_coords"], [width, height]]
+            else:
+                item["visibility"] = round(float(rendering.visibility[index]), 4)
         yield scene, rendering
 
 
-def _asked(pairs: Iterable[tuple[Record, Rendering | None]], ask: QuestionGenerator) -> Iterator[Example]:
+def _asked(
+    pairs: Iterable[tuple[Record, Rendering | None]], ask: QuestionGenerator | VehicleQuestions
+) -> Iterator[Example]:
     count = 0
     for scene, rendering in pairs:
         if ask.options.per_scene and not count and scene["image_index"] == _PATIENCE:

@@ -32,6 +32,7 @@ class Info(msgspec.Struct, frozen=True, kw_only=True):
     image_size: tuple[int, int] | None
     scene_options: Any
     question_options: Any
+    vehicles: bool | msgspec.UnsetType = msgspec.UNSET
 
     def has_picture(self, name: str) -> bool:
         """Whether the data set has an image, and so a mask, of this name."""
@@ -39,7 +40,8 @@ class Info(msgspec.Struct, frozen=True, kw_only=True):
         if not (match and self.image_size):
             return False
         index = int(match[1])
-        return index < self.scene_count and name == image_filename(self.split, index)
+        ours = image_filename(self.split, index, vehicles=self.vehicles is True)
+        return index < self.scene_count and name == ours
 
 
 class _Manifest(msgspec.Struct):

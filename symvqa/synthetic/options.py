@@ -13,6 +13,8 @@ Cogent = Literal["A", "B"]
 MAX_OBJECTS = 12
 """The most objects that random placement reliably fits under CLEVR's spacing rules."""
 
+MAX_VEHICLES = 8
+
 MAX_VISIBLE_PIXELS = 500
 """About the area of a small sphere in the far corner: no rule can ask more of every object."""
 
@@ -93,3 +95,19 @@ class SceneOptions:
                 "occluded needs min_objects of 6 or more and min_visible_pixels of 250 or less, "
                 "or too few layouts qualify"
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class VehicleOptions(SceneOptions):
+    """Scenes of simple vehicles, in the format of Super-CLEVR-3D. CLEVR's shifts do not apply to them."""
+
+    max_objects: int = 6
+    crowding: float = 0.8
+
+    def __post_init__(self) -> None:
+        if max(self.min_objects, self.max_objects) > MAX_VEHICLES:
+            raise InputError(f"vehicles are larger than CLEVR's objects; ask for at most {MAX_VEHICLES}")
+        for name in ("complexity", "distribution", "composition", "cogent", "occluded"):
+            if getattr(self, name) != getattr(SceneOptions, name):
+                raise InputError(f"{name} is an option of CLEVR's objects, not of vehicles; leave it out")
+        super().__post_init__()

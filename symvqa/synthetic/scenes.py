@@ -22,7 +22,8 @@ _CLEVR = SceneOptions()
 class SceneObject(NamedTuple):
     """One countable object.
 
-    `rotation` runs from 0 to 360, and yet the object is turned by that many radians, as in CLEVR.
+    `rotation` runs from 0 to 360, and yet the object is turned by that many radians, as in CLEVR. A vehicle
+    is turned by that many degrees.
     """
 
     shape: str
@@ -88,8 +89,8 @@ class Scene:
         return entry
 
 
-def image_filename(split: str, index: int) -> str:
-    return f"CLEVR_{split}_{index:06d}.png"
+def image_filename(split: str, index: int, *, vehicles: bool = False) -> str:
+    return f"{'super' * vehicles}CLEVR_{split}_{index:06d}.png"
 
 
 def sample_scene(seed: int | str, index: int, options: SceneOptions = _CLEVR) -> Scene:

@@ -173,7 +173,7 @@ def test_pictures_are_close_to_real_ones(data):
         ({"objects": [thing(color={"red": 1.0})]}, {}, "whose color is"),
         ({"objects": [thing(texture="fur")]}, {}, "whose texture is"),
         ({"objects": [thing(x=float("nan"))]}, {}, "finite `3d_coords`"),
-        ({"objects": [thing()] * 65}, {}, "at most 64"),
+        ({"objects": [thing()] * 128}, {}, "at most 127"),
         ({"objects": [], "camera": [0, 0, 5]}, {}, "off the vertical axis"),
         ({"objects": []}, {"width": 0}, "from 1 to 4096"),
     ],

@@ -81,8 +81,11 @@ def pose_relations(objects: Sequence[Angles], posed: np.ndarray) -> Float[np.nda
         scale = posed[index] / sum(fitting.values())
         for angle, weight in angles.items():
             weights[:, index, places[angle]] = scale * fitting.get(angle, 0), weight
-    degrees = np.array(list(places), float)
-    gaps = np.abs(degrees[:, None] - degrees)
+    return np.minimum(weights[0] @ gap_kinds(list(places)) @ weights[1].T, 1 - np.eye(len(objects)))
+
+
+def gap_kinds(degrees: Sequence[float]) -> Float[np.ndarray, "3 angles angles"]:
+    """For each of `RELATIONS`, 1 where the gap between two angles is of that kind."""
+    gaps = np.abs(np.subtract.outer(degrees, degrees))
     gaps = np.minimum(gaps, 360 - gaps)
-    kinds = np.array([gaps < 45, (gaps >= 45) & (gaps <= 135), gaps > 135], np.float32)
-    return np.minimum(weights[0] @ kinds @ weights[1].T, 1 - np.eye(len(objects)))
+    return np.array([gaps < 45, (gaps >= 45) & (gaps <= 135), gaps > 135], np.float32)

@@ -23,6 +23,8 @@ class PerceptionArchitecture(msgspec.Struct, frozen=True, kw_only=True, forbid_u
         object_size: in pixels of the frame. Until boxes are learned, each is a square of this side.
         scoring: `LinearConcepts`, or a kind of `ConceptEmbeddings`.
         shapeblind: attributes that are scored from the colours of an object's pixels and nothing else.
+        part_slots: in Super-CLEVR's domain, how many parts of each object a scene has.
+        pose: there, the source of pose and occlusion. Training teaches both.
     """
 
     width: _Side = 480
@@ -34,6 +36,8 @@ class PerceptionArchitecture(msgspec.Struct, frozen=True, kw_only=True, forbid_u
     object_size: Annotated[float, msgspec.Meta(ge=4, le=2048)] = 56.0
     scoring: Literal["linear", "normalised", "unnormalised", "calibrated"] = "linear"
     shapeblind: tuple[str, ...] = ()
+    part_slots: Annotated[int, msgspec.Meta(ge=1, le=32)] = 6
+    pose: Literal["direct", "nemo"] = "direct"
 
     def __post_init__(self) -> None:
         if self.slots > self.width * self.height // 64:
@@ -45,6 +49,7 @@ class PerceptionArchitecture(msgspec.Struct, frozen=True, kw_only=True, forbid_u
 
 
 class SavedArchitecture(PerceptionArchitecture, frozen=True, kw_only=True):
-    """What `model.json` says of a model: its sizes, and whether training gave it an inspector."""
+    """What `model.json` says of a model: its sizes, and whether it has an inspector and `VehicleHeads`."""
 
     inspector: bool = False
+    vehicles: bool = False

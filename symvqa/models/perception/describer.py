@@ -19,7 +19,9 @@ PAIR_FEATURES = 64
 SWATCHES = 8
 """How many there are along each side of a patch."""
 
-_MARGIN = 1.25
+MARGIN = 1.25
+"""How much farther a patch reaches than its candidate's box."""
+
 _GEOMETRY = 8
 
 
@@ -28,7 +30,8 @@ class ObjectFeatures(NamedTuple):
     existence: the logit that a candidate is an object, and no other candidate's double.
     positions: with the mean and spread of the training data taken out.
     pairs: at `[i, j]`, features of j as seen from i.
-        swatches: the mean colour of each part of the candidate's patch.
+    swatches: the mean colour of each part of the candidate's patch.
+    maps: of all the patches, at a quarter, an eighth and a sixteenth of their resolution.
     """
 
     existence: Float[Array, "batch objects"]
@@ -36,6 +39,7 @@ class ObjectFeatures(NamedTuple):
     features: Float[Array, "batch objects features"]
     pairs: Float[Array, "batch objects objects pair_features"]
     swatches: Float[Array, "batch objects swatches 3"] | None = None
+    maps: tuple[Array, ...] = ()
 
 
 class Describer(nnx.Module):
@@ -63,11 +67,12 @@ class Describer(nnx.Module):
         shape, usual = candidates.heat.shape, self.architecture.object_size
         centres, boxes = lax.stop_gradient((candidates.centres, candidates.boxes))
         corners = boxes - jnp.tile(centres, 2)
-        reach = jnp.clip(_MARGIN * jnp.abs(corners).max(-1), usual / 4, 4 * usual)
+        reach = crop_reach(centres, boxes, usual)
         crops = jax.vmap(resample, (0, 0, 0, None))(images, centres, reach, self.architecture.crop)
-        maps = self.stem(patches(lax.collapse(crops, 0, 2), 2), training)
+        maps, levels = self.stem(patches(lax.collapse(crops, 0, 2), 2), training), []
         for stack in self.down:
             maps = stack(maps, training)
+            levels.append(maps)
 
         places = (
             4 * (centres - np.array([[self.architecture.size]], np.float32) / 2) / self.architecture.height
@@ -93,7 +98,9 @@ class Describer(nnx.Module):
             crops.reshape(*shape, SWATCHES, side, SWATCHES, side, 3).mean((3, 5)).reshape(*shape, -1, 3)
         )
         existence = existence[..., 0] + candidates.heat
-        return ObjectFeatures(existence, positions, features, jnp.concatenate(pairs, -1), swatches)
+        return ObjectFeatures(
+            existence, positions, features, jnp.concatenate(pairs, -1), swatches, tuple(levels)
+        )
 
 
 class _Round(nnx.Module):
@@ -109,6 +116,18 @@ class _Round(nnx.Module):
         return state + self.narrow(jax.nn.gelu(self.widen(self.between(state))))
 
 
+def crop_reach(
+    centres: Float[Array, "batch objects 2"], boxes: Float[Array, "batch objects 4"], usual: float
+) -> Float[Array, "batch objects"]:
+    """Half the side of each candidate's patch, in pixels of the frame."""
+    return jnp.clip(MARGIN * jnp.abs(boxes - jnp.tile(centres, 2)).max(-1), usual / 4, 4 * usual)
+
+
+def crop_ticks(side: int) -> Float[np.ndarray, " side"]:
+    """The middles of so many equal steps from -1 to 1."""
+    return (np.arange(side, dtype=np.float32) + 0.5) * (2 / side) - 1
+
+
 def resample(
     image: Real[Array, "height width 3"],
     centres: Float[Array, "objects 2"],
@@ -117,7 +136,7 @@ def resample(
 ) -> Float[Array, "objects side side 3"]:
     """Bilinear squares that extend `reach` pixels from each centre. The image's edge is repeated."""
     height, width, _ = image.shape
-    ticks = reach[:, None] * ((np.arange(side, dtype=np.float32)[None] + 0.5) * (2 / side) - 1)
+    ticks = reach[:, None] * crop_ticks(side)[None]
 
     def locate(middle: Array, length: int) -> tuple[Array, Array]:
         place = jnp.clip(middle[:, None] + ticks - 0.5, 0, length - 1.001)

@@ -39,7 +39,7 @@ class Perception:
 
     def __init__(self, network: PerceptionNetwork) -> None:
         self.network, self.domain = network, network.domain
-        self.slots = network.architecture.slots
+        self.slots = len(network.owners)
         self._frame = Framer(network.architecture.size, network.inspector)
         graph, self._state = nnx.split(network)
         self._look = jax.jit(partial(_look, graph))
@@ -81,15 +81,19 @@ def _look(graph: Any, state: Any, pictures: Any, readable: Bool[Array, " batch"]
     network = nnx.merge(graph, state)
     pixels, *placement = pictures
     seen = network(pixels)
-    scenes, peaks = network.scenes(seen), seen.detection.peaks
+    scenes, owners = network.scenes(seen), network.owners
+    peaks, absent = jax.tree.map(
+        lambda rows: rows[:, owners], (seen.detection.peaks, seen.logits.existence <= 0)
+    )
     corners = jnp.sort(peaks.boxes.reshape(len(pixels), -1, 2, 2), 2)
     scale, offset, size = (array[:, None, None] for array in placement)
     boxes = jnp.clip((corners - offset) / scale, 0, size).reshape(peaks.boxes.shape)
     # With no slot left empty, there may be objects that got none.
-    full = (peaks.heat > 0).all(1) | (scenes.existence > 0).all(1)
+    full = (peaks.heat > 0).all(1) | ~absent.any(1)
     foreign = (seen.detection.foreign > 0) | ~readable
     refusal = jnp.where(foreign, int(Status.OUT_OF_DOMAIN), full * int(Status.TOO_MANY_OBJECTS))
-    keys = peaks.centres[..., 0] + 1e5 * (scenes.existence <= 0)
+    keys = peaks.centres[..., 0] + 1e5 * absent
+    keys = keys.at[:, network.architecture.slots :].add(1e6)  # Parts come after all of the objects.
     boxes = boxes.astype(jnp.float32)
     places = centres(boxes) / size[:, 0].astype(jnp.float32)
     return jax.vmap(_ordered)(replace(scenes, boxes=boxes, places=places, refusal=refusal), keys)

@@ -72,7 +72,7 @@ def floor_radiance(look: Look, stage: Stage, x: Float[Array, " points"], y: Floa
         return lit * (1 - shadow(look, body, point, light)), tint + change
 
     start = (light.strength * light.direction.z, _backdrop_light(look, x, y))
-    lit, tint = jax.lax.fori_loop(0, stage.count, visit, start)
+    lit, tint = jax.lax.fori_loop(0, stage.hulls, visit, start)
     return (lamp_light(look, lit) + tint).map(jnp.maximum, 1e-4) * _stain(stage, x, y)
 
 

@@ -3,7 +3,7 @@
 import io
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,10 @@ from PIL import Image
 
 from symvqa.datasets.inputs.prefetch import cores, prefetched
 from symvqa.language.errors import InputError
-from symvqa.synthetic.camera import HEIGHT, WIDTH, Camera, check_size, rescale, scene_camera
+from symvqa.synthetic.camera import HEIGHT, WIDTH, check_size, scene_camera
 from symvqa.synthetic.rendering.film import BATCH, develop, expose_bodies, expose_floor
-from symvqa.synthetic.rendering.geometry import Body
-from symvqa.synthetic.rendering.stage import Stage, build_stage, check_scene, corners
+from symvqa.synthetic.rendering.silhouettes import silhouettes
+from symvqa.synthetic.rendering.stage import Stage, build_stage, check_scene, pixels_near_bodies
 
 # Where a pixel on an edge is sampled besides its centre, in pixels. No two points share a row or a
 # column, and together with `develop` they match the pixel filter of real images.
@@ -80,7 +80,13 @@ def render(
         seed = scene.get("render_seed", scene.get("image_index", 0))
     rng = np.random.default_rng(seed)
     camera = scene_camera(scene)
-    return draw(build_stage(scene, camera, rng), len(scene["objects"]), width, height, rng)
+    stage = build_stage(scene, camera, rng)
+    rendering = draw(stage, len(scene["objects"]), width, height, rng)
+    if stage.count == stage.hulls:
+        return rendering
+    # `draw` counts the rays that cross each body, and a vehicle is several.
+    areas = [max(len(pixels), 1) for pixels, _, _ in silhouettes(scene, width, height)]
+    return replace(rendering, visibility=rendering.visible_pixels / areas)
 
 
 def render_many(
@@ -98,7 +104,7 @@ def render_many(
 
 def draw(stage: Stage, objects: int, width: int, height: int, rng: np.random.Generator) -> Rendering:
     """Light the floor, send a ray through each pixel near a body, then more through those on an edge."""
-    pixels = _pixels_near_bodies(stage, width, height)
+    pixels, owners = pixels_near_bodies(stage, width, height), stage.owners
     stage = jax.device_put(stage)
     backdrop, floor = expose_floor(stage, width, height)
     bare = np.asarray(backdrop).reshape(3, -1)
@@ -118,7 +124,8 @@ def draw(stage: Stage, objects: int, width: int, height: int, rng: np.random.Gen
     radiance[:, pixels[edges]] = (colors[:, edges] + sample(pixels[edges], _EXTRA)[0]) / (1 + _EXTRA.shape[1])
 
     image = np.stack(tuple(np.asarray(develop(radiance.reshape(3, height, width)))), axis=-1)
-    labels[labels >= objects] = -1
+    bodies = np.where(bodies < 0, -1, owners[bodies])
+    labels[pixels] = np.where(bodies < objects, bodies, -1)
     boxes, areas = np.zeros((objects, 4), int), np.zeros(objects, int)
     for index in range(objects):
         rows, columns = np.divmod(pixels[bodies == index], width)
@@ -127,24 +134,6 @@ def draw(stage: Stage, objects: int, width: int, height: int, rng: np.random.Gen
             areas[index] = len(rows)
     visibility = areas / np.maximum(crossings[:objects], 1)
     return Rendering(image, labels.reshape(height, width), boxes, areas, visibility)
-
-
-def _pixels_near_bodies(stage: Stage, width: int, height: int) -> Int[np.ndarray, " pixels"]:
-    """Each pixel that a body may touch, once, grouped by body."""
-    camera = Camera(*stage.camera.tolist())
-    free = np.ones((height, width), bool)
-    groups = [np.zeros(0, int)]
-    for body in map(Body._make, stage.bodies[: stage.count].tolist()):
-        columns, rows, depths = camera.project(*corners(body))
-        if depths.min() <= 0:
-            continue
-        columns, rows = rescale(columns, rows, width, height)
-        left, right = (int(min(max(x, 0), width)) for x in (columns.min() - 1, columns.max() + 2))
-        top, bottom = (int(min(max(y, 0), height)) for y in (rows.min() - 1, rows.max() + 2))
-        down, across = np.nonzero(free[top:bottom, left:right])
-        groups.append((down + top) * width + across + left)
-        free[top:bottom, left:right] = False
-    return np.concatenate(groups)
 
 
 def _expose(

@@ -40,8 +40,8 @@ def shade(look: Look, stage: Stage, floor: Float[Array, "2 3 cells"], rays: Vec,
     def material(values: Any) -> Any:
         return by_material(values, body.metal)
 
-    light = beams(look, stage, point)
-    near = _neighbours(look, stage, struck, point, normal, reflected, light, material(look.mirror_spread))
+    light, hull = beams(look, stage, point), settled(lambda: jnp.asarray(stage.owners)[struck], rays.x)
+    near = _neighbours(look, stage, hull, point, normal, reflected, light, material(look.mirror_spread))
     incidence = jnp.maximum(normal.dot(light.direction), 0.0)
     direct = lamp_light(look, near.lit * incidence)
 
@@ -74,7 +74,7 @@ def shade(look: Look, stage: Stage, floor: Float[Array, "2 3 cells"], rays: Vec,
 def _neighbours(
     look: Look,
     stage: Stage,
-    struck: Array,
+    hull: Array,
     point: Vec,
     normal: Vec,
     reflected: Vec,
@@ -83,7 +83,7 @@ def _neighbours(
 ) -> _Neighbours:
     def visit(index: Any, so_far: _Neighbours) -> _Neighbours:
         body = Body(*stage.bodies[index])
-        other = jnp.where(struck == index, 0.0, 1.0)  # A convex body cannot shade or reflect itself.
+        other = jnp.where(hull == index, 0.0, 1.0)  # A convex body cannot shade or reflect itself.
         covered = other * sky_cover(body, point, normal)
         seen = other * cone_cover(body, point, reflected, spread)
         offset = body.centre - point
@@ -103,7 +103,7 @@ def _neighbours(
     zero = jnp.zeros_like(point.x)
     black = Vec(zero, zero, zero)
     start = _Neighbours(light.strength, zero, black, zero + 1, zero + 1e-7, black)
-    return jax.lax.fori_loop(0, stage.count, visit, start)
+    return jax.lax.fori_loop(0, stage.hulls, visit, start)
 
 
 def _highlights(

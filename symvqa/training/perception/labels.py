@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
+from symvqa.datasets.clevr.superclevr_dialect import is_superclevr
 from symvqa.datasets.joining import scenes_with_images
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scenes.arrays import objects_of, pixel_centres
@@ -16,8 +17,9 @@ from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError
 from symvqa.scenes.geometry import centres
 from symvqa.scenes.known import Known
+from symvqa.training.perception.vehicle_labels import VehicleLabels, read_vehicles
 
-_CHUNK = 2048
+_CHUNK = 512
 
 
 class Labels(NamedTuple):
@@ -35,6 +37,7 @@ class Labels(NamedTuple):
     positions: Float[Any, "images slots 3"]
     centres: Float[Any, "images slots 2"]
     boxes: Float[Any, "images slots 4"]
+    vehicles: VehicleLabels | None = None
 
     def knows(self, domain: Domain) -> Known:
         return Known.of(self.known, domain)
@@ -69,7 +72,11 @@ def read_labels(path: Path, images: list[Path], domain: Domain, slots: int) -> t
 
 
 def _labels(file: SceneFile, positions: list[int], slots: int) -> Labels:
-    scenes: Any = file.scenes(positions, slots)
+    scenes: Any
+    if is_superclevr(file.domain):
+        scenes, vehicles = read_vehicles(file, positions, slots)
+    else:
+        scenes, vehicles = file.scenes(positions, slots), None
     boxes = np.full((*scenes.mask.shape, 4), np.nan, np.float32) if scenes.boxes is None else scenes.boxes
     # An object that is wholly hidden has an empty box.
     boxes = np.where((boxes[..., 2:] > boxes[..., :2]).all(-1, keepdims=True), boxes, np.nan)
@@ -82,7 +89,7 @@ def _labels(file: SceneFile, positions: list[int], slots: int) -> Labels:
             "give it `pixel_coords` or a `box`"
         )
     numbers = scenes.existence, scenes.concepts, scenes.relations
-    return Labels(scenes.mask, *numbers, scenes.known, scenes.positions, middles, boxes)
+    return Labels(scenes.mask, *numbers, scenes.known, scenes.positions, middles, boxes, vehicles)
 
 
 def no_labels(count: int, domain: Domain, slots: int) -> Labels:

@@ -21,6 +21,7 @@ from symvqa.scenes.scenes import Scenes
 from symvqa.training.perception.data import ImageBatch
 from symvqa.training.perception.distortions import Thumbnails
 from symvqa.training.perception.labels import Labels
+from symvqa.training.perception.vehicle_objectives import vehicle_losses, without_estimated
 from symvqa.training.questions import Asked
 from symvqa.training.task import Metrics
 
@@ -52,7 +53,8 @@ def match(network: PerceptionNetwork, seen: Seen, batch: ImageBatch) -> Matched:
     found = mutual & (distances.min(2) < _REACH * network.architecture.object_size)
     relations = jax.vmap(lambda edges, order: edges[:, order][:, :, order])(labels.relations, nearest)
     ordered = {
-        name: getattr(labels, name)[rows, nearest] for name in ("concepts", "positions", "centres", "boxes")
+        name: jax.tree.map(lambda array: array[rows, nearest], getattr(labels, name))
+        for name in ("concepts", "positions", "centres", "boxes", "vehicles")
     }
     existence = labels.existence[rows, nearest] * found
     return Matched(
@@ -109,8 +111,12 @@ def label_losses(network: PerceptionNetwork, seen: Seen, batch: ImageBatch, matc
     truth = (matched.labels.positions - network.origin[...][None, None]) / network.spread[...]
     placed = matched.labels.mask & labels.knows(network.domain).positions[:, None]
     positions = jnp.abs(seen.objects.positions - truth).sum(-1) * placed
-    existence, concepts, relations = fact_losses(network.domain, seen.logits, matched)
-    sums = {
+    sums, scored = {}, matched
+    if network.vehicles and seen.vehicles:
+        sums = vehicle_losses(network.vehicles, seen.vehicles, matched.labels)
+        scored = matched._replace(labels=without_estimated(network.domain, matched.labels))
+    existence, concepts, relations = fact_losses(network.domain, seen.logits, scored)
+    sums |= {
         "centres": 2 * centres.sum(),
         "offsets": error(cells.centres, labels.centres),
         "boxes": error(cells.boxes, labels.boxes) / 8,

@@ -12,6 +12,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from symvqa.datasets.clevr.superclevr_dialect import is_superclevr
 from symvqa.language.errors import listing
 from symvqa.models.perception.architecture import PerceptionArchitecture
 from symvqa.models.perception.inspector import Inspector
@@ -38,7 +39,8 @@ class PerceptionTask(Task[PerceptionNetwork]):
         domain = chosen_domain(config, started.domain if started else None)
         architecture = started.architecture if started else config.network or PerceptionArchitecture()
         self.data = PerceptionData(config, architecture, domain)
-        self.model = started or initialised(partial(PerceptionNetwork, architecture, domain), config.seed)
+        build = partial(PerceptionNetwork, architecture, domain, vehicles=is_superclevr(domain))
+        self.model = started or initialised(build, config.seed)
         self.model.domain = domain
         if not config.augmentation.foreign:
             self.model.inspector = None
