@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,12 +19,13 @@ from symvqa.scenes.scenes import Scenes
 
 
 class PartLogits(NamedTuple):
-    """For each object and each value of the domain's `name`. All but `painted` are named for attributes.
+    """For each object and each value of the domain's `name`.
 
     Attributes:
         painted: that the part is annotated.
         color, material: given that it is.
         visibility: given that its owner is occluded.
+        middle: the colours of the crop's middle cells. Learning the object's own there gives attention a start.
     """
 
     painted: Float[Array, "batch objects names"]
@@ -31,6 +33,7 @@ class PartLogits(NamedTuple):
     material: Float[Array, "batch objects names materials"]
     spelling: Float[Array, "batch objects names spellings"]
     visibility: Float[Array, "batch objects names levels"]
+    middle: Float[Array, "batch objects cells colors"] | None = None
 
 
 class PartHead(nnx.Module):
@@ -52,17 +55,27 @@ class PartHead(nnx.Module):
         self, maps: Float[Array, "batch objects cells channels"], features: Float[Array, "batch objects _"]
     ) -> PartLogits:
         # Which part a cell shows depends on where it is, and on the object's shape and pose.
-        mixed = jax.nn.relu(self.local(maps) + self.whole(features)[:, :, None] + self.places[None, None])
+        local = self.local(maps)
+        mixed = jax.nn.relu(local + self.whole(features)[:, :, None] + self.places[None, None])
         mixed += jax.nn.relu(self.mix(mixed))
-        painted, hidden = jnp.split(self.attention(mixed), 2, -1)
+        painted, hidden = jnp.split(3 * self.attention(mixed), 2, -1)
         evidence = jax.nn.logsumexp(painted, 2, keepdims=True)
-        paints = self.paint(jnp.concatenate([maps, mixed], -1))
-        paint = 2 * jnp.einsum("bocn,bock->bonk", jnp.exp(painted - evidence), paints)
-        priors = self.priors(features).reshape(*paint.shape[:3], -1)
-        prior, spelling, visibility = jnp.split(priors, [1, 4], -1)
+        # A mixture, unlike a mean of logits, draws attention straight to the cells of the right colour.
+        cells = jnp.split(2 * self.paint(jnp.concatenate([maps, jax.nn.relu(local)], -1)), [self.colors], -1)
+        color, material = (
+            jnp.log(jnp.einsum("bocn,bock->bonk", jnp.exp(painted - evidence), jax.nn.softmax(logits)) + 1e-6)
+            for logits in cells
+        )
+        prior, spelling, visibility = jnp.split(
+            self.priors(features).reshape(*color.shape[:3], -1), [1, 4], -1
+        )
         visibility = visibility.at[..., 0].add(3 - hidden.max(2))
         painted = prior[..., 0] + evidence[:, :, 0] - float(np.log(maps.shape[2])) - 4
-        return PartLogits(painted, paint[..., : self.colors], paint[..., self.colors :], spelling, visibility)
+        side = math.isqrt(maps.shape[2])
+        middle = np.arange(side**2).reshape(side, side)[
+            side // 2 - 1 : side // 2 + 1, side // 2 - 1 : side // 2 + 1
+        ]
+        return PartLogits(painted, color, material, spelling, visibility, cells[0][:, :, middle.ravel()])
 
 
 def owners(objects: int, parts: int) -> np.ndarray:

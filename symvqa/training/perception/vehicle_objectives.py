@@ -69,7 +69,11 @@ def _part_losses(domain: Domain, logits: PartLogits, labels: Labels, occluded: A
         return losses.sum(-1) * _taught(domain, labels, fact)
 
     painted = binary_loss(logits.painted, (truth["annotation"] == 0).astype(jnp.float32))
+    assert logits.middle is not None
+    own = labels.concepts[:, :, None, domain.find(Attribute, "color").columns][..., :-1]
+    middle = -(own * jax.nn.log_softmax(logits.middle)).sum(-1).mean(-1) * _taught(domain, labels, "color")
     return {
+        "cell_colors": middle.sum() / 2,
         "parts": (painted.sum(-1) * _taught(domain, labels, "annotation") + loss("spelling") / 8).sum(),
         "part_paint": (loss("color") + loss("material")).sum(),
         "part_occlusion": (loss("visibility") * occluded).sum(),
