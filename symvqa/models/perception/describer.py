@@ -31,7 +31,7 @@ class ObjectFeatures(NamedTuple):
     positions: with the mean and spread of the training data taken out.
     pairs: at `[i, j]`, features of j as seen from i.
     swatches: the mean colour of each part of the candidate's patch.
-    maps: of all the patches, at a quarter, an eighth and a sixteenth of their resolution.
+    maps: of all the patches: squares of 4 pixels, then features at a 4th, an 8th and a 16th of the size.
     """
 
     existence: Float[Array, "batch objects"]
@@ -69,7 +69,8 @@ class Describer(nnx.Module):
         corners = boxes - jnp.tile(centres, 2)
         reach = crop_reach(centres, boxes, usual)
         crops = jax.vmap(resample, (0, 0, 0, None))(images, centres, reach, self.architecture.crop)
-        maps, levels = self.stem(patches(lax.collapse(crops, 0, 2), 2), training), []
+        maps = self.stem(patches(lax.collapse(crops, 0, 2), 2), training)
+        levels = [patches(lax.collapse(crops, 0, 2), 4)]
         for stack in self.down:
             maps = stack(maps, training)
             levels.append(maps)

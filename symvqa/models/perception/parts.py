@@ -25,7 +25,7 @@ class PartLogits(NamedTuple):
         painted: that the part is annotated.
         color, material: given that it is.
         visibility: given that its owner is occluded.
-        middle: the colours of the crop's middle cells. Learning the object's own there gives attention a start.
+        middle: the colours of the crop's middle cells. They learn the object's own, to start attention off.
     """
 
     painted: Float[Array, "batch objects names"]
@@ -44,7 +44,8 @@ class PartHead(nnx.Module):
             len(domain.find(Attribute, name).values) for name in ("name", "color", "material")
         )
         self.places = nnx.Param(jax.random.normal(rngs.params(), (cells, channels)) / 2)
-        self.local = nnx.Linear(channels, channels, rngs=rngs)
+        self.local = nnx.Linear(2 * channels, channels, rngs=rngs)
+        self.look = nnx.Linear(48, channels, rngs=rngs)
         self.whole = nnx.Linear(features, channels, rngs=rngs)
         self.mix = nnx.Linear(channels, channels, rngs=rngs)
         self.attention = nnx.Linear(channels, 2 * names, rngs=rngs)
@@ -52,16 +53,20 @@ class PartHead(nnx.Module):
         self.priors = nnx.Linear(features, 7 * names, kernel_init=nnx.initializers.zeros, rngs=rngs)
 
     def __call__(
-        self, maps: Float[Array, "batch objects cells channels"], features: Float[Array, "batch objects _"]
+        self,
+        maps: Float[Array, "batch objects cells channels"],
+        pixels: Float[Array, "batch objects cells 48"],
+        features: Float[Array, "batch objects _"],
     ) -> PartLogits:
+        # The maps serve pose too, and so lose most of the colour.
+        maps = jnp.concatenate([maps, jax.nn.relu(4 * self.look(pixels))], -1)
         # Which part a cell shows depends on where it is, and on the object's shape and pose.
-        local = self.local(maps)
-        mixed = jax.nn.relu(local + self.whole(features)[:, :, None] + self.places[None, None])
+        mixed = jax.nn.relu(self.local(maps) + self.whole(features)[:, :, None] + self.places[None, None])
         mixed += jax.nn.relu(self.mix(mixed))
         painted, hidden = jnp.split(3 * self.attention(mixed), 2, -1)
         evidence = jax.nn.logsumexp(painted, 2, keepdims=True)
         # A mixture, unlike a mean of logits, draws attention straight to the cells of the right colour.
-        cells = jnp.split(2 * self.paint(jnp.concatenate([maps, jax.nn.relu(local)], -1)), [self.colors], -1)
+        cells = jnp.split(self.paint(maps), [self.colors], -1)
         color, material = (
             jnp.log(jnp.einsum("bocn,bock->bonk", jnp.exp(painted - evidence), jax.nn.softmax(logits)) + 1e-6)
             for logits in cells

@@ -66,9 +66,13 @@ class VehicleHeads(nnx.Module):
     def __call__(
         self, peaks: Candidates, objects: ObjectFeatures, concepts: Float[Array, "batch objects columns"]
     ) -> SeenVehicles:
-        (centres, boxes), (fine, coarse, _) = lax.stop_gradient((peaks.centres, peaks.boxes)), objects.maps
+        (centres, boxes), (pixels, fine, coarse, _) = (
+            lax.stop_gradient((peaks.centres, peaks.boxes)),
+            objects.maps,
+        )
         maps = jax.nn.relu(self.fine(fine) + doubled(self.coarse(coarse)))
         maps = maps.reshape(*centres.shape[:2], -1, maps.shape[-1])
+        pixels = pixels.reshape(*maps.shape[:3], -1)
         shapes = jax.nn.softmax(concepts[..., self.domain.find(Attribute, "shape").columns])
         reach = crop_reach(centres, boxes, self.architecture.object_size)
         comparison = self.cuboids(maps, lax.stop_gradient(shapes), centres, reach)
@@ -82,7 +86,7 @@ class VehicleHeads(nnx.Module):
             return Estimate(jax.nn.log_softmax(turned), jax.nn.log_softmax(occluders.at[..., 1:].add(others)))
 
         estimates = {"direct": estimate(*self._direct(objects, boxes)), "nemo": estimate(*comparison[:2])}
-        return SeenVehicles(estimates, comparison, turn, self.parts(maps, objects.features))
+        return SeenVehicles(estimates, comparison, turn, self.parts(maps, pixels, objects.features))
 
     def _direct(self, objects: ObjectFeatures, boxes: Float[Array, "batch objects 4"]) -> tuple[Array, Array]:
         series, alone = jnp.split(self.direct(objects.features), [len(_HARMONICS)], -1)
