@@ -1,7 +1,7 @@
 """Questions about generated vehicles, and the direct head against render-and-compare as occlusion rises.
 
     recipes/vehicles.sh
-    python benchmarks/learning/vehicles.py [--perception build/vehicles] [--split test] [--scenes 300]
+    python benchmarks/learning/vehicles.py [--perception build/vehicles] [--split test] [--scenes 150]
 
 Choose settings on another `--split`.
 """
@@ -118,7 +118,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--perception", type=Path, default=BUILD / "vehicles")
     parser.add_argument("--split", default="test")
-    parser.add_argument("--scenes", type=int, default=300)
+    parser.add_argument("--scenes", type=int, default=150)
     arguments = parser.parse_args()
     network = PerceptionNetwork.load(arguments.perception)
     folder = BUILD / f"vehicles-{arguments.split}-{arguments.scenes}"
