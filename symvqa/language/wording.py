@@ -100,7 +100,7 @@ def _sought(step: Node, domain: Domain, depth: int = _DEPTH) -> str:
 def _description(members: Node, domain: Domain, depth: int) -> str:
     """A noun phrase for a member of a Set, without an article."""
     concepts, tested = list[Node](), False
-    while members.operation in ("filter", "where"):
+    while members.operation in ("filter", "where", "given"):
         tested |= members.operation == "where"
         concepts = [*members.arguments[1:], *concepts] if members.operation == "filter" else concepts
         members = members.arguments[0]
@@ -109,7 +109,9 @@ def _description(members: Node, domain: Domain, depth: int) -> str:
     plain, clauses = list[list[Any]](), []
     for concept in dict.fromkeys(part for whole in concepts for part in _joined_by("and", whole)):
         options = _joined_by("or", concept)
-        if all(option.operation == CONSTANT for option in options):
+        if concept.operation == CONSTANT and concept.detail.name == f"any {concept.detail.attribute.name}":
+            clauses.append(f"has {with_article(concept.detail.attribute.name)}")
+        elif all(option.operation == CONSTANT for option in options):
             plain.append([option.detail for option in options])
         else:
             formula = re.sub(r'"|\(\)', "", print_expression(concept, domain))

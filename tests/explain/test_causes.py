@@ -15,6 +15,7 @@ from symvqa.evaluation.true_scenes import TrueScenes
 from symvqa.explain import trace, values
 from symvqa.explain.mistakes import as_misperception, as_mistake
 from symvqa.explain.steps import marked
+from symvqa.language.wording import failure
 from tests.exact.enumerated import doubtful_arrays
 from tests.exact.enumerated import scene_of as soft_scene
 from tests.toys import GAMES, random_program
@@ -342,3 +343,14 @@ def test_a_scene_that_holds_only_some_relations_has_causes_too():
     traced = as_mistake(trace(program, seen, facts=False), "yes", "perception")
     traced = as_misperception(traced, program, seen, true, np.arange(2))
     assert traced.verdict == "Object 0 is on object 1 but was not seen to be, so step #5 goes wrong."
+
+
+def test_any_value_of_an_attribute_is_not_worded_as_an_adjective():
+    program = symvqa.parse('select(giraffe) | filter("any color") | pick', "gqa")
+    cause = failure(program.root, program.domain, "no_referent", 0.01)
+    assert cause == "there is probably no giraffe that has a color"
+
+
+def test_a_set_with_evidence_is_worded_as_the_set():
+    program = symvqa.parse("given(select(cube), count(select(cube)) == 2) | filter(red) | pick")
+    assert failure(program.root, program.domain, "no_referent", 0) == "there is no red cube"
