@@ -102,3 +102,13 @@ def test_a_config_that_cannot_train_is_refused(tmp_path, lines, message):
     (tmp_path / "parser.toml").write_text(f'model = "parser"\nsteps = 1\n{lines}')
     with pytest.raises(symvqa.InputError, match=message):
         train(tmp_path / "parser.toml", tmp_path / "run")
+
+
+def test_an_open_vocabulary_with_too_few_questions_is_told_to_give_more(tmp_path):
+    (tmp_path / "rules.txt").write_text("[question]\n1 how many dogs are there => select: dogs->count")
+    (tmp_path / "parser.toml").write_text(
+        'model = "parser"\ndomain = "gqa"\nsteps = 1\nnetwork = { open = true }\n'
+        'data = [{ phrasebook = "rules.txt", count = 2 }]'
+    )
+    with pytest.raises(symvqa.InputError, match="give more questions"):
+        train(tmp_path / "parser.toml", tmp_path / "run")

@@ -124,6 +124,13 @@ class ParserData:
         self.taught = [(source, Recombiner(part.examples)) for source, part in pairs if part.examples]
         self.answered = [(source, part.answered) for source, part in pairs if part.answered]
         self.held_out = [record for part in parts for record in part.held_out]
+        if lexicon.open and (config.answers or any(source.joined for source in config.data)):
+            raise InputError("a parser with an open vocabulary trains without [answers] and `joined`")
+        if lexicon.open and not self.taught:
+            raise InputError(
+                "no question is left to train from; an open vocabulary needs programs, and enough of them "
+                "to tell which words are never copied, so give more questions, or a saved parser as `start`"
+            )
         if config.answers and not self.answered:
             raise InputError(
                 "[answers] needs questions with an answer and a scene, and without a program; "
@@ -133,8 +140,6 @@ class ParserData:
             raise InputError(
                 "no question has a program to train from; add an [answers] table without `after`"
             )
-        if lexicon.open and (config.answers or any(source.joined for source in config.data)):
-            raise InputError("a parser with an open vocabulary trains without [answers] and `joined`")
         self._block = lru_cache(2)(self._drawn)
 
     def examples(self, step: int) -> list[ParserExample]:
