@@ -157,8 +157,12 @@ def chosen_domain(arguments: argparse.Namespace) -> Domain:
         return load_domain("clevr" if arguments.domain is None else arguments.domain)
     from symvqa.models.parser import architecture as reading
     from symvqa.models.perception import architecture as seeing
+    from symvqa.models.photographs import model as photographs
+    from symvqa.models.photographs.scorer import Vocabulary
     from symvqa.models.saving import describe_model
 
+    if perception is not None and Path(perception, photographs.FREQUENCIES).exists():
+        return describe_model(perception, photographs.KIND, Vocabulary).domain
     if perception is not None:
         return describe_model(perception, seeing.KIND, seeing.SavedArchitecture).domain
     return describe_model(arguments.parser, reading.KIND, reading.ParserDescription).domain

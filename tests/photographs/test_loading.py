@@ -4,14 +4,17 @@ import shutil
 import socket
 import subprocess
 import sys
+from argparse import Namespace
 
 import numpy as np
 import pytest
 
 import symvqa
 from symvqa.cli.main import main
+from symvqa.cli.options import chosen_domain
 from symvqa.models.photographs.checkpoint import FILES, MODEL, REVISION, Checkpoint, download
 from symvqa.models.photographs.texts import Texts
+from symvqa.models.saving import SHIPPED
 
 
 @pytest.fixture
@@ -146,3 +149,7 @@ def test_a_hub_that_cannot_be_reached_is_not_retried(monkeypatch):
         )
         with pytest.raises(symvqa.InputError, match="could not be downloaded"):
             symvqa.load_perception(domain="coco")
+
+
+def test_a_saved_scorer_brings_its_domain_to_a_command():
+    assert chosen_domain(Namespace(perception=SHIPPED / "photographs", domain=None)).name == "gqa"
