@@ -10,7 +10,7 @@ from symvqa.language.ir import CONSTANT, VARIABLE, Node, Type, unconditional, wa
 from symvqa.language.operations import OPERATIONS, presupposes
 from symvqa.language.printer import print_expression
 
-NOUNS = ("name", "class", "category", "kind", "type", "part", "shape")
+NOUNS = ("name", "class", "category", "kind", "type", "part", "product", "shape")
 """The attributes whose values say what an object is, the most telling first."""
 
 _RELATIONS = {"left": "left of", "right": "right of", "front": "in front of", "larger": "larger than"}

@@ -227,7 +227,7 @@ def test_the_command_imports_no_jax():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "symvqa", *command], capture_output=True, text=True
     )
-    assert "ambiguous" in done.stdout and " jax\n" not in done.stderr
+    assert "more than one sphere" in done.stdout and " jax\n" not in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -237,7 +237,7 @@ def test_the_command_imports_no_jax():
         ("count(select(red)) > count(select(cube))", "exact"),
         (
             "the(cube) | relate(left) | count",
-            "approximates at step 3, `select(cube) | unique | relate(left)`",
+            "approximates at step 3, `the(cube) | relate(left)`",
         ),
         (BOTH, "approximates at step 5"),
     ],

@@ -163,8 +163,9 @@ def test_misuse_names_the_cause(batch, call, message):
 def test_only_the_models_load_flax_and_nothing_sets_an_option():
     script = (
         "import sys, symvqa; symvqa.parse('scene'); assert 'jax' not in sys.modules\n"
+        "MODELS = {'load_modules', 'load_parser', 'load_perception'}\n"
         "import jax; before = dict(jax.config.values)\n"
-        "[getattr(symvqa, name) for name in {*symvqa.__all__} - {'load_parser', 'load_perception'}]\n"
+        "[getattr(symvqa, name) for name in {*symvqa.__all__} - MODELS]\n"
         "assert all(jax.config.values[name] == value for name, value in before.items())\n"
         "assert not {'flax', 'orbax'} & set(sys.modules)"
     )

@@ -9,11 +9,13 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any, overload
 
+import jax
 import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
 from symvqa.datasets.documents import PathLike
+from symvqa.datasets.inputs.prefetch import cores, prefetched
 from symvqa.inference.joint import Reading, Reply, reply
 from symvqa.inference.semantics import MIN_VALIDITY
 from symvqa.language.domain import Domain
@@ -122,18 +124,16 @@ class Parser:
         order = sorted(questions, key=lambda place: len(questions[place]))
         size, network = _BATCH if len(order) > _SINGLY else 1, nnx.split(self.network) if order else ()
 
-        def begin(places: list[int]) -> tuple[list[int], Any]:
+        def decoded(places: list[int]) -> tuple[list[int], Any]:
             needed = len(questions[places[-1]]) if size > 1 else WORDS
             length = next(length for length in _LENGTHS if length >= needed)
             tokens = self.arrays([questions[place] for place in places], size, length)
-            return places, search_and_score(*network, tokens, width, floor)
+            return places, jax.device_get(search_and_score(*network, tokens, width, floor))
 
-        # The next batch is begun first, so that it runs while Python builds this one's programs.
-        batches = (begin(order[start : start + size]) for start in range(0, len(order), size))
-        pending = next(batches, None)
-        while pending:
-            (places, found), pending = pending, next(batches, None)
-            for place, rows, scores in zip(places, *(np.asarray(a).tolist() for a in found), strict=False):
+        # The next batches run while Python builds this one's programs.
+        batches = [order[start : start + size] for start in range(0, len(order), size)]
+        for places, found in prefetched(decoded, batches, cores()):
+            for place, rows, scores in zip(places, *(array.tolist() for array in found), strict=False):
                 pairs = zip(rows, scores, strict=True)
                 yield place, [(self._spelt(row), score) for row, score in pairs if score[0] > IMPOSSIBLE / 2]
 

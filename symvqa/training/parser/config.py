@@ -114,6 +114,11 @@ class ParserConfig(Settings, frozen=True, kw_only=True, tag=KIND):
     operations: tuple[str, ...] = ()
     synonyms: dict[str, tuple[str, ...]] = msgspec.field(default_factory=dict)
 
+    @property
+    def is_long(self) -> bool:
+        """Whether less padding repays sorting more questions at once, and compiling more lengths."""
+        return self.steps >= 2000
+
     def __post_init__(self) -> None:
         if self.start and (self.network or self.operations):
             raise ValueError("`start` brings its own network and operations; remove those settings")

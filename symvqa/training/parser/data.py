@@ -23,10 +23,8 @@ from symvqa.training.parser.recombination import Recombiner
 from symvqa.training.parser.sources import Record, records
 from symvqa.training.parser.vocabulary import closed_words, function_words, open_words
 
-_BLOCK = 32
+_BLOCK, _LONG_BLOCK = 8, 32
 """Batches that are drawn together and then sorted by length, so that little of each is padding."""
-
-_STRATA = 8
 
 _JOINED = 10
 """Draws among which to find two questions to join."""
@@ -140,10 +138,11 @@ class ParserData:
             raise InputError(
                 "no question has a program to train from; add an [answers] table without `after`"
             )
+        self._batches = _LONG_BLOCK if config.is_long else _BLOCK
         self._block = lru_cache(2)(self._drawn)
 
     def examples(self, step: int) -> list[ParserExample]:
-        return self._block(step // _BLOCK)[step % _BLOCK]
+        return self._block(step // self._batches)[step % self._batches]
 
     def questions(self, step: int, progress: float) -> list[Answered]:
         """Questions of like length from among the simplest, which are all of them once `progress` is 1."""
@@ -154,18 +153,20 @@ class ParserData:
             k=self.config.batch,
         )
         reach = _SIMPLEST ** max(0, 1 - progress)
-        stratum = rng.randrange(_STRATA)
-        return [pool[int((stratum + rng.random()) / _STRATA * reach * len(pool))] for pool in pools]
+        stratum = rng.randrange(_BLOCK)
+        return [pool[int((stratum + rng.random()) / _BLOCK * reach * len(pool))] for pool in pools]
 
     def _drawn(self, block: int) -> list[list[ParserExample]]:
         rng, size = Random(f"programs {self.config.seed} {block}"), self.config.batch
         examples: list[ParserExample] = []
-        while len(examples) < _BLOCK * size:
+        while len(examples) < self._batches * size:
             example = self._example(rng)
             if len(example.tokens) <= WORDS and len(example.symbols) <= SYMBOLS:
                 examples.append(example)
         examples.sort(key=lambda example: max(len(example.tokens), len(example.symbols)))
-        return rng.sample([examples[start : start + size] for start in range(0, len(examples), size)], _BLOCK)
+        return rng.sample(
+            [examples[start : start + size] for start in range(0, len(examples), size)], self._batches
+        )
 
     def bags(self) -> list[Bags]:
         """Of the different examples among some draws, without noise."""

@@ -38,8 +38,8 @@ from symvqa.training.task import Metrics, Task, chosen_domain, initialised, shar
 _LENGTHS = (16, 32, max(WORDS, SYMBOLS))
 """What questions and programs are padded to. Each length is compiled."""
 
-_LONG_RUN, _MORE_LENGTHS = 2000, (12, 24)
-"""From so many steps, less padding repays more compiling."""
+_MORE_LENGTHS = (12, 24)
+"""In a long run."""
 
 _UNORDERED = {*COMMUTATIVE, "and", "or", "==", "!=", "which", "choose"}
 
@@ -129,7 +129,7 @@ class ParserTask(Task[Network]):
         weights: np.ndarray,
         reward: float,
     ) -> TokenBatch:
-        more = _MORE_LENGTHS if self.config.steps >= _LONG_RUN else ()
+        more = _MORE_LENGTHS if self.config.is_long else ()
         length = _length(max(map(len, (*questions, *programs))), *more)
         padded = np.array([[program + [0] * (length - len(program))] for program in programs], np.int32)
         tokens = self.parser.arrays(questions, len(questions), length)
@@ -137,9 +137,8 @@ class ParserTask(Task[Network]):
 
     def loss(self, model: Network, batch: TokenBatch, key: Array) -> tuple[Float[Array, ""], Metrics]:
         rate, count = self.config.noise.dropout, len(batch.weights)
-        dropouts = [
-            member.dropout(rate, jax.random.fold_in(key, k), count) for k, member in enumerate(model.members)
-        ]
+        keys = [jax.random.fold_in(key, k) for k in range(len(model.members))] if model.peers else [key]
+        dropouts = [model.dropout(rate, member, count) for member in keys]
         likelihood = log_likelihoods(model, batch.tokens, jnp.asarray(batch.programs), dropouts)[:, 0]
         # A program can be too deep for the decoder's stack, or nest too many `where`s.
         loss = -jnp.where(likelihood > IMPOSSIBLE / 2, batch.weights * likelihood, 0).mean()
