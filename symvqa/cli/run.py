@@ -26,23 +26,23 @@ def main(arguments: argparse.Namespace) -> int:
     domain = options.chosen_domain(arguments)
     text, name = options.program_text(arguments)
     # What can be checked is, before anything slow. A scene file or a picture may yet bring other words.
-    if arguments.scenes is None and not options.picture_decides(arguments):
-        domain = parse(text, domain, name=name).domain
-    else:
+    settled = arguments.scenes is None and not options.picture_decides(arguments)
+    program = parse(text, domain, name=name) if settled else None
+    if program is None:
         syntax.parse_statements(syntax.read_source(text, name))
     options.check_min_validity(arguments)
     outputs.check_page(arguments)
     if arguments.picture is not None and arguments.html is None:
         raise InputError("--picture is shown on the page, so it needs --html")
-    if arguments.modules is not None:
-        return modules.run(arguments, parse(text, domain, name=name))
+    if program and arguments.modules is not None:
+        return modules.run(arguments, program)
 
     from symvqa.cli.cache import use_cache
     from symvqa.cli.subject import Subject
 
     use_cache()
-    subject = Subject(arguments, domain)
-    program = parse(text, subject.domain, name=name)
+    subject = Subject(arguments, program.domain if program else domain)
+    program = program or parse(text, subject.domain, name=name)
     subject.look_for(program)
     answer = subject.answer(program)
     traced = partial(subject.trace, program, answer=answer)
