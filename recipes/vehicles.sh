@@ -3,6 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-[ -d build/vehicles-train ] || symvqa generate --vehicles --out build/vehicles-train --scenes 4000 \
-  --images --image-size 192 128 --questions-per-scene 0
+[ -d build/vehicles-train ] || symvqa generate --vehicles --out build/vehicles-train --scenes 8000 \
+  --images --image-size 384 256 --questions-per-scene 0
 symvqa train recipes/vehicles.toml --out build/vehicles --resume

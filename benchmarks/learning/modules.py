@@ -13,6 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from huggingface_hub import hf_hub_download
 from msgspec.structs import replace
 from perception import DATA
 from PIL import Image
@@ -78,12 +79,13 @@ def configs(clevr):
         "tbd": tbd,
         "no-penalty": replace(tuned, objectives=ModulesObjectives()),
         "penalty": replace(tuned, objectives=ModulesObjectives(attention=3e-3)),
-        "published": replace(tbd, network=ModulesArchitecture(), steps=600, optimizer=slow),
+        "published": replace(tbd, network=ModulesArchitecture(), steps=2500, optimizer=slow),
         "iep": replace(
             tbd,
             network=ModulesArchitecture(modules="iep"),
-            objectives=ModulesObjectives(),
-            steps=250,
+            backbone=Path(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")),
+            objectives=ModulesObjectives(concepts=0.2),
+            steps=5000,
             optimizer=slow,
         ),
         "cogent": replace(tbd, data=tbd.data[1:2], steps=700),

@@ -28,6 +28,8 @@ class Shape(NamedTuple):
     side: int = 1
     dilation: int = 1
     biased: bool = True
+    gain: float = 1.0
+    """Of the initial weights, against He's."""
 
 
 class Block(NamedTuple):
@@ -60,7 +62,9 @@ def blocks(architecture: ModulesArchitecture) -> dict[str, Block]:
     square, joining, out = Shape(width, width, architecture.kernel), Shape(2 * width, width), Shape(width, 1)
     wide = Shape(width, 2 * width)
     if architecture.modules == "iep":
-        by_arity = [Block([square] * 2, _residual)] * 2 + [Block([joining, square, square], _residual)]
+        # A block starts near the identity, or each of a program's twenty would double the variance.
+        residual = [square, square._replace(gain=0.1)]
+        by_arity = [Block(residual, _residual)] * 2 + [Block([joining, *residual], _residual)]
         return {name: by_arity[kind.arity] for name, kind in KINDS.items()} | {
             "pool": Block([wide], partial(_pool, 100))
         }

@@ -34,7 +34,8 @@ class Stacked(nnx.Module):
 
     def __init__(self, count: int, shape: Shape, *, rngs: nnx.Rngs) -> None:
         taps = shape.side**2 * shape.given
-        self.kernel = nnx.Param(rngs.params.normal((count, taps, shape.made)) * (2 / taps) ** 0.5)
+        scale = shape.gain * (2 / taps) ** 0.5
+        self.kernel = nnx.Param(scale * rngs.params.normal((count, taps, shape.made)))
         # Most of an attention map is background.
         self.bias = nnx.Param(jnp.full((count, shape.made), -3 * (shape.made == 1), jnp.float32))
 

@@ -17,7 +17,7 @@ from symvqa.models.modules.architecture import ModulesArchitecture, ModulesDescr
 from symvqa.models.modules.backbones import Backbone
 from symvqa.models.modules.network import ModuleNetwork
 from symvqa.training.modules.batches import ModulesBatch, likelihoods, posed
-from symvqa.training.modules.config import ModulesConfig, ModulesObjectives
+from symvqa.training.modules.config import ModulesConfig
 from symvqa.training.modules.data import ModulesData
 from symvqa.training.task import Metrics, Task, chosen_domain, initialised, shares
 
@@ -32,8 +32,8 @@ class ModulesTask(Task[Any]):
         architecture = (
             started.description.architecture if started else config.network or ModulesArchitecture()
         )
-        if architecture.modules == "iep" and config.objectives != ModulesObjectives():
-            raise InputError("IEP's modules have no attention maps, so remove [objectives]")
+        if architecture.modules == "iep" and (config.objectives.steps or config.objectives.attention):
+            raise InputError("IEP's modules have no attention maps, so remove `steps` and `attention`")
         backbone = (
             started.backbone if started else Backbone(config.backbone) if config.data[0].images else None
         )
