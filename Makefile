@@ -3,7 +3,7 @@ BIN := .venv/bin
 # For the tests of `symvqa.torch`. On Linux, add `--index-url https://download.pytorch.org/whl/cpu` to leave out CUDA.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-long lint wheel wheel-works joint-install
+.PHONY: demo test test-long test-optimised docs lint wheel wheel-works joint-install
 
 demo: .venv/installed
 	$(BIN)/symvqa run examples/programs/more_reds.svq --scenes examples/scene.json
@@ -17,6 +17,13 @@ test: .venv/installed-dev
 
 test-long: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 -m long
+
+# The other tests compile without XLA's optimisations, which users have.
+test-optimised: .venv/installed-dev
+	JAX_DISABLE_MOST_OPTIMIZATIONS=0 XLA_FLAGS= $(BIN)/pytest -q -n 2 tests/executor
+
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build --strict
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ from typing import NoReturn
 from symvqa.cli.reporting import print_error
 from symvqa.language.errors import InputError
 
-_COMMANDS = {
+COMMANDS = {
     "run": "run a program on a scene or an image",
     "ask": "ask a question in English about an image",
     "repl": "write programs by hand, on a scene or an image",
@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="symvqa", description="Run programs over uncertain scenes.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary in _COMMANDS.items():
+    for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
         if argv[:1] == [name]:
             module = importlib.import_module(f"symvqa.cli.{name}")

@@ -121,6 +121,9 @@ def likelihoods(network: ModuleNetwork, batch: ModulesBatch) -> tuple[Float[Arra
     count = jnp.maximum((batch.roots >= 0).sum(), 1).astype(jnp.float32)
     if network.description.architecture.modules == "tbd":
         objectives["attention"] = jnp.where(batch.attended, jax.nn.sigmoid(sets).sum((1, 2)), 0).sum() / count
+    else:
+        # IEP's maps are features. For supervision, their first channel, which is never negative, is the set.
+        sets = 4 * (sets - 1.5)
     if truths := batch.truths:
         errors = truths.weights * optax.sigmoid_binary_cross_entropy(sets[..., 0], truths.spots)
         values = jnp.where(truths.values >= 0, scores[jnp.arange(len(scores)), truths.values], 0)

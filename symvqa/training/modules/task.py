@@ -32,8 +32,8 @@ class ModulesTask(Task[Any]):
         architecture = (
             started.description.architecture if started else config.network or ModulesArchitecture()
         )
-        if architecture.modules == "iep" and (config.objectives.steps or config.objectives.attention):
-            raise InputError("IEP's modules have no attention maps, so remove `steps` and `attention`")
+        if architecture.modules == "iep" and config.objectives.attention:
+            raise InputError("IEP's modules have no attention maps, so remove `attention`")
         backbone = (
             started.backbone if started else Backbone(config.backbone) if config.data[0].images else None
         )
