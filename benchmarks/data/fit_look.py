@@ -1,13 +1,12 @@
 """Fit the renderer's lamps and materials to real CLEVR images, or measure how close it comes to them.
 
-    python benchmarks/data/fit_look.py CLEVR_TRAIN_DIR              # measure, on images that a fit leaves out
-    python benchmarks/data/fit_look.py CLEVR_TRAIN_DIR --fit 6000   # refine look.json in place
+    python -m benchmarks.data.fit_look --data DIR              # measure, on images that a fit leaves out
+    python -m benchmarks.data.fit_look --data DIR --fit 6000   # refine look.json in place
 
-The folder holds `scenes.json` and `images/`. Each real image has lamps at unknown jittered positions, so
+It reads clevr/train. Each real image has lamps at unknown jittered positions, so
 those are estimated per image alongside the shared constants.
 """
 
-import argparse
 import json
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ import optax
 from PIL import Image
 from tqdm import trange
 
+from benchmarks.command_line import Options
 from symvqa.synthetic import rendering
 from symvqa.synthetic.camera import HEIGHT, WIDTH, scene_camera
 from symvqa.synthetic.rendering.film import camera_rays, floor_seen, tone
@@ -164,14 +164,14 @@ def report(title: str, examples: list[Example], stages: list[Stage]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
+    parser = Options(__doc__, ["clevr/train/scenes.json", "clevr/train/images"])
     parser.add_argument("--fit", type=int, metavar="STEPS", help="refine look.json for this many steps")
     arguments = parser.parse_args()
+    folder = arguments.data / "clevr" / "train"
     if arguments.fit:
-        save(centred(*fit(load(arguments.folder, FITTED), arguments.fit, rate=0.01)))
+        save(centred(*fit(load(folder, FITTED), arguments.fit, rate=0.01)))
         return
-    examples = load(arguments.folder, MEASURED)
+    examples = load(folder, MEASURED)
     report("lamps jittered at random", examples, [example.stage for example in examples])
     _, offsets = fit(examples, 25 * len(examples), rate=0.0)
     stages = [

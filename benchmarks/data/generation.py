@@ -1,6 +1,5 @@
 """Measure the speed and peak memory of writing whole data sets, each in a fresh process."""
 
-import argparse
 import multiprocessing
 import resource
 import sys
@@ -9,6 +8,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from benchmarks.command_line import Options
 from symvqa.synthetic import QuestionOptions, SceneOptions, generate
 
 
@@ -28,7 +28,7 @@ def measure(scenes, options):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__)
     parser.add_argument("--scenes", type=int, nargs="*", default=[1000, 100_000], help="sizes without images")
     parser.add_argument("--images", type=int, nargs="*", default=[1000], help="sizes with images")
     parser.add_argument("--complexity", default="easy")

@@ -1,7 +1,7 @@
 """GQA at its real size: the time and memory of reading, and `eval` checked by the reference interpreter.
 
-    python benchmarks/data/gqa.py read [QUESTIONS]
-    python benchmarks/data/gqa.py eval [QUESTIONS]
+    python -m benchmarks.data.gqa read [QUESTIONS] --data DIR
+    python -m benchmarks.data.gqa eval [QUESTIONS] --data DIR
 
 The files are copies of `model_written/`. Each copy renames the objects, so that programs differ.
 """
@@ -16,21 +16,27 @@ import tempfile
 import time
 from pathlib import Path
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "gqa"
+from benchmarks.command_line import Options
+
+NEEDS = (
+    "gqa/model_written/questions.json",
+    "gqa/model_written/sceneGraphs.json",
+    "gqa/native/questions.json",
+)
 QUESTIONS_PER_IMAGE = 13
 
 
-def write(folder, count):
+def write(gqa, folder, count):
     import symvqa
 
     names = symvqa.load_domain("gqa").attributes[0]
     hypernyms = symvqa.load_domain("gqa").tables["attributes"]["name"]["hypernyms"]
     questions, graphs = (
-        json.loads((DATA / "model_written" / f"{name}.json").read_text())
+        json.loads((gqa / "model_written" / f"{name}.json").read_text())
         for name in ("questions", "sceneGraphs")
     )
     # The fields that a real record has and these lack, so that the file is as long as a real one.
-    native = next(iter(json.loads((DATA / "native" / "questions.json").read_text()).values()))
+    native = next(iter(json.loads((gqa / "native" / "questions.json").read_text()).values()))
     used = {entity["name"] for graph in graphs.values() for entity in graph["objects"].values()}
     used, spare = sorted(used - hypernyms.keys()), sorted(set(names.values) - hypernyms.keys())
     pattern = re.compile(rf'(?<=: "|t: |e: )({"|".join(used)})(?=[",-])')
@@ -122,13 +128,22 @@ def compare(folder):
     print(f"{same:,} answers are the reference's")
 
 
+def main():
+    parser = Options(__doc__, NEEDS)
+    parser.add_argument("task", nargs="?", choices=["read", "eval"], default="eval")
+    parser.add_argument("questions", nargs="?", type=int)
+    given = parser.parse_args()
+    count, work = {"read": (1_000_000, read), "eval": (10_000, compare)}[given.task]
+    with tempfile.TemporaryDirectory() as scratch:
+        # Written by another process, so that this one's peak memory is the reader's.
+        request = "--write", given.data / "gqa", scratch, str(given.questions or count)
+        subprocess.run([sys.executable, "-m", "benchmarks.data.gqa", *request], check=True)
+        work(Path(scratch))
+
+
 if __name__ == "__main__":
-    task, *rest = sys.argv[1:] or ["eval"]
-    if task == "write":
-        write(Path(rest[0]), int(rest[1]))
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            # Written by another process, so that this one's peak memory is the reader's.
-            count = rest[0] if rest else {"read": "1000000", "eval": "10000"}[task]
-            subprocess.run([sys.executable, __file__, "write", scratch, count], check=True)
-            {"read": read, "eval": compare}[task](Path(scratch))
+    match sys.argv[1:]:
+        case ["--write", gqa, folder, count]:
+            write(Path(gqa), Path(folder), int(count))
+        case _:
+            main()

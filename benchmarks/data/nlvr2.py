@@ -1,7 +1,7 @@
 """NLVR2: how many of its programs run, and `eval` checked by the reference interpreter.
 
-    python benchmarks/data/nlvr2.py programs
-    python benchmarks/data/nlvr2.py eval [SENTENCES]
+    python -m benchmarks.data.nlvr2 programs --data DIR
+    python -m benchmarks.data.nlvr2 eval [SENTENCES] --data DIR
 
 No scenes are public, so each dev sentence gets a random crisp one, with its own phrases and some others.
 """
@@ -13,9 +13,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from gqa import timed
-
 import symvqa
+from benchmarks.command_line import Options
+from benchmarks.data.gqa import timed
 from symvqa.datasets.nlvr2.modules import read_modules
 from symvqa.datasets.nlvr2.questions import with_programs
 from symvqa.datasets.scene_files import SceneFile
@@ -23,13 +23,12 @@ from symvqa.evaluation.accuracy import evaluate
 from symvqa.evaluation.crisp_scenes import crisp_scenes
 from symvqa.language.reference import Reference
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "nlvr2"
-TABLE, DEV = DATA / "all_annotations_round4.tsv", DATA / "dev.json"
+TABLE, DEV = "nlvr2/all_annotations_round4.tsv", "nlvr2/dev.json"
 OBJECTS = 8
 
 
-def programs():
-    table = symvqa.read_questions(TABLE, "nlvr2")
+def programs(data):
+    table = symvqa.read_questions(data / TABLE, "nlvr2")
     problems = timed("translate", table.problems)
     packed = timed("type-check, lower and pack", table.translated().pack)
     print(f"{len(packed):,} of {len(table):,} programs ({len(packed) / len(table):.1%}); the rest:")
@@ -37,12 +36,12 @@ def programs():
         print(f"{count:>5}  {cause}")
 
 
-def read_dev(domain, count):
-    (dev,) = with_programs([symvqa.read_questions(path, domain) for path in (TABLE, DEV)])
+def read_dev(data, domain, count):
+    (dev,) = with_programs([symvqa.read_questions(data / name, domain) for name in (TABLE, DEV)])
     return dev.only(range(min(count, len(dev))))
 
 
-def write_scenes(path, count):
+def write_scenes(data, path, count):
     rng, scenes, earlier = random.Random(0), [], []
 
     def image(phrases, relations):
@@ -57,7 +56,7 @@ def write_scenes(path, count):
             },
         }
 
-    for record in read_dev("nlvr2", count).translated().records:
+    for record in read_dev(data, "nlvr2", count).translated().records:
         modules = [
             module
             for module in read_modules(record.annotation.text, record.annotation.tokens)
@@ -73,9 +72,9 @@ def write_scenes(path, count):
     path.write_text(json.dumps({"complete": True, "scenes": scenes}))
 
 
-def compare(path, count):
+def compare(data, path, count):
     scenes = timed("read the scenes", lambda: SceneFile(path, "nlvr2"))
-    dev = timed("read and translate the programs", lambda: read_dev(scenes.domain, count).translated())
+    dev = timed("read and translate the programs", lambda: read_dev(data, scenes.domain, count).translated())
     domain = scenes.domain
     print(f"{len(dev):,} sentences, {len(domain.outcomes):,} concepts, {len(domain.relations):,} relations")
     for name in ("evaluate", "evaluate again"):
@@ -93,12 +92,18 @@ def compare(path, count):
     print(f"{same:,} answers are the reference's, and {truths.count('yes'):,} are yes")
 
 
+def main():
+    parser = Options(__doc__, [TABLE, DEV])
+    parser.add_argument("task", nargs="?", choices=["programs", "eval"], default="eval")
+    parser.add_argument("sentences", nargs="?", type=int, default=sys.maxsize)
+    given = parser.parse_args()
+    if given.task == "programs":
+        programs(given.data)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        write_scenes(given.data, Path(folder, "scenes.json"), given.sentences)
+        compare(given.data, Path(folder, "scenes.json"), given.sentences)
+
+
 if __name__ == "__main__":
-    task, *rest = sys.argv[1:] or ["eval"]
-    if task == "programs":
-        programs()
-    else:
-        with tempfile.TemporaryDirectory() as folder:
-            count = int(rest[0]) if rest else sys.maxsize
-            write_scenes(Path(folder, "scenes.json"), count)
-            compare(Path(folder, "scenes.json"), count)
+    main()

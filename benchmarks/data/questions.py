@@ -1,6 +1,5 @@
 """Measure the question generator: its speed, its memory, and how much the text gives away."""
 
-import argparse
 import math
 import re
 import resource
@@ -9,6 +8,7 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 from pathlib import Path
 
+from benchmarks.command_line import Options
 from symvqa.synthetic.questions import QuestionGenerator, QuestionOptions
 from symvqa.synthetic.scenes import sample_scenes
 
@@ -91,7 +91,7 @@ def measure_memory(count, templates):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__)
     parser.add_argument("--scenes", type=int, default=2000)
     parser.add_argument("--templates", type=Path, help="a folder of templates, to measure as well")
     parser.add_argument("--memory", action="store_true", help="measure memory alone, of one source")

@@ -1,10 +1,10 @@
 """Measure the speed of the scene sampler and the renderer, and the sampler's memory."""
 
-import argparse
 import resource
 import time
 from collections.abc import Iterable
 
+from benchmarks.command_line import Options
 from symvqa.synthetic.options import SceneOptions
 from symvqa.synthetic.scenes import sample_scenes
 
@@ -43,7 +43,7 @@ def measure_images(count: int, width: int, height: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__)
     parser.add_argument("--scenes", type=int, default=10_000)
     parser.add_argument("--images", type=int, default=100)
     parser.add_argument("--size", type=int, nargs=2, default=(480, 320), metavar=("WIDTH", "HEIGHT"))

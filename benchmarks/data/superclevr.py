@@ -1,6 +1,6 @@
 """Super-CLEVR's `eval`, small and large, beside the reference interpreter, in CPU seconds.
 
-    python benchmarks/data/superclevr.py [QUESTIONS [KIND...]]
+    python -m benchmarks.data.superclevr [QUESTIONS [KIND...]] --data DIR
 
 KIND is `objects`, `parts` or `3d`. A large file has 20 questions to a scene, as the release has. It is made
 of the samples, with colours, materials, sizes and shapes renamed in each copy of the scenes and
@@ -16,9 +16,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gqa import timed
+from benchmarks.command_line import Options
+from benchmarks.data.gqa import timed
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "superclevr"
 KINDS = {
     "objects": ("scenes.json", "questions.json", "questions_rd-.json"),
     "parts": ("scenes.json", "questions_part.json"),
@@ -45,11 +45,11 @@ def renaming(rng, domain):
     return words
 
 
-def write(folder, kind, count):
+def write(samples, folder, kind, count):
     import symvqa
 
     domain, rng = symvqa.load_domain("superclevr"), random.Random(0)
-    scenes, *files = (json.loads((DATA / name).read_text()) for name in KINDS[kind])
+    scenes, *files = (json.loads((samples / name).read_text()) for name in KINDS[kind])
     questions = [question for file in files for question in file["questions"]]
     pattern = re.compile(f'(?<=")({"|".join(renaming(rng, domain))}|superCLEVR_new)(?=["_])')
     drawn, asked = (
@@ -92,19 +92,31 @@ def compare(scene_file, question_file):
     print(f"  accuracy {report.accuracy:.4f}")
 
 
-if __name__ == "__main__":
-    count, *kinds = sys.argv[1:] or ["100000"]
-    if count == "write":
-        write(Path(kinds[0]), kinds[1], int(kinds[2]))
-        sys.exit()
+def main():
+    parser = Options(
+        __doc__, lambda given: [f"superclevr/{name}" for kind in given.kinds for name in KINDS[kind]]
+    )
+    parser.add_argument("questions", nargs="?", type=int, default=100_000)
+    parser.add_parts("kinds", KINDS)
+    given = parser.parse_args()
+    samples = given.data / "superclevr"
     # As the command does.
     gc.disable()
-    for kind in kinds or KINDS:
+    for kind in given.kinds:
         print(f"{kind}, the sample")
-        compare(DATA / KINDS[kind][0], DATA / KINDS[kind][-1])
+        compare(samples / KINDS[kind][0], samples / KINDS[kind][-1])
         with tempfile.TemporaryDirectory() as scratch:
             # Written by another process, so that this one's peak memory is the reader's.
-            subprocess.run([sys.executable, __file__, "write", scratch, kind, count], check=True)
+            request = "--write", samples, scratch, kind, str(given.questions)
+            subprocess.run([sys.executable, "-m", "benchmarks.data.superclevr", *request], check=True)
             files = [Path(scratch) / f"{name}.json" for name in ("scenes", "questions")]
             print(f"{kind}, large:", " and ".join(f"{file.stat().st_size / 2**20:,.0f} MB" for file in files))
             compare(*files)
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["--write", samples, folder, kind, count]:
+            write(Path(samples), Path(folder), kind, int(count))
+        case _:
+            main()

@@ -5,9 +5,9 @@ import tomllib
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.command_line import ROOT
 from symvqa.training.parser.sources import labelled_lines
 
-ROOT = Path(__file__).resolve().parents[2]
 CONFIDENCES = (0.5, 0.65, 0.8, 0.9, 0.95, 0.97, 0.99)
 
 
@@ -20,10 +20,11 @@ def tested(parser, lines, labels):
     ]
 
 
-def held_out(parser, lines, recipe):
-    """The labelled lines that a recipe keeps from training. They choose its `confidence`."""
+def held_out(parser, lines, name):
+    """The labelled lines that a shipped model's config keeps from training. They choose its `confidence`."""
+    recipe = ROOT / "benchmarks" / "shipped" / f"{name}.toml"
     source = next(table for table in tomllib.loads(recipe.read_text())["data"] if "labels" in table)
-    records = list(labelled_lines(lines, recipe.parent / source["labels"], parser.grammar))
+    records = list(labelled_lines(lines, recipe.with_name(Path(source["labels"]).name), parser.grammar))
     return [(text, [label] if label else []) for text, label, *_ in records[-source["held_out"] :]]
 
 

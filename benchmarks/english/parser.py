@@ -1,9 +1,8 @@
 """The shipped parser for CLEVR, or the one in `--parser`.
 
-python benchmarks/english/parser.py accuracy people pairs calibration slips speed
+python -m benchmarks.english.parser [PART ...] --data DIR
 """
 
-import argparse
 import random
 import statistics
 import subprocess
@@ -12,9 +11,9 @@ import time
 from functools import cache
 from pathlib import Path
 
-import marking
-
 import symvqa
+from benchmarks.command_line import Options
+from benchmarks.english import marking
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import evaluate
 from symvqa.language.crisp_scene import CrispScene
@@ -27,6 +26,14 @@ from symvqa.training.parser.task import outline
 
 HERE = Path(__file__).resolve().parent
 SCENES = 200
+NEEDS = {
+    "accuracy": ("val/scenes.json", "val/images", "val/official_text_questions.json", "closure"),
+    "people": ("human_questions.txt", "train/scenes.json"),
+    "pairs": ("val/questions.json",),
+    "calibration": ("human_questions.txt", "train/scenes.json"),
+    "slips": ("train/questions.json",),
+    "speed": ("val/questions.json", "val/images"),
+}
 
 
 def official(clevr):
@@ -67,8 +74,7 @@ def people(parser, arguments):
 
 
 def calibration(parser, arguments):
-    recipe = marking.ROOT / "recipes" / "parser.toml"
-    labelled = marking.held_out(parser, arguments.clevr / "human_questions.txt", recipe)
+    labelled = marking.held_out(parser, arguments.clevr / "human_questions.txt", "parser")
     marking.sweep(parser, labelled, on_scenes(parser, arguments))
 
 
@@ -143,10 +149,11 @@ def timed(function, *arguments, **options):
 
 def main():
     parts = {part.__name__: part for part in (accuracy, people, pairs, calibration, slips, speed)}
-    options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("parts", nargs="+", choices=parts)
+    options = Options(
+        __doc__, lambda given: [f"clevr/{name}" for part in given.parts for name in NEEDS[part]]
+    )
+    options.add_parts("parts", parts)
     options.add_argument("--parser", type=Path)
-    options.add_argument("--data", type=Path, default=marking.ROOT.parent / "shared" / "data")
     arguments = options.parse_args()
     arguments.clevr = arguments.data / "clevr"
     parser = symvqa.load_parser(arguments.parser)

@@ -1,20 +1,21 @@
 """The shipped parser for photographs, or the one in `--parser`.
 
-python benchmarks/english/photographs.py people calibration gqa speed
+python -m benchmarks.english.photographs [PART ...] --data DIR
 """
 
-import argparse
 import statistics
 import time
 from pathlib import Path
 
-import marking
-
 import symvqa
+from benchmarks.command_line import Options
+from benchmarks.english import marking
 from symvqa.language.program import Program
 from symvqa.training.parser.task import outline
 
 HERE = Path(__file__).resolve().parent
+DAQUAR, DEV = "gqa/train/daquar_questions.txt", "gqa/dev/questions.json"
+NEEDS = {"people": [DAQUAR], "calibration": [DAQUAR], "gqa": [DEV], "speed": [DEV, DAQUAR]}
 
 
 def as_written(parser):
@@ -24,20 +25,19 @@ def as_written(parser):
     )
 
 
-def people(parser, gqa):
-    labelled = marking.tested(parser, gqa / "train" / "daquar_questions.txt", HERE / "daquar_labels.json")
+def people(parser, data):
+    labelled = marking.tested(parser, data / DAQUAR, HERE / "daquar_labels.json")
     marking.report(parser, labelled, as_written(parser))
 
 
-def calibration(parser, gqa):
-    recipe = marking.ROOT / "recipes" / "photograph-parser.toml"
-    labelled = marking.held_out(parser, gqa / "train" / "daquar_questions.txt", recipe)
+def calibration(parser, data):
+    labelled = marking.held_out(parser, data / DAQUAR, "photograph-parser")
     marking.sweep(parser, labelled, as_written(parser))
 
 
-def gqa(parser, gqa):
+def gqa(parser, data):
     """How often the text gives GQA's very program. Many of the others give its answer too."""
-    questions = symvqa.read_questions(gqa / "dev" / "questions.json", "gqa").with_own_words()
+    questions = symvqa.read_questions(data / DEV, "gqa").with_own_words()
     labelled = [
         (record.question, [program])
         for record, program in zip(questions.records, questions.programs, strict=True)
@@ -45,13 +45,13 @@ def gqa(parser, gqa):
     print(marking.summary(marking.marks(parser, labelled, as_written(parser))).replace("misread", "other"))
 
 
-def speed(parser, gqa):
+def speed(parser, data):
     for name, texts in (
         (
             "GQA",
-            [record.question for record in symvqa.read_questions(gqa / "dev" / "questions.json").records],
+            [record.question for record in symvqa.read_questions(data / DEV).records],
         ),
-        ("DAQUAR", (gqa / "train" / "daquar_questions.txt").read_text().splitlines()),
+        ("DAQUAR", (data / DAQUAR).read_text().splitlines()),
     ):
         seconds = []
         for _ in range(4):
@@ -63,14 +63,13 @@ def speed(parser, gqa):
 
 def main():
     parts = {part.__name__: part for part in (people, calibration, gqa, speed)}
-    options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("parts", nargs="+", choices=parts)
+    options = Options(__doc__, lambda given: [name for part in given.parts for name in NEEDS[part]])
+    options.add_parts("parts", parts)
     options.add_argument("--parser", type=Path)
-    options.add_argument("--data", type=Path, default=marking.ROOT.parent / "shared" / "data")
     arguments = options.parse_args()
     parser = symvqa.load_parser(arguments.parser, "gqa")
     for name in arguments.parts:
-        parts[name](parser, arguments.data / "gqa")
+        parts[name](parser, arguments.data)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Whole processes: `symvqa eval` on 150,000 questions beside a plain script, and the short commands.
 
-python benchmarks/executor/commands.py [FOLDER [BASELINE]]
+python -m benchmarks.executor.commands --data DIR [--baseline FILE]
 """
 
 import json
@@ -13,8 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "clevr" / "val"
-BASELINE = DATA.parents[2] / "baselines" / "crisp.py"
+from benchmarks.command_line import Options
+
 COPIES = 30
 
 
@@ -71,11 +71,15 @@ def measured(*command, runs=1):
     return statistics.median(times), usage.ru_maxrss / 1024, output
 
 
-def main(source=DATA, baseline=BASELINE):
+def main():
+    given = Options(
+        __doc__, ["clevr/val/scenes.json", "clevr/val/questions.json"], baseline=True
+    ).parse_args()
+    source = given.data / "clevr" / "val"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
-        measured(__file__, "write", source, folder)
+        measured("-m", "benchmarks.executor.commands", "--write", source, folder)
         program = "select(large) | count"
         run = ("-m", "symvqa", "run", program, "--scenes", source / "scenes.json")
         print(f"--help: {measured('-m', 'symvqa', '--help', runs=7)[0]:.2f} s")
@@ -84,17 +88,19 @@ def main(source=DATA, baseline=BASELINE):
         files = ("--questions", folder / "questions.json", "--scenes", folder / "scenes.json")
         evaluation = ("-m", "symvqa", "eval", *files, "--json")
         print(f"eval, the first time: {measured(*evaluation)[0]:.1f} s")
-        script = (baseline, folder / "scenes.json", folder / "questions.json")
-        rounds = [(measured(*evaluation), measured(*script)) for _ in range(3)]
-        ours, theirs = (min(runs) for runs in zip(*rounds, strict=True))
+        script = (given.baseline, folder / "scenes.json", folder / "questions.json")
+        commands = [evaluation, script] if given.baseline else [evaluation]
+        rounds = [[measured(*command) for command in commands] for _ in range(3)]
+        ours, *baselines = (min(runs) for runs in zip(*rounds, strict=True))
         print(f"eval: {ours[0]:.1f} s, {ours[1]:,.0f} MB, accuracy {json.loads(ours[2])['accuracy']}")
-        print(f"baseline: {theirs[0]:.1f} s, {theirs[1]:,.0f} MB, accuracy {float(theirs[2])}")
-        print(f"ratio: {theirs[0] / ours[0]:.1f}x")
+        for theirs in baselines:
+            print(f"baseline: {theirs[0]:.1f} s, {theirs[1]:,.0f} MB, accuracy {float(theirs[2])}")
+            print(f"ratio: {theirs[0] / ours[0]:.1f}x")
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["write", source, folder]:
+        case ["--write", source, folder]:
             write_varied(Path(source), Path(folder))
-        case given:
-            main(*map(Path, given))
+        case _:
+            main()

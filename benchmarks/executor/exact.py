@@ -1,13 +1,19 @@
-"""The default semantics: its speed and distance from the truth on a data set, and training through rules."""
+"""The default semantics: its speed and distance from the truth on a data set, and training through rules.
+
+    python -m benchmarks.executor.exact [training] [data] --data DIR
+
+`training` needs no files.
+"""
 
 import dataclasses
 import time
 
 import jax
 import numpy as np
-from workload import arguments, hardware, load, noisy, seconds
 
 import symvqa
+from benchmarks.command_line import Options
+from benchmarks.executor.workload import WORKLOAD, load, noisy, seconds
 from symvqa.exact.solving import Budget
 from symvqa.inference.engines.exact_host import exact_results
 from symvqa.inference.result import Method
@@ -94,10 +100,9 @@ def kandinsky(objects):
 
 
 def main():
-    parser = arguments(__doc__)
-    parser.add_argument("parts", nargs="*", default=["training", "data"], help="training, data or both")
+    parser = Options(__doc__, lambda given: WORKLOAD if "data" in given.parts else ())
+    parser.add_parts("parts", ["training", "data"])
     given = parser.parse_args()
-    print(hardware())
     if "training" in given.parts:
         sudoku()
         kandinsky(4)

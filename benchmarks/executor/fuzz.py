@@ -1,16 +1,17 @@
 """Feeds every reader damaged copies of good files, and lists each kind of fault with a file that shows it.
 
-    python benchmarks/executor/fuzz.py [--seconds 600] [--seed 0] [--out build/fuzz] [TARGET...]
+    python -m benchmarks.executor.fuzz [--data DIR] [--cases DIR] [--seconds 600] [--seed 0] [TARGET...]
 
 A fault is any exception but `InputError` and `OSError`, a warning, or a reading that takes over five seconds.
+Without --data and --cases, it leaves out the readers whose good files are there.
 """
 
-import argparse
 import json
 import random
 import re
 import shutil
 import signal
+import sys
 import time
 import traceback
 import warnings
@@ -20,6 +21,7 @@ from pathlib import Path
 import numpy as np
 
 import symvqa
+from benchmarks.command_line import ROOT, Options, can_include, stop
 from symvqa.cli.notepad import Notepad
 from symvqa.datasets.gqa.metrics import read_choices
 from symvqa.datasets.inputs.images import read_picture
@@ -33,9 +35,55 @@ from symvqa.models.perception import architecture
 from symvqa.models.saving import describe_model
 from symvqa.training.config import read_config
 
-ROOT = Path(__file__).resolve().parents[2]
-DATA, FIXTURES = ROOT.parent / "shared" / "data", ROOT / "tests" / "fixtures" / "format1"
+FIXTURES = ROOT / "tests" / "fixtures" / "format1"
 SLOW = 5
+NEEDS = (
+    "clevr/train/questions.json",
+    "gqa/model_written/questions.json",
+    "gqa/model_written/sceneGraphs.json",
+    "gqa/testdev_programs_gsvqa.csv",
+    "superclevr/questions_part.json",
+    "superclevr/3d",
+    "nlvr2/all_annotations_round4.tsv",
+    "nlvr2/nlvr2_dev_box_annotations.csv",
+)
+VEHICLE_PROGRAMS = [
+    "select(car, red) | count",
+    "select(part, door) | count",
+    "the(blue and wheel) | owner | query(shape)",
+    'the("school bus") | relate(occluding) | unique | query(pose)',
+    "the(jet) | parts | filter(occluded) | unique | query(name)",
+]
+VEHICLE_SCENE = {
+    "scenes": [
+        {
+            "objects": [
+                {
+                    "shape": {"school": 0.7, "double": 0.3},
+                    "color": "red",
+                    "size": "large",
+                    "material": "metal",
+                    "confidence": 0.9,
+                    "pose_degree": {"270": 0.8, "90": 0.2},
+                    "parts": {
+                        "roof": {"color": {"blue": 0.6, "cyan": 0.4}, "material": "rubber", "confidence": 0.8}
+                    },
+                },
+                {
+                    "shape": "jet",
+                    "color": "gray",
+                    "size": "small",
+                    "material": "metal",
+                    "pose": {"left_pose": 0.9, "None": 0.1},
+                },
+            ],
+            "relationships": {"left": [{"1": 0.8}, []], "front": [[1], []]},
+            "occlusion": {
+                "0": {"obj": [{"0": 0.2, "1": 0.8}, "", "True", {"1": 0.9}], "roof": [2, "", "True", "1"]}
+            },
+        }
+    ]
+}
 
 VALUES = [
     None,
@@ -178,38 +226,33 @@ def questions(domain):
     return read
 
 
-def targets():
+def loaded(path):
+    return json.loads(path.read_text())
+
+
+def some(path, key, count=2):
+    return [{key: [record]} for record in loaded(path)[key][:: len(loaded(path)[key]) // count or 1]]
+
+
+def head(path, lines):
+    return "".join(path.read_text().splitlines(keepends=True)[:lines])
+
+
+def blocks(page, kind):
+    return re.findall(rf"```{kind}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def bundled_targets():
     """For each name, a file name, what reads it, and good contents."""
-
-    def loaded(path):
-        return json.loads(path.read_text())
-
-    def brought(*names):
-        return [loaded(DATA.parent / "cases" / "formats" / name) for name in names]
-
-    def some(path, key, count=2):
-        return [{key: [record]} for record in loaded(path)[key][:: len(loaded(path)[key]) // count or 1]]
-
-    def head(path, lines):
-        return "".join(path.read_text().splitlines(keepends=True)[:lines])
-
-    def blocks(page, kind):
-        return re.findall(rf"```{kind}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
     texts = [question["program_text"] for question in loaded(ROOT / "examples/questions.json")["questions"]]
     texts += [program for block in blocks("language.md", "svq") for program in block.split("\n\n")]
     asked = [symvqa.read_questions(FIXTURES / "data/questions.json").only([0, 1])]
-    gqa, other = loaded(DATA / "gqa/model_written/questions.json"), DATA / "superclevr"
-    graphs = sorted(
-        loaded(DATA / "gqa/model_written/sceneGraphs.json").items(), key=lambda entry: len(str(entry))
-    )
     domains = [
         ROOT / "symvqa/domains/clevr.toml",
         ROOT / "symvqa/domains/nlvr2.toml",
         ROOT / "examples/own_domain/shelves.toml",
     ]
-    table = (DATA / "nlvr2/all_annotations_round4.tsv").read_text()
-    rows = re.split(r"(?<=\t\d\n)", table[table.index("\n") + 1 :])
     open_words = [
         'select(dog, "wet fur") | relate(left) | pick | query(name) == gizmo',
         "the(man) | same(color) | count",
@@ -220,7 +263,7 @@ def targets():
         "superclevr programs": (
             "a.svq",
             program("superclevr"),
-            blocks("superclevr.md", "text")[0].splitlines(),
+            VEHICLE_PROGRAMS,
         ),
         "repl entries": (
             "a.svq",
@@ -244,50 +287,13 @@ def targets():
             ],
         ),
         "detections": ("a.json", scenes("coco"), [loaded(ROOT / "examples/detections.json")]),
-        "annotations": (
-            "a.json",
-            scenes("coco"),
-            brought("coco-annotations/instances.json", "coco-segm-results/results.json"),
-        ),
-        "ultralytics": ("a.json", scenes("coco"), brought("yolo-formats/result.json")),
         "labels": ("a.txt", scenes("coco"), ["16 0.25 0.4 0.2 0.3 0.9\n0 0.1 0.1 0.5 0.1 0.3 0.6 0.8\n"]),
-        "visual genome": ("a.json", scenes("gqa"), brought("../wrong/visual-genome/graphs.json")),
-        "forks": ("a.json", scenes("clevr"), brought("fork-boxes/scenes.json")),
-        "refplus scenes": ("a.json", scenes("refplus"), brought("refplus/scenes.json")),
-        "expressions": (
-            "a.json",
-            questions("refplus"),
-            brought("refplus/refexps.json", "refplus/ordinal.json", "clevr-math/questions.json"),
-        ),
-        "gqa graphs": ("a.json", scenes("gqa"), [dict([graph]) for graph in graphs[:4]]),
         "superclevr scenes": (
             "a.json",
             scenes("superclevr"),
-            [json.loads(blocks("superclevr.md", "json")[0])],
+            [VEHICLE_SCENE],
         ),
         "nlvr2 scenes": ("a.json", scenes("nlvr2"), [loaded(ROOT / "examples/pair.json")]),
-        "questions": (
-            "a.json",
-            questions("clevr"),
-            some(DATA / "clevr/train/questions.json", "questions", 40),
-        ),
-        "gqa questions": ("a.json", questions("gqa"), [dict([item]) for item in gqa.items()]),
-        "gqa tables": ("a.csv", questions("gqa"), [head(DATA / "gqa/testdev_programs_gsvqa.csv", 3)]),
-        "superclevr questions": (
-            "a.json",
-            questions("superclevr"),
-            [
-                content
-                for path in (other / "questions_part.json", *other.glob("3d/q*"))
-                for content in some(path, "questions", 5)
-            ],
-        ),
-        "nlvr2 tables": (
-            "a.tsv",
-            questions("nlvr2"),
-            [table[: table.index("\n") + 1] + row for row in rows[::200]],
-        ),
-        "gold boxes": ("a.csv", read_gold_boxes, [head(DATA / "nlvr2/nlvr2_dev_box_annotations.csv", 5)]),
         "predictions": (
             "a.txt",
             lambda path: read_predictions(path, asked),
@@ -307,20 +313,88 @@ def targets():
     }
 
 
+def targets_of_data(data):
+    """The same, from the files of `--data`."""
+    gqa, other = loaded(data / "gqa/model_written/questions.json"), data / "superclevr"
+    graphs = sorted(
+        loaded(data / "gqa/model_written/sceneGraphs.json").items(), key=lambda entry: len(str(entry))
+    )
+    table = (data / "nlvr2/all_annotations_round4.tsv").read_text()
+    rows = re.split(r"(?<=\t\d\n)", table[table.index("\n") + 1 :])
+    return {
+        "gqa graphs": ("a.json", scenes("gqa"), [dict([graph]) for graph in graphs[:4]]),
+        "questions": (
+            "a.json",
+            questions("clevr"),
+            some(data / "clevr/train/questions.json", "questions", 40),
+        ),
+        "gqa questions": ("a.json", questions("gqa"), [dict([item]) for item in gqa.items()]),
+        "gqa tables": ("a.csv", questions("gqa"), [head(data / "gqa/testdev_programs_gsvqa.csv", 3)]),
+        "superclevr questions": (
+            "a.json",
+            questions("superclevr"),
+            [
+                content
+                for path in (other / "questions_part.json", *other.glob("3d/q*"))
+                for content in some(path, "questions", 5)
+            ],
+        ),
+        "nlvr2 tables": (
+            "a.tsv",
+            questions("nlvr2"),
+            [table[: table.index("\n") + 1] + row for row in rows[::200]],
+        ),
+        "gold boxes": ("a.csv", read_gold_boxes, [head(data / "nlvr2/nlvr2_dev_box_annotations.csv", 5)]),
+    }
+
+
+def targets_of_cases(cases):
+    """The same, from the files of `--cases`."""
+
+    def brought(*names):
+        return [loaded(cases / "formats" / name) for name in names]
+
+    return {
+        "annotations": (
+            "a.json",
+            scenes("coco"),
+            brought("coco-annotations/instances.json", "coco-segm-results/results.json"),
+        ),
+        "ultralytics": ("a.json", scenes("coco"), brought("yolo-formats/result.json")),
+        "visual genome": ("a.json", scenes("gqa"), brought("../wrong/visual-genome/graphs.json")),
+        "forks": ("a.json", scenes("clevr"), brought("fork-boxes/scenes.json")),
+        "refplus scenes": ("a.json", scenes("refplus"), brought("refplus/scenes.json")),
+        "expressions": (
+            "a.json",
+            questions("refplus"),
+            brought("refplus/refexps.json", "refplus/ordinal.json", "clevr-math/questions.json"),
+        ),
+    }
+
+
 def too_slow(*_):
     raise RuntimeError(f"over {SLOW} s")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__)
     parser.add_argument("targets", nargs="*")
     parser.add_argument("--seconds", type=float, default=600, help="of CPU time")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=ROOT / "build" / "fuzz")
-    given = parser.parse_args()
-    chosen = {
-        name: target for name, target in targets().items() if name in given.targets or not given.targets
-    }
+    parser.add_argument(
+        "--cases", type=Path, metavar="DIR", help="samples of other tools' formats (NOT public)"
+    )
+    given, targets = parser.parse_args(), bundled_targets()
+    if can_include("the readers of public data sets", given.data, NEEDS):
+        targets |= targets_of_data(given.data)
+    if given.cases:
+        targets |= targets_of_cases(given.cases)
+    else:
+        print("left out: the readers of other tools' formats, for want of --cases", file=sys.stderr)
+    if unknown := set(given.targets) - targets.keys():
+        stop(f"there is no target {', '.join(unknown)}; choose from {', '.join(targets)}")
+    chosen = {name: target for name, target in targets.items() if name in given.targets or not given.targets}
     rng, spent, tried, accepted, faults = (
         random.Random(given.seed),
         Counter(),

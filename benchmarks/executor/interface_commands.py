@@ -2,13 +2,12 @@
 
 import json
 import tempfile
-from pathlib import Path
 
 import PIL.Image
 
-ROOT = Path(__file__).resolve().parents[2]
 SCENES, IMAGES = (10, 1_000, 10_000), (2, 20, 200)
 PROGRAM = "select(large) | leftmost | relate(behind) | filter(metal) | count"
+ON_A_PHOTOGRAPH = "run --image --domain gqa"
 CONFIG = """
 model = "parser"
 steps = {}
@@ -17,8 +16,11 @@ data = [{{ questions = "s1000/questions.json" }}]
 """
 
 
-def commands(folder):
-    """For each row, what its sizes count, and the sizes with the command's arguments."""
+def commands(folder, photograph):
+    """For each row, what its sizes count, and the sizes with the command's arguments.
+
+    Without a photograph, the row that needs one is left out.
+    """
 
     def written(name, text):
         (folder / name).write_text(text)
@@ -54,8 +56,7 @@ def commands(folder):
         )
 
     new, widths = ("generate", "--seed", "2027", "--split", "val", "--overwrite"), (240, 480, 4800)
-    photograph = min((ROOT.parent / "shared/data/gqa/images").iterdir())
-    return {
+    rows = {
         "generate": ("scenes", SCENES, lambda n: (*new, "--out", f"s{n}", "--scenes", n)),
         "generate --images": (
             "scenes",
@@ -76,7 +77,7 @@ def commands(folder):
             lambda n: ("run", PROGRAM, "--scenes", crowd(n), "--html", "a.html"),
         ),
         "run --image": ("pixels wide", widths, lambda n: ("run", PROGRAM, "--image", picture(n))),
-        "run --image --domain gqa": (
+        ON_A_PHOTOGRAPH: (
             "pixels wide",
             widths,
             lambda n: ("run", "select(person) | count", "--domain", "gqa", "--image", picture(n, photograph)),
@@ -102,3 +103,4 @@ def commands(folder):
             lambda n: ("train", written("a.toml", CONFIG.format(n)), "--out", tempfile.mkdtemp(dir=folder)),
         ),
     }
+    return {name: row for name, row in rows.items() if photograph or name != ON_A_PHOTOGRAPH}

@@ -5,10 +5,10 @@ from functools import cache, partial
 
 import jax
 import numpy as np
-from interface_commands import IMAGES, SCENES
-from workload import noisy
 
 import symvqa
+from benchmarks.executor.interface_commands import IMAGES, SCENES
+from benchmarks.executor.workload import noisy
 from symvqa import evaluation, synthetic
 
 

@@ -1,8 +1,9 @@
 """Every command and public function at three sizes, with its peak memory and compilations, as Markdown.
 
-    python benchmarks/executor/interfaces.py [NAME...]
+    python -m benchmarks.executor.interfaces [NAME...] [--data DIR]
 
 Each row has its own processes. The data are generated afresh, so nothing has been tuned to them.
+Only one row reads --data, for a photograph.
 """
 
 import json
@@ -14,13 +15,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from interface_commands import commands
+from benchmarks.command_line import ROOT, Options, can_include
+from benchmarks.executor.interface_commands import ON_A_PHOTOGRAPH, commands
 
 
 def time_function(folder, name):
     """Prints the seconds of a second call at each size. Only the first call's compilations are logged."""
     import jax
-    from interface_functions import functions
+
+    from benchmarks.executor.interface_functions import functions
 
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     jax.config.update("jax_log_compiles", False)
@@ -78,14 +81,15 @@ def row(name, unit, sizes, times, megabytes, compilations):
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def main(folder, wanted):
+def time_all(folder, wanted, photograph):
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     os.environ |= {"JAX_LOG_COMPILES": "1", "XDG_CACHE_HOME": str(folder / "cache")}
     os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder / "compiled"))
     print(
         "| interface | sizes | small | usual | large | peak MB | compilations |", "|---" * 7 + "|", sep="\n"
     )
-    for name, (unit, sizes, arguments) in commands(folder).items():
+    for name, (unit, sizes, arguments) in commands(folder, photograph).items():
         if name in wanted or not wanted or name.startswith("generate"):
             runs = []
             for size in sizes:
@@ -104,14 +108,24 @@ def main(folder, wanted):
             row(name, *json.loads(printed), megabytes, compilations)
 
 
+def main():
+    parser = Options(__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the rows to time; by default all")
+    given, photograph = parser.parse_args(), None
+    wanted = ON_A_PHOTOGRAPH in given.names or not given.names
+    if wanted and can_include(f"`{ON_A_PHOTOGRAPH}`", given.data, ["gqa/images"]):
+        photograph = min((given.data / "gqa" / "images").iterdir())
+    with tempfile.TemporaryDirectory() as scratch:
+        time_all(Path(scratch), given.names, photograph)
+
+
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["--list", folder]:
-            from interface_functions import functions
+            from benchmarks.executor.interface_functions import functions
 
             print(json.dumps(list(functions(Path(folder)))))
         case ["--time", folder, name]:
             time_function(Path(folder), name)
-        case names:
-            with tempfile.TemporaryDirectory() as scratch:
-                main(Path(scratch), names)
+        case _:
+            main()

@@ -1,9 +1,10 @@
 """Under `meanfield`, each operation's time at two sizes and its distance from the truth, and chains."""
 
 import numpy as np
-from workload import hardware, random_scenes, seconds
 
 import symvqa
+from benchmarks.command_line import Options
+from benchmarks.executor.workload import random_scenes, seconds
 
 PROGRAMS = {
     "count": "select(red) | count",
@@ -74,7 +75,7 @@ def distances(sharpness, count=20, objects=4):
 
 
 def main():
-    print(hardware())
+    Options(__doc__).parse_args()
     print("| operation | us at 10 objects | us at 100 | distance, sharp scenes | distance, vague scenes |")
     for (name, text), sharp, vague in zip(PROGRAMS.items(), distances(3), distances(1), strict=True):
         loops = text.count("where") + (name == "shared pick")

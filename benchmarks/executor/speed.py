@@ -1,4 +1,7 @@
-"""The vector machine beside a plain crisp executor, in interleaved rounds of one run."""
+"""The vector machine beside a plain crisp executor, in interleaved rounds of one run.
+
+python -m benchmarks.executor.speed --data DIR [--baseline FILE]
+"""
 
 import dataclasses
 import json
@@ -7,9 +10,10 @@ import time
 
 import jax
 import numpy as np
-from workload import arguments, best_times, hardware, load, noisy
 
 import symvqa
+from benchmarks.command_line import Options
+from benchmarks.executor.workload import QUESTIONS, SCENES, WORKLOAD, best_times, load, noisy
 
 EXTENDED = [
     "select(cube) | where(x => exist(relate(x, left) | filter(red))) | count",
@@ -26,14 +30,17 @@ EXTENDED = [
 
 
 def baseline(given):
-    """A function that answers every question, and says how many there are."""
+    """The call of `--baseline` that answers every question, by name. There is none without that option."""
+    if not given.baseline:
+        return {}
     answer = runpy.run_path(str(given.baseline))["answer"]
     scenes, questions = (
-        json.loads((given.data / f"{name}.json").read_text())[name] for name in ("scenes", "questions")
+        json.loads((given.data / file).read_text())[name]
+        for name, file in (("scenes", SCENES), ("questions", QUESTIONS))
     )
     scenes = {scene["image_filename"]: scene for scene in scenes}
     pairs = [(question["program"], scenes[question["image_filename"]]) for question in questions]
-    return lambda: len([answer(*pair) for pair in pairs])
+    return {"baseline": lambda: len([answer(*pair) for pair in pairs])}
 
 
 def arrays_of(crisp):
@@ -96,7 +103,7 @@ def packing(questions):
 
 
 def main():
-    parser = arguments(__doc__)
+    parser = Options(__doc__, WORKLOAD, baseline=True)
     parser.add_argument("--batch", type=int, nargs="+", default=[1024, 256])
     parser.add_argument(
         "--extended", action="store_true", help="also compile the extended operations' gradient"
@@ -105,7 +112,7 @@ def main():
     (questions, crisp, index), peer = load(given.data), baseline(given)
     arrays, plain = arrays_of(crisp), questions.pack("meanfield")
     weighted, targets = questions.pack("meanfield", weighted=True), symvqa.encode(plain, questions.answers)
-    print(f"{len(questions):,} questions on {len(crisp)} scenes; {hardware()}")
+    print(f"{len(questions):,} questions on {len(crisp)} scenes")
     packing(questions)
     for size in given.batch:
         calls = {}
@@ -114,11 +121,13 @@ def main():
             for name, function in (("value and gradient", gradient), ("forward", forward)):
                 print(f"{name}{label}, {size:,} at once, the first time: {first_call(function, batch)}")
                 calls[name + label] = lambda function=function, batch=batch: function(*batch)
-        times = best_times(calls | {"baseline": peer})
-        rate = len(questions) / times.pop("baseline")
-        print(f"baseline: {rate:,.0f}/s")
+        times = best_times(calls | peer)
+        rate = len(questions) / times.pop("baseline") if peer else None
+        if rate:
+            print(f"baseline: {rate:,.0f}/s")
         for name, took in times.items():
-            print(f"{name}, {size:,} at once: {size / took:,.0f}/s, {size / took / rate:.2f}x", flush=True)
+            ratio = f", {size / took / rate:.2f}x" if rate else ""
+            print(f"{name}, {size:,} at once: {size / took:,.0f}/s{ratio}", flush=True)
     if given.extended:
         programs = symvqa.pack(EXTENDED, semantics="meanfield")
         targets = dataclasses.replace(targets[: len(EXTENDED)], code=np.zeros(len(EXTENDED), np.int32))

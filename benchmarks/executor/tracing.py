@@ -8,9 +8,9 @@ import sys
 import tempfile
 import time
 
-from workload import arguments, hardware, load, noisy
-
 import symvqa
+from benchmarks.command_line import Options
+from benchmarks.executor.workload import SCENES, WORKLOAD, load, noisy
 
 PROGRAM = "the(large and brown) | relate(right) | filter(metal) | count"
 
@@ -30,12 +30,11 @@ def command(cache, *words):
 
 
 def main():
-    folder = arguments(__doc__).parse_args().data
-    questions, scenes, index = load(folder)
+    data = Options(__doc__, WORKLOAD).parse_args().data
+    questions, scenes, index = load(data)
     programs, scenes, index = questions.programs[:256], noisy(scenes), index[:256]
     singles = [(program, scenes[at]) for program, at in zip(programs[:40], index, strict=False)]
     pairs = itertools.cycle(singles)
-    print(hardware())
 
     for name, function in (
         ("run", lambda: symvqa.run(*next(pairs))),
@@ -48,7 +47,7 @@ def main():
     for name in ("", "--trace", "--html"):
         with tempfile.TemporaryDirectory() as cache:
             more = {"": [], "--trace": [name], "--html": [name, f"{cache}/page.html"]}[name]
-            words = "run", PROGRAM, "--scenes", str(folder / "scenes.json"), *more
+            words = "run", PROGRAM, "--scenes", str(data / SCENES), *more
             first, later = command(cache, *words), command(cache, *words)
             print(f"symvqa run {name}: {later:.2f} s, and {first:.2f} s the first time")
 

@@ -1,38 +1,21 @@
 """What the executor's benchmarks share: the questions, the noisy scenes and the clock."""
 
-import argparse
 import dataclasses
-import os
-import platform
 import time
-from pathlib import Path
 
 import jax
 import numpy as np
 
 import symvqa
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
-BASELINE = DATA.with_name("baselines") / "crisp.py"
+SCENES, QUESTIONS = WORKLOAD = "clevr/val/scenes.json", "clevr/val/questions.json"
 
 
-def arguments(description):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "--data",
-        type=Path,
-        default=DATA / "clevr" / "val",
-        help="a folder with questions.json and scenes.json",
-    )
-    parser.add_argument("--baseline", type=Path, default=BASELINE, help="a plain crisp executor, as a script")
-    return parser
-
-
-def load(folder):
+def load(data):
     """The questions, their crisp scenes, and the scene of each question."""
     questions, scenes = (
-        symvqa.read_questions(folder / "questions.json"),
-        symvqa.read_scenes(folder / "scenes.json"),
+        symvqa.read_questions(data / QUESTIONS),
+        symvqa.read_scenes(data / SCENES),
     )
     used, index = np.unique(questions.scene_index(scenes), return_inverse=True)
     return questions, scenes[used], index.astype(np.int32)
@@ -80,9 +63,3 @@ def best_times(calls, rounds=10, repeats=5):
                 jax.block_until_ready(call())
                 times[name] = min(times[name], time.perf_counter() - start)
     return times
-
-
-def hardware():
-    return (
-        f"{os.cpu_count()} {platform.machine()} cores, {jax.devices()[0].device_kind}, jax {jax.__version__}"
-    )

@@ -1,11 +1,10 @@
 """CCO's ablation on long-tailed, redundant, noisy generated data, with its two plots.
 
-    python benchmarks/learning/ablation.py [--jobs 2] [--seeds 0 1 2] [--plot docs/ablation.png]
+    python -m benchmarks.learning.ablation [--jobs 2] [--seeds 0 1 2] [--plot docs/ablation.png]
 
 A question is in the tail if it names, or is answered by, a concept with under half its even share of objects.
 """
 
-import argparse
 import json
 import multiprocessing
 import tempfile
@@ -13,11 +12,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from concepts import ROOT, spread
-from features import data_table
 from matplotlib.figure import Figure
 
 import symvqa
+from benchmarks.command_line import ROOT, Options
+from benchmarks.learning.concepts import spread
+from benchmarks.learning.features import data_table
 from symvqa.cli.cache import use_cache
 from symvqa.evaluation.pruning import pruned
 from symvqa.language.ir import CONSTANT, Type, walk
@@ -129,7 +129,7 @@ def plot(results, path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--plot", default=BUILD / "ablation.png")

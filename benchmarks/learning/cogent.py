@@ -1,20 +1,20 @@
 """CoGenT on generated images: train on condition A alone, and answer questions about condition B.
 
-    python benchmarks/learning/cogent.py [--seeds 0 1 2] [--choosing]
+    python -m benchmarks.learning.cogent [--seeds 0 1 2] [--choosing]
 
-It trains recipes/cogent.toml and then recipes/cogent-shapeblind.toml in build/cogent, and the models that
-they are compared with. Run it again to go on after an interruption. With `--choosing` it scores only the
-recipes' model, on the validation images of B, which is how settings are chosen.
+It trains recipes/cogent.toml in build/cogent, then a second stage with a shape-blind colorimeter, and the
+models that they are compared with. Run it again to go on after an interruption. With `--choosing` it scores
+only the two-stage model, on the validation images of B, which is how settings are chosen.
 """
 
-import argparse
 from functools import partial
 
 import numpy as np
 from flax import nnx
 from msgspec.structs import replace
-from studies import ROOT, SEMANTICS, generated, tested, trained
 
+from benchmarks.command_line import ROOT, Options
+from benchmarks.learning.studies import SEMANTICS, generated, tested, trained
 from symvqa.cli.cache import use_cache
 from symvqa.evaluation.calibration import bootstrap_interval
 from symvqa.models.perception.colorimeter import Colorimeter
@@ -37,14 +37,22 @@ def data(name):
     return generated(BUILD / name, split=name, size=(384, 256), cogent=name[-1], **DATA[name])
 
 
-def recipe(name, seed):
+def recipe(seed):
     data("trainA")
-    return replace(read_config(ROOT / "recipes" / f"{name}.toml"), seed=seed)
+    return replace(read_config(ROOT / "recipes/cogent.toml"), seed=seed)
+
+
+def second_stage(seed):
+    """Shorter and slower than the first. It still needs a `start` or a `network`."""
+    config = recipe(seed)
+    return replace(
+        config, steps=2000, network=None, optimizer=replace(config.optimizer, learning_rate=2.5e-3)
+    )
 
 
 def recolored(seed):
     """The first stage."""
-    return trained(recipe("cogent", seed), BUILD / f"recolored-{seed}")
+    return trained(recipe(seed), BUILD / f"recolored-{seed}")
 
 
 def both(seed):
@@ -55,21 +63,21 @@ def both(seed):
         network.architecture = replace(network.architecture, shapeblind=("color",))
         network.colorimeter = nnx.data(Colorimeter(network.architecture, network.domain, rngs=nnx.Rngs(seed)))
         network.save(start)
-    return trained(replace(recipe("cogent-shapeblind", seed), start=start), BUILD / f"shapeblind-{seed}")
+    return trained(replace(second_stage(seed), start=start), BUILD / f"shapeblind-{seed}")
 
 
 def unaugmented(seed):
     """The second stage from scratch, and without recolouring."""
-    config = recipe("cogent-shapeblind", seed)
-    network = replace(recipe("cogent", seed).network, shapeblind=("color",))
+    config = second_stage(seed)
+    network = replace(recipe(seed).network, shapeblind=("color",))
     augmentation = replace(config.augmentation, recolor=0.0, colorblind=())
-    config = replace(config, start=None, network=network, augmentation=augmentation)
+    config = replace(config, network=network, augmentation=augmentation)
     return trained(config, BUILD / f"unaugmented-{seed}")
 
 
 def fine_tuned(model, seed):
     """On B alone and without recolouring, as published, so that a model may forget A."""
-    config, start = recipe("cogent-shapeblind", seed), model(seed)
+    config, start = second_stage(seed), model(seed)
     changes = {
         "steps": 200,
         "optimizer": replace(config.optimizer, learning_rate=3e-4),
@@ -109,7 +117,7 @@ def report(name, runs, test):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--choosing", action="store_true")
     arguments = parser.parse_args()

@@ -1,47 +1,38 @@
 """Concepts from answers alone, on images whose objects' places are given.
 
-    python benchmarks/learning/concepts.py [--seeds 0 1 2] [--set curriculum=0.3 ...] [--choosing]
+    python -m benchmarks.learning.concepts --data DIR [--seeds 0 1 2] [--set curriculum=0.3 ...] [--choosing]
 
-It trains recipes/concepts.toml in build/concepts, and scores the real validation images. With `--choosing` it
-scores only the recipe's held-out images, which is how settings are chosen.
+It trains recipes/concepts.toml in build/concepts, with CLEVR's real images added, and scores the real
+validation images. With `--choosing` it scores only held-out training images, which is how settings are
+chosen.
 """
 
-import argparse
 import json
 import tempfile
 import time
 from pathlib import Path
 
-import msgspec
 import numpy as np
-from perception import DATA
+from msgspec.structs import replace
 
+from benchmarks.command_line import ROOT, Options
+from benchmarks.learning.perception import files_of, pictured_scenes, write_questions
 from symvqa.cli.cache import use_cache
 from symvqa.models.reasoner.network import Reasoner
 from symvqa.synthetic import QuestionOptions, SceneOptions, generate
-from symvqa.synthetic.questions import QuestionGenerator
 from symvqa.training.config import read_config
 from symvqa.training.loop import fit
 from symvqa.training.reasoner.config import ObjectSource
 from symvqa.training.reasoner.task import ReasonerTask
 
-ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build" / "concepts"
 
 
-def write_questions(split, per_image):
+def real_source(data, split, per_image):
     """Generated questions about a split's real images."""
-    folder, path = DATA / "clevr" / split, BUILD / f"{split}.json"
+    folder, path = data / "clevr" / split, BUILD / f"{split}.json"
     if not path.exists():
-        scenes = json.loads((folder / "scenes.json").read_text())["scenes"]
-        scenes = [scene for scene in scenes if (folder / "images" / scene["image_filename"]).exists()]
-        ask = QuestionGenerator(QuestionOptions(per_scene=per_image), seed=0)
-        records = [
-            question | {"image_filename": scene["image_filename"]}
-            for scene in scenes
-            for question in ask(scene)
-        ]
-        path.write_text(json.dumps(records))
+        write_questions(path, pictured_scenes(folder), QuestionOptions(per_scene=per_image))
     return ObjectSource(questions=path, images=folder / "images", scenes=folder / "scenes.json")
 
 
@@ -52,8 +43,8 @@ def changed(settings, assignments):
         table, _, key = name.rpartition(".")
         value = text if text[0].isalpha() and text not in ("true", "false") else json.loads(text)
         if table:
-            key, value = table, msgspec.structs.replace(getattr(settings, table), **{key: value})
-        settings = msgspec.structs.replace(settings, **{key: value})
+            key, value = table, replace(getattr(settings, table), **{key: value})
+        settings = replace(settings, **{key: value})
     return settings
 
 
@@ -62,7 +53,7 @@ def spread(values):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__, files_of("extra", "train", "val"))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--set", nargs="+", default=[])
     parser.add_argument("--choosing", action="store_true")
@@ -74,16 +65,19 @@ def main():
             "question_options": QuestionOptions(per_scene=32),
         }
         generate(BUILD / "generated", 3000, seed=1, images=True, **options)
-    *_, real = (write_questions(*split) for split in (("extra", 32), ("train", 32), ("val", 100)))
+    splits = ("extra", 32), ("train", 32), ("val", 100)
+    extra, train, real = (real_source(arguments.data, *split) for split in splits)
+    recipe = read_config(ROOT / "recipes/concepts.toml")
+    recipe = replace(recipe, data=(replace(recipe.data[0], held_out=0), replace(extra, held_out=200), train))
     for seed in arguments.seeds:
-        config = changed(read_config(ROOT / "recipes/concepts.toml"), [f"seed={seed}", *arguments.set])
+        config = changed(recipe, [f"seed={seed}", *arguments.set])
         out, start = Path(tempfile.mkdtemp(dir=BUILD)), (time.perf_counter(), time.process_time())
         found = fit(ReasonerTask(config), config, out)["validation"]
         minutes = (time.perf_counter() - start[0]) / 60, (time.process_time() - start[1]) / 60
         if not arguments.choosing:
             # A task needs something to train on, but this one only validates.
-            data = (msgspec.structs.replace(real, held_out=True), config.data[-1])
-            task = ReasonerTask(msgspec.structs.replace(config, data=data, network=None, start=out))
+            data = (replace(real, held_out=True), config.data[-1])
+            task = ReasonerTask(replace(config, data=data, network=None, start=out))
             found = task.validate(Reasoner.load(out))
         print(f"seed {seed}: {found}, in {minutes[0]:.1f} minutes ({minutes[1]:.1f} of CPU)", flush=True)
         figures.append(found)

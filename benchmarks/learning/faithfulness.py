@@ -1,19 +1,18 @@
 """Faithfulness and attention of every Set and Object step, from real CLEVR images.
 
-    python benchmarks/learning/faithfulness.py [--split val] [--perception DIR] [--noise 150]
+    python -m benchmarks.learning.faithfulness --data DIR [--split val] [--perception DIR] [--noise 150]
 
 The gold boxes and masks come from the true scenes' geometry, and the gold steps from the true scenes.
 """
 
-import argparse
-import json
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from perception import DATA, HELD_OUT, noisy, workload
 
 import symvqa
+from benchmarks.command_line import Options
+from benchmarks.learning.perception import HELD_OUT, files_of, noisy, pictured_scenes, workload
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation import attention, faithfulness
 from symvqa.evaluation.diagnostics.truth import module_outputs
@@ -55,15 +54,13 @@ def attention_on_masks(outputs, index, truth, masks, locate):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__, lambda given: files_of(given.split))
     parser.add_argument("--split", default="val", choices=HELD_OUT)
     parser.add_argument("--perception")
     parser.add_argument("--noise", type=float, default=0, help="its deviation, in levels of 255")
     arguments = parser.parse_args()
-    images, questions, index = workload(arguments.split)
-    folder = DATA / "clevr" / arguments.split
-    records = json.loads((folder / "scenes.json").read_text())["scenes"]
-    records = [record for record in records if (folder / "images" / record["image_filename"]).exists()]
+    images, questions, index = workload(arguments.data, arguments.split)
+    records = pictured_scenes(arguments.data / "clevr" / arguments.split)
     records = [record | {"image_filename": f"{at:04}"} for at, record in enumerate(records[-len(images) :])]
     with tempfile.TemporaryDirectory() as scratch:
         for record, image in zip(records, images, strict=True):

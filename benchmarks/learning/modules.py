@@ -1,24 +1,23 @@
 """Neural modules beside the symbolic executor: accuracy, attention, CLOSURE and CoGenT.
 
-    python benchmarks/learning/modules.py [--data DIR] [ROW ...]
+    python -m benchmarks.learning.modules --data DIR [ROW ...]
 
-Rows are recipes/tbd.toml with some changes. Data and runs are kept in build/modules, and go on from there.
+Rows are recipes/tbd.toml with some changes, on questions from CLEVR's official templates and with its real
+images added. Data and runs are kept in build/modules, and go on from there.
 """
 
-import argparse
-import json
 import time
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from huggingface_hub import hf_hub_download
 from msgspec.structs import replace
-from perception import DATA
 from PIL import Image
 
 import symvqa
+from benchmarks.command_line import PHOTOS, ROOT, Options, installed
+from benchmarks.learning.perception import files_of, pictured_scenes, write_questions
 from symvqa.cli.cache import use_cache
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.evaluation.accuracy import evaluate
@@ -28,13 +27,16 @@ from symvqa.evaluation.true_scenes import TrueScenes
 from symvqa.models.modules.architecture import ModulesArchitecture
 from symvqa.models.modules.maps import FeatureMaps
 from symvqa.models.perception.folder import ImageFolder
-from symvqa.synthetic import QuestionGenerator, QuestionOptions, SceneOptions, generate, render
+from symvqa.synthetic import QuestionOptions, SceneOptions, generate, render
 from symvqa.training.config import make_task, read_config
 from symvqa.training.loop import fit
-from symvqa.training.modules.config import ModulesObjectives
+from symvqa.training.modules.config import MapSource, ModulesObjectives
 
-ROOT = Path(__file__).resolve().parents[2]
+with installed(PHOTOS):
+    from huggingface_hub import hf_hub_download
+
 BUILD = ROOT / "build" / "modules"
+NEEDS = ("clevr/templates", *files_of("extra", "train", "val"))
 GENERATED = {
     "generated": ("train", 1500, 40, None),
     "trainA": ("trainA", 1200, 20, "A"),
@@ -53,27 +55,38 @@ def make_data(clevr):
     for split, asked in (("extra", 40), ("train", 40), ("val", 100)):
         if (path := BUILD / split / "questions.json").exists():
             continue
-        scenes = json.loads((clevr / split / "scenes.json").read_text())["scenes"]
-        scenes = [scene for scene in scenes if (clevr / split / "images" / scene["image_filename"]).exists()]
+        scenes = pictured_scenes(clevr / split)
         (folder := BUILD / split / "masks").mkdir(parents=True, exist_ok=True)
         for scene in scenes:
             masks = render(scene).masks
             labels = Image.fromarray((masks.argmax(0) + masks.any(0)).astype(np.uint8))
             labels.save((folder / scene["image_filename"]).with_suffix(".png"))
-        ask = QuestionGenerator(QuestionOptions(per_scene=asked, templates=clevr / "templates"), seed=0)
-        named = [one | {"image_filename": scene["image_filename"]} for scene in scenes for one in ask(scene)]
-        path.write_text(json.dumps(named))
+        write_questions(path, scenes, QuestionOptions(per_scene=asked, templates=clevr / "templates"))
+
+
+def source(name, home, held_out=0):
+    """The questions and masks that `make_data` wrote, with the images and scenes in `home`."""
+    made, given = BUILD / name, home / name
+    return MapSource(
+        questions=made / "questions.json",
+        images=given / "images",
+        scenes=given / "scenes.json",
+        masks=made / "masks",
+        held_out=held_out,
+    )
 
 
 def configs(clevr):
-    tbd = read_config(ROOT / "recipes/tbd.toml")
-    real = [
-        replace(source, images=clevr / split / "images", scenes=clevr / split / "scenes.json")
-        for source, split in zip(tbd.data[2:], ("extra", "train"), strict=True)
-    ]
-    tbd = replace(tbd, data=(*tbd.data[:2], *real))
+    data = (
+        source("generated", BUILD),
+        source("trainA", BUILD),
+        source("extra", clevr, 50),
+        source("train", clevr),
+    )
+    tbd = replace(read_config(ROOT / "recipes/tbd.toml"), data=data)
     slow, slowest = (replace(tbd.optimizer, learning_rate=rate) for rate in (3e-3, 3e-4))
     parser = read_config(ROOT / "recipes/joint-parser.toml")
+    official = replace(parser.data[0], grammar=None, templates=clevr / "templates")
     tuned = replace(tbd, start=BUILD / "runs/tbd", network=None, steps=250, optimizer=slow)
     return {
         "tbd": tbd,
@@ -89,7 +102,7 @@ def configs(clevr):
             optimizer=slow,
         ),
         "cogent": replace(tbd, data=tbd.data[1:2], steps=700),
-        "parser": replace(parser, steps=300, data=(replace(parser.data[0], templates=clevr / "templates"),)),
+        "parser": replace(parser, steps=300, data=(official,)),
         "reinforce": replace(
             tuned, parser=BUILD / "runs/parser", objectives=ModulesObjectives(), steps=60, optimizer=slowest
         ),
@@ -158,9 +171,8 @@ def score_from_text(row, clevr):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__, [*NEEDS, "clevr/closure"])
     parser.add_argument("rows", nargs="*", metavar="ROW")
-    parser.add_argument("--data", type=Path, default=DATA)
     arguments = parser.parse_args()
     use_cache()
     make_data(clevr := arguments.data / "clevr")

@@ -1,23 +1,22 @@
 """A training step of neural modules, beside one that runs the same modules question by question.
 
-    python benchmarks/learning/modules_speed.py [--data DIR]
+    python -m benchmarks.learning.modules_speed --data DIR
 
 As in the authors' code, the baseline batches the stem and the classifier, and calls a module for each step of
 each question. Each module is compiled. Only our step includes the optimizer. Times are CPU seconds.
 """
 
-import argparse
 import time
 from functools import partial
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from modules import DATA, configs, make_data
 from msgspec.structs import replace
 
+from benchmarks.command_line import Options
+from benchmarks.learning.modules import NEEDS, configs, make_data
 from symvqa.cli.cache import use_cache
 from symvqa.models.modules.blocks import blocks, run_block
 from symvqa.training.config import make_task
@@ -68,10 +67,9 @@ def seconds(work):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=DATA)
+    clevr = Options(__doc__, NEEDS).parse_args().data / "clevr"
     use_cache()
-    make_data(clevr := parser.parse_args().data / "clevr")
+    make_data(clevr)
     for row in ("tbd", "published", "iep"):
         config = configs(clevr)[row]
         config = replace(config, objectives=ModulesObjectives(), data=config.data[-1:])

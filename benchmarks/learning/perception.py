@@ -1,11 +1,10 @@
 """Answer accuracy and calibration from real CLEVR images, clean and corrupted.
 
-    python benchmarks/learning/perception.py [--split val] [--perception DIR] [--clean]
+    python -m benchmarks.learning.perception --data DIR [--split val] [--perception DIR] [--clean]
 
 `--split train` and `--split extra` use images that the shipped recipe holds out. Choose settings there.
 """
 
-import argparse
 import json
 import tempfile
 from pathlib import Path
@@ -14,20 +13,36 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 import symvqa
+from benchmarks.command_line import Options
 from symvqa.evaluation.calibration import bootstrap_interval, brier_score, calibration_error
 from symvqa.synthetic.questions import QuestionGenerator, QuestionOptions
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 HELD_OUT = {"val": 33, "train": 40, "extra": 200}
 SEMANTICS = ("probabilistic", "crisp", "threshold")
 
 
-def workload(split, per_image=100, count=None):
-    """The split's images, and generated questions about their true scenes."""
-    folder = DATA / "clevr" / split
+def files_of(*splits):
+    """The names under `--data` of some splits' scenes and images."""
+    return [f"clevr/{split}/{name}" for split in splits for name in ("scenes.json", "images")]
+
+
+def pictured_scenes(folder):
+    """The scenes of a split that have an image there."""
     scenes = json.loads((folder / "scenes.json").read_text())["scenes"]
-    scenes = [scene for scene in scenes if (folder / "images" / scene["image_filename"]).exists()]
-    scenes = scenes[-HELD_OUT[split] :][:count]
+    return [scene for scene in scenes if (folder / "images" / scene["image_filename"]).exists()]
+
+
+def write_questions(path, scenes, options, seed=0):
+    """Generated questions about real scenes, joined to them by file name."""
+    ask = QuestionGenerator(options, seed=seed)
+    records = [one | {"image_filename": scene["image_filename"]} for scene in scenes for one in ask(scene)]
+    path.write_text(json.dumps(records))
+
+
+def workload(data, split, per_image=100, count=None):
+    """The split's images, and generated questions about their true scenes."""
+    folder = data / "clevr" / split
+    scenes = pictured_scenes(folder)[-HELD_OUT[split] :][:count]
     ask = QuestionGenerator(QuestionOptions(per_scene=per_image), seed=0)
     records = [question | {"image_index": at} for at, scene in enumerate(scenes) for question in ask(scene)]
     with tempfile.TemporaryDirectory() as scratch:
@@ -57,12 +72,12 @@ def scores(programs, scenes, index, truths):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__, lambda given: files_of(given.split))
     parser.add_argument("--split", default="val", choices=HELD_OUT)
     parser.add_argument("--perception")
     parser.add_argument("--clean", action="store_true", help="skip the corrupted images")
     arguments = parser.parse_args()
-    images, questions, index = workload(arguments.split)
+    images, questions, index = workload(arguments.data, arguments.split)
     perception = symvqa.load_perception(arguments.perception)
     packed = {semantics: questions.pack(semantics) for semantics in SEMANTICS}
     changes = {"clean": lambda image: image}

@@ -1,22 +1,22 @@
 """The same pictures as users' pipelines leave them, and pictures that are not CLEVR's at all.
 
-    python benchmarks/learning/perception_inputs.py [--split val] [--perception DIR] [--images N]
+    python -m benchmarks.learning.perception_inputs --data DIR [--split val] [--perception DIR] [--images N]
         [--only WORD ...]
 
 Every answer is judged by the original scene, so a crop that loses an object, or a mirror, counts against it.
 """
 
-import argparse
 import io
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import tifffile
-from perception import DATA, HELD_OUT, workload
 from PIL import Image, ImageEnhance, ImageOps
 
 import symvqa
+from benchmarks.command_line import Options, can_include
+from benchmarks.learning.perception import HELD_OUT, files_of, workload
 
 FILTERS = {
     name.lower(): Image.Resampling[name] for name in ("NEAREST", "BOX", "BILINEAR", "BICUBIC", "LANCZOS")
@@ -228,13 +228,13 @@ def on_disk(image, path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__, lambda given: files_of(given.split))
     parser.add_argument("--split", default="val", choices=HELD_OUT)
     parser.add_argument("--perception")
     parser.add_argument("--images", type=int, help="use only so many")
     parser.add_argument("--only", nargs="+", default=[""], help="words of the groups or forms to run")
     arguments = parser.parse_args()
-    images, questions, index = workload(arguments.split, count=arguments.images)
+    images, questions, index = workload(arguments.data, arguments.split, count=arguments.images)
     perception, programs = symvqa.load_perception(arguments.perception), questions.pack("meanfield")
     forms = {f"{group}: {name}": form for group in FORMS for name, form in FORMS[group].items()}
     print(f"{len(images)} images, {len(questions):,} questions\n")
@@ -255,8 +255,9 @@ def main():
             wrong = ~right & ~refused
             print(f"| {name} | {right.mean():.2%} | {refused.mean():.2%} | {wrong.mean():.2%} |", flush=True)
     for name in ("gqa", "superclevr"):
-        refusals = perception.scenes(sorted((DATA / name / "images").iterdir())).refusal
-        print(f"\n{name}: refused {np.count_nonzero(refusals)} of {len(refusals)} images")
+        if can_include(f"the images of {name}", arguments.data, [f"{name}/images"]):
+            refusals = perception.scenes(sorted((arguments.data / name / "images").iterdir())).refusal
+            print(f"\n{name}: refused {np.count_nonzero(refusals)} of {len(refusals)} images")
 
 
 if __name__ == "__main__":

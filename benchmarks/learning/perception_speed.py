@@ -1,25 +1,22 @@
 """How fast images become scenes and answers, and what training on a data set of CLEVR's size holds in memory.
 
-    python benchmarks/learning/perception_speed.py [--full]
+    python -m benchmarks.learning.perception_speed --data DIR [--full]
 
 `--full` adds the training run: 70,000 scenes with 700,000 questions, made by repeating 1,000.
 """
 
-import argparse
 import json
 import os
 import tempfile
 import time
 from pathlib import Path
 
-from perception import DATA
 from PIL import Image
 
 import symvqa
+from benchmarks.command_line import Options
 from benchmarks.executor.commands import measured
 from symvqa.synthetic import generate
-
-IMAGES = sorted((DATA / "clevr/train/images").iterdir())
 
 
 def rate(work, items):
@@ -51,23 +48,24 @@ def full_size(folder):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__, ["clevr/train/images", "clevr/train/questions.json"])
     parser.add_argument("--full", action="store_true")
-    full, perception = parser.parse_args().full, symvqa.load_perception()
-    decoding = rate(lambda paths: [Image.open(path).load() for path in paths], IMAGES)
+    given, perception = parser.parse_args(), symvqa.load_perception()
+    folder = given.data / "clevr/train"
+    images = sorted((folder / "images").iterdir())
+    decoding = rate(lambda paths: [Image.open(path).load() for path in paths], images)
     print(f"Pillow's decoding alone, on one thread: {decoding:.0f} images/s")
-    print(f"files to scenes: {rate(perception.scenes, IMAGES):.0f} images/s")
+    print(f"files to scenes: {rate(perception.scenes, images):.0f} images/s")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = scratch
-        folder = DATA / "clevr/train"
         commands = {
-            "run": ["run", "select(red) | count", "--image", IMAGES[0]],
+            "run": ["run", "select(red) | count", "--image", images[0]],
             "eval": ["eval", "--questions", folder / "questions.json", "--images", folder / "images"],
         }
         for name, command in commands.items():
             first, later = (measured("-m", "symvqa", *command, runs=runs)[0] for runs in (1, 3))
             print(f"{name}: {first:.1f} s the first time, then {later:.1f} s")
-        if full:
+        if given.full:
             print("train: {:.0f} s, {:.0f} MB".format(*measured("-m", "symvqa", *full_size(Path(scratch)))))
 
 

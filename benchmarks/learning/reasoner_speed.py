@@ -1,13 +1,12 @@
 """The speed of a training step from object features, and its memory at GQA's size.
 
-    python benchmarks/learning/reasoner_speed.py [speed] [memory] [cco-memory]
+    python -m benchmarks.learning.reasoner_speed [speed] [memory] [cco-memory] --data DIR
 
 A step is forward, backward and the optimizer, on a batch that is already in memory.
 """
 
 import json
 import os
-import sys
 import tempfile
 import time
 from functools import partial
@@ -16,14 +15,16 @@ from pathlib import Path
 import h5py
 import jax
 import numpy as np
-from features import write_features
-from perception import DATA
 
 import symvqa
+from benchmarks.command_line import Options
 from benchmarks.executor.commands import measured
+from benchmarks.executor.workload import QUESTIONS, SCENES, WORKLOAD
+from benchmarks.learning.features import write_features
 from symvqa.training.config import make_task, read_config
 from symvqa.training.step import stepping
 
+GQA = "gqa/model_written/questions.json"
 NETWORKS = {
     "default": "",
     "default, with operation weights": "weights = true",
@@ -32,15 +33,13 @@ NETWORKS = {
 }
 
 
-def speed(folder):
+def speed(data, folder):
     """The 5,000 questions on 500 validation scenes, 1,000 at a time. No model is kept."""
-    write_features(DATA / "clevr/val/scenes.json", folder / "features.safetensors")
-    data = f"data = [{{ questions = '{DATA}/clevr/val/questions.json', features = 'features.safetensors' }}]"
+    write_features(data / SCENES, folder / "features.safetensors")
+    table = f"data = [{{ questions = '{data / QUESTIONS}', features = 'features.safetensors' }}]"
     for name, network in NETWORKS.items():
-        text = (
-            f'model = "reasoner"\nsteps = 100\nbatch = 100\nquestions = 10\nnetwork = {{ {network} }}\n{data}'
-        )
-        (folder / "run.toml").write_text(text)
+        text = f'model = "reasoner"\nsteps = 100\nbatch = 100\nquestions = 10\nnetwork = {{ {network} }}'
+        (folder / "run.toml").write_text(f"{text}\n{table}")
         task = make_task(config := read_config(folder / "run.toml"))
         (_, state, advance), batches = (
             stepping(task, config),
@@ -57,9 +56,9 @@ def speed(folder):
         )
 
 
-def memory(folder, name, size):
+def memory(data, folder, name, size):
     """A whole run of `symvqa train` on 256 images of 100 objects with `size` features, in GQA's files."""
-    rng, given = np.random.default_rng(0), json.loads((DATA / "gqa/model_written/questions.json").read_text())
+    rng, given = np.random.default_rng(0), json.loads((data / GQA).read_text())
     questions = list(given.values())
     questions = {str(at): questions[at % len(questions)] | {"imageId": str(at)} for at in range(256)}
     (folder / "questions.json").write_text(json.dumps(questions))
@@ -89,7 +88,19 @@ PARTS = {
     "speed": speed,
 }
 
-if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
+
+def needs(given):
+    return [name for part in given.parts for name in (WORKLOAD if part == "speed" else [GQA])]
+
+
+def main():
+    parser = Options(__doc__, needs)
+    parser.add_parts("parts", PARTS)
+    given = parser.parse_args()
+    for part in given.parts:
         with tempfile.TemporaryDirectory() as scratch:
-            PARTS[part](Path(scratch))
+            PARTS[part](given.data, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,18 +1,17 @@
 """Super-CLEVR's robustness study, on symvqa's own generated scenes.
 
-    python benchmarks/learning/robustness.py [--seeds 0 1 2] [--plot docs/robustness.png]
+    python -m benchmarks.learning.robustness [--seeds 0 1 2] [--plot docs/robustness.png]
 
 It trains recipes/robustness.toml in build/robustness under each variant of the four shifts, and tests
 every model across its shift. Run it again to go on after an interruption.
 """
 
-import argparse
-
 import numpy as np
 from matplotlib.figure import Figure
 from msgspec.structs import replace
-from studies import ROOT, SEMANTICS, generated, tested, trained
 
+from benchmarks.command_line import ROOT, Options
+from benchmarks.learning.studies import SEMANTICS, generated, tested, trained
 from symvqa.cli.cache import use_cache
 from symvqa.evaluation.robustness import distribution_degrade, relative_degrade
 from symvqa.training.config import read_config
@@ -124,7 +123,7 @@ def plot(results, path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--plot", default=BUILD / "robustness.png")
     arguments = parser.parse_args()

@@ -4,7 +4,6 @@ import json
 import sys
 import time
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from symvqa.training.config import make_task
 from symvqa.training.loop import fit
 from symvqa.training.records import CHECKPOINTS, check_folder
 
-ROOT = Path(__file__).resolve().parents[2]
 SEMANTICS = ("crisp", "threshold", "probabilistic")
 
 _perception = cache(symvqa.load_perception)

@@ -1,6 +1,6 @@
 """Whether each kind of training gives one device's losses on several, and how much of its work each does.
 
-    python benchmarks/learning/training_devices.py [KIND ...]
+    python -m benchmarks.learning.training_devices [KIND ...]
 
 Each kind runs three steps on 1 CPU device, on 4, and on 2 processes of 2 that meet on loopback.
 """
@@ -13,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.command_line import Options
 from symvqa.models.saving import SHIPPED
 from symvqa.synthetic import QuestionOptions, generate
 
@@ -85,7 +86,7 @@ def run(config, devices, processes):
     out = config.with_name(f"{config.stem}-{devices}-{processes}")
     with socket.create_server(("127.0.0.1", 0)) as free:
         shared = [f"--coordinator=127.0.0.1:{free.getsockname()[1]}", f"--processes={processes}"]
-    command = [sys.executable, __file__, "--worker", config, "--out", out]
+    command = [sys.executable, "-m", "benchmarks.learning.training_devices", "--worker", config, "--out", out]
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
     workers = [
         subprocess.Popen(
@@ -101,12 +102,13 @@ def run(config, devices, processes):
     return [row[name] for row in rows for name in ("loss", "gradient_norm")], float(outputs[0].split()[-1])
 
 
-if __name__ == "__main__":
-    if sys.argv[1:2] == ["--worker"]:
-        sys.exit(worker(sys.argv[2:]))
+def main():
+    parser = Options(__doc__)
+    parser.add_parts("kinds", KINDS)
+    kinds = parser.parse_args().kinds
     with tempfile.TemporaryDirectory() as scratch:
         write_configs(Path(scratch))
-        for kind in sys.argv[1:] or KINDS:
+        for kind in kinds:
             losses, work = run(config := Path(scratch, f"{kind}.toml"), 1, 1)
             for devices, processes in ((4, 1), (2, 2)):
                 found, per_device = run(config, devices, processes)
@@ -116,3 +118,7 @@ if __name__ == "__main__":
                     f"each device does {per_device / work:.0%} of the operations",
                     flush=True,
                 )
+
+
+if __name__ == "__main__":
+    sys.exit(worker(sys.argv[2:]) if sys.argv[1:2] == ["--worker"] else main())

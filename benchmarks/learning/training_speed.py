@@ -1,20 +1,20 @@
 """Training throughput on this machine's devices, in questions a second.
 
-    python benchmarks/learning/training_speed.py [KIND ...] [--batch 1024 65536] [--precision bfloat16]
+    python -m benchmarks.learning.training_speed [KIND ...] [--batch 1024 65536] [--precision bfloat16]
 
 A batch counts questions, 16 to an image. A step is augmentation, forward, backward and the optimizer of the
 default network, on a batch that is already on the devices.
 """
 
-import argparse
 import tempfile
 import time
 from pathlib import Path
 
 import jax
 import numpy as np
-from features import write_features
 
+from benchmarks.command_line import Options
+from benchmarks.learning.features import write_features
 from symvqa.synthetic import QuestionOptions, generate
 from symvqa.training.config import make_task, read_config
 from symvqa.training.devices import Devices
@@ -48,12 +48,12 @@ def measured(folder, kind, questions, precision):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kinds", nargs="*", metavar="KIND", default=list(KINDS), help=", ".join(KINDS))
-    sizes = [1024] if jax.default_backend() == "cpu" else [1024, 65536]
-    parser.add_argument("--batch", type=int, nargs="+", default=sizes)
+    parser = Options(__doc__)
+    parser.add_parts("kinds", KINDS)
+    parser.add_argument("--batch", type=int, nargs="+")
     parser.add_argument("--precision", default="float32")
     arguments = parser.parse_args()
+    sizes = arguments.batch or ([1024] if jax.default_backend() == "cpu" else [1024, 65536])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         generate(
@@ -61,7 +61,7 @@ def main():
         )
         write_features(folder / "scenes.json", folder / "features.safetensors")
         for kind in arguments.kinds:
-            for questions in arguments.batch:
+            for questions in sizes:
                 try:
                     figure = measured(folder, kind, questions, arguments.precision)
                 except jax.errors.JaxRuntimeError as error:

@@ -1,12 +1,11 @@
 """Questions about generated vehicles, and the direct head against render-and-compare as occlusion rises.
 
-    recipes/vehicles.sh
-    python benchmarks/learning/vehicles.py [--perception build/vehicles] [--split test] [--scenes 150]
+    symvqa train recipes/vehicles.toml --out build/vehicles
+    python -m benchmarks.learning.vehicles [--perception build/vehicles] [--split test] [--scenes 150]
 
 Choose settings on another `--split`.
 """
 
-import argparse
 import time
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from flax import nnx
 from PIL import Image
 
 import symvqa
+from benchmarks.command_line import ROOT, Options, stop
 from symvqa.evaluation.calibration import bootstrap_interval, calibration_error
 from symvqa.language.answers import answer_text
 from symvqa.models.perception.azimuths import AZIMUTHS
@@ -24,7 +24,7 @@ from symvqa.models.perception.network import PerceptionNetwork
 from symvqa.models.perception.seeing import Perception
 from symvqa.synthetic import VehicleOptions, generate
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
+BUILD = ROOT / "build"
 SOURCES = ("direct", "nemo")
 NATURAL = {"none": (-1, 0), "up to 10%": (0, 0.1), "10% to 25%": (0.1, 0.25), "over 25%": (0.25, 1)}
 PASTED = (0.2, 0.4, 0.6)
@@ -115,11 +115,13 @@ def compare_sources(network, folder):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = Options(__doc__)
     parser.add_argument("--perception", type=Path, default=BUILD / "vehicles")
     parser.add_argument("--split", default="test")
     parser.add_argument("--scenes", type=int, default=150)
     arguments = parser.parse_args()
+    if not arguments.perception.is_dir():
+        stop(f"there is no model yet; run `symvqa train recipes/vehicles.toml --out {arguments.perception}`")
     network = PerceptionNetwork.load(arguments.perception)
     folder = BUILD / f"vehicles-{arguments.split}-{arguments.scenes}"
     if not folder.exists():

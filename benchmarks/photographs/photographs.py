@@ -1,14 +1,14 @@
 """OWL-ViT here against Hugging Face's, on the same photographs and cores, one after the other.
 
-    python benchmarks/photographs/photographs.py --torch PYTHON [--images N]
+    python -m benchmarks.photographs.photographs --data DIR [--torch PYTHON] [--images N]
 
 PYTHON is an interpreter with `torch` and `transformers`. Both sides are timed from an image's file and some
 texts to boxes and scores, with nothing cached. The first image warms up, and is not timed.
 """
 
-import argparse
 import json
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 
 import symvqa
+from benchmarks.command_line import Options, stop
 from symvqa.models.photographs.checkpoint import MODEL
 from symvqa.scenes.geometry import sigmoid
 
-GQA = Path(__file__).resolve().parents[3] / "shared" / "data" / "gqa"
 TEXTS = ["a photo of a boat", "person", "suitcase", "baseball glove", "T-shirt", "the café's 42 chairs?"]
 
 
@@ -27,16 +27,19 @@ def in_torch(python, **request):
     with tempfile.TemporaryDirectory() as folder:
         given, made = Path(folder, "request.json"), Path(folder, "arrays.npz")
         given.write_text(json.dumps(request))
-        subprocess.run([python, Path(__file__).with_name("photographs_torch.py"), given, made], check=True)
+        if subprocess.run([python, Path(__file__).with_name("photographs_torch.py"), given, made]).returncode:
+            stop(
+                f"{python} failed; it needs `pip install torch transformers`, or give --torch another Python"
+            )
         return dict(np.load(made))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--torch", required=True, metavar="PYTHON")
+    parser = Options(__doc__, ["gqa/images"], photos=True)
+    parser.add_argument("--torch", default=sys.executable, metavar="PYTHON")
     parser.add_argument("--images", type=int, default=10, metavar="N")
     arguments = parser.parse_args()
-    paths = sorted(map(str, (GQA / "images").glob("[0-9]*.jpg")))[: 1 + arguments.images]
+    paths = sorted(map(str, (arguments.data / "gqa/images").glob("[0-9]*.jpg")))[: 1 + arguments.images]
     theirs = in_torch(arguments.torch, model=MODEL, images=paths, texts=TEXTS)
 
     detector, ours = symvqa.load_perception(domain="coco"), {name: [] for name in theirs}

@@ -1,13 +1,12 @@
 """CCO's ablation and pruning curve on real photographs, by cross-validation over those of gqa/dev.
 
-    python benchmarks/photographs/photographs_ablation.py [--data DIR] [--encodings DIR] [--steps N]
+    python -m benchmarks.photographs.photographs_ablation --data DIR [--encodings DIR] [--steps N]
 
 Every run starts from the shipped scorer without its words' weights, and goes on training the shared ones.
 A level says whether each word's magnitude, each word's bias and each step's weight are learned too.
 Nothing is saved.
 """
 
-import argparse
 from pathlib import Path
 
 import jax
@@ -16,6 +15,7 @@ import numpy as np
 import optax
 from flax import nnx
 
+from benchmarks.command_line import Options
 from symvqa.cli.cache import use_cache
 from symvqa.evaluation.calibration import bootstrap_interval
 from symvqa.evaluation.pruning import pruned
@@ -114,8 +114,7 @@ def images_of(task):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = Options(__doc__, ["gqa/dev/questions.json", "gqa/dev/images"], photos=True)
     parser.add_argument("--encodings", type=Path)
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--semantics", nargs="+", default=["meanfield", "additive"])

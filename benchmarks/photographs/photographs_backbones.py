@@ -1,26 +1,29 @@
 """What other backbones would add to OWL-ViT, and at what cost. It needs `transformers` and `timm`.
 
-    python benchmarks/photographs/photographs_backbones.py [--data DIR] [--encodings DIR]
+    python -m benchmarks.photographs.photographs_backbones --data DIR [--encodings DIR]
 
 SigLIP and OWL-ViT choose an attribute's value, for the box that OWL-ViT gives a question's noun in
 gqa/dev. DINOv2 and OWL-ViT name COCO's boxes by their nearest neighbour in another photograph. DETR counts.
 """
 
-import argparse
 import json
 import time
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import torch
-import transformers
 
 import symvqa
+from benchmarks.command_line import Options, installed
 from symvqa.datasets.gqa.steps import read_steps
 from symvqa.datasets.inputs.images import read_image
 from symvqa.scenes.geometry import areas, overlaps
 
+with installed("torch transformers timm"):
+    import torch
+    import transformers
+
+NEEDS = ("gqa/dev/questions.json", "gqa/dev/images", "coco/instances.json", "coco/images")
 HELD_OUT = 200
 
 
@@ -118,8 +121,7 @@ def counts(detector, data, coco, images):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = Options(__doc__, NEEDS, photos=True)
     parser.add_argument("--encodings", type=Path)
     parser.add_argument("--images", type=int, default=40)
     arguments = parser.parse_args()

@@ -1,10 +1,9 @@
-"""Writes the question files that `recipes/photographs.toml` trains on.
+"""Writes the question files that benchmarks/shipped/photographs.toml trains on.
 
-GQA's training sample mostly lacks programs, so `recipes/photographs-labels.json` has model-labelled ones.
+GQA's training sample mostly lacks programs, so photographs-labels.json there has model-labelled ones.
 What a question takes for granted is true of its photograph, and gives further questions.
 """
 
-import argparse
 import json
 import random
 import re
@@ -12,6 +11,7 @@ from collections import Counter
 from itertools import chain
 from pathlib import Path
 
+from benchmarks.command_line import ROOT, Options
 from symvqa import load_domain
 from symvqa.datasets.gqa.forms import read_forms
 from symvqa.datasets.gqa.programs import translate
@@ -24,6 +24,7 @@ WORDS = TERMS.words
 CLASSES = ("person", "animal", "furniture", "vehicle", "device", "appliance", "clothing", "fruit", "food")
 SIDES = {"to the left of": "to the right of", "to the right of": "to the left of"}
 HELD_OUT, MOST = 200, 12
+NEEDS = ("gqa/train/questions.json", "gqa/train/forms.tsv", "coco/instances.json")
 
 
 def written(steps):
@@ -110,7 +111,7 @@ def follow_ups(names, values, triples, all_values, all_triples, draw):
 
 def gqa_questions(records):
     """GQA's own, and those that follow from them, each in GQA's format."""
-    labels = json.loads((Path(__file__).parents[2] / "recipes/photographs-labels.json").read_text())
+    labels = json.loads((ROOT / "benchmarks/shipped/photographs-labels.json").read_text())
     asked, known, draw = {}, {}, random.Random(0).choice
     for key, record in records.items():
         if steps := read_steps(record.get("semantic") or labels.get(key) or []):
@@ -146,28 +147,29 @@ def count_questions(coco, images, most, evenly=False):
                 yield {"image_filename": image["file_name"], "program_text": program, "answer": n}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--out", type=Path, default=Path("build/photographs-data"))
-    arguments = parser.parse_args()
-    records = json.loads((arguments.data / "gqa/train/questions.json").read_text())
-    coco = json.loads((arguments.data / "coco/instances.json").read_text())
+def write_questions(data, out):
+    records = json.loads((data / "gqa/train/questions.json").read_text())
+    coco = json.loads((data / "coco/instances.json").read_text())
     images = sorted(coco["images"], key=lambda image: image["id"])
     # A fact that only a training question gives would look more telling in training than it is.
     trained = {record["question"] for record in records.values()}
-    forms = [
-        steps for text, steps in read_forms(arguments.data / "gqa/train/forms.tsv") if text not in trained
-    ]
+    forms = [steps for text, steps in read_forms(data / "gqa/train/forms.tsv") if text not in trained]
     files = {
         **dict(zip(("gqa", "follow-ups"), gqa_questions(records), strict=True)),
         "forms": {str(at): {"semanticStr": written(steps)} for at, steps in enumerate(forms)},
         "counts": {"questions": list(count_questions(coco, images[:-HELD_OUT], MOST))},
     }
-    arguments.out.mkdir(parents=True, exist_ok=True)
+    out.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        (arguments.out / f"{name}.json").write_text(json.dumps(content))
+        (out / f"{name}.json").write_text(json.dumps(content))
         print(f"{name}: {len(content.get('questions', content)):,} questions")
+
+
+def main():
+    parser = Options(__doc__, NEEDS)
+    parser.add_argument("--out", type=Path, default=ROOT / "build" / "photographs-data")
+    given = parser.parse_args()
+    write_questions(given.data, given.out)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
 """The shipped scorer's figures: gqa/dev, counts on held-out COCO photographs, and absent referents.
 
-    python benchmarks/photographs/photographs_figures.py [--data DIR] [--encodings DIR] [PART ...]
+    python -m benchmarks.photographs.photographs_figures --data DIR [--encodings DIR] [PART ...]
 
 The parts are `gqa`, `counts`, `even-counts` (whose absent classes are drawn evenly) and `referents`.
 Give `--encodings` a folder that an earlier run filled, and the times leave out the encoding of images.
 """
 
-import argparse
 import csv
 import json
 import time
@@ -14,9 +13,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
-from photographs_data import HELD_OUT, count_questions
 
 import symvqa
+from benchmarks.command_line import Options
+from benchmarks.photographs.photographs_data import HELD_OUT, count_questions
 from symvqa.cli.cache import use_cache
 from symvqa.datasets.question_files import read_questions
 from symvqa.evaluation.accuracy import evaluate
@@ -87,6 +87,16 @@ def referents(detector, data):
     share("absent ones that are refused", ~answered[present == 0], images[present == 0])
 
 
+def needs(given):
+    dev = ["gqa/dev/questions.json", "gqa/dev/images", "gqa/dev/baselines.csv"]
+    dev += ["gqa/ood_testdev_head.json", "gqa/ood_testdev_tail.json"]
+    return [
+        name
+        for part in given.parts
+        for name in (dev if part == "gqa" else ["coco/instances.json", "coco/images"])
+    ]
+
+
 def main():
     parts = {
         "gqa": gqa,
@@ -94,9 +104,8 @@ def main():
         "even-counts": partial(counts, evenly=True),
         "referents": referents,
     }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = Options(__doc__, needs, photos=True)
+    parser.add_parts("parts", parts)
     parser.add_argument("--encodings", type=Path)
     parser.add_argument("--domain", default="gqa", help="for counts and referents, also coco")
     arguments = parser.parse_args()

@@ -1,15 +1,18 @@
-"""The tasks of examples/rules, trained on MNIST from final answers, beside the same network on labels."""
+"""The tasks of examples/rules, trained on MNIST from final answers, beside the same network on labels.
 
-import argparse
+python -m benchmarks.tasks.accuracy --data DIR [--tasks TASK ...]
+"""
+
 import functools
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import optax
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "examples" / "rules"))
+from benchmarks.command_line import ROOT, Options
+
+sys.path.insert(0, str(ROOT / "examples" / "rules"))
 import formulas
 import handwriting
 import paths
@@ -41,16 +44,26 @@ TASKS = {
     "paths": paths.main,
 }
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="as in examples/rules/handwriting.py")
+
+def needs(given):
+    names = ["mnist_5k.csv.gz", "t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz"]
+    names += ["symbols.npz"] * any(task.startswith("formulas") for task in given.tasks)
+    return [f"mnist/{name}" for name in names]
+
+
+def main():
+    parser = Options(__doc__, needs)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     given = parser.parse_args()
     handwriting.digits = functools.cache(handwriting.digits)
     for task in given.tasks:
         start = time.process_time()
-        runs = [TASKS[task](given.data, seed=seed) for seed in range(3)]
+        runs = [TASKS[task](given.data / "mnist", seed=seed) for seed in range(3)]
         scores = (f"{name} {', '.join(f'{run[name]:.1%}' for run in runs)}" for name in runs[0])
         print(
             f"{task}: {'; '.join(scores)}; {(time.process_time() - start) / 3:.0f} s of CPU a run", flush=True
         )
+
+
+if __name__ == "__main__":
+    main()

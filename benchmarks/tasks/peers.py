@@ -1,27 +1,28 @@
 """A training step, from 64 examples' logits to their gradient, beside DeepProbLog's and KLay's.
 
-It needs `pip install deepproblog klaycircuits pysdd`, best in an environment of its own. Compiling and
-caching are not timed, for any of the three.
+It needs `pip install torch equinox deepproblog klaycircuits pysdd`, best in an environment of its own.
+Compiling and caching are not timed, for any of the three.
 """
 
-import argparse
 import itertools
 import operator
 import sys
 import time
 from functools import reduce
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import torch
 
 import symvqa
+from benchmarks.command_line import ROOT, Options, installed
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "examples" / "rules"))
+sys.path.insert(0, str(ROOT / "examples" / "rules"))
 import sudoku
 import sums
+
+with installed("torch"):
+    import torch
 
 BATCH = 64
 ADDITION = """
@@ -91,11 +92,12 @@ def ours(packed, domain, logits, answers, certain):
 
 
 def deepproblog(length):
-    from deepproblog.engines import ExactEngine
-    from deepproblog.model import Model
-    from deepproblog.network import Network
-    from deepproblog.query import Query
-    from problog.logic import Constant, Term
+    with installed("deepproblog"):
+        from deepproblog.engines import ExactEngine
+        from deepproblog.model import Model
+        from deepproblog.network import Network
+        from deepproblog.query import Query
+        from problog.logic import Constant, Term
 
     rng = np.random.default_rng(length)
     logits = rng.normal(size=(BATCH, 2 * length, 10)).astype(np.float32)
@@ -126,8 +128,9 @@ def deepproblog(length):
 
 
 def klay():
-    import klay
-    from pysdd.sdd import SddManager, Vtree
+    with installed("klaycircuits pysdd"):
+        import klay
+        from pysdd.sdd import SddManager, Vtree
 
     logits = np.random.default_rng(0).normal(size=(BATCH, 16, 4)).astype(np.float32)
     found = ours(sudoku.VALID, sudoku.DOMAIN, logits, True, sudoku.LAYOUT)
@@ -161,8 +164,8 @@ def klay():
         report(f"{name} in PyTorch", in_torch(of_tensors, logits, 20), {"in PyTorch": found["in PyTorch"]})
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def main():
+    parser = Options(__doc__)
     parser.add_argument(
         "--peers", nargs="+", choices=["deepproblog", "klay"], default=["deepproblog", "klay"]
     )
@@ -172,3 +175,7 @@ if __name__ == "__main__":
         deepproblog(length)
     if "klay" in peers:
         klay()
+
+
+if __name__ == "__main__":
+    main()

@@ -29,7 +29,7 @@ from symvqa.training.parser.sources import records
 CLEVR = symvqa.load_domain()
 GRAMMAR = OperationGrammar(CLEVR)
 LEXICON = GRAMMAR.lexicon
-RECIPES = Path(__file__).parents[2] / "recipes"
+CONFIGS = Path(__file__).parents[2] / "benchmarks" / "shipped"
 
 
 def example(question, program):
@@ -48,7 +48,7 @@ def test_every_core_operation_has_a_symbol():
     "source",
     [
         TextSource(grammar="full", count=300),
-        TextSource(phrasebook=RECIPES / "parser-phrasebook.txt", count=400),
+        TextSource(phrasebook=CONFIGS / "parser-phrasebook.txt", count=400),
     ],
 )
 def test_symbols_keep_the_meaning_of_programs(source):

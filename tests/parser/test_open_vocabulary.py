@@ -11,7 +11,7 @@ from symvqa.models.parser.steps import StepGrammar
 from symvqa.synthetic.questions.phrasebook import Phrasebook
 from symvqa.training.parser.task import outline
 
-RECIPES = Path(__file__).parents[2] / "recipes"
+CONFIGS = Path(__file__).parents[2] / "benchmarks" / "shipped"
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def test_the_words_of_a_phrase_are_all_accounted_for(grammar):
 
 
 def test_the_phrasebook_keeps_its_meaning(grammar):
-    drawn = islice(Phrasebook(RECIPES / "photograph-phrasebook.txt", grammar.domain).draw(0), 400)
+    drawn = islice(Phrasebook(CONFIGS / "photograph-phrasebook.txt", grammar.domain).draw(0), 400)
     kept = 0
     for question, text in ((question, text) for question, text in drawn if text):
         read, steps = tokens(grammar, question), grammar.written(text)

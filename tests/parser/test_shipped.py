@@ -205,7 +205,7 @@ def test_training_labels_leave_out_the_lines_that_test_the_parser(data, text, tr
     lines = (data / text).read_text().splitlines()
     trained, tested = (
         {tuple(split(lines[label["line"] - 1])) for label in json.loads(path.read_text())["labels"]}
-        for path in (ROOT / "recipes" / trained, ROOT / "benchmarks" / "english" / tested)
+        for path in (ROOT / "benchmarks" / "shipped" / trained, ROOT / "benchmarks" / "english" / tested)
     )
     assert len(trained) > 3000 and len(tested) > 190
     assert not trained & tested

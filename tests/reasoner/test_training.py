@@ -1,8 +1,6 @@
 """Whole runs. Each compiles for about half a minute, so each tries several options at once."""
 
 import json
-import shutil
-from pathlib import Path
 
 import h5py
 import msgspec
@@ -11,6 +9,7 @@ import pytest
 import safetensors.numpy
 
 import symvqa
+from benchmarks.shipped.train import write_config
 from symvqa.datasets.inputs.located import TrueFacts
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.models.reasoner import answering
@@ -20,7 +19,6 @@ from symvqa.training import train
 from symvqa.training.config import make_task, read_config
 from symvqa.training.loop import fit
 
-RECIPES = Path(__file__).parents[2] / "recipes"
 ORACLE = """
 model = "reasoner"
 steps = 150
@@ -59,7 +57,7 @@ def test_true_scenes_teach_a_reasoner_that_perceived_ones_then_start_from(tmp_pa
 
 @pytest.mark.long
 def test_the_gqa_recipe_runs_on_a_miniature(data, tmp_path, monkeypatch):
-    folder, rng = tmp_path / "build/gqa", np.random.default_rng(0)
+    folder, rng = tmp_path / "gqa/release", np.random.default_rng(0)
     (folder / "objects").mkdir(parents=True)
     questions = json.loads((data / "gqa/converted/questions.json").read_text())
     images = sorted({question["imageId"] for question in questions.values()})[:4]
@@ -70,10 +68,10 @@ def test_the_gqa_recipe_runs_on_a_miniature(data, tmp_path, monkeypatch):
     with h5py.File(folder / "objects/gqa_objects_0.h5", "w") as file:
         file["features"] = rng.random((len(images), 100, 2048), np.float32)
         file["bboxes"] = np.sort(rng.uniform(0, 400, (len(images), 100, 2, 2)), 2).reshape(-1, 100, 4)
-    (folder / "glove.6B.300d.txt").write_text("dog 0 3 0 4 0 0 0 0\n")
-    shutil.copytree(RECIPES, tmp_path / "recipes")
+    (tmp_path / "glove").mkdir()
+    (tmp_path / "glove/glove.6B.300d.txt").write_text("dog 0 3 0 4 0 0 0 0\n")
     changes = {"steps": 6, "batch": 4, "questions": 2, "log_every": 1}
-    config = msgspec.structs.replace(read_config(tmp_path / "recipes/cco-gqa.toml"), **changes)
+    config = msgspec.structs.replace(read_config(write_config("cco-gqa", tmp_path, tmp_path)), **changes)
     # Even so small a batch is then worked on in parts, as one of GQA's size is.
     monkeypatch.setattr(answering, "_FLOATS", 80_000)
     task = make_task(config)
