@@ -18,12 +18,9 @@ def test_a_network_learns_its_concepts_from_answers_alone():
     assert min(accuracy.values()) > 0.95
 
 
-def test_the_tutorial_answers_as_shown_and_training_improves_held_out_answers(shell):
-    assert blocks("tutorial.md", "toml") == [(EXAMPLES / "own_domain" / "shelves.toml").read_text()]
-    for session in blocks("tutorial.md", "console"):
-        line, shown = session.removeprefix("$ ").split("\n", 1)
-        assert shell(line) == shown
-    printed = "".join(map(shell, "".join(blocks("tutorial.md", "sh")).splitlines()))
+def test_the_worked_example_improves_held_out_answers(shell):
+    assert blocks("detector.md", "toml") == [(EXAMPLES / "own_domain" / "shelves.toml").read_text()]
+    printed = "".join(map(shell, "".join(blocks("detector.md", "sh")).splitlines()))
     before, after = map(float, re.findall(r"^all +800 +([\d.]+)%", printed, re.MULTILINE))
     assert 75 < before < 85 and after > 97
 
@@ -51,6 +48,6 @@ def test_symbols_are_learnt_from_the_values_of_formulas(rules, data):
 
 def test_exported_questions_are_answered_without_symvqa(shell):
     shell("python examples/export_questions.py questions.jax")
-    script = blocks("embedding.md", "python")[-1]
+    script = blocks("gradients.md", "python")[-1]
     script = f"import sys; sys.modules['symvqa'] = None\n{script}"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[3 0]\n"
