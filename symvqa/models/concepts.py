@@ -41,14 +41,20 @@ class LinearConcepts(nnx.Module):
 class ConceptEmbeddings(nnx.Module):
     """Scores a unit embedding e of each object, or pair, against a vector c for each concept, or relation.
 
-    `normalised` gives e . c/|c| / 0.25, `unnormalised` e . c / 0.25, and `calibrated`
-    (w e . c/|c| + b) / 0.25, with a magnitude w from 1 and a bias b from 0.
+    `normalised` gives e·c/‖c‖ / 0.25, `unnormalised` e·c / 0.25, and `calibrated` (w e·c/‖c‖ + b) / 0.25,
+    with a magnitude w that starts at 1 and a bias b that starts at 0.
 
     Args:
-        per_module: whether each `Module` has its own w and b. The executor then applies `modules`.
+        domain: whose concepts and relations are scored.
+        features: the length of an object's features.
+        pair_features: the length of a pair's.
+        size: the length of e and c.
+        scoring: one of the three forms above.
+        per_module: whether each kind of step has its own w and b. The executor then applies `modules()`.
+        rngs: for the initial weights.
 
     Attributes:
-        vectors: the domain's outcomes, and then its stored relations.
+        vectors: a row for each of the domain's outcomes, and then for each of its stored relations.
     """
 
     def __init__(

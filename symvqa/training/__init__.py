@@ -18,11 +18,13 @@ def train(
     resume: bool = False,
     progress: bool = False,
 ) -> dict[str, Any]:
-    """Run a TOML config, and give the last line of its metrics. `out` then loads as a saved model.
+    """Run a TOML config, as `symvqa train` does, and give the last line of its metrics.
 
     After `jax.distributed.initialize`, every process calls it alike, and only the first one uses `out`.
 
     Args:
+        config: the TOML file.
+        out: a new or empty folder for the run. It then loads as a saved model.
         resume: go on from the last checkpoint in `out`, to the result of an unbroken run.
         progress: show a progress bar on standard error, if that is a terminal.
     """

@@ -1,7 +1,34 @@
-"""Data parallelism. Each device holds all the weights, and a part of each batch.
+"""Training is data-parallel: each device holds all the weights, and a part of each batch.
 
-A step is written for the whole batch, and XLA divides it. So means, batch statistics and random draws are
-the same on any number of devices. Only what has loops is divided by hand, with `row_by_row`.
+A step is written for the whole batch, and XLA divides it. So means, batch statistics and random draws are the
+same on any number of devices, up to rounding, which AdamW can magnify. If the devices do not divide `batch`,
+the most that do are used. Validation and saving run on the first. A step makes no round trip to the host, but
+a parser that learns from answers turns its beams into programs in Python between steps.
+
+**Several processes.**
+
+- Each needs the config, the data and equally many devices, and their number has to divide `batch`. On one
+  machine they choose their GPUs by `JAX_LOCAL_DEVICE_IDS`.
+- Each reads only the images and features of its own part of a batch, but all of the scene and question files.
+  Only process 0 uses `--out`, so no shared disk is needed.
+- If one fails, JAX ends the others within 100 seconds. Start them all again with `--resume`.
+- Process 0 listens only at the coordinator's address. If its machine resolves its own name to loopback, as
+  Debian does, set `JAX_COORDINATOR_BIND_ADDRESS` to the `HOST:PORT` that the others reach. CPU processes also
+  listen at the address of their machine's name, or on loopback if the coordinator is there.
+- The compilation cache is off: only process 0 would write it, so the others would next compile alone, which
+  can hang on GPUs. To have one, set `JAX_COMPILATION_CACHE_DIR` to a folder that all share.
+
+**Precision.** Weights, optimiser state, normalisation, losses and the executor are always float32. Validation
+and saved models follow JAX's `jax_default_matmul_precision`.
+
+| `precision` | a training step's matrix products and convolutions |
+|---|---|
+| `float32` | Full float32, even where JAX's default rounds, as on TPUs and recent GPUs |
+| `tensorfloat32` | TensorFloat-32 on a GPU that has it, three bfloat16 passes on a TPU, float32 on a CPU |
+| `bfloat16` | bfloat16 in linear and convolution layers, forward and backward, and float32 elsewhere |
+
+Every model's step is tested to lower for `cuda` and `tpu`. But `precision`, several GPUs, several machines
+and `--distributed` have not been run on such hardware. `JAX_NUM_CPU_DEVICES=4` gives several CPU devices.
 """
 
 from __future__ import annotations

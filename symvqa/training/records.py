@@ -1,4 +1,14 @@
-"""What a run writes besides weights: the config that it runs, its metrics and their plot."""
+"""What a run writes besides weights: its config, its metrics and their plot.
+
+`metrics.jsonl` has a line for every `log_every` steps, with `step`, `seconds`, the means under `train`, and
+at checkpoints `validation`. Follow it in a batch job, where no progress bar is drawn.
+
+Each batch depends only on the seed and the step, so a resumed run ends as an unbroken one does. Only
+`workers`, `cache_gb`, `devices`, `precision` and the folders that paths lead through may change in between.
+Files and checkpoints are written atomically, except for the last line of `metrics.jsonl`, and `--resume`
+clears away what was unfinished. A run holds `.lock`, so a second one on its folder is refused; the system
+frees it after a kill.
+"""
 
 from __future__ import annotations
 

@@ -38,7 +38,7 @@ _GROUP = 16
 
 
 class NeuralModules:
-    """A trained network with its backbone. Made by `load_modules`."""
+    """Trained neural modules, with their backbone. `load_modules` gives one."""
 
     def __init__(self, network: ModuleNetwork, backbone: Backbone | None) -> None:
         self.domain, self.backbone, self.description = network.domain, backbone, network.description
@@ -53,14 +53,24 @@ class NeuralModules:
         return other
 
     def run(self, programs: ProgramLike | Sequence[ProgramLike], image: ImageLike) -> Any:
-        """The classifier's `Answer`, or for several programs a list. No presupposition is checked."""
+        """The classifier's `Answer`. No presupposition is checked.
+
+        Args:
+            programs: one program, or a list, which gives a list.
+            image: a path, a Pillow image or an array.
+        """
         alone, (features, familiar) = isinstance(programs, ProgramLike), self.look(image)
         given = checked([programs] if isinstance(programs, ProgramLike) else programs, self.domain)
         answers = self.answers(given, features, familiar)
         return answers[0] if alone else answers
 
     def attention(self, program: ProgramLike, image: ImageLike) -> dict[str, Attention]:
-        """TbD's map of each Set and Object step, by the step's text. A map covers the whole image."""
+        """TbD's map of each Set and Object step, by the step's text. A map covers the whole image.
+
+        Args:
+            program: its text, or a `Program`.
+            image: a path, a Pillow image or an array.
+        """
         self.check_attends()
         features, familiar = self.look(image)
         if self.description.inspects and not familiar:
@@ -71,7 +81,14 @@ class NeuralModules:
     def answers(
         self, programs: Sequence[ProgramLike], features: Features, familiar: bool = True
     ) -> list[Answer]:
-        """From a feature map, in place of an image."""
+        """Each program's `Answer`, from a feature map in place of an image.
+
+        Args:
+            programs: a list of programs.
+            features: a map of the shape that the modules were trained on.
+            familiar: false if the backbone found the image out of domain. The answers then have that status,
+                unless it found most of the training images so too.
+        """
         given = checked(programs, self.domain)
         for fault in filter(None, map(self.fault, given)):
             raise fault
@@ -141,7 +158,12 @@ class NeuralModules:
 
 
 def load_modules(folder: PathLike, domain: DomainLike | None = None) -> NeuralModules:
-    """The neural modules that `symvqa train` saved. A `domain` may differ from theirs only in its words."""
+    """The neural modules that `symvqa train` saved.
+
+    Args:
+        folder: the run's folder.
+        domain: in place of their own. It may differ only in its name and synonyms.
+    """
     description, saved = describe_model(folder, KIND, ModulesDescription)
     chosen = domain_for(str(folder), saved, domain, "--modules")
     network = load_weights(folder, partial(_untrained, description, chosen))

@@ -10,20 +10,18 @@ KIND = "modules"
 
 
 class ModulesArchitecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The `[network]` table of a config.
-
-    Attributes:
-        modules: TbD's attention modules, or IEP's residual blocks.
-        kernel: the side of the modules' convolutions.
-        referent: how TbD's `relate` and `same` see their object: as published, or as its mean features.
-        most: the largest count that can be an answer.
-    """
+    """The kind and sizes of the neural modules."""
 
     modules: Literal["tbd", "iep"] = "tbd"
+    """TbD's attention modules, or IEP's residual blocks."""
     channels: Annotated[int, msgspec.Meta(ge=4, le=512)] = 32
+    """The modules' width."""
     kernel: Literal[1, 3] = 3
+    """The side of their convolutions. 1 needs TbD's modules and `referent = "pooled"`."""
     referent: Literal["published", "pooled"] = "published"
+    """With `pooled`, TbD's `relate` and `same` compare each cell with the referent's mean features."""
     most: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
+    """The largest count that can be an answer."""
 
     def __post_init__(self) -> None:
         if self.modules == "iep" and self.referent == "pooled":

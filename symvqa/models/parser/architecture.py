@@ -26,23 +26,25 @@ CONFIDENCE = 0.7
 
 
 class ParserArchitecture(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The size of the network.
-
-    Attributes:
-        width: of embeddings and states.
-        layers: of the encoder.
-        literal: whether it favours programs that have each of the question's names once, with adjectives and
-            their noun kept together. A search from answers alone needs this to find anything but flukes.
-        members: networks that are trained side by side, each from its own initial weights. A question is
-            understood only if they agree.
-        open: whether names are copied from the question, so that any word may be one.
-    """
+    """The size of a parser's network, and its kind of vocabulary."""
 
     width: Annotated[int, msgspec.Meta(ge=8, le=1024, multiple_of=4)] = 128
+    """Of embeddings and states."""
     layers: Annotated[int, msgspec.Meta(ge=1, le=8)] = 2
+    """Of the encoder."""
     literal: bool = False
+    """Favour programs that use each of the question's names once, and keep adjectives with their noun.
+
+    Without it, a search from answers alone finds only spurious programs.
+    """
     members: Annotated[int, msgspec.Meta(ge=1, le=16)] = 1
+    """The size of the ensemble. Each has its own initial weights, and a question is read only if they agree.
+    """
     open: bool = False
+    """An open vocabulary, which copies names from the question, for `gqa` and domains made from it.
+
+    It has no `recombine`, `joined` or `[answers]`.
+    """
 
 
 class ParserDescription(msgspec.Struct, frozen=True, kw_only=True):

@@ -55,7 +55,11 @@ def grammar_of(description: ParserDescription, domain: Domain) -> Grammar[Any]:
 
 
 class Parser:
-    """Turns questions into programs. `load_parser` gives one."""
+    """Turns English questions into programs. `load_parser` gives one.
+
+    Attributes:
+        domain: that of its programs.
+    """
 
     network: Network
 
@@ -94,12 +98,13 @@ class Parser:
     def parse(
         self, questions: str | Sequence[str], *, beam: int = BEAM, confidence: float | None = None
     ) -> Reading | list[Reading]:
-        """A `Reading` of a question, or of each of many.
+        """A question's `Reading`: its `candidates`, likeliest first, or else the `doubt` that refused it.
 
         Args:
-            beam: how many programs are tried. 1 is greedy.
-            confidence: the least probability of a program that is accepted, in place of the parser's own.
-                With 0 it always takes its best guess.
+            questions: one question, or a list, which gives a list and is much quicker than a loop.
+            beam: how many programs are tried, up to 64. 1 is greedy.
+            confidence: the probability below which a question is refused, in place of the parser's own. With
+                0 it always takes its best guess.
         """
         if isinstance(questions, str):
             return self.parse([questions], beam=beam, confidence=confidence)[0]
@@ -147,10 +152,18 @@ class Parser:
         semantics: Semantics | str = "probabilistic",
         min_validity: float = MIN_VALIDITY,
     ) -> Any:
-        """A `Reply` by joint inference, or a list of them.
+        """Parse a question, and run its readings by joint inference.
+
+        A `Reply` has the fields of an `Answer`, and `program`, `candidates` and `doubt`. For a photograph,
+        first give the programs from `parse` to `Photographs.scene`, so that it looks for what they name.
 
         Args:
+            questions: one question, or a list. Several questions or scenes give a list of replies.
+            scenes: one scene, or a batch.
             index: the scene of each question. Without it, questions and scenes broadcast against each other.
+            beam: how many programs are tried for each question.
+            semantics: as for `run`.
+            min_validity: the probability of the presuppositions below which there is no answer.
         """
         if not isinstance(scenes, Scenes):
             raise InputError(f"expected `Scenes`, such as `read_scenes` gives, not a {type(scenes).__name__}")
@@ -213,6 +226,7 @@ def load_parser(folder: PathLike | None = None, domain: DomainLike | None = None
     """A saved parser; by default the one that ships for CLEVR, or for photographs if the domain is `gqa`.
 
     Args:
+        folder: a parser that `symvqa train` saved.
         domain: in place of the parser's own. It may differ only in its name and synonyms, and for a parser
             with an open vocabulary in its words.
     """

@@ -1,4 +1,4 @@
-"""Questions as tokens, with slips of the keyboard mended."""
+"""Questions as tokens, with typos corrected."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Slips of the keyboard, told apart from words that the parser does not know."""
+"""Typos, told apart from words that the parser does not know."""
 
 from __future__ import annotations
 

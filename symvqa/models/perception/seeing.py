@@ -35,7 +35,14 @@ _ACCELERATOR_BATCH = 32
 
 
 class Perception:
-    """A trained network, with the reading and fitting of images that it needs. Made by `load_perception`."""
+    """A model that reads renders, such as CLEVR's. `load_perception` gives one.
+
+    Attributes:
+        network: the Flax NNX module. `network.scenes(network(frames))` takes levels from 0 to 255, and gives
+            scenes that carry gradients.
+        domain: that of its scenes.
+        slots: how many places for objects each scene has.
+    """
 
     def __init__(self, network: PerceptionNetwork) -> None:
         self.network, self.domain = network, network.domain
@@ -48,11 +55,24 @@ class Perception:
         return f"Perception(domain={self.domain.name!r})"
 
     def scene(self, image: ImageLike, program: ProgramLike | Sequence[ProgramLike] | None = None) -> Scenes:
-        """The scene in a file, a Pillow image or an array. It is the same for every `program`."""
+        """The scene in an image.
+
+        Likely objects come first, from left to right. Boxes go round what is visible, in pixels of the
+        upright image, and positions are as the training data's `3d_coords`. If the image cannot be read, the
+        scene's `refusal` holds the status.
+
+        Args:
+            image: a path, a Pillow image or an array.
+            program: ignored. It lets this method stand in for `Photographs.scene`.
+        """
         return self.scenes([image]).reshape(())
 
     def scenes(self, images: Iterable[ImageLike]) -> Scenes:
-        """A batch, as NumPy arrays. Objects go from left to right, with boxes in each image's pixels."""
+        """A batch of scenes, each as `scene` gives it, in NumPy arrays.
+
+        Args:
+            images: paths, Pillow images or arrays, of any sizes.
+        """
         given = given_images(images)
         # On a CPU, an image for each core is quicker than a batch for all of them.
         size = 1 if jax.default_backend() == "cpu" or len(given) == 1 else _ACCELERATOR_BATCH
@@ -61,7 +81,12 @@ class Perception:
         return replace(scenes, boxes=None if scenes.boxes is None else scenes.boxes.round(1))
 
     def is_foreign(self, image: ImageLike) -> bool:
-        """Whether an image shows something else than the model's kind of scene, however spoilt or turned."""
+        """Whether an image shows another kind of scene than the model's, and not just a distorted or rotated
+        one.
+
+        Args:
+            image: a path, a Pillow image or an array.
+        """
         picture = read_image(image)
         for turn in (0, 90, 180, 270):
             frame = fitted(picture.rotate(turn, expand=True), self.network.architecture.size), True
@@ -114,8 +139,9 @@ def load_perception(
     """A model that reads images: by default the one that ships for CLEVR, and OWL-ViT for other domains.
 
     Args:
-        folder: a saved model, OWL-ViT's files, or both.
-        domain: a saved model's own by default. It may differ from that only in its name and synonyms.
+        folder: a model that `symvqa train` saved, OWL-ViT's files, or both in one folder.
+        domain: a shipped name, a TOML file or a `Domain`; by default the saved model's own. For a
+            `Perception`, it may differ from that only in its name and synonyms.
     """
     wanted = None if domain is None else load_domain(domain)
     if folder is not None and Path(folder, FREQUENCIES).exists():

@@ -36,11 +36,12 @@ CROWD = 56
 
 
 class Photographs:
-    """An open-vocabulary detector, with the interface of `Perception`. Made by `load_perception`.
+    """An open-vocabulary detector, with the interface of `Perception`. `load_perception` gives one.
 
     Args:
+        domain: that of its scenes. Its first attribute names things.
         folder: OWL-ViT's files, if they are not to come from Hugging Face.
-        model: by default, the one that ships.
+        model: the scorer; by default, the one that ships.
     """
 
     slots = SLOTS
@@ -60,12 +61,13 @@ class Photographs:
         return f"Photographs(domain={self.domain.name!r})"
 
     def scene(self, image: ImageLike, program: ProgramLike | Sequence[ProgramLike] | None = None) -> Scenes:
-        """The scene in a file, a Pillow image or a uint8 array. Objects go from left to right.
+        """The scene in a photograph, with its objects from left to right.
 
         Args:
+            image: a path, a Pillow image or an array.
             program: one or several, likeliest first. The detector looks for what they name, and the scene's
-                domain has any words that they bring. Without one, the scene has the objects that stand out,
-                under their likeliest names.
+                domain gains any new words. Without one, the scene has the salient objects under their
+                likeliest names, which suits a domain without synonyms, such as `coco`.
         """
         given = [] if program is None else [program] if isinstance(program, ProgramLike) else list(program)
         programs = checked(given, self.domain) if given else []
@@ -73,7 +75,11 @@ class Photographs:
         return named_batch([self.read(self.look(image), request)], [image]).reshape(())
 
     def scenes(self, images: Iterable[ImageLike]) -> Scenes:
-        """A batch, as NumPy arrays."""
+        """A batch of scenes, each as `scene` gives it without a program, in NumPy arrays.
+
+        Args:
+            images: paths, Pillow images or arrays, of any sizes.
+        """
         given = given_images(images)
         request = self.request([], self.domain, whole=True)
         return named_batch([self.read(self.look(image), request) for image in given], given)

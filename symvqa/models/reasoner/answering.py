@@ -131,7 +131,14 @@ def _answered(model: Reasoner, inputs: Any, asked: Posed) -> Result:
 
 
 def answer(model: Reasoner, programs: Sequence[ProgramLike], things: Things) -> list[Answer]:
-    """A reasoner's answers to some programs about one image's objects."""
+    """A reasoner's `Answer` to each of some programs about one image.
+
+    Args:
+        model: from `Reasoner.load`.
+        programs: a list of programs, as text or `Program`s.
+        things: the image's objects, of the kind that it was trained on: `patches_at(image, points)`, or
+            `Things(features, boxes)`.
+    """
     inputs, slots = model.description.inputs, model.description.slots
     needed = (len(things.boxes), *((inputs,) if inputs else (PATCH, PATCH, 6)))
     if np.shape(things.values) != needed or np.shape(things.boxes)[1:] != (4,):

@@ -17,7 +17,15 @@ _PIECES = 16
 
 
 class SumCount(nnx.Module):
-    """The sum of the memberships."""
+    """The sum of a set's memberships.
+
+    Like the other counts, it maps `members` (sets, objects) and `boxes` (sets, objects, 4) to a number for
+    each set.
+
+    Args:
+        objects: unused, so that all the counts are built alike.
+        rngs: likewise.
+    """
 
     def __init__(self, objects: int, *, rngs: nnx.Rngs) -> None:
         pass
@@ -27,7 +35,12 @@ class SumCount(nnx.Module):
 
 
 class LayerCount(nnx.Module):
-    """The sum, corrected by a perceptron over the sorted memberships. Its sets need not be faithful."""
+    """The sum, corrected by a perceptron over the sorted memberships. Its sets need not be faithful.
+
+    Args:
+        objects: the number of slots in every set.
+        rngs: for the initial weights.
+    """
 
     def __init__(self, objects: int, *, rngs: nnx.Rngs) -> None:
         self.hidden = nnx.Linear(objects, 32, rngs=rngs)
@@ -41,6 +54,7 @@ class GraphCount(nnx.Module):
     """Zhang et al.'s (2018) count: n distinct objects make a graph of n * n edges, once doubles are merged.
 
     Edges between overlapping boxes are dropped, and boxes with the same neighbours share one object's weight.
+    It is built and called as `SumCount` is, and ignores `objects` and `rngs`.
 
     >>> boxes = jnp.array([[[0.0, 0, 1, 1], [0, 0, 1, 1], [2, 0, 3, 1]]])
     >>> round(float(GraphCount(3, rngs=nnx.Rngs(0))(jnp.ones((1, 3)), boxes)[0]), 2)

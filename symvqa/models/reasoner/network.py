@@ -91,9 +91,18 @@ class _PatchReader(nnx.Module):
 
 
 class Reasoner(nnx.Module):
-    """Attributes:
-    concepts, weights, count: the parts, of which the last two may be None.
-    extent: the width and height that boxes were measured against in training.
+    """A Flax NNX module that scores given objects against learned concepts. `Reasoner.load` gives one.
+
+    Args:
+        description: its architecture, the length of its input features, and the most objects in an image.
+        domain: whose concepts and relations it learns.
+        rngs: for the initial weights.
+
+    Attributes:
+        concepts: its `ConceptEmbeddings`.
+        weights: its `OperationWeights`, or None.
+        count: its learned count, or None.
+        extent: the width and height that boxes were measured against in training.
     """
 
     def __init__(self, description: ReasonerDescription, domain: Domain, *, rngs: nnx.Rngs) -> None:
@@ -157,9 +166,11 @@ class Reasoner(nnx.Module):
         return scenes.without_padding()
 
     def save(self, folder: PathLike) -> None:
+        """Write `model.json` and `weights.safetensors` into `folder`."""
         save_model(folder, self, KIND, self.description, self.domain)
 
     @staticmethod
     def load(folder: PathLike) -> Reasoner:
+        """The reasoner that `save` or `symvqa train` wrote into `folder`."""
         description, domain = describe_model(folder, KIND, ReasonerDescription)
         return load_weights(folder, lambda: Reasoner(description, domain, rngs=nnx.Rngs(0)))

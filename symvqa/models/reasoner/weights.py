@@ -65,7 +65,14 @@ def _name(node: Node, domain: Domain) -> int:
 
 
 class OperationWeights(nnx.Module):
-    """Gives `most * sigmoid(logit)` for each step, starting near 1. CCO's `most` is 1.4."""
+    """A BiLSTM that reads a program's `step_tokens`, and gives each step a weight that starts near 1.
+
+    Args:
+        domain: that of the programs.
+        size: of the embeddings and the LSTMs.
+        most: the largest weight, which multiplies a sigmoid. CCO's is 1.4.
+        rngs: for the initial weights.
+    """
 
     def __init__(self, domain: Domain, *, size: int = 16, most: float = 1.0, rngs: nnx.Rngs) -> None:
         names = 1 + len(domain.outcomes) + len(domain.attributes) + 2 * len(domain.relations)

@@ -12,19 +12,20 @@ from symvqa.training.settings import Count, Natural, Section, Settings, Weight
 
 
 class MapSource(Section, frozen=True):
-    """A `[[data]]` table: questions, and the images or the HDF5 features that they are about.
-
-    Attributes:
-        scenes, masks: the truth, for the `steps` and `concepts` objectives.
-        held_out: how many of the last images are kept for validation, or `true` for all.
-    """
+    """Questions, and either the `images` or the `features` that they are about."""
 
     questions: Path
+    """A question file with answers."""
     images: Path | None = None
+    """A folder of images."""
     features: Path | None = None
+    """IEP's HDF5 file of feature maps, in place of a backbone. `eval --images` takes one too."""
     scenes: Path | None = None
+    """The true scenes, for the `steps` and `concepts` objectives."""
     masks: Path | None = None
+    """A folder of the objects' masks, which those two also need."""
     held_out: Natural | bool = 0
+    """How many of the last images are kept for validation, or `true` for all."""
 
     def __post_init__(self) -> None:
         if bool(self.images) == bool(self.features):
@@ -32,15 +33,19 @@ class MapSource(Section, frozen=True):
 
 
 class ModulesObjectives(Section, frozen=True):
-    """Attributes:
-    steps: the weight of the cross-entropy between each step and the true scene's.
-    concepts: of that between the stem's features at each object and its true concepts.
-    attention: of TbD's L1 penalty, the sum of a question's attention maps.
-    """
+    """The weight of each loss that is added to -log P(answer)."""
 
     steps: Weight = 0.0
+    """The cross-entropy of each step against the true scene, where an object is a spot at its mask's centre.
+
+    IEP's modules have no attention map, so their first channel is supervised as the set.
+    """
     concepts: Weight = 0.0
+    """The cross-entropy of a linear read-out of each object's concepts from the stem, for TbD and IEP alike.
+    """
     attention: Weight = 0.0
+    """For TbD only: its L1 penalty, the sum of a question's attention maps. The paper's is 3.2e-5 a question.
+    """
 
     @property
     def need_truth(self) -> bool:
@@ -48,22 +53,30 @@ class ModulesObjectives(Section, frozen=True):
 
 
 class ModulesConfig(Settings, frozen=True, kw_only=True, tag=KIND):
-    """Attributes:
-    questions: drawn for each image of a batch.
-    backbone: a perception model's folder or a ResNet's file. By default the shipped perception.
-    parser: a saved parser. It then writes the programs, and is fine-tuned by REINFORCE.
-    samples: the programs that it draws for each question.
-    cache_gb: memory for feature maps.
-    """
+    """TbD's or IEP's neural modules, over the feature maps of a frozen backbone."""
 
     data: Annotated[tuple[MapSource, ...], msgspec.Meta(min_length=1)]
+    """One table for each source."""
     network: ModulesArchitecture | None = None
+    """Not allowed with `start`, which brings its own."""
     objectives: ModulesObjectives = ModulesObjectives()
+    """The weight of each further loss."""
     questions: Count = 8
+    """How many are drawn for each image of a batch."""
     backbone: Path | None = None
+    """A perception model's folder, or the safetensors file of a timm or torchvision ResNet.
+
+    The default is the shipped perception. It is saved with the model.
+    """
     parser: Path | None = None
+    """With `start`: a saved parser, which then writes the programs.
+
+    It is fine-tuned with the modules by REINFORCE, from answers alone, and saved in `parser/`.
+    """
     samples: Annotated[int, msgspec.Meta(ge=2, le=64)] = 4
+    """How many programs that parser samples for each question."""
     cache_gb: Weight = 2.0
+    """Memory for feature maps."""
 
     def __post_init__(self) -> None:
         if self.start and (self.network or self.backbone):

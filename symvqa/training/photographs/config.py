@@ -13,39 +13,42 @@ Spread = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
 
 class PhotoSource(Section, frozen=True):
-    """A `[[data]]` table.
-
-    Attributes:
-        questions: with answers. Those that have no program are parsed.
-        held_out: how many of the last images are kept for validation, or `true` for all.
-        repeats: how many times each question counts.
-    """
+    """Questions about a folder of photographs."""
 
     questions: Path
+    """A question file with answers. The shipped parser reads those that have no program."""
     images: Path
+    """The folder of photographs."""
     held_out: Natural | bool = 0
+    """How many of the last images are kept for validation, or `true` for all."""
     repeats: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
+    """How many times each question counts."""
 
 
 class PhotographsConfig(Settings, frozen=True, kw_only=True, tag="photographs"):
-    """Without `start` or `frequencies`, a run fine-tunes the shipped model.
+    """The scorer of photographs, trained from answers.
 
-    Attributes:
-        frequencies: questions whose programs are counted for a new model. They need no images or answers.
-        spread, word_spread: how far shared weights, and those of one word, are expected to move.
-        detector: OWL-ViT's files, if they are not to come from Hugging Face.
-        encodings: a folder that keeps encoded images from one run to the next.
+    Without `start` or `frequencies`, a run fine-tunes the shipped scorer, and `domain` defaults to `gqa`.
     """
 
     data: Annotated[tuple[PhotoSource, ...], msgspec.Meta(min_length=1)]
+    """One table for each source."""
     steps: Count = 300
+    """Optional for this model."""
     batch: Count = 32
+    """Questions in a step."""
     optimizer: Optimizer = Optimizer(learning_rate=0.02, weight_decay=0)
+    """An `[optimizer]` table replaces both of these defaults with those of every model."""
     frequencies: Path | None = None
+    """In place of `start`: a question file, whose programs give a new scorer its word frequencies."""
     spread: Spread = 0.1
+    """The standard deviation of a Gaussian prior round the starting weights, for those that words share."""
     word_spread: Spread = 0.3
+    """The same, for each word's own weights."""
     detector: Path | None = None
+    """A folder with OWL-ViT's files, for offline use. To use the model offline, copy them into its folder."""
     encodings: Path | None = None
+    """A folder that keeps encoded images from one run to the next."""
 
     def __post_init__(self) -> None:
         if self.start and self.frequencies:
