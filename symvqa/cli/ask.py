@@ -1,4 +1,10 @@
-"""`symvqa ask`: a question in English about an image."""
+"""`ask` adds two fields, and its `status` may also be `not_understood`, with a null `program`.
+
+| field | meaning |
+|---|---|
+| `candidates` | Each `program` that was tried, with its `probability` given the scene |
+| `doubt` | Why the question was not understood, or null |
+"""
 
 from __future__ import annotations
 
@@ -9,7 +15,7 @@ from symvqa.cli import options, outputs, reporting
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("image", metavar="IMAGE", help="a photograph, or a picture of CLEVR's")
+    parser.add_argument("image", metavar="IMAGE", help="a photograph or a CLEVR render")
     parser.add_argument("question", metavar="QUESTION", help="in English, within quotes")
     options.add_parser(parser)
     options.add_execution(parser)

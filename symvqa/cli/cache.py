@@ -1,4 +1,8 @@
-"""The per-user cache of compiled code. Only the command line turns it on."""
+"""The commands cache compiled code in the user's cache folder, or in `JAX_COMPILATION_CACHE_DIR`.
+
+The user's folder keeps the most recently used 512 MiB, or `JAX_COMPILATION_CACHE_MAX_SIZE` bytes. A damaged
+entry is replaced.
+"""
 
 from __future__ import annotations
 

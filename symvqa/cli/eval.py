@@ -1,4 +1,20 @@
-"""`symvqa eval`: question files, scored by type and by the field's other metrics."""
+"""With `--json`, `eval` prints one object.
+
+| field | meaning |
+|---|---|
+| `count` | The questions that were run and have a true `answer` |
+| `accuracy` | From 0 to 1, or null if `count` is 0. A question that gets no answer is wrong |
+| `skipped` | How many have no scene, image or program (with `--from-text`, no text) |
+| `by_type` | `count` and `accuracy` for CLEVR's five types, or else by the program's last operation |
+| `failures` | How many got no answer, by status, `invalid_program` or `no_prediction` |
+| `methods` | The shares of the questions run that were `exact`, `sampled` or `approximate` |
+| `by_file` | `count` and `accuracy` for each question file |
+| `metrics` | Each metric that applies, or a text that starts "unavailable, because" |
+| `mistakes` | With `--true-scenes`, each wrong one's `question`, true `answer`, `prediction` and `fault` |
+
+With `--from-text`, types are those of the parsed programs. With `--images`, questions whose true answer is
+object indices are skipped too, unless `--true-scenes` numbers the objects.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--scenes", metavar="FILE", help="scenes, scene graphs or a detector's results")
-    source.add_argument("--images", metavar="DIR", help="a folder with the questions' images")
+    source.add_argument(
+        "--images",
+        metavar="DIR",
+        help="a folder with the questions' images. Photographs need --domain, such as gqa",
+    )
     source.add_argument(
         "--from-predictions",
         metavar="FILE",
@@ -44,7 +64,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--from-text", action="store_true", help="parse the questions, and ignore their programs"
     )
     parser.add_argument(
-        "--encodings", type=Path, metavar="DIR", help="keep encoded photographs there, for the next run"
+        "--encodings",
+        type=Path,
+        metavar="DIR",
+        help="cache the encodings of photographs there (default: no cache)",
     )
     options.add_numbering(parser)
     options.add_parser(parser)
@@ -60,7 +83,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--html",
         type=Path,
         metavar="OUT",
-        help="write a page with the tables, a reliability plot and the worst mistakes' traces",
+        help="write a page with the tables, a reliability plot and the 20 most confident mistakes' traces",
     )
     options.add_overwrite(parser)
     eval_inputs.add_metrics(parser)

@@ -43,14 +43,18 @@ def add_metrics(parser: argparse.ArgumentParser) -> None:
     add(
         "--diagnostics",
         action="store_true",
-        help="also swap the context and drop the relations, and say what the other metrics lack",
+        help="also measure context swap and relations dropped, and say what the other metrics lack",
     )
     add(
         "--true-scenes",
         metavar="FILE",
-        help="--diagnostics, and faithfulness, attention and what was at fault in each mistake",
+        help="true scenes, for faithfulness, attention and each mistake's fault; implies --diagnostics",
     )
-    add("--training-scenes", metavar="FILE", help="what perception was trained on, for entanglement")
+    add(
+        "--training-scenes",
+        metavar="FILE",
+        help="the scenes that perception was trained on, for entanglement; needs --true-scenes",
+    )
     add(
         "--sample",
         type=int,
@@ -60,8 +64,16 @@ def add_metrics(parser: argparse.ArgumentParser) -> None:
     )
     for option in (option for format in FORMATS for option in format.options):
         add(_flag(option.name), nargs=len(option.files), metavar=option.files, help=option.help)
-    add("--contrast-sets", metavar="FILE", help="JSON lists of question ids, for contrast consistency")
-    add("--trained-on", metavar="FILE", help="the question file of the model's variant, for relative degrade")
+    add(
+        "--contrast-sets",
+        metavar="FILE",
+        help="JSON lists of question ids, such as [[0, 1], [2, 3]], for contrast consistency",
+    )
+    add(
+        "--trained-on",
+        metavar="FILE",
+        help="for relative degrade: which of --questions, one file for each variant, is the model's own",
+    )
 
 
 def check_options(arguments: argparse.Namespace) -> None:

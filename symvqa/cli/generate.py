@@ -27,7 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="DIR", help="the folder to write")
     add("--scenes", required=True, type=int, metavar="N", help="how many scenes")
     add("--images", action="store_true", help="also draw images, with masks, boxes and visibility")
-    add("--image-size", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="default: 480 320")
+    add(
+        "--image-size",
+        type=int,
+        nargs=2,
+        metavar=("WIDTH", "HEIGHT"),
+        help="with --images (default: 480 320)",
+    )
     add("--seed", type=int, default=0, metavar="S", help="the same seed gives the same data (default: 0)")
     add("--split", default="train", metavar="NAME", help="each split has its own scenes (default: train)")
     add("--overwrite", action="store_true", help="replace a data set that was generated in DIR")
@@ -40,12 +46,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="3 to 6 vehicles with parts, pose and occlusion (default: CLEVR's objects)",
     )
-    add("--min-objects", type=int, metavar="N", help=f"default: {SceneOptions.min_objects}")
+    add("--min-objects", type=int, metavar="N", help=f"in a scene (default: {SceneOptions.min_objects})")
     add(
         "--max-objects",
         type=int,
         metavar="N",
-        help=f"default: {SceneOptions.max_objects}; up to {MAX_OBJECTS}",
+        help=f"in a scene, up to {MAX_OBJECTS} (default: {SceneOptions.max_objects}, "
+        f"or {VehicleOptions.max_objects} with --vehicles)",
     )
     add(
         "--complexity",
@@ -54,12 +61,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--distribution", choices=get_args(Distribution), help="how often concepts occur (default: balanced)")
     add("--composition", choices=get_args(Composition), help="how colour depends on shape (default: co-0)")
-    add("--cogent", choices=get_args(Cogent), help="keep to the colours of a CLEVR-CoGenT condition")
+    add(
+        "--cogent",
+        choices=get_args(Cogent),
+        help="keep to the colours of a CLEVR-CoGenT condition (default: any colours)",
+    )
     add(
         "--crowding",
         type=float,
         metavar="P",
-        help="the chance that an object lines up with another (default: 0.0)",
+        help="the chance that an object lines up with another "
+        f"(default: {SceneOptions.crowding}, or {VehicleOptions.crowding} with --vehicles)",
     )
     add(
         "--occluded",
@@ -75,12 +87,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     # QuestionOptions checks these choices: importing it here would load the whole generator for `--help`.
     add = parser.add_argument_group("questions").add_argument
-    add("--questions-per-scene", dest="per_scene", type=int, metavar="N", help="default: 10")
+    add(
+        "--questions-per-scene",
+        dest="per_scene",
+        type=int,
+        metavar="N",
+        help="the most questions about each scene (default: 10)",
+    )
     add(
         "--templates",
         type=Path,
         metavar="DIR",
-        help="templates in CLEVR's format, in place of symvqa's grammar",
+        help="templates in CLEVR's format (default: symvqa's own grammar)",
     )
     add("--redundancy", metavar="{rd-,rd,rd+}", help="how much descriptions say beyond need (default: rd)")
     add("--length", metavar="{any,short,long}", help="keep to short or to long programs (default: any)")

@@ -1,4 +1,8 @@
-"""The `symvqa` command. Its exit status is 0 on an answer, 1 when there is none and 2 on bad input."""
+"""The exit status is 0 for an answer, 1 for none, and 2 for bad input.
+
+There is no answer if a presupposition fails, or if an image or a question is refused. A scene that lacks
+something that the program names is bad input, and so is an `eval` that skips every question.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="symvqa", description="Run programs over uncertain scenes.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if argv[:1] == [name]:
             module = importlib.import_module(f"symvqa.cli.{name}")
             module.add_arguments(command)

@@ -32,7 +32,8 @@ def add_domain(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--domain",
         metavar="D",
-        help=f"{names}, or a TOML file (default: clevr, or in `eval` that of the questions' format)",
+        help=f"{names}, or a TOML file (default: that of a given model, gqa for a photograph in `run`, "
+        "`ask` and `repl`, that of the questions' format in `eval` without --images, or else clevr)",
     )
 
 
@@ -49,27 +50,40 @@ def add_numbering(parser: argparse.ArgumentParser) -> None:
         "--numbering",
         type=str.lower,
         choices=("ids", "from0", "from1"),
-        help="the class numbers of detections in --scenes: the domain's category ids (the default), or its "
-        "classes in order from 0 (YOLO, Detectron2) or from 1 (Ultralytics' results files)",
+        help="the class numbers of detections in --scenes: the domain's category ids, or its classes in "
+        "order from 0 (YOLO, Detectron2) or from 1 (Ultralytics' results files) (default: the file's own "
+        "class names, or else ids for `category_id` and from0 for YOLO labels)",
     )
 
 
 def add_subject(parser: argparse.ArgumentParser) -> None:
     """One scene of a file, or one image."""
-    add_scenes(parser, "--image", metavar="FILE", help="a picture, for the perception model to read")
+    add_scenes(parser, "--image", metavar="FILE", help="a photograph or a CLEVR render")
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("--index", type=int, metavar="I", help="the scene's position in the file, from 0")
+    which.add_argument("--index", type=int, metavar="I", help="the scene's position in the file (default: 0)")
     which.add_argument("--image-id", metavar="ID", help="the scene's image_id, image_index or image_filename")
-    parser.add_argument("--picture", metavar="FILE", help="the scene's image, which a page then shows")
+    parser.add_argument(
+        "--picture",
+        metavar="FILE",
+        help="the scene's image, for the HTML page. Its name chooses the scene, and must not contradict "
+        "--index or --image-id",
+    )
 
 
 def add_execution(parser: argparse.ArgumentParser, *, json: bool = True) -> None:
     parser.add_argument(
-        "--perception", metavar="DIR", help="a trained model, with its domain, in place of the shipped one"
+        "--perception",
+        metavar="DIR",
+        help="a trained perception model (default: the shipped one for CLEVR's renders, or OWL-ViT for "
+        "photographs)",
     )
     add_domain(parser)
     parser.add_argument(
-        "--semantics", default="probabilistic", type=str.lower, choices=SEMANTICS, help="default: %(default)s"
+        "--semantics",
+        default="probabilistic",
+        type=str.lower,
+        choices=SEMANTICS,
+        help="how probabilities are computed (default: %(default)s)",
     )
     if json:
         parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -83,13 +97,15 @@ def add_explanation(parser: argparse.ArgumentParser) -> None:
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--overwrite", action="store_true", help="let OUT replace a file that is not an earlier output"
+        "--overwrite",
+        action="store_true",
+        help="let OUT replace a file that is not an earlier output, but never an input",
     )
 
 
 def add_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--parser", metavar="DIR", help="a trained parser, with its domain, in place of the shipped one"
+        "--parser", metavar="DIR", help="a trained parser (default: the shipped one for the domain)"
     )
 
 

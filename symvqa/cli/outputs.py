@@ -1,4 +1,8 @@
-"""An output replaces only an earlier one of its kind, which is known by its content."""
+"""`--html` and `--predictions` replace only an empty file or an earlier output, known by its content.
+
+`--overwrite` lets them replace any file but an input or each other. They are checked before anything runs,
+and written whole or not at all. A replaced file keeps its permissions.
+"""
 
 from __future__ import annotations
 

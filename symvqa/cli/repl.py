@@ -1,4 +1,13 @@
-"""`symvqa repl`: programs written by hand, one after another, on a scene or an image."""
+"""`symvqa repl` reads programs and `:` commands from a terminal, or without prompts from a pipe.
+
+A line that ends inside brackets or with an operator continues, until it is complete or the next is empty. An
+error or Ctrl-C drops only the current entry. Errors go to standard error, and the exit status is 0 once the
+session has begun.
+
+Names can be redefined, and all definitions together are within the limits of one program. `:trace` may be
+given a program, and `:scene` takes a position in the file, or an image's name or id. An image goes through
+the network once, and a photograph is then searched for each program's words.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,31 @@
-"""One answer, as `run` and `ask` print it."""
+"""With `--json`, `run` and `ask` print one object.
+
+| field | meaning |
+|---|---|
+| `answer` | Text such as `"yes"`, `"3"` or `"red"`; an Object's index; a Set's members above 0.5; or null |
+| `probability` | Of the answer, given the presuppositions. For a Set, of exactly those members |
+| `validity` | The probability that the presuppositions hold |
+| `distribution` | Each answer's probability, or each index's membership. Those under 5e-7 are left out |
+| `status` | `ok`, `no_referent`, `ambiguous`, `undetermined`, `out_of_domain` or `too_many_objects` |
+| `objects` | For a Set or an Object, each one's `index`, `id`, `box` and `probability` |
+| `method`, `error` | `exact` and 0, `sampled` and the largest standard error, or `approximate` and null |
+| `program` | In normal form |
+| `cause` | Null, or the `step` whose presupposition fails, the `reason`, and its likeliest `candidates` |
+| `trace` | With `--trace`, a list of steps |
+
+| field of a step | meaning |
+|---|---|
+| `number`, `operation`, `type` | Its place from 1, its operation, and the type of its value |
+| `code`, `inputs` | Its text, with `#n` for the value of step n, and the steps that it reads |
+| `name`, `spans` | Its `let` name or null, and the `[start, end]` of its words in the program's text |
+| `weight` | Null if the operation takes none |
+| `answer`, `probability`, `validity`, `distribution`, `method`, `error` | As for a program that ends there |
+| `status` | Likewise, or `varies` or `too_slow` if it has no value to show |
+| `over_objects` | Whether the distribution is by object |
+| `objects` | If so, the likely ones' `index`, `id`, `box`, `description` and `probability` |
+| `note` | How to read the value, or why there is none |
+| `weakest` | Whether the answer's confidence is lost here |
+"""
 
 from __future__ import annotations
 

@@ -11,8 +11,15 @@ from symvqa.cli import processes
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("config", metavar="CONFIG", help="a TOML file")
-    add("--out", required=True, metavar="DIR", help="gets the model, its checkpoints, metrics and curves")
-    add("--resume", action="store_true", help="go on from the last checkpoint in DIR")
+    add(
+        "--out",
+        required=True,
+        metavar="DIR",
+        help="a new or empty folder, for the model, its checkpoints, metrics and curves",
+    )
+    add(
+        "--resume", action="store_true", help="continue from the last checkpoint in DIR, with the same config"
+    )
     processes.add_arguments(parser)
 
 

@@ -1,4 +1,8 @@
-"""The one way that a file is opened: plain, compressed or piped, as JSON or as JSON Lines."""
+"""A file's format is recognised by its content.
+
+Text is UTF-8 or UTF-16, and any JSON file may be JSON Lines instead. A file may be a pipe, or be compressed
+if its name ends in `.gz` or `.bz2`.
+"""
 
 from __future__ import annotations
 

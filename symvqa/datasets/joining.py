@@ -1,7 +1,22 @@
-"""Which scene or image a record is about: the one rule by which everything is joined.
+"""One rule joins questions, scenes, detections and image files, in every command and in training.
 
-Two records are of one image if their splits do not differ, and they agree in the first of these that both
-have: a file name, an `image_id`, an `image_index`. Failing those, whatever each has stands for an id.
+Two records are of one image if their splits do not differ, and they agree in the first row that applies.
+
+| if | they are compared by |
+|---|---|
+| both have a file name | That, ignoring case and the suffix. Folders count as far up as both give them |
+| both have an `image_id` | That. `7`, `"7"` and `"007"` are one id |
+| both have an `image_index` | That |
+| otherwise | Whatever each has: an id, a file's stem, an index, or else the number that ends a file name |
+| no scene has any of these | The scene's position, from 0 |
+| a question has none | Nothing: it is about the file's only scene |
+
+So `day1/7.png` is `7.jpg` and `data/day1/7.png`, but not `day2/7.png`. A record that fits two scenes is
+refused, as are two file names that fit one.
+
+`file_name`, `filename` and `image` stand for `image_filename`, and `scene_id` or a scene's `id` for
+`image_id`. A record with no `split` has that of the file's `info`. A name such as `CLEVR_val_000007.png`
+gives one too.
 """
 
 from __future__ import annotations

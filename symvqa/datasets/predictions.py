@@ -1,4 +1,25 @@
-"""Another system's predictions, and the files that say how to score them."""
+"""`--from-predictions` scores another system's answers, in any of these forms.
+
+| file | example |
+|---|---|
+| One answer a line, or a JSON list, by file and then by `question_index` | `red`, `[0, 2]`, an empty line |
+| GQA's submission format | `[{"questionId": "17", "prediction": "red", "confidence": 0.9}]` |
+| JSON Lines of such records | `{"question_id": 17, "text": "Red."}` |
+| Answers by id | `{"17": "red"}` |
+| Rows of an id and an answer, or a table with `id` and `prediction` | `dev-850-0-0,True` |
+
+`pred`, `response` and `output` stand for `prediction`. In JSON so do `text` and `answer`, but they are
+refused beside a field that may be the prediction, such as `generation`. A `confidence` gives calibration.
+
+A question's id is GQA's id, NLVR2's identifier, its `question_index`, or else its position from 0. Ids that
+count from 1 are refused if the questions count from 0. A question with no prediction is wrong, unless GQA
+marks it as not balanced.
+
+Case, a final full stop, quotes and asterisks are ignored, and a count may be `3.0` or `Three`. An answer is
+not looked for within a sentence, and sentences give a warning.
+
+`--predictions` writes the first form, as CLEVR's submissions are, except for GQA's and NLVR2's questions.
+"""
 
 from __future__ import annotations
 

@@ -13,7 +13,17 @@ from symvqa.language.errors import located
 
 
 def read_questions(path: PathLike | Document, domain: DomainLike | None = None) -> Questions:
-    """The questions of a file, whose content tells its format. By default the domain is that format's."""
+    """Read a question file, in any supported format. Programs are checked when they are first used.
+
+    Args:
+        path: the file.
+        domain: a domain, or what `load_domain` takes. By default it is that of the file's format.
+
+    Returns:
+        The questions, with their `records`, `programs`, `answers`, `ids` and `images`. `pack(semantics)`
+            packs them all, and `packer(semantics)` a batch on demand. `scene_index(scenes)` gives each
+            one's scene or -1, and `only(positions)` gives a subset.
+    """
     document = path if isinstance(path, Document) else Document(path)
     format = question_format(document)
     chosen = load_domain(format.domain if domain is None else domain)

@@ -61,10 +61,15 @@ def read_scenes(
     numbering: Numbering | None = None,
     slots: int | None = None,
 ) -> Scenes:
-    """A batch of scenes from a file, whose content tells its format, or from a JSON file's content.
+    """Read a batch of scenes, in any supported format.
+
+    Every scene is padded to the largest, so a file that would be huge and nearly all padding is refused. The
+    commands batch scenes by size instead.
 
     Args:
-        numbering: for a detector's results, what their class numbers are, if not the domain's category ids.
+        source: a file, a folder of YOLO labels, or a JSON file's parsed content.
+        domain: a domain, or what `load_domain` takes.
+        numbering: for a detector's results, what their class numbers are, as in `from_detections`.
         slots: the number of objects to pad to. By default, one of a few sizes that holds the largest scene.
 
     >>> read_scenes({"scenes": [{"objects": [{"color": {"red": 0.7, "brown": 0.3}}]}]})

@@ -1,4 +1,7 @@
-"""The versions of the files that symvqa writes, which are checked before anything else of a file is."""
+"""Files that symvqa writes carry their format's version in `info`, and a later version is refused.
+
+`save_scenes` writes `"symvqa_scenes": 1`, and `symvqa generate` writes `"format_version": 1`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,39 @@
-"""Domains as data: the TOML format, and the same tables as a Python mapping."""
+"""A domain file is TOML. In Python, a mapping with the same tables works too.
+
+| key | meaning |
+|---|---|
+| `name` | By default the file's stem |
+| `definitions` | Program text with the domain's own `def`s |
+| `images` | In an open domain, the attribute whose values are a scene's images, as in `nlvr2` |
+| `[attributes.A]` | At least one is required |
+| `values` | Words or whole numbers, in the order that arrays use |
+| `numeric` | In place of `values`: one known number per object. Only `optional` and `sort` go with it |
+| `exclusive` | True by default: an object has exactly one value. If false, each value is its own fact |
+| `optional` | Adds a last value, `none`, which matches nothing, not even `none`. A missing number is NaN |
+| `order` | `{less, more}` name two relations: an object is `more` of those with earlier values |
+| `hypernyms` | Concepts that cover values or other hypernyms. One that is also a value covers itself |
+| `plurals` | Each value's plural, as a further value. Either word matches both; `query` tells them apart |
+| `any` | Names the concept that covers every value |
+| `sort` | The one sort that has the attribute. It is then optional, if there are other sorts |
+| `[relations.R]` | It may be empty |
+| `converse` | Names the same facts read the other way |
+| `symmetric` | One fact for both directions. Arrays' two entries are averaged, unless one is impossible |
+| `world`, `margin` | j is R of i if its `3d_coords` lie more than `margin` (0) further along this vector |
+| `position` | The same for `position`, with no margin |
+| `box` | `left`, `right`, `above`, `below`, `front`, `behind`, `inside`, `overlapping`, `near` or `larger` |
+| `[sorts.S]` | Sorts of entity. The first is the default. Declare an owner's sort before its parts' |
+| `owner` | An entity of the sort exists only if it is this relation of one that exists |
+| `[synonyms]` | Lists of further names for a value, hypernym, attribute, relation or sort |
+| `[categories]` | A detector's class ids, for the first attribute |
+| `[open]` | `concepts` and, optionally, `names`: the attributes that take new words |
+
+Attributes may share a value, which programs and synonyms then qualify: `color.orange`. No attribute may be
+called `id`, `box`, `confidence`, `position`, `3d_coords` or `sort`, since scene files use those.
+
+`scene` and `select` range over the default sort, unless `select` names another sort or a value of that sort's
+own attribute. `same` stays within a sort, and `relate` crosses sorts. `query` of an attribute that mixes
+numbers and words gives a Value, or a Number where one is needed, which presupposes that the value is one.
+"""
 
 from __future__ import annotations
 
@@ -90,7 +125,11 @@ class _DomainFile(_Table):
 
 
 def load_domain(source: DomainLike = "clevr") -> Domain:
-    """A domain from a shipped name, a TOML file, or a mapping with the same tables.
+    """Load a domain: the vocabulary that programs and scenes share.
+
+    Args:
+        source: a shipped name (`clevr`, `coco`, `gqa`, `nlvr2`, `refplus` or `superclevr`), the path of a
+            TOML file, or a mapping with the same tables. A domain is returned as it is.
 
     >>> pets = load_domain({"attributes": {"species": {"values": ["cat", "dog"]}}})
     >>> pets.attributes[0].values

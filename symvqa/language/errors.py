@@ -86,7 +86,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
 
 
 def misspelt(word: str, known: Iterable[str]) -> str | None:
-    """The known word, if any, that a word is a slip of the keys away from.
+    """The known word, if any, that a word is a typo of.
 
     >>> misspelt("dgo", ["dig", "dog"]), misspelt("gizmo", ["dig", "dog"])
     ('dog', None)

@@ -1,4 +1,17 @@
-"""Open vocabularies: domains that gain words, and programs that move between such domains."""
+"""An open domain gains the new words of a program or a scene file, as `program.domain` or `scenes.domain`.
+
+Names exclude one another, so a new word in `select` is a name only if nothing else there, or in the filters
+after it, is one. Otherwise it is a new concept. Qualify it to choose: `quality.gizmo`.
+
+Programs and scenes that were read separately are matched by word:
+
+- `run` and the commands move each program to the scenes' domain, so a new word causes no compilation.
+  `program.over(scenes.domain)` does the same. A word that the scenes lack becomes `unlisted`, a concept and a
+  relation that every open domain has and that hold of nothing.
+- `pack` gives the programs one domain with all of their words.
+- `execute` and `loss` move the scenes to the packed programs' domain. If they lack a concept and are not
+  `complete`, its whole attribute is missing. If they have added exclusive values, pack over `scenes.domain`.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +32,12 @@ from symvqa.language.text import fold
 def with_words(
     domain: DomainLike, values: Mapping[str, Iterable[str]] | None = None, relations: Iterable[str] = ()
 ) -> Domain:
-    """A domain with more values, by attribute, and more relations. They follow its own, in the order given.
+    """A domain with more words, which follow its own in the order given. Known words are skipped.
+
+    Args:
+        domain: a domain, or what `load_domain` takes.
+        values: the new values of each attribute.
+        relations: the new relations.
 
     >>> with_words("clevr", {"size": ["huge", "big"]}).attributes[1].values
     ('small', 'large', 'huge')

@@ -15,10 +15,15 @@ from symvqa.language.printer import print_expression
 
 @dataclass(frozen=True)
 class Program:
-    """A checked program. Two are equal when they are the same operations over the same domain.
+    """A type-checked program, from `parse` or a `Builder`. Equality ignores how it was written.
+
+    It prints in its normal form. That uses the prelude's names where they fit, and writes out `any`,
+    `implies`, `nth` and `all` with a predicate in terms of other operations.
 
     Attributes:
-        text: what it was parsed from, for a trace to show.
+        root: the last operation, as a node of the IR.
+        domain: the vocabulary, with the program's new words if it is open.
+        text: the source, if it was parsed.
     """
 
     root: Node

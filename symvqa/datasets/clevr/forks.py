@@ -1,4 +1,11 @@
-"""Where objects are, in forks of CLEVR that give only boxes or `pixel_coords`."""
+"""Forks of CLEVR locate their objects in other ways.
+
+- `x`, `y`, `width` and `height`, from the top left corner, stand for `box`. So do `w` and `h` with `x` and
+  `y`, `xmin` to `ymax`, and `x1` to `y2`.
+- With no `box`, `3d_coords` or `position`, a `bbox` is read as (x, y, width, height) or as corners, whichever
+  the file's numbers or its `pixel_coords` imply. If neither does and relations depend on it, it is refused.
+- With none of those three, `pixel_coords` gives left and right by x, and front and behind by depth or else y.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""CLEVR's functional programs, as node lists or as IEP's prefix tokens, to the IR."""
+"""CLEVR's nodes may say `function` and `value_inputs`, or the generator's `type` and `side_inputs`.
+
+CLEVR-Math's `addition` and `subtraction` are `+` and `-`. Its `choose` and `replicate` are the number that
+was drawn: their `_output`, or else the one number in the question. This follows its generator's source, and
+has not been run on the released files.
+"""
 
 from __future__ import annotations
 
@@ -191,13 +196,22 @@ def _drawn_number(node: ClevrNode, given: Any) -> Node:
 def program_from_nodes(
     nodes: Sequence[ClevrNode | Mapping[str, Any]], domain: DomainLike = "clevr"
 ) -> Program:
-    """A program from a CLEVR question's `program` field, in either dialect."""
+    """Translate the `program` of a question of CLEVR or one of its forks.
+
+    Args:
+        nodes: the steps, each with `inputs`, `function` or `type`, and `value_inputs` or `side_inputs`.
+        domain: a domain, or what `load_domain` takes. Super-CLEVR's functions need `superclevr`.
+    """
     domain = load_domain(domain)
     return Program(steps_from_nodes(nodes, domain)[-1], domain)
 
 
 def program_from_tokens(tokens: str | Sequence[str], domain: DomainLike = "clevr") -> Program:
-    """A program from IEP's prefix order. `<START>`, `<NULL>` and whatever follows `<END>` are dropped.
+    """Translate a program in IEP's tokens. `<START>`, `<NULL>` and whatever follows `<END>` are dropped.
+
+    Args:
+        tokens: in prefix or postfix order, as a list or as one string.
+        domain: a domain, or what `load_domain` takes.
 
     >>> program_from_tokens("count filter_color[red] scene")
     Program('scene | filter(red) | count')

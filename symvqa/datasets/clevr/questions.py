@@ -1,4 +1,18 @@
-"""Question files in the format of CLEVR and CLOSURE."""
+"""A question file is `{"questions": [...]}`, as in CLEVR and CLOSURE, or a list of questions.
+
+| field | meaning |
+|---|---|
+| `question` | The text, for `--from-text` |
+| `program` | CLEVR's nodes, or IEP's prefix or postfix tokens as a list or a string |
+| `program_text` | In place of `program`, a program in symvqa's language |
+| `answer` | Optional: `"yes"` or `true`; `3`, `"3"` or `"3.0"`; any name of a value; or a list of indices |
+| `question_index` | Its id, and its place in a file of predictions. By default, its position |
+| `image_filename`, `image_id`, `image_index`, `split` | What it is joined to its scene on |
+
+In `eval`, an invalid program counts as wrong and has the type `unknown`, so that a model's programs can be
+scored. A true answer that its program could never give counts as wrong too. Both give a warning, and a file
+with no valid program is refused.
+"""
 
 from __future__ import annotations
 

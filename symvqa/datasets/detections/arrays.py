@@ -42,19 +42,25 @@ def from_detections(
     duplicate_iou: float | None = None,
     slots: int | None = None,
 ) -> Scenes:
-    """One image's scene. Each argument is a list or an array with an entry for each box.
+    """Make one image's scene from a detector's boxes. Per-box arguments are lists, arrays or tensors.
 
     Args:
-        boxes: or, with no `scores` or `classes`, a detector's whole output: `supervision.Detections`,
-            Ultralytics' `Results`, or torchvision's dictionary of `boxes`, `scores` and `labels`.
+        boxes: `[boxes, 4]`, in any unit, with y downward. Or, alone, a detector's whole output:
+            `supervision.Detections`, Ultralytics' `Results`, a Transformers pipeline's list, or a dictionary
+            of `boxes`, `scores` and `labels`. Its class names and track ids are used, if it has them.
         scores: that each box is an object. If None, its class scores say so.
         classes: values of the domain's first attribute. Each is a name, a number, a mapping of
             either to scores (such as the top k), or a score for every class.
-        numbering: what the numbers are: `"ids"`, `"from0"`, `"from1"`, or the detector's names for them.
+        numbering: what class numbers are: the domain's category `"ids"`, positions among its values
+            (`"from0"` or `"from1"`), or a list or mapping of the detector's own names.
         ids: what results call the boxes. By default, their positions here.
         attributes: the domain's other attributes by name, each in the forms of `classes`.
+        domain: a domain, or what `load_domain` takes.
+        box_format: `"xyxy"` for corners, `"xywh"` or `"cxcywh"`.
         min_score: drops every box that scores less. By default only a detector's padding is dropped.
-        duplicate_iou: the overlap above which boxes of one class are one object.
+        duplicate_iou: the IoU above which boxes of one class are one object. By default 0.7, or 0.85 if
+            both score 0.8 or more. 1 merges nothing.
+        slots: the number of objects to pad to.
 
     >>> from symvqa import run
     >>> scene = from_detections([[0, 0, 9, 9], [20, 0, 29, 9]], [0.9, 0.8], ["dog", {"cat": 0.7, "dog": 0.2}])

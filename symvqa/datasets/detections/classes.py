@@ -1,4 +1,20 @@
-"""A detector's class numbers and scores, in their usual forms, to scores for an attribute's outcomes."""
+"""A detector's class is a name, a number, a mapping of either to scores, or a row of scores.
+
+Bare numbers need `numbering`, unless the domain has no category ids or they are its positions from 0. A
+number that the numbering lacks is refused, however low its box's score.
+
+A row of K scores for K classes is in the domain's order. One of K+1 needs `numbering`, to say where the
+background is. A wider row is indexed by category id, as DETR's 91 or 92 columns are.
+
+| scores | are read as |
+|---|---|
+| top-k | They keep their values, and the remainder goes evenly to the classes not listed |
+| every class, adding up to less than 1 | Rescaled |
+| adding up to more than 1 | Independent sigmoids, given that exactly one holds: each counts by its odds |
+
+The box's score then multiplies them. If it is None, or is just the best class's score, the class scores
+already include that doubt. The box then exists with their sum, or with the best of them if they are sigmoids.
+"""
 
 from __future__ import annotations
 

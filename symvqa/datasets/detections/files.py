@@ -1,4 +1,20 @@
-"""Files of detections or annotations, as scenes."""
+"""`--scenes`, `read_scenes` and `read_detections` read these files of boxes.
+
+| file | classes | scenes |
+|---|---|---|
+| COCO's results, of boxes or masks | Category ids | One for each image that has a record |
+| COCO's instance or panoptic annotations | Its own `categories` | One for each of its `images` |
+| Ultralytics' `to_json()`, YOLOv5's `pandas().xyxy` records | `name` | One for each list |
+| A Transformers pipeline's list | `label` | One for each list |
+| A YOLO label file, or a folder of them | Numbers from 0 | One for each file, named as it is |
+
+A mask, an outline or an oriented box stands for its bounding box. An annotated image with a crowd (`iscrowd`)
+answers no question. A domain that has `[categories]` or is open gains the classes that annotations or a YOLO
+data set name, unless one is a hypernym of the domain, which is refused. Over `coco`, `[]` is one empty scene.
+
+An image with no record is an empty scene, in `eval` and for `--image-id`. `eval` refuses a file that has none
+of the questions' images. To use other thresholds there, convert with `read_detections` and `save_scenes`.
+"""
 
 from __future__ import annotations
 
@@ -80,11 +96,16 @@ def read_detections(
     duplicate_iou: float | None = None,
     slots: int | None = None,
 ) -> Scenes:
-    """A scene for each image of a file of detections or annotations, or of a folder of label files.
+    """Read a scene for each image of a file of detections or annotations.
 
     Args:
-        numbering: what its class numbers are, if not the domain's category ids.
+        path: COCO's results or annotations, Ultralytics' JSON, or a YOLO label file or folder.
+        domain: a domain, or what `load_domain` takes. Its first attribute is the class.
+        numbering: what the class numbers are, as in `from_detections`, if not what the format says.
         images: ids, or `questions.images`. Those of which the file has no box follow, as empty scenes.
+        min_score: drops every box that scores less. By default only a detector's padding is dropped.
+        duplicate_iou: the IoU above which boxes of one class are one object. 1 merges nothing.
+        slots: the number of objects to pad to.
     """
     document, domain = Document(path), load_domain(domain)
     wanted = [image if isinstance(image, Image) else Image(None, image) for image in images]

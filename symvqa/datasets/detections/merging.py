@@ -1,4 +1,19 @@
-"""Which of an image's boxes are objects: not a detector's padding, and not repeats of a better box."""
+"""Padding is dropped and duplicates are merged, by rules that are ours and are not fitted to data.
+
+A low score is doubt, but detectors pad their output with scores that are not probabilities. So a box under
+0.2 is kept only if it scores more than 0.01 for each other such box that scores as much, or is the best of
+its class and scores 0.05 or more. That leaves at most 20 weak boxes, and one more for each class.
+
+| two boxes | merge above an IoU of | into |
+|---|---|---|
+| of one likeliest class | 0.7, which detectors' own NMS usually allows | The better box |
+| of one class, both scoring 0.8 or more | 0.85 | The better box |
+| of different classes, with scores that sum to at most 1 | 0.85 | One of uncertain class, with that sum |
+| of different classes, with scores that sum to more | never: a pizza and its table are two | |
+| of annotations, which have no scores | never | |
+
+`min_score` replaces the first rule with a plain threshold, and `duplicate_iou` sets the IoU for one class.
+"""
 
 from __future__ import annotations
 

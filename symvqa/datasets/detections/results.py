@@ -1,4 +1,19 @@
-"""COCO's results format: a list of boxes, each with its image, its class and its score."""
+"""COCO's results format is a list of `{"image_id", "category_id", "bbox", "score"}`.
+
+| field | meaning |
+|---|---|
+| `bbox` | (x, y, width, height), or corners if Detectron2's `bbox_mode` is 0. Answers give corners |
+| `segmentation` | In place of `bbox`: polygons, or run lengths as a list or compressed |
+| `category_id` | One of the domain's category ids, unless `numbering` says otherwise |
+| `category`, `category_name`, `name`, `label`, `class_scores` | The class, in its place. They must agree |
+| `score`, `confidence` | Every record has one, or none has. A null is refused |
+| `image_id`, `file_name`, `split` | What questions are joined on |
+| `id` | By default the record's position in the file |
+| others | As on an object of a scene file: other attributes are read, and a crowd is refused |
+
+**Give `numbering` if `category_id` counts from 0 or 1.** Such a file is refused only if a number, a name or
+Ultralytics' `file_name` reveals it. A bare number under another key, such as `class_id`, always needs it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,12 @@
-"""What Ultralytics' YOLO writes: `Results.to_json()`, and label files of one box a line."""
+"""A YOLO label is `class x y width height`, or a class and an outline, then perhaps a confidence and a track.
+
+Its numbers are shares of the image, so `nearest` measures as if the image were square. Pose labels are
+refused if they have COCO's 17 keypoints with visibilities, or if their YAML file has `kpt_shape`.
+
+Class names come from a `classes.txt`, a `.names` file or a YAML file with `names`. It lies beside the labels,
+or up to two folders above those in `labels/val`, `val/labels` or Darknet's `obj`. The nearest counts, two
+there that differ are refused, and `numbering` overrides them. With none, classes are in the domain's order.
+"""
 
 from __future__ import annotations
 

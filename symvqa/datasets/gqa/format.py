@@ -1,4 +1,17 @@
-"""GQA's format: how its files are told from others, its options and metrics, and its submission file."""
+"""For GQA's questions, `--predictions` writes a list of `{"questionId", "prediction"}` in the files' order.
+
+No answer is an empty prediction. `eval` also reports `gqa_ood`: the accuracy on `all` of GQA-OOD's questions,
+on its `head` and on its `tail`. Its `split` says where the split came from.
+
+| `split` | when |
+|---|---|
+| `given` | `--ood HEAD TAIL` names GQA-OOD's two files |
+| `the files' names` | A question file has the word `head` or `tail` in its name |
+| `computed` | Otherwise, by `ood_split`. Every group is kept if the files have `ood` in their names |
+
+A computed split depends on the questions, so give a whole balanced file. The choice of groups follows the
+authors' script, but has not been compared with its output.
+"""
 
 from __future__ import annotations
 
@@ -100,7 +113,12 @@ GQA = Format(
             "GQA's choices file, for validity and plausibility",
             lambda files, path: read_choices(path, {name for file in files for name in file.ids}),
         ),
-        Option("ood", "GQA-OOD's question files, as the split", _read_ood, ("HEAD", "TAIL")),
+        Option(
+            "ood",
+            "GQA-OOD's question files (default: split by the files' names, or else computed)",
+            _read_ood,
+            ("HEAD", "TAIL"),
+        ),
     ),
     metrics=_metrics,
     titles={"gqa": "GQA", "gqa_ood": "GQA-OOD", "distribution": "distribution (lower is better)"},

@@ -1,4 +1,20 @@
-"""A file of GQA's scene graphs, as scenes."""
+"""Scene graphs are `{imageId: graph}`, or a list or lines of graphs with an `imageId`.
+
+Boxes, `width`, `height`, `location` and `weather` are optional. Graphs are certain, so a `confidence` or
+`score` below 1 is refused. They add their own names, attributes and relations to the domain `gqa`.
+
+| attribute | values |
+|---|---|
+| `name` | Names and plurals, under hypernyms such as `furniture`. One such as `man` implies a `gender` |
+| `color`, `material`, `pose` and the other types | At most one each. `"any color"` covers every colour |
+| `quality` | The attributes that have no type, such as `wet`. Each holds or not by itself |
+| `hposition` | By the box's centre, as a share of the picture: `left` below 0.3, `right` above 0.7 |
+| `vposition` | `top` below 0.18, `bottom` above 0.82, or `middle` |
+| `location`, `"scene weather"` | The picture's, on each object. With no `weather` field it is the sky's |
+
+`middle` is a centre from 0.35 to 0.65 on both axes, with the whole box from 0.15 to 0.85. What a graph does
+not list is false. But positions, the location and the weather are unknown if it cannot give them.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,17 @@
-"""GQA's metrics and GQA-OOD's split, defined as in their authors' scripts."""
+"""The metrics under `gqa` follow GQA's evaluation script.
+
+They count only balanced questions and know no synonyms, so this `accuracy` can be a little under `eval`'s.
+
+| field | meaning |
+|---|---|
+| `accuracy`, `open`, `binary` | Open questions are those of the structural type `query` |
+| `validity`, `plausibility` | The share of answers among the question's choices in `--choices` |
+| `consistency` | For each rightly answered question, the accuracy on those that it entails, averaged |
+| `entailed_found` | The share of those entailed questions that were scored |
+| `distribution` | Chi-square of predicted and true answers per global group, weighted by size, / 100 |
+
+`consistency` is the official figure only if `entailed_found` is 1, which takes the `all` question file.
+"""
 
 from __future__ import annotations
 

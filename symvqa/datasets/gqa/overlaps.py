@@ -1,7 +1,9 @@
-"""Objects whose values differ and yet have something in common, as edges of their graphs.
+"""An object has one value of each type, so one that is black and white has the mixture `black/white`.
 
-An object has one value of each type, so `black/white` is not `black`, and `zebras` is not `zebra`. GQA calls
-those the same colour and the same type all the same.
+It matches each colour in `filter`, `verify` and `choose`. But `same`, `==` and `distinct` tell `black/white`
+from `black`, and `zebras` from `zebra`, where GQA does not. So the reader links such pairs by the relations
+`"overlapping in color"`, `material`, `shape` and `name`, which translated programs follow too. Mixtures of
+other types equal only the same mixture.
 """
 
 from __future__ import annotations

@@ -1,7 +1,28 @@
-"""GQA's steps to the IR.
+"""GQA has no `unique`: a step about an object takes any one of those described, which is `pick`.
 
-GQA has no `unique`: a step that asks about an object takes any one of those described, which is `pick`. No
-pick is used twice, since that would run the program once for each object.
+The answer is the likeliest over them, and a tie goes to the earlier outcome. No pick is used twice, since
+that would run the program once for each object.
+
+| GQA | translation |
+|---|---|
+| `select: n`, `filter T: v`, `exist` | `select(n)`, `filter(v)`, `exist`. `not(v)` is `not v` |
+| `he`, `she`, `they`; `this` | Hypernyms; any object |
+| `relate: n,r,s` or `r, subject, n` | `relate(r) | filter(n)` |
+| `relate: n,r,o` or `r, object, n` | `relate(inverse(r)) | filter(n)` |
+| `relate: n,same T,_` | `same(T) | filter(n)` |
+| `query: T` | `filter("any T") | pick | query(T)` |
+| `verify T: v` | `pick | verify(v)`. Two on one object, under `and` or `or`, become one |
+| `verify rel`, `choose rel` | `exist` of the `relate`; `which` of two of those |
+| `choose T: a|b` | `pick | choose(a, b)` |
+| `same T`, `different T` | `==` and `!=` of two queries. Of one set, `distinct(s, T) <= 1` and its opposite |
+| `common` | `which` of colour, material and shape the two share |
+| `choose older`, `healthier` and their opposites | `which`, from attributes (`old`) and names (`boy`) |
+| other comparatives | `which`, from relations (`taller than`), or else from attributes (`tall`) |
+| `filter` or `verify` of `playing baseball` | That attribute, or the relation `playing` to a `baseball` |
+| `select: scene` | `location` and `weather` are the picture's. `place` and `room` are objects' names |
+
+Comparatives ignore boxes, since a nearer object looks larger. Positions, pronouns, the picture's own
+properties and comparatives other than `older` have been checked only on a synthetic graph.
 """
 
 from __future__ import annotations
@@ -43,7 +64,11 @@ _SIZES = {
 
 
 def program_from_gqa(program: str | list[Any], domain: DomainLike = "gqa") -> Program:
-    """A program from a GQA question's `semantic` or `semanticStr`.
+    """Translate the program of one of GQA's questions. Object ids in its arguments are dropped.
+
+    Args:
+        program: its `semantic` list, or its `semanticStr`.
+        domain: `gqa` or one made from it, such as that of the scenes. A word that it lacks is `unlisted`.
 
     >>> program_from_gqa("select: grass (5)->relate: cow,on,s (-) [0]->exist: ? [1]")
     Program('select(grass) | relate(on) | filter(cow) | exist')

@@ -1,4 +1,13 @@
-"""GQA's question files, and tables of its program strings."""
+"""GQA's questions are `{id: record}`, or a list or lines of records with a `questionId`.
+
+The program is `semantic`, or else `semanticStr`. A CSV table with the columns `question_id`, `semantic_str`,
+`image_id` and, optionally, `answer` is read too. In Python a record also has `structural_type`,
+`semantic_type`, `detailed_type`, `global_group`, `local_group`, `entailed` and `balanced`.
+
+Read questions over the scenes' domain, as the commands do. A word that only a question has becomes
+`unlisted`, which nothing in a graph has, though on photographs `eval` looks for it. To learn such words,
+`questions.with_own_words()` gives the questions over a domain with every word of their programs and answers.
+"""
 
 from __future__ import annotations
 

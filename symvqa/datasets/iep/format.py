@@ -1,4 +1,7 @@
-"""An HDF5 file of tokens' numbers, and the vocabulary that says what they are."""
+"""IEP's and NS-VQA's `questions.h5` is read with the `vocab.json` beside it, or the only `*vocab*.json`.
+
+`image_idxs` gives each question's `image_index`, and `orig_idxs` its `question_index`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Pictures as arrays of one size."""
+"""PNG, JPEG, WebP, BMP, GIF, TIFF and PPM files are read, of any depth or palette, up to 80 million pixels.
+
+EXIF rotation is applied, transparency becomes black, and an animation or a stack gives its first frame. A
+truncated or damaged file is an error, and so is HEIC or AVIF.
+"""
 
 from __future__ import annotations
 

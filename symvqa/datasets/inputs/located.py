@@ -26,7 +26,13 @@ _FRAME, _WINDOWS = (480, 320), (48, 128)
 
 
 def patches_at(image: ImageLike, points: ArrayLike, margin: int = 0) -> Things:
-    """A close and a wide patch round each point, with a `margin` of further pixels."""
+    """A close and a wide patch round each of an image's objects.
+
+    Args:
+        image: a path, a Pillow image or an array.
+        points: each object's (x, y), in pixels.
+        margin: further pixels on each side of a patch.
+    """
     pixels, scale, offset, _ = read_picture(image, _FRAME)
     reach, whole = max(_WINDOWS), PATCH + 2 * margin
     padded = Image.fromarray(np.pad(pixels, ((reach, reach), (reach, reach), (0, 0)), "edge"))

@@ -1,4 +1,8 @@
-"""Arrays of any usual type and layout as 8-bit Pillow images."""
+"""An image array is gray, RGB or RGBA, with its channels last or first.
+
+Integers have 8 or 16 bits. Floats, in an array or a TIFF, run from 0 to 1 or from 0 to 255. Any other range,
+such as ImageNet's normalisation leaves, is an error.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""NLVR2's format: how its files are known, its gold boxes and contrast sets, and its predictions."""
+"""For NLVR2's sentences, `--predictions` writes lines of `identifier,True`.
+
+Where there is no answer, nothing follows the comma. By default a contrast set is one sentence's examples.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The boxes that each module of an NLVR2 program should give (Subramanian et al. 2020)."""
+"""`--gold-boxes` takes the table of each module's boxes from Subramanian et al. (2020).
+
+Each annotated module is scored on each image that the program applies it to. The scenes need boxes, as shares
+or with each image's size. Gold boxes with next to no area are kept, though no proposal can match them.
+"""
 
 from __future__ import annotations
 
@@ -47,10 +51,13 @@ class _Box(msgspec.Struct):
 
 
 def read_gold_boxes(path: PathLike) -> dict[str, list[GoldModule]]:
-    """Each example's annotations by its `identifier`, read as their authors read them.
+    """Each NLVR2 example's gold boxes by its `identifier`, read as their authors' code reads them.
 
     An example with any row marked `Incorrect program` is left out. An empty annotation has no boxes, or
     counts 0, and a `count` that was given boxes counts them.
+
+    Args:
+        path: a table with the columns `identifier`, `module_identifier`, `module` and `annotation`.
     """
     examples: dict[str, dict[tuple[int, int], GoldModule]] = defaultdict(dict)
     document = Document(path)

@@ -21,12 +21,14 @@ from symvqa.scenes.scenes import Scenes
 def join_images(
     scenes: Iterable[Scenes], domain: DomainLike = "nlvr2", *, identifiers: str | Sequence[str] | None = None
 ) -> Scenes:
-    """One scene from those of the left and the right image, or a batch from two batches.
+    """Make one scene from those of the left and the right image, or a batch from two batches.
 
-    The domain gains their attributes and stored relations, so values that exclude one another still do.
+    The result keeps their attributes and relations, so a box that may be a cat or a dog is never both.
 
     Args:
-        identifiers: what sentences call each pair of images.
+        scenes: one for each image, over any domain, such as a detector's or a perception model's.
+        domain: `nlvr2`, or one made from it with more images.
+        identifiers: what sentences call each pair of images, such as `dev-850-0`.
     """
     parts, domain = list(scenes), load_domain(domain)
     images = images_of(domain).values

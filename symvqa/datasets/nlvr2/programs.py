@@ -81,10 +81,12 @@ def _program(term: SentenceTerm, domain: Domain) -> Program:
 def program_from_nlvr2(
     annotation: str, tokens: Tokens | None = None, domain: DomainLike = "nlvr2"
 ) -> Program:
-    """One program, over a domain that has its phrases.
+    """Translate a program of Subramanian et al. (2020). The result's domain gains its phrases.
 
     Args:
-        tokens: the sentence's words, if brackets hold positions among them.
+        annotation: one module a line, with a dot for each level.
+        tokens: the sentence or its words, if brackets hold positions among them.
+        domain: `nlvr2`, or one made from it.
 
     >>> print(program_from_nlvr2("in_each_image\\n.exist\\n..find[1]", "Both dogs"))
     (select("dogs", left_image) | exist) and (select("dogs", right_image) | exist)

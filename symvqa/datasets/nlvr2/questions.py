@@ -1,4 +1,12 @@
-"""NLVR2's files of sentences and of programs, and how they join."""
+"""NLVR2's sentences and their programs come in two files, which `eval` joins by sentence, ignoring case.
+
+Sentences are JSON Lines with `identifier`, `sentence` and, optionally, `label`. Programs are a table with the
+columns `sentence`, `annotation` and `tokens`. Either may have the other's fields too, and then stands alone.
+
+`eval` skips a sentence whose program is missing or has no translation, with a warning. In Python,
+`questions.problems()` gives each such cause, `questions.translated()` leaves those out, and
+`questions.modules(position)` gives each line's step for each image, on which faithfulness is measured.
+"""
 
 from __future__ import annotations
 
@@ -144,7 +152,14 @@ def _rows(document: Document) -> Iterator[tuple[str, Any]]:
 
 
 def with_programs(files: Sequence[Questions]) -> list[Questions]:
-    """The files, with each table of programs joined by its sentences into the files that lack programs."""
+    """Join NLVR2's programs to its sentences, by their text and ignoring case.
+
+    Args:
+        files: tables of programs and files of sentences, from `read_questions`.
+
+    Returns:
+        The files without the tables, whose programs the sentences now have.
+    """
     nlvr2 = [file for file in files if isinstance(file, Sentences)]
     tables = [
         sentences for sentences in nlvr2 if not any(record.identifier for record in sentences.sentences)

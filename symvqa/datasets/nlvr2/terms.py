@@ -1,4 +1,31 @@
-"""NLVR2's modules as terms in our operations, with macros expanded. A term belongs to no domain yet."""
+"""A program has one module a line, with a dot for each level. Brackets hold words, or tokens' positions.
+
+| module | translation |
+|---|---|
+| `find[p]`, `filter[p](s)` | `select(p)`, `filter(s, p)`. With no phrase, every object and `s` |
+| `with_relation[r](s, t)` | `intersect(s, relate(t, r))`. With no phrase, `r` is `"related to"` |
+| `project[p](s)` | `relate(s, "part of") | filter(p)` |
+| `intersect`, `union` | The same, or of Bools `and` and `or` |
+| `discard(s, t)`, `discard(s)` | `difference(s, t)`, and every other object |
+| `count`, `exist`, `sum`, `difference`, `and`, `or`, comparisons | The same |
+| `division(a, b)`, compared with `n` | `a` is compared with `n` times `b`, so none is twice as many as none |
+| `in_left_image`, `in_right_image` | Every `find` beneath looks in that image. The innermost macro decides |
+| `in_each_image`, `in_at_least_one_image` | `and`, `or` of the argument in each image |
+| `in_one_other_image` | `or` over both assignments of `in_one_image` and `in_other_image` |
+
+The published programs are irregular, and these readings are ours:
+
+| as written | read as |
+|---|---|
+| a second argument one dot too deep, under `count` or a macro | The argument that the module above lacks |
+| `in_one_image` with no `in_one_other_image` | As if that enclosed the whole program |
+| a set where a Bool is needed; `exist` of a Bool | `exist` of the set; the Bool |
+| `count` of a Bool | The number of images, of those that it looks in, in which it holds |
+| `filter` of a `count` | A filter of the counted set |
+
+Other type errors, and the undocumented module `the`, have no translation. A program that does not say what
+its sentence does is run as it is written.
+"""
 
 from __future__ import annotations
 

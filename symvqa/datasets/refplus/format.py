@@ -1,4 +1,10 @@
-"""Files of referring expressions, and what their scenes' masks and `pixel_coords` say."""
+"""CLEVR-Ref+'s files are `{"refexps": [...]}`, whose true objects are the last node's `_output`.
+
+In the domain `refplus`, `filter_ordinal` counts along `pixel_coords`, as the authors' engine does. An object
+is `"partially visible"` if the `obj_mask` of a nearer one covers a fifth of its `obj_bbox`. Over `clevr`, as
+with `--images`, ordinals follow `left` and `front` instead, and `filter_visible` is invalid. The reader
+follows the generator's source, and has not been run on the released files.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
-"""The fields of an object that go by other names, and those that must not be passed over.
+"""A field of an object that could change an answer is read or refused. Only the rest are ignored.
 
-A field that could change an answer is read or refused. Only the rest are ignored.
+These are refused: `iscrowd`, since a crowd has no count; relations listed on an object; and a value of an
+optional or non-exclusive attribute under a key that is not the attribute's, as in `"wet": true`.
 """
 
 from __future__ import annotations

@@ -1,4 +1,17 @@
-"""A scene file over an open domain: the words that it brings, and what it knows of the others."""
+"""Over an open domain, a scene file brings its own words.
+
+A word that the file has anywhere, even with probability 0, is false wherever it is not given. Any other gives
+`missing_facts`.
+
+| field of the file | meaning |
+|---|---|
+| `"complete": true` | It lists all that holds, so any other word is false. One scene may say this too |
+| `"words": {"state": ["wet"]}` | Concepts that were looked for, whether or not any object has them |
+| `vocabulary` | Tables of a domain file to add, which `save_scenes` writes for joined images |
+
+Arrays have a column for every word of the file, so `read_scenes` refuses to make more than 2<sup>30</sup>
+numbers. `eval` has no such limit.
+"""
 
 from __future__ import annotations
 

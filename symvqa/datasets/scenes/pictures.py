@@ -1,4 +1,9 @@
-"""Where in the picture a file's objects are."""
+"""Regions such as `left_half` need each object's place in the picture.
+
+That is the first that it has of: `picture_position`, as shares of the picture, which `save_scenes` writes;
+a `box`, in shares or with the scene's `width` and `height`; and `pixel_coords`, in a picture of 480x320
+unless the scene gives its size. Without any, a region gives `missing_facts`.
+"""
 
 from __future__ import annotations
 

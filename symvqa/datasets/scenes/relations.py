@@ -1,4 +1,8 @@
-"""A scene file's relations: those that it lists, and those that follow from where its objects are."""
+"""A relation is listed under `relationships`, or else follows from `3d_coords`, `position` or `box`.
+
+List an edge under the relation, under its converse, or under both with probabilities within 0.02. The same
+goes for the two directions of a symmetric relation. An edge from an object to itself is ignored.
+"""
 
 from __future__ import annotations
 

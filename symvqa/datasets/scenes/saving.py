@@ -27,7 +27,12 @@ from symvqa.scenes.scenes import Image, Scenes
 
 
 def save_scenes(scenes: Scenes | Iterable[Scenes], path: PathLike) -> None:
-    """Write scenes in the form that `read_scenes` reads, with their probabilities, ids and boxes."""
+    """Write a scene file, with probabilities, ids and boxes, that `read_scenes` and `--scenes` read back.
+
+    Args:
+        scenes: a scene, a batch, or several of either over one domain.
+        path: the file to write. It is replaced whole, or left as it was.
+    """
     batches = [scenes] if isinstance(scenes, Scenes) else list(scenes)
     if not batches or not all(
         isinstance(batch, Scenes) and batch.domain == batches[0].domain for batch in batches

@@ -1,4 +1,22 @@
-"""Scenes of several images, which are one list of objects with an attribute that says where each is."""
+"""A scene of several images lists them under `images`, left first, each in the form of a scene.
+
+| field | meaning |
+|---|---|
+| `identifier` | A sentence's, such as `dev-850-0-0`, or that of its pair of images, `dev-850-0` |
+| an object's `phrases` | A list, or phrases with independent probabilities. They match word for word |
+| an image's `relationships` | Among its own objects, by their indices in it |
+| an image's `width`, `height` | If they are given, its boxes become shares of them |
+
+Objects are numbered through each image in turn, and have the concept `left_image` or `right_image`. A scene
+may instead have one list of `objects`, each with its `image`, as `save_scenes` writes it. For more images,
+copy the domain file and add values to `image`.
+
+No relation crosses images, and an edge that does is refused. `nearest` takes an object of another image only
+if it is the sole candidate. `same` looks in all images.
+
+In the domain `nlvr2`, these follow from boxes unless they are listed: `left`/`right`, `above`/`below`,
+`front`/`behind`, `larger`/`smaller`, `inside`, `near`, `part of` (as `inside`) and `related to` (as `near`).
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""A scene's `occlusion` table, whose levels and occluders may be uncertain."""
+"""`occlusion[i][key]` is `[level, mask, flag, occluder]`, for object i (the key `obj`) or one of its parts.
+
+The level and the occluder may be distributions, as in `[{"0": 0.2, "1": 0.8}, "", "True", {"1": 0.9}]`. The
+occluder's is conditional on a level above 0, and its remainder is no occluder.
+
+An object is `occluded` if its level is above 0 and it has an occluder. A part is if its level is above 0, and
+it has an occluder no more probably than its owner has one.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,22 @@
-"""Scenes in Super-CLEVR's layout, crisp or soft. Each part becomes an entity, after all of the objects."""
+"""Super-CLEVR's scenes may be uncertain as any scene file may, in their parts too.
+
+A scene's parts are those that it lists in `parts` or `occlusion`, and not all that the shape has. They are
+entities numbered after the objects, with ids such as `2.hood`, and lie where their owners do. A program that
+needs `pose`, `occlusion` or `parts` gets no answer on a scene without them.
+
+| field | meaning |
+|---|---|
+| `parts` | By id, each one's attributes. A `name`, of ids with probabilities, replaces the key |
+| a part's `confidence`, `size` | That it exists, given that its owner does; by default its owner's |
+| `pose`, `pose_degree` | Either is enough, and either may be a distribution |
+| `relationships` | May list the pose and occlusion relations too, in place of those that would follow |
+
+Poses are compared by `pose_degree`, or else uniformly over the angles that `pose` allows. Derived relations
+count as independent of one another, and of `pose` and `visibility`. `meanfield` counts an owner's
+`confidence` again on the way back from its part, which the default semantics does not.
+
+`save_scenes` writes parts as entities with a `sort`, and lists every relation. Such files read back the same.
+"""
 
 from __future__ import annotations
 

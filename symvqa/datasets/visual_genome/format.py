@@ -1,4 +1,11 @@
-"""Visual Genome's records, read as the scene graphs that GQA made from them."""
+"""Visual Genome's files are read as scene graphs, over the domain `gqa`.
+
+Give `scene_graphs.json`, `objects.json`, `attributes.json` or `relationships.json`; `region_graphs.json` is
+refused. What a file lacks is unknown, so `objects.json` answers no question about a relation or a colour.
+
+An object with several `names` has each, and `query(name)` gives `cup/mug`. An id in `merged_object_ids`
+stands for the object that lists it. A relationship with no predicate, or of an unlisted object, is dropped.
+"""
 
 from __future__ import annotations
 

@@ -22,9 +22,14 @@ from symvqa.language.text import fold, number_text, read_number
 
 
 class Builder:
-    """Operations and the domain's names, as attributes. `q["school bus"]` reaches any name.
+    """Builds programs in Python, and type-checks each step as it is built.
 
-    Python keeps `if` to itself, so that one is `q.if_`.
+    Operations and the domain's names are its attributes, and `q["school bus"]` reaches any name. `x.f(a)` is
+    `f(x, a)`. `&`, `|` and `~` are `and`, `or` and `not`, and `q.if_` is `if`. A Python function is a
+    predicate, and keywords are the labels of `which`. An expression's `.program()` gives its `Program`.
+
+    Args:
+        domain: a domain, or what `load_domain` takes.
 
     >>> q = Builder("clevr")
     >>> reds = q.select(q.large, q.sphere).unique().relate(q.left).filter(q.red & ~q.cube)

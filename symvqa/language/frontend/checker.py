@@ -47,7 +47,13 @@ def parse(
     name: str = "program",
     functions: Mapping[str, Function] | None = None,
 ) -> Program:
-    """Parse and check program text. `name` is what errors call it, and `functions` replace the prelude.
+    """Parse and type-check a program. A fault raises `InputError`, with its line and column.
+
+    Args:
+        text: the program. A quoted name in it is always the domain's, and never a `let` or a `def`.
+        domain: a domain, or what `load_domain` takes. If it is open, the result's gains any new words.
+        name: what errors call the text, such as its file's name.
+        functions: replaces the prelude and the domain's `definitions`.
 
     >>> parse("count(select(RED, ball))")
     Program('select(red, sphere) | count')
