@@ -50,6 +50,7 @@ plugins:
             docstring_options: { warn_missing_types: false }
             docstring_section_style: list
             extensions: [docs/hooks.py:FencedDoctests]
+            heading_level: 3
             show_bases: false
             show_root_heading: true
             show_source: false

@@ -1,7 +1,8 @@
 """The loss and the answer distribution as differentiable functions of torch tensors.
 
-Tensors go to JAX through DLPack, and gradients come back the same way. Programs are packed, and answers
-encoded, by `symvqa.pack` and `symvqa.encode`.
+Tensors go to JAX through DLPack, and first derivatives come back the same way, computed in float32. Programs
+are packed, and answers encoded, by `symvqa.pack` and `symvqa.encode`. The loss of one program, with no
+`index`, `weights` or `mask`, is compiled as a whole, so it has less overhead than any other call.
 """
 
 from __future__ import annotations
@@ -47,20 +48,17 @@ __all__ = [
 
 @dataclass(frozen=True)
 class TorchScenes:
-    """Scenes whose numbers are still tensors, from `from_logits` or `from_probabilities`.
-
-    Attributes:
-        doubtful: the float tensors among the attributes, the relations and what else is said of the objects.
-        certain: the rest of those three.
-    """
+    """Scenes whose numbers are still tensors, from `from_logits` or `from_probabilities`."""
 
     make: Callable[..., Scenes]
     domain: Domain
     doubtful: tuple[dict[str, Any], ...]
+    """The float tensors among the attributes, the relations and the other keywords."""
     certain: tuple[dict[str, Any], ...]
+    """The rest of those three."""
 
     def detached(self) -> Scenes:
-        """For `symvqa.run`, `trace`, `posterior` and the others that give no gradient."""
+        """Plain `Scenes`, for `symvqa.run`, `trace`, `posterior` and the others that give no gradient."""
         return self.with_arrays(jax.tree.map(_to_jax, self.doubtful))
 
     def with_arrays(self, doubtful: tuple[dict[str, Any], ...]) -> Scenes:

@@ -1,4 +1,7 @@
-"""Scoring answers against a data set. The names here take any system's predictions, and run no program."""
+"""Scoring answers against a data set. The names here take any system's predictions, and run no program.
+
+They take lists or any library's arrays, and read NaN as None. A wrong kind of argument raises `InputError`.
+"""
 
 from symvqa.datasets.gqa.metrics import gqa_metrics, ood_accuracy, ood_split, read_choices
 from symvqa.datasets.nlvr2.gold_boxes import read_gold_boxes

@@ -52,8 +52,9 @@ def box_iou(first: ArrayLike, second: ArrayLike) -> Float[np.ndarray, "first sec
 def faithfulness(examples: Examples) -> dict[str, Any] | str:
     """Module-wise faithfulness (Subramanian et al. 2020), overall and `by_module`.
 
-    Each example is its modules' outputs. Precision is over the predicted proposals and recall over the gold
-    boxes, and each is 1 if there are none. They and F1 are taken within an example, then averaged.
+    Each example is its modules' outputs. A proposal is predicted above probability 0.5, and aligned with a
+    gold box above IoU 0.5. Precision is over the predicted proposals and recall over the gold boxes, and each
+    is 1 if there are none. They and F1 are taken within an example, then averaged.
 
     >>> found = ModuleOutput("find", [[0, 0, 2, 2], [5, 5, 7, 7]], [0.9, 0.8], gold=[[0, 0, 2, 2]])
     >>> scores = faithfulness([[found]])

@@ -25,7 +25,7 @@ def are_right(predictions: Column, answers: Column) -> np.ndarray:
 def set_iou(predictions: Column, answers: Column) -> Metric:
     """The mean intersection over union of referring expressions' objects. Two empty sets score 1.
 
-    Each entry is a collection of indices or ids, a single one, a Boolean mask, or None for no answer.
+    Each entry is a collection of indices or ids, a single one, a Boolean mask, or None, which scores 0.
 
     >>> set_iou([[0, 1], 4, None, []], [[1, 2, 3], [4], [], []])
     0.5625
@@ -69,7 +69,8 @@ def entanglement(
     """TbD's entanglement: an attribute's accuracy on objects whose pair of values training had, and had not.
 
     Args:
-        predictions, values: each object's predicted and true value, such as its shape.
+        predictions: each object's predicted value, such as its shape.
+        values: its true value.
         contexts: its true value of another attribute, such as its colour.
         seen: the (value, context) pairs of the training data.
 

@@ -1,4 +1,15 @@
-"""A report's metrics, as the JSON that `eval` prints."""
+"""`eval --json` gives metrics under `metrics`, as numbers from 0 to 1 unless their definition says otherwise.
+
+One that lacks its inputs is text in place of a number: `"unavailable, because it needs --true-scenes"`.
+Metrics that run questions again give their `count`. `faults` covers every mistake, and `mistakes` lists them,
+each with its `question`, `answer`, `prediction` and `fault`. The fault is null, and counts as `undetermined`,
+if the question has no program or no true scene, or if that scene lacks something that the program names.
+
+In `eval`, a question with no answer has confidence 0. A contrast set with a question that was not scored is
+left out, and counted. `--contrast-sets` is JSON lists of ids, such as `[[0, 1], [2, 3, 4]]`, and for NLVR2 a
+set is by default one sentence's examples. For `relative_degrade` each question file is a variant, and
+`--trained-on` names the model's own, so the result is that one model's term of the mean.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""The true scenes of the ones that a system saw: their objects' boxes, and which seen object each one is."""
+"""Perceived objects are matched one to one with true ones whose boxes they overlap at an IoU above 0.5.
+
+A true object's gold box is its `box`. CLEVR's scenes have none, so `drawn_boxes` finds them with no model.
+Objects in `--scenes` need no boxes if each stands exactly where a true one does.
+
+With `--true-scenes`, referring expressions are thus scored from images too, though not from photographs.
+`--predictions` then has the true objects' indices, and a negative one for an object with no match.
+"""
 
 from __future__ import annotations
 
@@ -133,7 +140,10 @@ def present(scene: Scenes) -> Bool[np.ndarray, " objects"]:
 
 
 def drawn_boxes(record: Mapping[str, Any]) -> Float[np.ndarray, "objects 4"] | None:
-    """Boxes in CLEVR's 480x320 frame, by tracing a scene's shapes from the camera that explains it."""
+    """Boxes round the visible part of each object in CLEVR's 480x320 frame, for scenes that have none.
+
+    It fits the camera to the objects' `pixel_coords`, and ray-traces their shapes.
+    """
     from symvqa.synthetic.rendering import render
 
     if "camera" not in record and not all("pixel_coords" in entity for entity in record["objects"]):

@@ -1,9 +1,14 @@
-"""The step at which an answer's confidence is lost.
+"""The step that is marked is the one at which an answer's confidence is lost.
 
-How far the posterior of a step's outcome, given the answer, lies from its prior says how much of the answer's
-variance that outcome explains. A step is to blame for what it explains and its inputs do not, as far as the
-steps that read it pass that on. So doubt that a later step resolves costs nothing, even if another branch has
-the same fact, and the order in which a program is written does not count.
+Each step is run again with the answer as evidence, or for a Number with its side of the median. How far the
+posterior of a step's outcome lies from its prior says how much of the answer's variance it explains. A step
+is to blame for what it explains and its inputs do not, as far as the steps that read it pass that on. So
+uncertainty that a later step resolves costs nothing, even if another branch has the same fact, and the order
+in which a program is written does not count.
+
+Uncertainty within a `where` is put down to the `where`. Only the 32 most uncertain steps are compared. Past
+the time limit, the steps' own uncertainty decides, and the trace says so. This always uses the default
+semantics, in which weights above 1 count as 1.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""Where a page shows each object: on the picture, or in a drawing of the scene."""
+"""Without a picture, a scene is drawn from its boxes, else its `pixel_coords`, else its positions.
+
+Objects that have no location, such as parts, go in rows below.
+"""
 
 from __future__ import annotations
 

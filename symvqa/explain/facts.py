@@ -1,9 +1,13 @@
-"""The facts that an answer depends on most.
+"""The facts that an answer depends on most are attribute values, relation edges and objects' existence.
 
 The gradient of P(answer and presuppositions) says how far each fact moves it, and follows from the fact's
-posterior. Facts are ranked by that times their own standard deviation, so a doubtful fact comes before a
-certain one of the same effect. The scene is softened a little first, which gives the facts of a crisp one a
-rank too.
+posterior. Facts are ranked by that times their own standard deviation, so an uncertain fact comes before a
+certain one of the same effect. Every fact is first smoothed by 0.001, which ranks those of a crisp scene too.
+If none then matters alone, as when several objects each make `exist` true, the smoothing is 0.25.
+
+This always uses the default semantics, since `crisp` and `sampled` have no gradient. Weights above 1 in an
+array count as 1, and a program that is written with one has no facts. Where posteriors are sampled, facts
+that cannot be told from noise are left out.
 """
 
 from __future__ import annotations
@@ -36,9 +40,10 @@ The second serves where no fact matters alone, as when several objects each make
 
 @dataclass(frozen=True)
 class Fact:
-    """Something that the scene holds to be likely, and what would follow if it were otherwise.
+    """A fact of the scene, and what would follow if it were otherwise.
 
     Attributes:
+        statement: the fact in words.
         posterior: its probability given the answer, or with no answer given that there is one.
         gradient: of P(answer and presuppositions) by `probability`. With no answer, of the validity.
         otherwise: the alternative that matters most.

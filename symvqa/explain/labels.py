@@ -1,4 +1,7 @@
-"""Which objects a figure draws, and where their labels go so that none covers another."""
+"""A step's picture outlines its likely objects, and with dashes up to 16 more of probability 0.05 or over.
+
+Past 64 outlines there is only shading. Labels never overlap, and the likeliest objects get theirs first.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""Why an answer is wrong: the fewest errors of perception that make it so, and the step that they reach."""
+"""A mistake of perception is explained by a minimal set of misperceived facts, and the step that they reach.
+
+All the facts that the program reads are corrected. Then as many errors as possible are restored, slightest
+first, while the answer stays right. The step named is the first through which the rest reach the answer, and
+each step shows its value with just those corrected. The search has 4 s, and does not cover positions or
+measurements. Objects are matched by their boxes, or else by location and attributes, which no metric does.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""Traces as HTML. A view needs no script, so it works where a notebook or a policy allows none."""
+"""A trace's page is written even if there is no answer. Its steps share 2,400 rows, likeliest first.
+
+Pointing at a row or focusing it shows its object, and pointing at an object marks its row. Tab reaches every
+step and row. ← and →, or k and j, move between steps, as do ↑, ↓, Home and End once a step has the focus.
+Escape closes an enlarged picture. Only the keys and the links between rows and objects need JavaScript, so a
+view works where a notebook or a policy allows none. Colours follow the system's light or dark setting.
+"""
 
 from __future__ import annotations
 

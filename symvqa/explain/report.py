@@ -1,4 +1,8 @@
-"""An evaluation as one page: its tables, a reliability plot, and the worst mistakes with their traces."""
+"""An evaluation's page has its tables, a reliability plot, and the most confident mistakes.
+
+Mistakes have traces as far as 8 MB and a minute go. On scenes of more than 16 objects, and on GQA's, those
+leave out the decisive facts. Escape or the browser's Back returns from a trace to the list.
+"""
 
 from __future__ import annotations
 

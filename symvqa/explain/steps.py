@@ -1,4 +1,13 @@
-"""A program's steps with their values, and their places in its text."""
+"""A trace has a step for each source operation, with `def`s expanded and equal subexpressions merged.
+
+Each runs under the same semantics and weights as the whole program, and a `validity` column appears if any
+presupposition is uncertain. When one fails, the steps before it keep their values. The verdict says "there is
+probably no" if it has some chance of holding, and "there may be no" if that is over a half.
+
+In the body of `where(s, x => ...)`, a step that uses `x` has a value for each member of `s`. A Bool shows the
+members for which it holds. A Set that follows from `x` by `relate`, `same`, `filter` and set operations with
+fixed sets shows its union over the members. Any other step has the status `varies`.
+"""
 
 from __future__ import annotations
 

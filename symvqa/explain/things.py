@@ -1,4 +1,9 @@
-"""A scene's objects in words."""
+"""Objects are described by their likeliest attributes, and those under probability 0.005 are not listed.
+
+In an open domain an object has only its name, and those of the program's concepts that probably hold of it.
+A person is never described by colour or material. In an open domain, nor is anything whose name GQA's
+vocabulary lacks, since it may be a person. Facts still state what the program itself asks.
+"""
 
 from __future__ import annotations
 

@@ -42,10 +42,11 @@ class Trace:
         cause: why there is no answer.
         validity_meaning: what the answer's validity is the probability of, if it is in doubt.
         objects: by index, those that may exist.
+        steps: a `Step` for each operation.
         omitted: how many steps are left out of the middle.
         verdict: where confidence was lost, or where the program fails or goes wrong.
-        doubts: that step's doubtful outcomes with their probabilities, those that move the answer most first.
-        facts: most decisive first. It is None unless they were `sought_facts`, and found in time.
+        doubts: that step's uncertain outcomes and their probabilities, most influential first.
+        facts: most decisive first. It is None with `facts=False`, or past the time limit.
     """
 
     question: str | None

@@ -55,6 +55,7 @@ def trace(
         program: None for a question that was not understood.
         image: a path, a Pillow image or an array, on which the scene's boxes lie.
         points: `[objects, 2]`, where objects that have no box are in the image.
+        question: the page's heading.
         answer: to show in place of the program's own, such as a `Reply`. Its own saves running it again.
         facts: whether to find those that the answer depends on most.
     """

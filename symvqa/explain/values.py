@@ -1,4 +1,7 @@
-"""Each step's answer, within a bounded time."""
+"""Steps are run cheapest first, within a time limit. Those that it leaves out have the status `too_slow`.
+
+A step that has been compiled is allowed to finish. Of over 200 steps, the first and last hundred are kept.
+"""
 
 from __future__ import annotations
 

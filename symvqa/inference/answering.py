@@ -34,7 +34,7 @@ _MANY_QUESTIONS = 2048
 
 
 class Found(NamedTuple):
-    """An object of an answer, with the id and box that its scene gave it."""
+    """An object of an answer: its `index`, its `probability`, and the `id` and `box` from its scene."""
 
     index: int  # type: ignore[assignment]
     id: Any
@@ -46,9 +46,13 @@ class Found(NamedTuple):
 class Answer(Traceable):
     """One question's result in plain Python.
 
+    It keeps a reference to its program and scenes, so that a notebook can trace it when it is shown. Copies
+    and pickles keep only its fields. Scenes hold no image: call `trace` to see one.
+
     Attributes:
-        answer: as in `Result.answers`.
+        answer: text (`"yes"`, `"3"`, `"red"`), an Object's index, a Set's indices, or None.
         probability: of the answer, given that the presuppositions hold. For a Set, of exactly those members.
+        validity: the probability that the presuppositions hold.
         distribution: the answers that can be right, or for a Set the memberships, likeliest first.
         status: a `Status`, in lower case.
         objects: the members of a Set, or the Object.

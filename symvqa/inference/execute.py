@@ -37,8 +37,10 @@ def execute(
 
     Args:
         index: the scene of each program. Without it, programs and scenes broadcast against each other.
-        weights: `[*batch, steps]`, how far each of `Program.steps` applies. Any not given are 1.
-        semantics: by default, the one that the programs were packed for.
+        weights: `[*batch, steps]`, how far each of `Program.steps` applies. Any not given are 1. Steps
+            that take no weight ignore theirs, and one out of range gives the status `INVALID_INPUT`.
+        semantics: by default, the one that the programs were packed for. Those packed for the default,
+            `meanfield`, `crisp` or `sampled` can switch to any of the last three.
         min_validity: below this probability that the presuppositions hold, there is no answer.
         key: the random key of any sampling. By default it is always the same.
 

@@ -1,4 +1,12 @@
-"""Importing this lets `jax.export` serialise functions that take or give the executor's pytrees."""
+"""`jax.export` can serialise functions that take or return `Programs`, `Scenes`, `Targets` and `Result`.
+
+The process that loads one has to register those types first, with `from symvqa import execute`. Under
+`meanfield` the function then runs any programs of the same shape and `Layout`. By default it runs any slice
+of the programs that were packed together.
+
+To load a function where only JAX is installed, let it close over its programs, and take and return plain
+arrays, such as `Result.codes`.
+"""
 
 from __future__ import annotations
 

@@ -26,8 +26,12 @@ def log_likelihood(
 ) -> Float[Array, "*batch"]:
     """log P(answer and presuppositions) for each question, paired with scenes as in `execute`.
 
-    It is NaN, with no gradient, where `execute` would report invalid input or missing facts. By default
-    it is exact, or the call is refused.
+    The presuppositions count because otherwise nothing would keep validity from falling to zero in training.
+    A Set has to have exactly the given members, which `meanfield` scores as independent.
+
+    By default it is exact, or the call is refused. It is NaN, with no gradient, where `execute` would report
+    invalid input or missing facts. A fact of probability exactly 0 has a gradient of at most 1e15, and under
+    `meanfield` none.
 
     Args:
         answers: from `encode`, or an array of numbers, Bools or other `Targets.code`s.

@@ -37,7 +37,7 @@ def pack(
     Args:
         domain: for programs given as text. By default that of the other programs, or CLEVR.
         layout: pins the shapes, so that batches packed apart share one compilation.
-        weighted: make room for the `weights` of `execute` and `loss`.
+        weighted: allow the `weights` of `execute` and `loss`, which cost time.
 
     >>> pack(["select(red) | count", "exist(select(cube))"]).shape
     (2,)

@@ -59,6 +59,8 @@ def posterior(
 ) -> Posterior:
     """Each fact's probability, given that a program has an answer. It is exact, or past the budget sampled.
 
+    An impossible answer is refused.
+
     Args:
         answer: as `encode` takes it, or for a batch one for each scene. None says only that there is one.
         weights: how far each of `Program.steps` applies, in every scene.

@@ -20,9 +20,10 @@ if TYPE_CHECKING:
 
 
 class Method(enum.IntEnum):
-    """How probabilities were got."""
+    """How probabilities were computed."""
 
     EXACT = 0
+    """The true distribution."""
     SAMPLED = enum.auto()
     """From sampled worlds, with a standard error."""
     APPROXIMATE = enum.auto()
@@ -33,6 +34,7 @@ class Status(enum.IntEnum):
     """Whether there is an answer, and if not why."""
 
     OK = 0
+    """There is an answer."""
     NO_REFERENT = enum.auto()
     """A presupposition fails, most likely because nothing fits."""
     AMBIGUOUS = enum.auto()
@@ -42,7 +44,7 @@ class Status(enum.IntEnum):
     MISSING_FACTS = enum.auto()
     """The program names an attribute, a relation or positions that the scene was not given."""
     INVALID_INPUT = enum.auto()
-    """The scene has a NaN or numbers that are not probabilities, or its index is out of range."""
+    """The scene has a NaN or numbers that are not probabilities, or an index or weight is out of range."""
     OUT_OF_DOMAIN = enum.auto()
     """The image is not of the kind that the perception model knows."""
     TOO_MANY_OBJECTS = enum.auto()
@@ -64,10 +66,8 @@ class Result(Batch):
         probability: of the likeliest answer, or 0 if there is none. For a Set, of exactly those members.
         method: a `Method`.
         error: the largest standard error of any of its probabilities: 0 if exact, and NaN if approximate.
-        type: the program's place in `RUNNABLE`.
         first: what place 0 stands for: a number, or a column of the domain.
         scene: the scene's place in its flattened batch.
-        labels: the outcomes as text, if they are neither counted from `first` nor an attribute's.
     """
 
     distribution: Float[Array, "*batch outcomes"]
@@ -78,9 +78,11 @@ class Result(Batch):
     method: Int[Array, "*batch"]
     error: Float[Array, "*batch"]
     type: Int[Array, "*batch"]
+    """The program's place in `RUNNABLE`."""
     first: Int[Array, "*batch"]
     scene: Int[Array, "*batch"]
     labels: UInt8[Array, "*batch bytes"]
+    """The outcomes as text, if they are neither counted from `first` nor an attribute's."""
     domain: Domain = static()
 
     @property
@@ -89,11 +91,15 @@ class Result(Batch):
 
     @property
     def validity(self) -> Float[Array, "*batch"]:
+        """The probability that the presuppositions hold."""
         return namespace(self.log_validity).exp(self.log_validity)
 
     @property
     def codes(self) -> Int[Array, "*batch"]:
-        """The likeliest answers as `Targets.code`s. If there is none, or it has a label, no answer has it."""
+        """The likeliest answers as numbers, as in `Targets.code`.
+
+        It is -2^31 if there is no answer, or if the answer is a number that `outcomes` has to name.
+        """
         xp = namespace(self.outcome)
         number = self.type == RUNNABLE.index(Type.NUMBER)
         coded = (self.outcome >= 0) & ~(number & (self.labels[..., 0] != 0))

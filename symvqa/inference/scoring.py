@@ -17,12 +17,14 @@ from symvqa.vector.programs import Programs
 
 
 class Request(NamedTuple):
-    """What each question needs, in shapes that the programs' layout fixes. Spare places repeat a valid id.
+    """What each question needs, in shapes that the programs' layout fixes.
+
+    Padding repeats a valid index, and its scores are ignored.
 
     Attributes:
-        attributes: places in `domain.attributes`.
-        concepts: each attribute's values, as places in `domain.outcomes`.
-        relations: places in `domain.relations`.
+        attributes: indices into `domain.attributes`.
+        concepts: each attribute's values, as indices into `domain.outcomes`.
+        relations: indices into `domain.relations`.
     """
 
     attributes: Int[Array, "*batch attributes"]
@@ -41,6 +43,23 @@ def score_scenes(programs: Programs, scorer: Scorer, **objects: Unpack[Objects])
     """A scene for each program, holding only the attributes and relations that the program names.
 
     The other keywords are those of `Scenes.from_logits`.
+
+    Args:
+        scorer: takes a `Request`, and returns two arrays of logits: `[*batch, objects, attributes, values]`,
+            and `[*batch, relations, objects, objects]`, where `[r, i, j]` is that j is relation r of i.
+
+    >>> from symvqa import pack
+    >>> programs = pack(["select(small) | count", "the(large) | query(material)"])
+    >>> features = jnp.ones((2, 5, 16))  # Questions, objects, channels.
+    >>> concepts = jnp.ones((len(programs.domain.outcomes), 16))
+    >>> relations = jnp.ones((len(programs.domain.relations), 16))
+    >>> def scorer(request):
+    ...     return (
+    ...         jnp.einsum("boc,bavc->boav", features, concepts[request.concepts]),
+    ...         jnp.einsum("bic,brc,bjc->brij", features, relations[request.relations], features),
+    ...     )
+    >>> score_scenes(programs, scorer)
+    Scenes(shape=(2,), objects=5, domain='clevr')
     """
     domain, layout, named = programs.domain, programs.layout, Known.of(programs.named, programs.domain)
     scored = domain.attributes if len(domain.sort.values) > 1 else domain.attributes[:-1]

@@ -31,8 +31,8 @@ class StepValues(NamedTuple):
     """One program's steps, in evaluation order. The last is the program itself.
 
     Attributes:
-        positions: each one's place in `Program.steps`. Those that `stand_ins` lacks are left out.
-        result: in NumPy arrays, with a lane for each. A lane's validity is that of the step by itself.
+        positions: each one's index in `Program.steps`. Those with no single value are left out.
+        result: in NumPy arrays, with a row for each. A row's validity is that of the step by itself.
     """
 
     positions: list[int]
@@ -50,7 +50,7 @@ def run_steps(
     min_validity: float = MIN_VALIDITY,
     key: Array | None = None,
 ) -> list[StepValues]:
-    """Run each step of each program.
+    """Run each step of each program, and return a `StepValues` for each program.
 
     Args:
         index: the scene of each program. Without it there is one scene, or one for each program.

@@ -38,7 +38,7 @@ class Targets(Batch):
     Attributes:
         code: the number, 0 for no and 1 for yes, a Value's place among its outcomes, or an Object's index.
         members: a Set, with one bit for each object.
-        numeral: if some program's numbers may not fit a `code`, every code or number by `numerals_of`.
+        numeral: every answer as digits, if some program's numbers may not fit a `code`.
     """
 
     code: Int[Array, "*batch"]
@@ -72,7 +72,9 @@ def encode(programs: Programs, answers: Any) -> Targets:
 
     A Bool may be `True` or `"yes"`, a Number `3`, `2.5`, `"1/3"` or a `Fraction`, a Value any of its
     names, an Object its index, and a Set a collection of indices. One program may be given many answers, one
-    for each scene. Call it outside `jit`.
+    for each scene. A float stands for the short decimal or simple fraction that it is within rounding of.
+
+    Call it outside `jit`, and pass slices in. Only Bools and whole numbers under 2^31 can do without it.
 
     >>> from symvqa import pack
     >>> programs = pack(["count(scene)", "exist(scene)", "the(cube) | query(color)"])

@@ -32,16 +32,16 @@ class Image(NamedTuple):
 
 
 class Objects(TypedDict, total=False):
-    """What else may be said of the objects.
+    """The keywords of `Scenes.from_logits` and `Scenes.from_probabilities`.
 
     Attributes:
         existence: `[*batch, objects]`, that each is there at all. By default it is.
-        mask: `[*batch, objects]`, false for padding, whose other numbers are ignored.
-        positions: `[*batch, objects, 1 to 3]`, for `nearest`. By default the boxes' centres.
+        mask: `[*batch, objects]`, false for padding, whose other numbers are ignored even if they are NaN.
+        positions: `[*batch, objects, 1 to 3]`, for `nearest`, with no gradient. By default, box centres.
         boxes: `[*batch, objects, 4]` as (x0, y0, x1, y1). Relations that are not given follow from them.
         picture: `[*batch, 2]` or `[2]`, its width and height in the boxes' units, for regions.
         possible: by attribute or relation, a bool array of its shape that is false where a fact cannot hold.
-            It tells a loss under `jit` which edges a graph has.
+            If it is not traced, it tells a loss under `jit` which edges a graph can have.
     """
 
     existence: ArrayLike | None
@@ -55,22 +55,13 @@ class Objects(TypedDict, total=False):
 @pytree
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Scenes(Batch):
-    """Soft scenes, padded to one number of objects. Padding does not exist, and nothing is related to itself.
+    """Uncertain scenes, padded to one number of objects. Nothing is related to itself.
 
     Attributes:
+        mask: false for padding.
         concepts: a column for each of `domain.outcomes`.
         relations: at `[r, i, j]`, that object j is stored relation r of object i.
-        known: by `named_slot`, what was given. A program that needs anything else gets no answer.
-        ids: each object's id as JSON text.
-        images: each scene's `Image` as JSON text.
-        relation_slots: if `relations` holds only some of the domain's, where each one is.
         logits: whether the numbers are logits rather than probabilities.
-        refusal: 0, or the `Status` that every question gets because perception could not read the image.
-        modules: for `additive` and `minmax`, the scale and shift that each `Module` gives each concept's
-            logit, and then each stored relation's.
-        origin: if some scenes lie too far from zero for float32, what their `positions` are measured from.
-        measurements: of the domain's numeric attributes, `as_words`.
-        places: each object's centre as shares of the picture's width and height, or NaN.
     """
 
     existence: Float[Array, "*batch objects"]
@@ -78,18 +69,27 @@ class Scenes(Batch):
     concepts: Float[Array, "*batch objects columns"]
     relations: Float[Array, "*batch relations objects objects"]
     known: Bool[Array, "*batch slots"]
+    """By `named_slot`, what was given. A program that needs anything else gets no answer."""
     positions: Float[Array, "*batch objects 3"]
     boxes: Float[Array, "*batch objects 4"] | None = None
     ids: UInt8[Array, "*batch objects bytes"] | None = None
+    """Each object's id as JSON text."""
     images: UInt8[Array, "*batch bytes"] | None = None
+    """Each scene's `Image` as JSON text."""
     relation_slots: Int[Array, "*batch stored"] | None = None
+    """If `relations` holds only some of the domain's, where each one is."""
     domain: Domain = static()
     logits: bool = static()
     refusal: Int[Array, "*batch"] | None = None
+    """0, or the `Status` that every question gets because perception could not read the image."""
     modules: Float[Array, "*batch modules facts 2"] | None = None
+    """For the semantics on logits, each `Module`'s scale and shift of each concept, then of each relation."""
     origin: Float[Array, "*batch 3"] | None = None
+    """If some scenes lie too far from zero for float32, what their `positions` are measured from."""
     measurements: UInt32[Array, "*batch objects measurements 2"] | None = None
+    """Of the domain's numeric attributes, `as_words`."""
     places: Float[Array, "*batch objects 2"] | None = None
+    """Each object's centre as shares of the picture's width and height, or NaN."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -97,6 +97,7 @@ class Scenes(Batch):
 
     @property
     def objects(self) -> int:
+        """The number of object slots."""
         return self.mask.shape[-1]
 
     def __repr__(self) -> str:

@@ -1,6 +1,16 @@
-"""Questions, divided among the devices of a mesh.
+"""`execute` and the loss divide questions among the devices of a mesh, with the same results as on one.
 
-XLA's partitioner would run the machine's loops on every device, so each device is given a machine of its own.
+The mesh is that of `jax.set_mesh`, or else the one that the arrays lie on. XLA's partitioner would run the
+machine's loops on every device, so each device is given a machine of its own.
+
+- Scenes that pair with programs one to one are divided too. With an `index`, every device gets all the
+  scenes, and their gradients are summed.
+- On automatic axes results stay sharded. On explicit ones, which `jax.make_mesh` makes by default, they are
+  replicated.
+- Inside your own `jax.shard_map`, each device runs what you gave it. Pass `check_vma=False` there.
+- Under `sampled`, the worlds that are drawn depend on how the scenes are divided.
+
+`symvqa eval` divides each batch of questions among the machine's devices, and runs its networks on the first.
 """
 
 from __future__ import annotations

@@ -1,4 +1,33 @@
-"""Whole data sets: scenes with their questions and pictures, as a stream or as a folder."""
+"""Generated data sets have the files and fields of CLEVR v1.0, with each record on a line of its own.
+
+`scenes.json` is `{"info": {...}, "scenes": [...]}`, and `questions.json` is likewise. Images are RGB, and
+masks 8-bit grey. `--images` changes no scene and no question. These fields are added:
+
+| in | field | meaning |
+|---|---|---|
+| `info` | `generator`, `format_version` | `"symvqa"` and 1. CLEVR's `date` and `license` are left out |
+| | `seed`, `scene_count`, `scene_options`, `question_options` | The request |
+| | `image_size` | Null without images |
+| scene | `camera`, `render_seed` | The camera's position; the seed of the lamps, stains and grain |
+| | `clutter` | With `hard`: the sticks on the floor, which count as background |
+| object | `texture` | With `mid` and `hard` |
+| | `box` | With images: (x0, y0, x1, y1) round the visible pixels, x1 and y1 exclusive, or zeros |
+| | `visible_pixels` | With images: the area of the mask |
+| | `visibility` | With images: that area over the unoccluded area within the frame |
+| question | `program_text` | A symvqa program, in place of `program` if CLEVR's functions cannot say it |
+
+Only `--language full` writes `program_text`, which other tools do not read.
+
+Vehicles have Super-CLEVR-3D's ids, fields and file names (`superCLEVR_train_000000.png`):
+
+| field | content |
+|---|---|
+| `parts` | Two parts, or fewer if fewer show 80 pixels, with their own material and a colour not the body's |
+| `rotation`, `pose_degree`, `pose` | A random heading, in degrees |
+| `occlusion` | Traced at 480x320. Partly hidden means over 15 pixels hidden and over 15 visible. No masks |
+| `hidden_share` | Of the vehicle's pixels, in place of `visibility` |
+| a question's `kind` | `pose`, `parts`, `occlusion` or `part occlusion` |
+"""
 
 from __future__ import annotations
 
@@ -32,7 +61,7 @@ _SPLIT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 
 
 class Example(NamedTuple):
-    """A scene and its questions, as records of CLEVR's files, and its picture if one was asked for."""
+    """A `scene` and its `questions`, as records of CLEVR's files, and with `images` its `rendering`."""
 
     scene: Record
     questions: list[Record]
@@ -65,7 +94,8 @@ def examples(
         seed: Fixes everything that is drawn at random.
         split: The name in records and file names. Splits of one seed have different scenes.
         images: Also draw each scene, and give its objects a `box`, `visible_pixels` and `visibility`.
-        image_size: Width and height. The horizontal field of view is the same at every size.
+        image_size: Width and height. The horizontal field of view is the same at every size, so a shape wider
+            than 3:2 would cut off objects, and is refused.
         scene_options: The number of objects, and the shifts of scenes. `VehicleOptions` give vehicles.
         question_options: The number and source of questions, and their shifts.
 

@@ -28,14 +28,16 @@ class SceneOptions:
 
     Attributes:
         min_objects: The fewest objects in a scene; the count is uniform up to `max_objects`.
-        max_objects: The most objects in a scene.
-        complexity: `mid` puts patterns on the objects; `hard` also stains and litters the floor.
+        max_objects: The most objects in a scene. At most 12 fit.
+        complexity: `mid` puts stripes, checks, dots or marble on each object. `hard` also adds stains and 5
+            to 10 thin sticks to the floor. The three levels share their layouts.
         distribution: How unevenly shapes, colours and materials occur.
         composition: How colour depends on shape.
         cogent: A condition of CLEVR-CoGenT, which limits the colours of cubes and cylinders.
-        min_visible_pixels: Scenes with an object that shows less than this at 480x320 are redrawn.
+        min_visible_pixels: Scenes with an object that shows less at 480x320 are redrawn. At most 500.
         crowding: The chance that an object is tried just in front of or behind an earlier one.
-        occluded: Scenes are redrawn until some object shows less than `MOSTLY_HIDDEN`.
+        occluded: Scenes are redrawn until some object shows less than 450 pixels, which is where perception
+            errs. It needs `min_objects` of 6 or more, and `min_visible_pixels` of 250 or less.
     """
 
     min_objects: int = 3

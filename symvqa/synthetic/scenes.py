@@ -1,4 +1,9 @@
-"""The scene sampler: CLEVR's scenes from a seed, in CLEVR's release format."""
+"""Scenes are sampled by CLEVR's rules.
+
+Centres lie on a 6x6 floor, with 0.25 between any two objects and 0.4 between centres along both relation
+axes. The camera is jittered by up to 0.5. Visibility is estimated from silhouettes, so that scenes need no
+rendering, and a rendered object can fall a little short of `min_visible_pixels`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

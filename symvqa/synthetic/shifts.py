@@ -1,4 +1,17 @@
-"""CLEVR's concepts, and how often each combination occurs under a concept shift."""
+"""Concept shifts change how often each combination of shape, colour and material occurs.
+
+The rankings are cube, sphere, cylinder; gray, red, blue, green, brown, purple, cyan, yellow; rubber, metal.
+
+| shift | effect |
+|---|---|
+| `balanced`, `slight`, `long` | The value of rank i has weight a^-i, with a = 1, 1.3 or 2 |
+| `opposite` | `long`, reversed |
+| `head`, `tail` | Uniform over the first or the last half of each ranking. Spheres are in both |
+| `co-1` | Each shape has long-tailed colours, led by gray (cube), green (sphere) and cyan (cylinder) |
+| `co-2` | Spheres and cylinders share theirs, led by brown. Cubes' are led by gray |
+| CoGenT `A` | Cubes are gray, blue, brown or yellow, cylinders the other four colours, and spheres any |
+| CoGenT `B` | Cubes and cylinders swap palettes |
+"""
 
 from collections.abc import Sequence
 from functools import cache

@@ -1,4 +1,14 @@
-"""Putting a data set in its folder whole or not at all, without harm to other files there."""
+"""A data set is written to a staging folder, and moved into place when it is whole.
+
+A new `DIR` takes one rename, and an existing one a few, with `scenes.json` last. After an error, a full disk,
+Ctrl-C or SIGTERM, `DIR` is as it was. A process that is killed outright leaves `DIR.partial-*` or
+`DIR/partial-*`. If that happens during the renames, this folder holds what is missing from `DIR`.
+
+`--overwrite` replaces a generated data set's JSON files, images and masks, deletes any surplus ones, and
+needs space for both data sets. Other files are kept, and one under a name that is needed stops the run. A
+data set is recognised by the `info` on the first line of its JSON files, so one that another tool has saved
+again counts as someone else's.
+"""
 
 import os
 import shutil

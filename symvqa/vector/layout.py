@@ -57,21 +57,32 @@ class Plan(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    """Room for programs. The defaults hold any of CLEVR's, and `a | b` holds whatever either does.
+    """The shape that packed programs are padded to. The defaults hold any CLEVR program.
 
-    A question takes the time of all the room there is, unless it needs only the default and has `outliers`.
+    Every question takes the time of the whole layout. `pack` enlarges it for long programs, for `where`, and
+    for operations beyond CLEVR's. `a | b` holds whatever either does.
+
+    If most of 64 or more programs need only the default, `pack` sets `outliers`, and the rest run apart from
+    them inside each call. They still set the size of every packed program, so `run` and `symvqa eval` put
+    them in batches of their own.
 
     Attributes:
         steps: rounds of the machine. One runs up to three hops and reads out an answer.
-        masks: sets of values that a unit tests for.
+        masks: sets of values that a program, or the body of a `where`, tests for.
         window: values of an attribute that is read as a whole, or labels of a `which`.
         counts: counts that are added or compared in one number.
         labels: bytes of text in a program's labels.
         attributes: attributes that a program names.
         relations: stored relations that a program names.
         weights: source operations in a program that has weights, or 0 if none has.
-        outliers: whether most programs need only the default, so that the rest should run apart from them.
-        levels: by default, one with CLEVR's kinds of instruction, or for several steps with all common ones.
+        outliers: whether the programs that need more than the default run apart.
+        levels: the kinds of instruction at each depth of `where`. By default there is one level, with CLEVR's
+            kinds, or for several steps with all common ones.
+
+    >>> from symvqa import pack
+    >>> layout = pack(["leftmost(scene)", "count(scene)"]).layout | Layout(steps=4)
+    >>> pack(["exist(scene)"], layout=layout).layout == layout
+    True
     """
 
     steps: int = 1
@@ -172,7 +183,7 @@ def label_text(program: Lowered) -> bytes:
 
 
 def needed_layout(programs: Iterable[Lowered], domain: Domain) -> Layout:
-    """The least room that holds the programs."""
+    """The smallest layout that holds the programs."""
     programs = list(programs)
     units: list[Unit] = []
     levels: list[Level] = []

@@ -46,30 +46,32 @@ class Units(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
 class Programs(Batch):
-    """Packed programs, made by `pack`.
+    """Packed programs, made by `pack`. Slices of one `Programs` share a compilation.
 
     Attributes:
-        reading: each program's place in `RUNNABLE`, and its `Lowered.first` and `Lowered.subtracted`.
-        named: by `named_slot`, what each program needs a scene to know.
-        weights: as set by hand, for each of `Program.steps`.
-        sources: under `probabilistic`, the programs themselves, for the exact engine.
-        source: each program's place in `sources`.
-        exact_only: if there are any, the programs that the vector machine cannot run.
-        unused: a bit for each kind of instruction that is left out of the compilation.
+        layout: the shape that they are padded to.
+        semantics: the one that they were packed for.
+        weights: as written in the programs, for each of `Program.steps`.
     """
 
     units: tuple[Units, ...]
     reading: Int[Array, "*batch 3"]
+    """Each program's place in `RUNNABLE`, and its `Lowered.first` and `Lowered.subtracted`."""
     labels: UInt8[Array, "*batch bytes"]
     named: Bool[Array, "*batch slots"]
+    """By `named_slot`, what each program needs a scene to know."""
     weights: Float[Array, "*batch steps"] | None
     domain: Domain = static()
     layout: Layout = static()
     semantics: Semantics = static()
     unused: int = static(default=0)
+    """A bit for each kind of instruction that is left out of the compilation."""
     sources: Sequence[Program] | None = static(default=None)
+    """Under `probabilistic`, the programs themselves, for the exact engine."""
     source: Int[Array, "*batch"] | None = None
+    """Each program's place in `sources`."""
     exact_only: Bool[Array, "*batch"] | None = None
+    """If there are any, the programs that the vector machine cannot run."""
 
     @property
     def shape(self) -> tuple[int, ...]:

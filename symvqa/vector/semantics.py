@@ -25,15 +25,19 @@ if TYPE_CHECKING:
 # Methods import the machine when they are called, since a single true answer needs neither it nor JAX.
 @dataclass(frozen=True)
 class Semantics:
-    """Sets are vectors of probabilities. With no other settings it is `meanfield`.
+    """A semantics in which sets are vectors of probabilities. With no settings but a name it is `meanfield`.
+
+    `crisp` is `hardened=True`. `threshold` is `folded=False`, and its `unique`, `same` and `query` are those
+    of `meanfield`, which is our choice and not Prob-NSVQA's. `loss` refuses any setting but `weighted`.
 
     Attributes:
-        folded: whether lowering counts a repeated fact once. If not, operations run as written, and
-            `count` and `exist` take only the objects above a threshold.
-        hardened: whether each fact is first replaced by its likeliest outcome.
+        folded: whether a repeated fact counts once. If not, operations run as written, and `count` and
+            `exist` take only the objects above 0.7.
+        hardened: whether each fact is first replaced by its likeliest outcome: for a Bernoulli, above 0.5.
         worlds: if not zero, how many crisp worlds are sampled and run.
         weighted: whether every operation that can have a weight is lowered with one.
         conjunction: a t-norm on two arrays of one shape, such as `jnp.minimum`. By default it is the product.
+            On a crisp scene every t-norm gives the true answer.
     """
 
     name: str

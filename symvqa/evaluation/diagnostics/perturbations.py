@@ -1,4 +1,14 @@
-"""Questions without their relations, and scenes with another object in place of one that is not relied on."""
+"""`eval` measures context swap and dropped relations by perturbing scenes and questions.
+
+**Context swap.** One object that is in none of the program's descriptions takes the concepts of a random
+object from the data, 4 times a question. Swaps that change the answer in the likeliest world are discarded.
+A swap edits the scene and not the picture, unlike SwapMix. So it measures how far uncertainty about other
+objects reaches the answer, and is 0 on crisp scenes.
+
+**Relations dropped.** Only questions that have a relation count. Each `relate` becomes `scene`, or with
+`--from-text` the parser reads the question without its relation words. A description that then fits several
+objects gives no answer.
+"""
 
 from __future__ import annotations
 

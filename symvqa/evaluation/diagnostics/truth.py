@@ -1,4 +1,9 @@
-"""The metrics that compare a system's steps and objects with those of the true scenes."""
+"""`eval` scores faithfulness and attention against each step's value on the true scene.
+
+It scores every Set and Object step but `scene`, `pick` and those that use a `where`'s variable. With
+`--from-text` they are the steps of the parser's likeliest program. For attention, a centre is on an object if
+it is within its gold box. Entanglement is measured for shape and for colour, and a missed object is wrong.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,12 @@
-"""Where `meanfield` gives the true probabilities on every scene.
+"""`meanfield` takes the members of a set to be independent of one another and of everything else.
 
-It takes the members of a set to be independent of one another and of everything else. That is so for sets
-that concepts alone describe, as long as the answer reads them in one go.
+That is true of sets that concepts alone describe, as long as the answer reads them in one go. `count` is then
+the Poisson-binomial distribution, and `unique` gives object i the normalised weight p_i ∏_{j≠i} (1 - p_j).
+`symvqa check` is conservative: it may call a program approximate that is exact.
+
+Operation weights keep this exactness, with one exception. If two weighted filters, or a union of them, test
+the attribute that a later `same`, `distinct`, `repeated`, `commonest` or `rarest` reads, then value and
+membership count as independent, even at weights of 1.
 """
 
 from __future__ import annotations

@@ -1,4 +1,12 @@
-"""Rejection of the answers that a family of questions has given too often."""
+"""Answers are balanced by rejection sampling, within each family and each question type.
+
+An answer stays within two questions of its share: a half for yes and no, 1/n for an attribute of n values,
+and 30% for a number. Among a family's questions that sound alike (the same kind of clause, and descriptions
+about as narrow), no answer gets much more than half.
+
+Families take turns, and one that fails on a scene is skipped, so hard families are somewhat rarer. Scenes
+with long-tailed concepts still get balanced answers, so families that need rare ones ask less.
+"""
 
 import math
 from collections import Counter, defaultdict

@@ -24,7 +24,7 @@ _LONGEST_REST = 3
 class QuestionGenerator:
     """Asks questions of one scene after another, and balances the answers over all of them.
 
-    The same options, seed and scenes, in the same order, give the same questions.
+    Use one for a whole data set. The same options, seed and scenes, in order, give the same questions.
 
     >>> from symvqa.synthetic.scenes import sample_scene
     >>> ask = QuestionGenerator(QuestionOptions(per_scene=3, language="clevr"), seed=0)
@@ -49,7 +49,11 @@ class QuestionGenerator:
         self._turns = sorted((self._rng.random(), number) for number in self.families)
 
     def __call__(self, scene: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """Question records for a scene in CLEVR's format. No two have the same program."""
+        """Question records for a scene in CLEVR's format. No two have the same program.
+
+        Each has a `question`, an `answer`, a `question_family_index`, and a `program` of CLEVR's nodes or
+        else a `program_text`.
+        """
         describer = DescriptionSampler(SceneFacts(scene), self._rng, self.options.redundancy)
         records: list[dict[str, Any]] = []
         asked: set[str] = set()

@@ -19,10 +19,12 @@ class QuestionOptions:
         per_scene: How many questions to ask of a scene. One that allows too few gets fewer.
         templates: A folder of templates in CLEVR's format, in place of symvqa's own grammar.
         redundancy: How much more a description says than it needs to single its object out:
-            nothing (`rd-`), something at random (`rd`), or all that it may (`rd+`).
-        length: Keep to `short` or to `long` programs.
-        language: `clevr` keeps to what CLEVR's functions can say, which other tools read. `full` uses every
-            operation.
+            nothing (`rd-`), something at random (`rd`), or all that it may (`rd+`). It adds no relation,
+            and no concept that would make a relation redundant.
+        length: `short` programs have at most 10 steps, and `long` ones more. Steps are counted as in CLEVR,
+            with one for each concept of a filter. A call of a prelude definition is one.
+        language: `clevr` keeps to what CLEVR's functions can say, which other tools read. `full` adds the
+            grammar's other families and clauses.
     """
 
     per_scene: int = 10

@@ -71,8 +71,9 @@ def render(
 ) -> Rendering:
     """Draw a scene in CLEVR's format, from `Scene.to_clevr` or from a scene file.
 
-    The horizontal field of view is the same at every size. `seed` moves the lamps and changes the grain;
-    it defaults to the scene's `render_seed`, or else its `image_index`.
+    For an official scene the camera is recovered from `pixel_coords`. The horizontal field of view is the
+    same at every size. `seed` moves the lamps and changes the grain; it defaults to the scene's
+    `render_seed`, or else its `image_index`.
     """
     check_size(width, height)
     check_scene(scene)

@@ -1,4 +1,24 @@
-"""Questions from symvqa's own grammar."""
+"""The grammar has families of questions, numbered by `question_family_index`, in varied wording.
+
+| families | example | program |
+|---|---|---|
+| 0-2: count, exist | Can you see a green object? | `exist(s)` |
+| 3-6: query | How big is the rubber cylinder? | `query(o, size)` |
+| 7-10: compare values | Do the cube and the ball differ in size? | `query(a, size) != query(b, size)` |
+| 11-15: compare counts | Do metallic balls outnumber blocks? | `count(s) > count(t)` |
+| 16-18: removal, sum, surplus | Leaving out cubes, how many items are shiny? | `count(difference(s, t))` |
+| 19: distinct values | How many shapes do the objects come in? | `distinct(s, shape)` |
+| 20: majority | Are most of the cubes red? | `count(filter(s, red)) > count(filter(s, not red))` |
+| 21, 22: connectives | Can you see a cylinder but no gray objects? | `exist(s) and not exist(t)` |
+| 23-25: verify, all, all alike | Is each small cube rubber? | `all(s, rubber)` |
+| 26-28: related, identity, side | Is the red object the largest box? | `o == largest(s)` |
+| 29-32: choose | Is the green thing a ball or cylindrical? | `choose(o, sphere, cylinder)` |
+| 33-36: shared value | What color are the little cylinders? | `query(pick(s), color)` |
+| 37-40: frequency | Which shape is least common? | `rarest(s, shape)` |
+| 41-44: more of which | Are there more rubber or metal cylinders? | `which(rubber: ..., metal: ...)` |
+
+The default language keeps families 0 to 13. No question is about reflections, shadows or occlusion.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial

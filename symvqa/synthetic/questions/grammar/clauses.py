@@ -1,4 +1,18 @@
-"""Clauses that narrow a noun: "left of the cube", "that are not red", "with two balls behind them"."""
+"""Clauses narrow a noun, nest up to three deep, and attach to the nearest noun before them, as in CLEVR.
+
+| clause | program |
+|---|---|
+| left of A; behind A and (or) left of B; of the same size as A | `relate`, `intersect`, `union`, `same` |
+| that is not red; neither brown nor a cylinder | concept formulas |
+| between A and B, from left to right | `between` |
+| larger than A; a different color from A | `relate(o, larger)`, `difference` |
+| behind some cylinder; that has A on its left | `relate` of a set, `inverse` |
+| that share their color with another object | `same` of a set |
+| that have at least two cubes behind them | `where`, nested once |
+| the leftmost cube; the second from the right; the ball closest to A | `most`, `nearest` |
+
+The default language keeps the first row, and plain filters ("that is red").
+"""
 
 from symvqa.language.ir import Type
 from symvqa.synthetic.questions.descriptions import unhidden
