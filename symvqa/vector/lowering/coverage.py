@@ -1,4 +1,7 @@
-"""What the vector machine has no instructions for."""
+"""What the vector machine has no instructions for.
+
+A new operation is refused by name until it has an instruction and a kernel, and is let through here.
+"""
 
 from __future__ import annotations
 

@@ -11,7 +11,8 @@
 
 Each template is first checked, and tried on 100 fixed scenes. It is an error if one is malformed, or if
 10,000 attempts cannot make it well posed. One that seldom has the requested `length` is left out. One with
-only one possible answer is asked at 2% of the usual rate, as is the first of the official `compare_integer.json`.
+only one possible answer is asked at 2% of the usual rate. The first of the official
+`compare_integer.json` is one: it asks whether two counts are equal, and its `OUT_NEQ` says that they differ.
 """
 
 from functools import partial
