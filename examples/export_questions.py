@@ -1,6 +1,6 @@
 """Save some questions as one `jax.export` file, which answers them where only JAX is installed.
 
-It needs `pip install flatbuffers`.
+It writes the file that it is given, or questions.jax. It needs `pip install flatbuffers`.
 """
 
 import sys
@@ -29,4 +29,4 @@ def main(path):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1] if sys.argv[1:] else "questions.jax"))

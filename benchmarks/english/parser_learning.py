@@ -47,23 +47,23 @@ def held_out_templates(clevr):
 
 # The recipe, changes to its data, changes to its [answers], and the test.
 EXPERIMENTS = {
-    "held-out": ("templates", {"without": HELD_OUT}, {}, held_out_templates),
-    "held-out-plain": ("templates", {"without": HELD_OUT, "recombine": 0.0}, {}, held_out_templates),
-    "closure": ("templates", {}, {}, closure),
-    "closure-plain": ("templates", {"recombine": 0.0}, {}, closure),
-    "length": ("templates", {"length": "short"}, {}, long_programs),
-    "length-plain": ("templates", {"length": "short", "recombine": 0.0}, {}, long_programs),
-    "few-programs": ("few-programs", {}, {}, official),
-    "few-programs-reinforce": ("few-programs", {}, {"estimator": "reinforce"}, official),
-    "few-programs-alone": ("few-programs", {}, None, official),
-    "answers": ("answers", {}, {}, official),
-    "answers-reinforce": ("answers", {}, {"estimator": "reinforce"}, official),
+    "held-out": ("parser", {"without": HELD_OUT}, {}, held_out_templates),
+    "held-out-plain": ("parser", {"without": HELD_OUT, "recombine": 0.0}, {}, held_out_templates),
+    "closure": ("parser", {}, {}, closure),
+    "closure-plain": ("parser", {"recombine": 0.0}, {}, closure),
+    "length": ("parser", {"length": "short"}, {}, long_programs),
+    "length-plain": ("parser", {"length": "short", "recombine": 0.0}, {}, long_programs),
+    "few-programs": ("parser-few-programs", {}, {}, official),
+    "few-programs-reinforce": ("parser-few-programs", {}, {"estimator": "reinforce"}, official),
+    "few-programs-alone": ("parser-few-programs", {}, None, official),
+    "answers": ("parser-answers", {}, {}, official),
+    "answers-reinforce": ("parser-answers", {}, {"estimator": "reinforce"}, official),
 }
 
 
 def train(name, seed, out, templates):
     recipe, data, answers, _ = EXPERIMENTS[name]
-    config = read_config(ROOT / "recipes" / f"parser-{recipe}.toml")
+    config = read_config(ROOT / "recipes" / f"{recipe}.toml")
     config = replace(
         config,
         seed=seed,

@@ -19,8 +19,9 @@ from benchmarks.command_line import ROOT, Options
 from benchmarks.learning.perception import files_of, pictured_scenes, write_questions
 from symvqa.cli.cache import use_cache
 from symvqa.models.reasoner.network import Reasoner
-from symvqa.synthetic import QuestionOptions, SceneOptions, generate
+from symvqa.synthetic import QuestionOptions
 from symvqa.training.config import read_config
+from symvqa.training.data_files import prepare_data
 from symvqa.training.loop import fit
 from symvqa.training.reasoner.config import ObjectSource
 from symvqa.training.reasoner.task import ReasonerTask
@@ -59,15 +60,9 @@ def main():
     parser.add_argument("--choosing", action="store_true")
     arguments, figures = parser.parse_args(), []
     use_cache()
-    if not (BUILD / "generated").exists():
-        options = {
-            "scene_options": SceneOptions(crowding=0.5),
-            "question_options": QuestionOptions(per_scene=32),
-        }
-        generate(BUILD / "generated", 3000, seed=1, images=True, **options)
+    prepare_data(recipe := read_config(ROOT / "recipes/concepts.toml"))
     splits = ("extra", 32), ("train", 32), ("val", 100)
     extra, train, real = (real_source(arguments.data, *split) for split in splits)
-    recipe = read_config(ROOT / "recipes/concepts.toml")
     recipe = replace(recipe, data=(replace(recipe.data[0], held_out=0), replace(extra, held_out=200), train))
     for seed in arguments.seeds:
         config = changed(recipe, [f"seed={seed}", *arguments.set])

@@ -36,7 +36,10 @@ def run(together, seed, settings):
     files = {"questions": "questions.json", "features": "features.safetensors", "scenes": "scenes.json"}
     source = ObjectSource(**{key: BUILD / "data" / name for key, name in files.items()}, held_out=200)
     config = replace(
-        read_config(ROOT / "recipes/joint.toml"), data=(source,), parser=BUILD / "joint-parser.toml"
+        read_config(ROOT / "recipes/joint.toml"),
+        data=(source,),
+        generate=(),
+        parser=BUILD / "joint-parser.toml",
     )
     config = changed(config, assignments)
     return fit(make_task(config), config, BUILD / "-".join(assignments))["validation"]

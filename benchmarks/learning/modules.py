@@ -83,7 +83,7 @@ def configs(clevr):
         source("extra", clevr, 50),
         source("train", clevr),
     )
-    tbd = replace(read_config(ROOT / "recipes/tbd.toml"), data=data)
+    tbd = replace(read_config(ROOT / "recipes/tbd.toml"), data=data, generate=())
     slow, slowest = (replace(tbd.optimizer, learning_rate=rate) for rate in (3e-3, 3e-4))
     parser = read_config(ROOT / "recipes/joint-parser.toml")
     official = replace(parser.data[0], grammar=None, templates=clevr / "templates")

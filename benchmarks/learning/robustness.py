@@ -45,7 +45,9 @@ def model(shift, variant, seed):
     """Perception learns from scene labels and sees no question, so every redundancy has the same model."""
     config, (images, _) = read_config(ROOT / "recipes/robustness.toml"), data("train", shift, variant)
     source = replace(config.data[0], folder=images)
-    return trained(replace(config, seed=seed, data=(source,)), BUILD / f"{images.name}-model-{seed}")
+    return trained(
+        replace(config, seed=seed, data=(source,), generate=()), BUILD / f"{images.name}-model-{seed}"
+    )
 
 
 def counts(shift, seeds):

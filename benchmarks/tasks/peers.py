@@ -1,7 +1,7 @@
 """A training step, from 64 examples' logits to their gradient, beside DeepProbLog's and KLay's.
 
-It needs `pip install torch equinox deepproblog klaycircuits pysdd`, best in an environment of its own.
-Compiling and caching are not timed, for any of the three.
+It needs `pip install torch equinox scikit-learn deepproblog klaycircuits pysdd`, best in an environment of
+its own. Compiling and caching are not timed, for any of the three.
 """
 
 import itertools

@@ -2,6 +2,7 @@
 
 There are no real photos and no real detector. The simulated one often takes juice for milk, and water for
 cola. Its embeddings tell the products apart better than its class scores do.
+It writes to the folder that it is given, or to build/shelves.
 """
 
 import json
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+FOLDER = Path("build/shelves")
 PRODUCTS = ["milk", "juice", "cola", "water", "cereal"]
 PHOTOS, HELD_OUT, QUESTIONS, FEATURES = 600, 200, 4, 16
 # Row k holds the detector's mean logits for product k.
@@ -61,4 +63,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]) if sys.argv[1:] else FOLDER)

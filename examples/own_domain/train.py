@@ -1,6 +1,7 @@
 """Correct a detector's class scores from the answers to questions, in bare JAX with Optax.
 
-It reads the folder that make_data.py writes, and saves the corrected scenes there.
+It reads the folder that make_data.py writes, and saves the corrected scenes there. Given no folder, it
+first makes the data itself.
 """
 
 import dataclasses
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import make_data
 import numpy as np
 import optax
 
@@ -62,4 +64,6 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    if not sys.argv[1:]:
+        make_data.main(make_data.FOLDER)
+    main(Path(sys.argv[1]) if sys.argv[1:] else make_data.FOLDER)

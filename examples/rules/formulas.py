@@ -43,7 +43,7 @@ def value(labels):
     return sum(terms)
 
 
-def main(data, length=3, steps=600, seed=0):
+def main(data=None, length=3, steps=600, seed=0):
     (training, testing), rng = handwriting.digits_and_operators(data), np.random.default_rng(seed)
     is_digit = np.arange(length) % 2 == 0
     written, tests = rng.integers(np.where(is_digit, 1, 10), np.where(is_digit, 10, 14), (2, 5000, length))

@@ -1,7 +1,7 @@
 """What the examples in this folder share: handwritten symbols, a small network and its training.
 
 Without a folder of MNIST's files they use scikit-learn's copy of the UCI optical digits, by E. Alpaydin and
-C. Kaynak. They need `pip install equinox scikit-learn`.
+C. Kaynak, and operators that are drawn here. They need `pip install equinox scikit-learn`.
 """
 
 import argparse
@@ -9,13 +9,25 @@ import gzip
 from pathlib import Path
 from typing import NamedTuple
 
-import equinox as eqx
 import jax
 import numpy as np
 import optax
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
+
+try:
+    import equinox as eqx
+    from sklearn.datasets import load_digits
+except ModuleNotFoundError as error:
+    raise SystemExit(f"{error}; run `pip install equinox scikit-learn`") from None
 
 OPERATORS = ["plus", "minus", "times", "div"]
+STROKES = {
+    "plus": [(-1, 0, 1, 0), (0, -1, 0, 1)],
+    "minus": [(-1, 0, 1, 0)],
+    "times": [(-1, -1, 1, 1), (-1, 1, 1, -1)],
+    "div": [(-1, 0, 1, 0), (0, -1.1, 0, -0.7), (0, 0.7, 0, 1.1)],
+}
+"""Each operator's lines, from one point to another."""
 SHIFTS = [(0, 0), *((down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right)]
 
 
@@ -43,8 +55,6 @@ def options(**more):
 def digits(folder=None):
     """Those to train on, and those to test on."""
     if folder is None:
-        from sklearn.datasets import load_digits
-
         data = load_digits()
         pixels = data.data[:, None].astype(np.float32) / 16
         return Symbols(pixels[400:], data.target[400:]), Symbols(pixels[:400], data.target[:400])
@@ -58,20 +68,34 @@ def digits(folder=None):
     return _symbols(rows[:, :-1], rows[:, -1], SHIFTS), _symbols(images, labels, SHIFTS[:1])
 
 
-def digits_and_operators(folder):
-    """The same, with HASY's operators as the labels 10 to 13. Every fifth is for testing."""
+def digits_and_operators(folder=None):
+    """The same, with operators as the labels 10 to 13."""
+    pairs = zip(digits(folder), _hasy_operators(folder) if folder else _drawn_operators(), strict=True)
+    return [Symbols(*map(np.concatenate, zip(*pair, strict=True))) for pair in pairs]
+
+
+def _drawn_operators(count=640):
+    """Unsteady strokes, at the 8x8 pixels of the optical digits. A quarter are for testing."""
+    rng, labels, images = np.random.default_rng(0), np.arange(count) % len(OPERATORS), []
+    for label in labels:
+        image, centre, radius = Image.new("L", (32, 32)), rng.normal(16, 1.5, 2), rng.uniform(8, 12)
+        for stroke in STROKES[OPERATORS[label]]:
+            ends = centre + radius * np.reshape(stroke, (2, 2)) + rng.normal(size=(2, 2))
+            ImageDraw.Draw(image).line(ends.ravel().tolist(), 255, width=int(rng.integers(3, 6)))
+        images.append(np.asarray(image.reduce(4), np.float32).reshape(1, -1) / 255)
+    pixels, held = np.stack(images), count // 4
+    return Symbols(pixels[held:], 10 + labels[held:]), Symbols(pixels[:held], 10 + labels[:held])
+
+
+def _hasy_operators(folder):
+    """Every fifth is for testing."""
     data = np.load(folder / "symbols.npz")
     kept = np.isin(data["labels"], OPERATORS)
     small = (ImageOps.invert(Image.fromarray(image)).resize((20, 20)) for image in data["images"][kept])
     images = np.stack([ImageOps.expand(image, 4) for image in small])
     labels = np.array([10 + OPERATORS.index(name) for name in data["labels"][kept]])
     held = np.arange(len(labels)) % 5 == 0
-    operators = (
-        _symbols(images[~held], labels[~held], SHIFTS),
-        _symbols(images[held], labels[held], SHIFTS[:1]),
-    )
-    pairs = zip(digits(folder), operators, strict=True)
-    return [Symbols(*map(np.concatenate, zip(*pair, strict=True))) for pair in pairs]
+    return _symbols(images[~held], labels[~held], SHIFTS), _symbols(images[held], labels[held], SHIFTS[:1])
 
 
 def _symbols(images, labels, shifts):

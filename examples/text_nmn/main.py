@@ -1,22 +1,40 @@
 """Text-NMN (Gupta et al. 2020) on symvqa: answer questions about passages, and score each module's attention.
 
-With `--data` it cross-validates over DROP's passages. Without, it learns the questions about the passage in
-`sample.json` and shows its answers. It needs `pip install equinox` and symvqa's `photos` extra.
+With `--data FOLDER` it cross-validates over the DROP passages in FOLDER/annotated.json, which has the format
+of `sample.json`. Without, it learns the questions about the passage in `sample.json` and shows its answers.
+It needs `pip install equinox` and symvqa's `photos` extra, and downloads all-MiniLM-L6-v2 (90 MB).
+
+- Scenes. Rules cut a passage into names and events. An event has at most one number or date.
+- Programs. Modules are `def`s, and make the 17 programs of programs.py, such as
+  `find(a) | filter(b) | max_num | relocate`. A question's type is given. Patterns cut out its phrases.
+- Scores. A small network on the frozen encoder scores each phrase against each object.
+- Training. Measurements cannot be traced, so `loss` would compile for every passage. The gradient is instead
+  each fact's posterior less its prior. Supervising modules adds their marked spans as evidence.
+- Faithfulness, where lower is better, is minus the log of a module's attention on each marked span (at least
+  1e-6), summed over spans. An object spreads its probability evenly over its tokens. Only the oracle sees the
+  spans of test questions.
+
+The rules and patterns were written with the annotated passages and questions in view, so its figures in
+docs/results.md are not comparable with published ones.
 """
 
 import argparse
 from collections import defaultdict
 from pathlib import Path
 
-import drop
 import numpy as np
-import scoring
-from faithfulness import MODULES, cross_entropies
 from rich.console import Console
 from rich.table import Table
-from scenes import Grounding
 from tqdm import tqdm
-from training import Example, marks, train
+
+try:
+    import drop
+    import scoring
+    from faithfulness import MODULES, cross_entropies
+    from scenes import Grounding
+    from training import Example, marks, train
+except ModuleNotFoundError as error:
+    raise SystemExit(f"{error}; run `pip install equinox --editable '.[photos]'`") from None
 
 SAMPLE = Path(__file__).with_name("sample.json")
 FOLDS = 5
@@ -82,7 +100,9 @@ def demonstrate(*, steps, seed):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--data", type=Path, help="a folder with annotated.json")
     parser.add_argument("--steps", type=int, default=150, help="of training, each on 16 questions")
     parser.add_argument("--seed", type=int, default=0)

@@ -30,6 +30,7 @@ def train(
     """
     settings, folder = read_config(Path(config), resume=resume), Path(out).expanduser()
 
+    from symvqa.training.data_files import prepare_data
     from symvqa.training.devices import Devices, leads
     from symvqa.training.records import check_folder, check_unclaimed, claimed
 
@@ -37,6 +38,7 @@ def train(
         check_unclaimed(folder)
         check_folder(folder, settings, resume=resume)
     (devices := Devices(settings)).connect()
+    prepare_data(settings, progress=progress)
     task = make_task(settings)
     for line in (task.summary(), devices.summary() * (devices.count + devices.idle > 1)):
         if line and progress and leads():

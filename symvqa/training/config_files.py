@@ -50,8 +50,8 @@ def read_settings(path: Path, models: Sequence[type[Settings]], *, resume: bool 
                 keys = list(_keys(msgspec.inspect.type_info(kinds[model])))
                 hint = did_you_mean(stray[1], [key for key in keys if key in stray[1].split("_")] or keys)
                 message += f"; {hint}" if hint and f"`{stray[1]}`" not in hint else ""
-            if message == "Expected `array`, got `object` - at `data`":
-                message += "; write [[data]], with two brackets"
+            if table := re.fullmatch("Expected `array`, got `object` - at `(data|generate)`", message):
+                message += f"; write [[{table[1]}]], with two brackets"
             raise InputError(message) from None
 
 

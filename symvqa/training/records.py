@@ -32,8 +32,8 @@ from symvqa.training.settings import Settings
 CONFIG, METRICS, CURVES, CHECKPOINTS = "run.json", "metrics.jsonl", "curves.png", "checkpoints"
 LOCK = ".lock"
 
-_FREE = {"workers", "cache_gb", "devices", "precision"}
-"""Settings that suit a run to a machine, and change its result only by rounding."""
+_FREE = {"workers", "cache_gb", "devices", "precision", "generate"}
+"""Settings that change a run's result only by rounding, or only say how its data came to be there."""
 
 
 @contextmanager

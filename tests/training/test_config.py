@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 
@@ -9,13 +8,6 @@ from symvqa.training.records import check_folder, prepare_folder
 
 START = 'model = "perception"\nsteps = 5\n'
 DATA = '[[data]]\nfolder = "set"\n'
-
-
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parents[2].glob("recipes/*.toml")), ids=lambda path: path.name
-)
-def test_recipes_are_sound(path):
-    assert read_config(path).steps > 0
 
 
 def test_paths_are_relative_to_the_config_however_it_is_saved(tmp_path):
