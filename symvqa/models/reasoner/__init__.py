@@ -17,9 +17,9 @@ bounded at GQA's size. Its parts come from four lines of work.
 **Defaults.** Concepts are calibrated, since a learned magnitude helped under both `meanfield` and `additive`.
 Operation weights are off, since under `meanfield` they cost time and gained nothing.
 
-**Limits.** CCO's published figures need GQA's full data, and were not reproduced. `recipes/cco-gqa.toml` is
-the config, and has run only on a miniature in the same formats. On generated scenes, CCO's finding that
-commoner concepts learn longer vectors mostly did not recur. Pruning the lightest operations first
-(`symvqa.evaluation.pruned`) beat random pruning under `meanfield`, but not under `additive`, where a small
-weight need not mean a small effect.
+**Limits.** CCO's published figures need GQA's full data, and were not reproduced.
+`benchmarks/shipped/cco-gqa.toml` is the config, and has run only on a miniature in the same formats. On
+generated scenes, CCO's finding that commoner concepts learn longer vectors mostly did not recur. Pruning the
+lightest operations first (`symvqa.evaluation.pruned`) beat random pruning under `meanfield`, but not under
+`additive`, where a small weight need not mean a small effect.
 """

@@ -21,7 +21,7 @@ class TextSource(Section, frozen=True):
     grammar: Literal["clevr", "full"] | None = None
     """The generator's own grammar, in one of its two languages, on sampled scenes."""
     phrasebook: Path | None = None
-    """A file of rules that pair wordings with programs, such as `recipes/parser-phrasebook.txt`.
+    """A file of rules that pair wordings with programs, such as `benchmarks/shipped/parser-phrasebook.txt`.
 
     ```text
     [question]

@@ -43,7 +43,7 @@ class PerceptionObjectives(Section, frozen=True):
     """The weight of each loss.
 
     With both at 0, only the inspector of `start` is trained, on unlabelled images. `weight_decay = 0` then
-    leaves the rest unchanged, as in `recipes/perception-inspector.toml`.
+    leaves the rest unchanged, as in `benchmarks/shipped/perception-inspector.toml`.
     """
 
     labels: Weight = 1.0
