@@ -4,7 +4,7 @@
 at checkpoints `validation`. Follow it in a batch job, where no progress bar is drawn.
 
 Each batch depends only on the seed and the step, so a resumed run ends as an unbroken one does. Only
-`workers`, `cache_gb`, `devices`, `precision` and the folders that paths lead through may change in between.
+`workers`, `cache_gb`, `devices`, `precision`, `generate` and the paths' parent folders may change in between.
 Files and checkpoints are written atomically, except for the last line of `metrics.jsonl`, and `--resume`
 clears away what was unfinished. A run holds `.lock`, so a second one on its folder is refused; the system
 frees it after a kill.

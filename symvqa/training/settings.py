@@ -23,12 +23,16 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 
 class Optimizer(Section, frozen=True):
-    """AdamW. The rate rises for the share `warmup` of the steps, then falls along a cosine."""
+    """AdamW, with a linear warm-up and then a cosine decay."""
 
     learning_rate: Weight = 2e-3
+    """The peak rate."""
     warmup: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.05
+    """The share of the steps over which the rate rises."""
     weight_decay: Weight = 0.05
+    """Only matrices and kernels decay."""
     clip: Annotated[float, msgspec.Meta(gt=0)] = 5.0
+    """The bound on the gradient's global norm."""
 
 
 def _section_of(options: type) -> Any:
@@ -47,23 +51,28 @@ class QuestionSection(_section_of(QuestionOptions)):  # type: ignore[misc]
 
 
 class GeneratedData(Section, frozen=True):
-    """A `[[generate]]` table: a data set that `train` first makes, unless its folder already holds it.
-
-    The fields are the arguments of `symvqa.synthetic.generate`.
-
-    Attributes:
-        vehicles: scenes of vehicles, as `VehicleOptions` give, in place of CLEVR's objects.
+    """A data set that `train` first makes with `symvqa.synthetic.generate`, unless its folder already holds
+    it.
     """
 
     out: Path
+    """Its folder. A different generated data set there is an error."""
     scenes: Count
+    """How many scenes to make."""
     split: str = "train"
+    """The split's name."""
     seed: int = 0
+    """Of the scenes and their questions."""
     images: bool = False
+    """Whether to render the scenes."""
     image_size: tuple[Count, Count] | None = None
+    """The images' width and height, by default 480 and 320."""
     vehicles: bool = False
+    """Scenes of vehicles, in place of CLEVR's objects."""
     scene_options: SceneSection = SceneSection()
+    """A table with any fields of `symvqa.synthetic.SceneOptions`."""
     question_options: QuestionSection = QuestionSection()
+    """A table with any fields of `symvqa.synthetic.QuestionOptions`."""
 
     def __post_init__(self) -> None:
         if self.image_size and not self.images:
@@ -87,26 +96,29 @@ class GeneratedData(Section, frozen=True):
 
 
 class Settings(Section, frozen=True, kw_only=True, tag_field="model"):
-    """Each model's config is a subclass, with its name as the tag.
-
-    Attributes:
-        domain: a shipped name or a TOML file. By default that of `start`, or else CLEVR.
-        start: a saved model to fine-tune.
-        workers: threads that prepare batches; 0 for one per core.
-        devices: the most that each process uses; 0 for all.
-        generate: data sets to make first.
-        precision: of the networks' matrix products in a step.
-    """
+    """The keys that every config has, beside the required `model`, which chooses the rest."""
 
     steps: Count
+    """How many steps to train for."""
     batch: Count = 16
+    """Images in a step, or questions for parsers and photographs, over all devices together."""
     seed: Natural = 0
+    """Of the initial weights and the batches."""
     domain: str | None = None
+    """A shipped name or a TOML file. By default that of `start`, or else `clevr`."""
     start: Path | None = None
+    """A saved model to fine-tune. It brings its own domain and sizes."""
     optimizer: Optimizer = Optimizer()
+    """The learning rate and its schedule."""
     log_every: Count = 20
+    """Steps between the lines of `metrics.jsonl`."""
     checkpoint_every: Count = 200
+    """Steps between checkpoints. Each also validates and saves the model."""
     workers: Natural = 0
+    """Threads that prepare batches ahead; 0 for one per core."""
     devices: Natural = 0
+    """The most devices that each process uses; 0 for all."""
     precision: Literal["float32", "tensorfloat32", "bfloat16"] = "float32"
+    """Of the networks' matrix products in a step. Weights and the executor stay in float32."""
     generate: tuple[GeneratedData, ...] = ()
+    """Data sets to make first."""
