@@ -18,6 +18,7 @@ from symvqa.datasets.questions import Questions
 from symvqa.datasets.registry import FORMATS
 from symvqa.datasets.scene_files import SceneFile
 from symvqa.datasets.scenes.records import NamedScenes
+from symvqa.language.domain_file import load_domain
 from symvqa.language.errors import InputError
 
 if TYPE_CHECKING:
@@ -105,8 +106,10 @@ def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions],
     from symvqa.evaluation.summary import RunSettings
 
     documents = [Document(path) for path in arguments.questions]
-    if (arguments.domain, arguments.images, arguments.perception, arguments.parser) == (None,) * 4:
-        arguments.domain = question_format(documents[0]).domain
+    if (arguments.domain, arguments.perception, arguments.parser) == (None,) * 3:
+        named = question_format(documents[0]).domain
+        # Only two models ship for images: CLEVR's, and that of photographs, which takes any word.
+        arguments.domain = named if arguments.images is None or load_domain(named).open else None
     scenes = _scenes(arguments) if (arguments.from_predictions, arguments.modules) == (None, None) else None
     domain = scenes.domain if scenes else options.chosen_domain(arguments)
     files = joined([read_questions(document, domain) for document in documents])

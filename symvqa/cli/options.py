@@ -161,27 +161,15 @@ def inputs(arguments: argparse.Namespace) -> list[str | None]:
 
 def chosen_domain(arguments: argparse.Namespace) -> Domain:
     """`--domain`, or else that of `--modules`, `--perception` or `--parser`, or else CLEVR."""
-    if getattr(arguments, "modules", None) is not None and arguments.domain is None:
-        from symvqa.models.modules.architecture import KIND, ModulesDescription
-        from symvqa.models.saving import describe_model
-
-        return describe_model(arguments.modules, KIND, ModulesDescription).domain
-    perception, parser = (getattr(arguments, name, None) for name in ("perception", "parser"))
+    modules, perception, parser = (getattr(arguments, n, None) for n in ("modules", "perception", "parser"))
     if perception is not None and getattr(arguments, "scenes", None) is not None:
         raise InputError("--perception reads images, so it has no use with --scenes")
-    if (perception is None and parser is None) or arguments.domain is not None:
+    folders = [folder for folder in (modules, perception, parser) if folder is not None]
+    if arguments.domain is not None or not folders:
         return load_domain("clevr" if arguments.domain is None else arguments.domain)
-    from symvqa.models.parser import architecture as reading
-    from symvqa.models.perception import architecture as seeing
-    from symvqa.models.photographs import model as photographs
-    from symvqa.models.photographs.scorer import Vocabulary
     from symvqa.models.saving import describe_model
 
-    if perception is not None and Path(perception, photographs.FREQUENCIES).exists():
-        return describe_model(perception, photographs.KIND, Vocabulary).domain
-    if perception is not None:
-        return describe_model(perception, seeing.KIND, seeing.SavedArchitecture).domain
-    return describe_model(arguments.parser, reading.KIND, reading.ParserDescription).domain
+    return describe_model(folders[0], None, dict).domain
 
 
 def picture_decides(arguments: argparse.Namespace) -> bool:

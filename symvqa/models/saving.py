@@ -62,8 +62,8 @@ def save_model(folder: PathLike, model: nnx.Module, kind: str, config: Any, doma
             path.resolve().unlink()
 
 
-def describe_model(folder: PathLike, kind: str, config: type[C]) -> Saved[C]:
-    """The config and domain of a saved model of some kind."""
+def describe_model(folder: PathLike, kind: str | None, config: type[C]) -> Saved[C]:
+    """The config and domain of a saved model of some kind, or with None of any."""
     path = Path(folder, DESCRIPTION)
     if not path.is_file():
         message = f"{folder}: expected the folder of a saved model, which holds {DESCRIPTION}"
@@ -75,7 +75,7 @@ def describe_model(folder: PathLike, kind: str, config: type[C]) -> Saved[C]:
         if (version := typed(content, _Version).symvqa_model) != FORMAT:
             raise InputError(f"it is in format {version}, and this version of symvqa reads format {FORMAT}")
         description = typed(content, _Description)
-        if description.kind != kind:
+        if kind not in (None, description.kind):
             raise InputError(f"this is a {description.kind} model, not a {kind} model")
         tables = description.domain
         for name, keys in description.order.items():

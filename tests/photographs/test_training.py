@@ -9,6 +9,7 @@ import symvqa
 from symvqa.cli.main import main
 from symvqa.inference.semantics import MEANFIELD
 from symvqa.training import train
+from symvqa.training.config import read_config
 from symvqa.training.photographs.data import Example, PhotoData
 from symvqa.training.photographs.task import answered
 
@@ -51,6 +52,20 @@ def test_answers_alone_teach_the_shipped_model_a_users_words(tiny, tmp_path, ima
         symvqa.run(program, symvqa.load_perception(tmp_path / "run").scene(PICTURES[3], program)).answer
         == answer
     )
+
+
+def test_an_optimizer_table_keeps_the_scorers_other_defaults(tmp_path, images):
+    (tmp_path / "questions.json").touch()
+    data = 'data = [{ questions = "questions.json", images = "images" }]'
+    (tmp_path / "run.toml").write_text(f'model = "photographs"\noptimizer.warmup = 0.1\n{data}')
+    optimizer = read_config(tmp_path / "run.toml").optimizer
+    assert (optimizer.warmup, optimizer.learning_rate, optimizer.weight_decay) == (0.1, 0.02, 0)
+
+
+def test_gqas_questions_choose_the_detector_of_photographs(tmp_path, images):
+    record = {"imageId": "0", "semanticStr": "select: wombat->exist: ? [0]", "answer": "no"}
+    (tmp_path / "questions.json").write_text(json.dumps({"1": record}))
+    assert not main(["eval", f"--questions={tmp_path}/questions.json", f"--images={images}"])
 
 
 def test_a_short_list_of_names_gives_the_answer_its_probability(tiny, images):

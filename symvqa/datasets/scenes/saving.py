@@ -87,24 +87,24 @@ def _record(scenes: Any, scene: int, image: Image) -> dict[str, Any]:
         elif known.attributes[attribute.index] and (
             attribute is not domain.sort or len(attribute.values) > 1
         ):
-            for entity, weights in zip(objects, scenes.concepts[scene, :, attribute.columns], strict=False):
-                named = _nonzero(attribute.outcomes, weights)
+            rows = _nonzero(attribute.outcomes, scenes.concepts[scene, :count, attribute.columns])
+            for entity, named in zip(objects, rows, strict=True):
                 entity[attribute.name] = next(iter(named)) if list(named.values()) == [1] else named
     boxes = np.full((count, 4), np.nan) if scenes.boxes is None else scenes.boxes[scene, :count]
+    places = np.full((count, 2), np.nan) if scenes.places is None else scenes.places[scene, :count]
     points = np.nan_to_num(scenes.positions[scene, :count])
     origin = None if scenes.origin is None or not scenes.origin[scene].any() else scenes.origin[scene]
     own_positions = known.positions and (
         origin is not None or points[:, 2].any() or not np.allclose(points[:, :2], centres(boxes))
     )
-    for index, entity in enumerate(objects):
-        if scenes.ids is not None and (name := row_text(scenes.ids[scene, index])):
+    for entity, row in zip(objects, () if scenes.ids is None else scenes.ids[scene], strict=False):
+        if name := row_text(row):
             entity["id"] = json.loads(name)
-        if not np.isnan(boxes[index]).any():
-            entity["box"] = _numbers(boxes[index])
-        if scenes.places is not None and not np.isnan(scenes.places[scene, index]).any():
-            entity["picture_position"] = _numbers(scenes.places[scene, index])
-        if own_positions:
-            entity["position"] = _numbers(points[index]) if origin is None else _moved(points[index], origin)
+    for name, array in (("box", boxes), ("picture_position", places)):
+        for index in np.flatnonzero(~np.isnan(array).any(1)).tolist():
+            objects[index][name] = _numbers(array[index])
+    for entity, point in zip(objects, points, strict=True) if own_positions else ():
+        entity["position"] = _numbers(point) if origin is None else _moved(point, origin)
     relationships = {}
     for relation in domain.relations:
         if known.relations[relation.index]:
@@ -113,8 +113,7 @@ def _record(scenes: Any, scene: int, image: Image) -> dict[str, Any]:
                 if scenes.relation_slots is None
                 else scenes.relation_slots[scene, relation.index]
             )
-            edges = scenes.relations[scene, slot]
-            lists = [_nonzero(range(count), row) for row in edges[:count]]
+            lists = _nonzero(range(count), scenes.relations[scene, slot, :count])
             relationships[relation.name] = [list(row) if set(row.values()) <= {1} else row for row in lists]
     # That no object has a required attribute already says that it is unknown.
     unknown = [
@@ -136,9 +135,15 @@ def _record(scenes: Any, scene: int, image: Image) -> dict[str, Any]:
     }
 
 
-def _nonzero(names: Sequence[Any], weights: Any) -> dict[Any, float]:
-    places = np.flatnonzero(weights).tolist()
-    return dict(zip([names[place] for place in places], _numbers(weights[places]), strict=True))
+def _nonzero(names: Sequence[Any], weights: Any) -> list[dict[Any, float]]:
+    """For each row, the weights that are not 0, by their columns' names."""
+    named: list[dict[Any, float]] = [{} for _ in range(len(weights))]
+    rows, columns = weights.nonzero()
+    found = weights[rows, columns]
+    numbers = [1.0] * len(found) if (found == 1).all() else _numbers(found)
+    for row, column, number in zip(rows.tolist(), columns.tolist(), numbers, strict=True):
+        named[row][names[column]] = number
+    return named
 
 
 def _moved(point: Any, origin: Any) -> list[float]:
@@ -150,4 +155,4 @@ def _moved(point: Any, origin: Any) -> list[float]:
 
 def _numbers(values: Any) -> list[float]:
     """With the fewest digits that give the same float32."""
-    return [float(str(value)) for value in values]
+    return list(map(float, map(str, values)))

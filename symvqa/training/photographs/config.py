@@ -7,7 +7,7 @@ from typing import Annotated
 
 import msgspec
 
-from symvqa.training.settings import Count, Natural, Optimizer, Section, Settings
+from symvqa.training.settings import Count, Natural, Optimizer, Section, Settings, Weight
 
 Spread = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 
@@ -25,6 +25,13 @@ class PhotoSource(Section, frozen=True):
     """How many times each question counts."""
 
 
+class ScorerOptimizer(Optimizer, frozen=True):
+    """The scorer has few weights, and a prior in place of their decay."""
+
+    learning_rate: Weight = 0.02
+    weight_decay: Weight = 0.0
+
+
 class PhotographsConfig(Settings, frozen=True, kw_only=True, tag="photographs"):
     """The scorer of photographs, trained from answers.
 
@@ -37,8 +44,8 @@ class PhotographsConfig(Settings, frozen=True, kw_only=True, tag="photographs"):
     """Optional for this model."""
     batch: Count = 32
     """Questions in a step."""
-    optimizer: Optimizer = Optimizer(learning_rate=0.02, weight_decay=0)
-    """An `[optimizer]` table replaces both of these defaults with those of every model."""
+    optimizer: ScorerOptimizer = ScorerOptimizer()
+    """As for every model, but `learning_rate` is 0.02 and `weight_decay` is 0 by default."""
     frequencies: Path | None = None
     """In place of `start`: a question file, whose programs give a new scorer its word frequencies."""
     spread: Spread = 0.1
