@@ -20,7 +20,7 @@ test-long: .venv/installed-dev
 
 # The other tests compile without XLA's optimisations, which users have.
 test-optimised: .venv/installed-dev
-	JAX_DISABLE_MOST_OPTIMIZATIONS=0 XLA_FLAGS= $(BIN)/pytest -q -n 2 tests/executor
+	JAX_DISABLE_MOST_OPTIMIZATIONS=0 XLA_FLAGS= $(BIN)/pytest -q -n 2 --dist loadfile tests/executor tests/exact
 
 docs: .venv/installed-dev
 	$(BIN)/mkdocs build --strict

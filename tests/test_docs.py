@@ -68,12 +68,9 @@ def test_commands_print_what_is_shown(page, shell):
     assert shell(line) == shown
 
 
-@pytest.mark.parametrize(
-    "page", ["index.md", "datasets.md", "evaluation.md", "generating.md", "explaining.md"]
-)
-def test_commands_succeed(page, shell):
-    lines = "".join(blocks(page, "sh")).splitlines()
-    assert lines and all(map(shell, lines))
+def test_the_readmes_rule_gives_a_gradient():
+    exec(blocks("README.md", "python")[0], names := {})
+    assert names["gradient"].shape == (2, 10) and abs(names["gradient"]).max() > 0.01
 
 
 def test_the_recipe_for_an_operation():

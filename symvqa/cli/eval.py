@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source.add_argument(
         "--images",
         metavar="DIR",
-        help="a folder with the questions' images. Photographs need --domain, such as gqa",
+        help="a folder with the questions' images. Photographs need --domain, unless the questions are GQA's",
     )
     source.add_argument(
         "--from-predictions",
