@@ -33,7 +33,7 @@ def add_domain(parser: argparse.ArgumentParser) -> None:
         "--domain",
         metavar="D",
         help=f"{names}, or a TOML file (default: that of a given model, gqa for a photograph in `run`, "
-        "`ask` and `repl`, that of the questions' format in `eval` without --images, or else clevr)",
+        "`ask` and `repl`, that of the questions' format in `eval`, or else clevr)",
     )
 
 
