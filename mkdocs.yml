@@ -49,7 +49,7 @@ plugins:
             allow_inspection: false
             docstring_options: { warn_missing_types: false }
             docstring_section_style: list
-            extensions: [docs/hooks.py:FencedDoctests]
+            extensions: [docs/hooks.py:Readable]
             heading_level: 3
             show_bases: false
             show_root_heading: true

@@ -8,11 +8,22 @@ import griffe
 
 from symvqa.cli.main import COMMANDS, main
 
+_BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
 
-class FencedDoctests(griffe.Extension):
-    """Markdown would take `>>>` for a quotation."""
+
+class Readable(griffe.Extension):
+    def on_attribute_instance(self, *, attr: griffe.Attribute, **_: object) -> None:
+        """A config key's `Annotated[int, msgspec.Meta(ge=2, le=64)]` becomes `int (>= 2, <= 64)`."""
+        alias = attr.module.members.get(str(attr.annotation)) if str(attr.annotation)[0] == "_" else None
+        text = str(alias.value if isinstance(alias, griffe.Attribute) else attr.annotation)
+        if found := re.fullmatch(r"Annotated\[(.*), msgspec\.Meta\((.*)\)\]", text):
+            bounds = re.sub(
+                r"(\w+)=", lambda key: _BOUNDS.get(key[1], key[1].replace("_", " ")) + " ", found[2]
+            )
+            attr.annotation = f"{found[1]} ({bounds})"
 
     def on_instance(self, *, obj: griffe.Object, **_: object) -> None:
+        """Markdown would take a doctest's `>>>` for a quotation."""
         if obj.docstring:
             obj.docstring.value = re.sub(r"(?m)^>>> .*(\n.+)*", r"```pycon\n\g<0>\n```", obj.docstring.value)
 

@@ -14,8 +14,9 @@ _public, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> _Any:
-    # It is not in `__all__`, or `from symvqa import *` would need PyTorch.
-    return _import_module("symvqa.torch") if name == "torch" else _public(name)
+    # These are not in `__all__`, or `from symvqa import *` would need PyTorch and Flax.
+    is_package = name in ("evaluation", "reasoner", "synthetic", "torch", "training")
+    return _import_module(f"symvqa.{name}") if is_package else _public(name)
 
 
 def _trace(*arguments: _Any, **options: _Any) -> _Any:

@@ -10,7 +10,7 @@ from symvqa.synthetic import generate
 from tests.manual import PAGES, ROOT, blocks
 
 # These compile or load a model for half a minute each, as other tests do. Only their options are read.
-COSTLY = re.compile(r"symvqa (train|repl) |--perception run|photo\.jpg|toys\.png|testdev")
+COSTLY = re.compile(r"symvqa (train|repl) |--(perception|modules) run|photo\.jpg|toys\.png|testdev")
 
 
 def commands(page):

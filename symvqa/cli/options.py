@@ -188,7 +188,7 @@ def read_program(arguments: argparse.Namespace) -> Program:
 def program_text(arguments: argparse.Namespace) -> tuple[str, str]:
     """The text, and what errors call it."""
     given: str = arguments.program
-    is_file = given.lower().endswith(".svq") and "\n" not in given
+    is_file = given.lower().endswith((".svq", ".svq.txt")) and "\n" not in given
     if given != "-" and not is_file:
         return given, "program"
     name = given if is_file else "<stdin>"

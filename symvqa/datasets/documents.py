@@ -1,7 +1,7 @@
 """A file's format is recognised by its content.
 
-Text is UTF-8 or UTF-16, and any JSON file may be JSON Lines instead. A file may be a pipe, or be compressed
-if its name ends in `.gz` or `.bz2`.
+A data file is UTF-8 or UTF-16, and may be JSON Lines in place of JSON. It may be a pipe, or be compressed if
+its name ends in `.gz` or `.bz2`. Programs and TOML files are UTF-8.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from typing import IO, Any
 import msgspec
 
 from symvqa.language.errors import InputError, located
+from symvqa.language.text import lookalike
 
 PathLike = str | os.PathLike[str]
 Content = Mapping[str, Any] | Sequence[Any]
@@ -102,6 +103,8 @@ class Document:
 
     def not_json(self, cause: object) -> InputError:
         """Only what starts as JSON does can have been cut off."""
+        if isinstance(cause, json.JSONDecodeError) and self.is_json:
+            cause = f"{cause}{lookalike(cause.doc[cause.pos : cause.pos + 1])}"
         if self.is_json:
             return InputError(f"not valid JSON, or cut off: {cause}")
         return InputError(

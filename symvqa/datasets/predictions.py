@@ -24,6 +24,7 @@ not looked for within a sentence, and sentences give a warning.
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -40,6 +41,7 @@ from symvqa.language.text import fold
 _JSON = re.compile(r'\s*\[[-\d\s,.]*("|\[|true|false|null)|[^{]*\{')
 """No answer has a brace in it."""
 _INDICES = re.compile(r"\[[-\d\s,]*\]")
+_MARKS = " \n\"'*`\u2018\u2019\u201c\u201d\u201e"
 _ID_KEYS = ("questionid", "question_id", "question_index", "refexp_index", "identifier", "id")
 _ANSWER_KEYS = (
     "prediction",
@@ -143,7 +145,7 @@ def sentences(predictions: Iterable[Iterable[Prediction | None]], files: Sequenc
     return [answer for answer in answers if isinstance(answer, str) and len(answer.split()) > longest]
 
 
-def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
+def _rows(text: str, known: set[str]) -> list[dict[str, Any]]:
     """A table that names its columns, or that has only ids and answers. Any other text gives nothing."""
     # An answer on a line of its own may have a stray quote.
     numbered = list(cells_of(text.splitlines(), _INDICES.sub("", text[:4096]), strict=False))
@@ -157,15 +159,19 @@ def _rows(text: str, known: Container[str]) -> list[dict[str, Any]]:
         if not set(names).isdisjoint(_CHANCE_KEYS):
             raise InputError(f"line {numbered[at][0]}: the header has no column `prediction`")
     pairs = [row for row in rows if len(row) > 1 and not row[0].startswith("[")]
-    if not any(record_id(row[0]) in known for row in pairs) and 2 * sum(any(row[1:]) for row in pairs) <= len(
-        rows
-    ):
+    named, answered = sum(record_id(row[0]) in known for row in pairs), sum(any(row[1:]) for row in pairs)
+    # A spreadsheet may end each answer with an empty column, and a count looks like an id.
+    if 2 * answered <= len(rows) and not (named and (answered or named == len(known))):
         return []
     if wide := next((row for row in rows if any(row[2:])), None):
         raise InputError(
             f"{shown(wide)}: a table of more than two columns needs a header with `id` and `prediction`"
         )
-    return [{"id": row[0], "prediction": _answer("".join(row[1:]))} for row in rows]
+    return [
+        {"id": row[0], "prediction": _answer("".join(row[1:]))}
+        for row in rows
+        if fold(row[0]) not in _ID_KEYS
+    ]
 
 
 def _row(line: int, cells: dict[str, str]) -> dict[str, Any]:
@@ -181,9 +187,8 @@ def _lines(text: str) -> list[Any]:
     return [_answer(line) for line in text.splitlines()]
 
 
-def _answer(cell: str) -> str | list[int]:
-    text = cell.strip(' \t,;"')
-    return list(map(int, re.findall(r"-?\d{1,9}", text))) if _INDICES.fullmatch(text) else text
+def _answer(cell: str) -> str:
+    return cell.strip(' \t,;"')
 
 
 def _in_order(answers: list[Any], files: Sequence[Questions]) -> list[list[Prediction | None]]:
@@ -229,10 +234,13 @@ def _check_unambiguous(used: Container[str], files: Sequence[Questions], ids: li
 def _bare(answer: Any) -> Any:
     """Without the full stop, quotes and emphasis that a language model puts round a word.
 
-    >>> _bare(' "**Red**."'), _bare("2.5")
-    ('Red', '2.5')
+    >>> _bare(' "**Red**."'), _bare("2.5"), _bare("[0, 2]")
+    ('Red', '2.5', [0, 2])
     """
-    return answer.lstrip(" \n\"'*`").rstrip(" \n\"'*`.!") if isinstance(answer, str) else answer
+    if not isinstance(answer, str):
+        return answer
+    text = unicodedata.normalize("NFKC", answer).lstrip(_MARKS).rstrip(_MARKS + ".!")
+    return list(map(int, re.findall(r"-?\d{1,9}", text))) if _INDICES.fullmatch(text) else text
 
 
 def as_a_count(answer: Any, truth: Any) -> Any:

@@ -65,4 +65,17 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid TOML: {error}") from None
+        place = re.search(r"line (\d+), column (\d+)", str(error))
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+        raise InputError(f"not valid TOML: {error}{lookalike(found)}") from None
+
+
+def lookalike(character: str) -> str:
+    """For an error at a character that an editor shows as if it were ASCII.
+
+    >>> lookalike("\\xa0"), lookalike("x")
+    ('; found a no-break space, where plain ASCII is needed', '')
+    """
+    if character.isascii():
+        return ""
+    return f"; found a {unicodedata.name(character, 'character').lower()}, where plain ASCII is needed"

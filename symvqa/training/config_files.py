@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import msgspec
 
-from symvqa.language.errors import InputError, did_you_mean, located, unknown
+from symvqa.language.errors import InputError, did_you_mean, listing, located, unknown
 from symvqa.language.text import fold, read_toml
 from symvqa.training.settings import Settings
 
@@ -25,6 +25,8 @@ def read_settings(path: Path, models: Sequence[type[Settings]], *, resume: bool 
     def as_path(kind: type, value: Any) -> Path:
         if not isinstance(value, str):
             raise TypeError("Expected a path in quotes")
+        if PureWindowsPath(value).drive.endswith(":") and not Path(value).drive:
+            raise ValueError(f"`{value}` is a path on Windows, and this is another system")
         return (home / Path(value).expanduser()).resolve()
 
     with located(path):
@@ -46,12 +48,11 @@ def read_settings(path: Path, models: Sequence[type[Settings]], *, resume: bool 
             return msgspec.convert(tables, kinds[model], strict=False, dec_hook=as_path)
         except msgspec.ValidationError as error:
             message = str(error).replace("`$.", "`")
-            if stray := re.search("unknown field `(.*?)`", message):
-                keys = list(_keys(msgspec.inspect.type_info(kinds[model])))
-                hint = did_you_mean(stray[1], [key for key in keys if key in stray[1].split("_")] or keys)
-                message += f"; {hint}" if hint and f"`{stray[1]}`" not in hint else ""
-            if table := re.fullmatch("Expected `array`, got `object` - at `(data|generate)`", message):
-                message += f"; write [[{table[1]}]], with two brackets"
+            if stray := re.search(r"unknown field `(.*?)`(?: - at `(.*)`)?", message):
+                table = re.sub(r"\[\d+\]", "", stray[2] or "")
+                message += "; " + _hint(stray[1], table, msgspec.inspect.type_info(kinds[model]))
+            if array := re.fullmatch("Expected `array`, got `object` - at `(data|generate)`", message):
+                message += f"; write [[{array[1]}]], with two brackets"
             raise InputError(message) from None
 
 
@@ -75,10 +76,25 @@ def _folded(value: Any) -> Any:
     return {fold(key): _folded(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
-def _keys(kind: Any) -> Iterator[str]:
-    """The names of the fields anywhere in a type."""
+def _hint(stray: str, table: str, kind: Any) -> str:
+    """For a key that a table lacks: a like one of that table, or else the table that has it."""
+    keys = list(_keys(kind))
+    beside = [name for place, name in keys if place == table]
+    elsewhere = [
+        f"`{name}` in `{place}`" if place else f"`{name}` above the first table"
+        for place, name in keys
+        if name == stray or ("_" in name and stray.endswith(f"_{name}"))
+    ]
+    if elsewhere:
+        return f"did you mean {elsewhere[0]}?"
+    words = [name for name in beside if name in stray.split("_")]
+    return did_you_mean(stray, words or beside) or f"expected one of: {listing(beside, 30)}"
+
+
+def _keys(kind: Any, table: str = "") -> Iterator[tuple[str, str]]:
+    """Each field anywhere in a type, after the dotted name of its table."""
     for field in getattr(kind, "fields", ()):
-        yield field.name
-        yield from _keys(field.type)
+        yield table, field.name
+        yield from _keys(field.type, f"{table}.{field.name}".lstrip("."))
     for inner in (*getattr(kind, "types", ()), *filter(None, [getattr(kind, "item_type", None)])):
-        yield from _keys(inner)
+        yield from _keys(inner, table)

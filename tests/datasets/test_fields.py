@@ -8,6 +8,7 @@ import pytest
 
 import symvqa
 from symvqa import InputError, Scenes, read_scenes, run
+from symvqa.datasets.predictions import read_predictions
 from symvqa.evaluation import are_right
 from symvqa.evaluation.report_tables import tables
 
@@ -153,3 +154,46 @@ def test_the_total_keeps_apart_from_a_type_named_all():
         "metrics": {},
     }
     assert next(tables(summary)).rows == [["all", "1", "0.00%"], ["total", "3", "50.00%"]]
+
+
+@pytest.mark.parametrize("key", ["scores", "confidense", "exists"])
+def test_a_misnamed_confidence_does_not_make_an_object_certain(key):
+    for content in (
+        {"objects": [{key: 0.1}]},
+        [{"image_id": 1, "category_id": 18, "bbox": [0, 0, 9, 9], key: 0.1}],
+    ):
+        with pytest.raises(InputError, match=f"`{key}` is not read"):
+            read_scenes(content, "coco")
+    assert read_scenes({"objects": [{key: 0.1, "confidence": 0.25}]}).existence[0, 0] == 0.25
+
+
+def test_labels_may_have_decimal_commas(tmp_path):
+    (tmp_path / "a.txt").write_text("16;0,5;0,5;0,2;0,2;0,9\r\n")
+    assert run("exist(select(dog))", read_scenes(tmp_path / "a.txt", "coco")[0]).probability == 0.9
+
+
+def predicted(folder, text):
+    (folder / "questions.json").write_text(
+        json.dumps({"questions": [{"answer": a} for a in (2, "red", [0, 1])]})
+    )
+    (folder / "answers").write_text(text, "utf-8")
+    (found,) = read_predictions(folder / "answers", [symvqa.read_questions(folder / "questions.json")])
+    return [prediction.answer for prediction in found]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2;\nred;\n[0, 1];\n",
+        "\uff12\n\u201cred\u201d\n[0, 1]\n",
+        '{"0": "2", "1": "red", "2": "[0, 1]"}',
+        "id;answer\n0;2\n1;red\n2;[0, 1]\n",
+    ],
+)
+def test_predictions_as_spreadsheets_and_language_models_write_them(tmp_path, text):
+    assert predicted(tmp_path, text) == ["2", "red", [0, 1]]
+
+
+def test_a_header_does_not_hide_ids_that_count_from_one(tmp_path):
+    with pytest.raises(InputError, match="count from 1"):
+        predicted(tmp_path, "id,answer\n1,2\n2,red\n3,0\n")

@@ -222,6 +222,10 @@ def program_from_tokens(tokens: str | Sequence[str], domain: DomainLike = "clevr
 
 def nodes_from_tokens(tokens: str | Sequence[str], domain: Domain) -> list[ClevrNode]:
     text = (tokens if isinstance(tokens, str) else " ".join(tokens)).lower().partition("<end>")[0]
+    if "(" in text or "|" in text:
+        raise InputError(
+            "program: expected CLEVR's tokens; a program in symvqa's language goes in `program_text`"
+        )
     found = [match.groups() for match in _TOKEN.finditer(text) if match[1] not in _PADDING]
     # IEP can also write a program in postfix order, which starts where a prefix one ends.
     order = 1 if found and found[0][0] == "scene" else -1

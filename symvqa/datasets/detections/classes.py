@@ -101,6 +101,7 @@ class Classes:
             return self.domain.outcome(self.attribute, name)
         if (number := typed(name, int)) not in self._names:
             fix = "check `numbering` (--numbering)" if self._stated else f"give class names, or {_CHOICES}"
+            fix += "; for COCO's classes, give the domain `coco`" * (not self.domain.categories)
             raise InputError(f"the domain `{self.domain.name}` has no category {number}; {fix}")
         if self._in_doubt:
             raise InputError(

@@ -29,7 +29,12 @@ from symvqa.datasets.detections.masks import box_of_mask
 from symvqa.datasets.files import all_typed, each_of, shown
 from symvqa.datasets.joining import Key, same_id
 from symvqa.datasets.scenes.arrays import image_fields
-from symvqa.datasets.scenes.object_fields import confidence_keys, is_attribute, object_fields
+from symvqa.datasets.scenes.object_fields import (
+    check_confidence_named,
+    confidence_keys,
+    is_attribute,
+    object_fields,
+)
 from symvqa.datasets.scenes.records import Numbering
 from symvqa.language.domain import Domain
 from symvqa.language.errors import InputError, located
@@ -59,6 +64,7 @@ def records_from_results(
         *(key for key in _CLASSES if not is_attribute(domain, key) or key in spellings),
     ]
     class_keys = [key for key in dict.fromkeys(class_keys + spellings) if key in keys]
+    check_confidence_named(rows, keys, domain, _place)
     score_keys = [key for key in confidence_keys(domain) if key in keys]
 
     labels = _required(_first(rows, class_keys), "category_id")

@@ -81,7 +81,7 @@ def _result(given: Any) -> dict[str, Any]:
 def are_labels(document: Document) -> bool:
     if document.path and not document.head.strip():
         return document.path.suffix == ".txt" or document.path.is_dir()
-    return document.mentions(r"\A\s*\d+(\.0*)?([ \t]+-?[\d.][\d.e+-]*){4}")
+    return document.mentions(r"\A\s*\d+(\.0*)?([ \t;]+-?[\d.][\d.,e+-]*){4}")
 
 
 def read_labels(
@@ -141,9 +141,9 @@ def _names_in(path: Path) -> dict[int, str]:
 def _labelled(
     document: Document, path: Path, classes: Classes, thresholds: Thresholds | None
 ) -> dict[str, Any]:
-    lines = {
-        number: line.split() for number, line in enumerate(document.text().splitlines(), 1) if line.strip()
-    }
+    # A spreadsheet may write decimal commas between semicolons.
+    text = document.text().replace(",", ".").replace(";", " ")
+    lines = {number: line.split() for number, line in enumerate(text.splitlines(), 1) if line.strip()}
 
     def place(at: int) -> str:
         return f"line {list(lines)[at]}"

@@ -195,8 +195,9 @@ class ObjectRecords:
             self.keys = {key: key for key in set().union(*self.records)}
         check_unread(self.records, self.keys, domain, place)
         for scene, where in zip(scenes, self.places, strict=True):
-            if scene.get("relations") and not scene.get("relationships"):
-                raise InputError(f"{where}: `relations` is not read; give them as `relationships`")
+            for key in () if scene.get("relationships") else ("relations", "relation", "relationship"):
+                if scene.get(key):
+                    raise InputError(f"{where}: `{key}` is not read; give them as `relationships`")
 
     def place(self, slot: int | np.integer) -> str:
         return f"{self.places[slot // self.slots]}: objects[{slot % self.slots}]"

@@ -1,17 +1,18 @@
 """A field of an object that could change an answer is read or refused. Only the rest are ignored.
 
 These are refused: `iscrowd`, since a crowd has no count; relations listed on an object; and a value of an
-optional or non-exclusive attribute under a key that is not the attribute's, as in `"wet": true`.
+optional or non-exclusive attribute under a key that is not the attribute's, as in `"wet": true`. So is a
+probability under a key that looks like a confidence's, such as `scores`, if nothing else gives one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from symvqa.datasets.files import each_of, fields, shown, typed
 from symvqa.language.domain import Attribute, Concept, Domain, Relation
-from symvqa.language.errors import InputError, listing, located
+from symvqa.language.errors import InputError, listing, located, misspelt
 from symvqa.language.text import fold
 
 CONFIDENCES = (
@@ -41,6 +42,23 @@ def is_attribute(domain: Domain, key: str) -> bool:
 def confidence_keys(domain: Domain) -> list[str]:
     """A domain may have a `score` of its own."""
     return [key for key in CONFIDENCES if not is_attribute(domain, key)]
+
+
+def check_confidence_named(
+    objects: Sequence[Mapping[str, Any]], keys: Collection[str], domain: Domain, place: Callable[[int], str]
+) -> None:
+    """Without a confidence an object is certain, so one under a key that is not read would go unnoticed."""
+    words = {key: fold(str(key)) for key in keys}
+    if not set(CONFIDENCES).isdisjoint(words.values()):
+        return
+    for key, word in words.items():
+        if not domain.meanings(word) and misspelt(word, (*CONFIDENCES, "exists", "presence", "likelihood")):
+            for position, entity in enumerate(objects):
+                if type(value := entity.get(key)) is float and 0 <= value < 1:
+                    raise InputError(
+                        f"{place(position)}: `{word}` is not read, so the object would count as certain; "
+                        "call it `confidence`, or leave it out"
+                    )
 
 
 def object_fields(given: Any) -> dict[str, Any]:
@@ -108,6 +126,7 @@ def check_unread(
     objects: Sequence[Mapping[str, Any]], keys: Mapping[str, str], domain: Domain, place: Callable[[int], str]
 ) -> None:
     """Refuses the fields that say what the scene would otherwise deny. `keys` has their folded forms."""
+    check_confidence_named(objects, keys, domain, place)
     # Where a required attribute is absent it is unknown, and no answer is wrong.
     deniable = [attribute for attribute in domain.attributes if attribute.optional or not attribute.exclusive]
     for key, word in sorted(keys.items(), key=str):

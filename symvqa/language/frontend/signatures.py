@@ -61,7 +61,8 @@ def unknown_name(word: Word, domain: Domain, expected: Sequence[Type] = ()) -> P
     kinds = {kind: allowed for kind, allowed in _TYPES.items() if allowed in expected}
     known = domain.spellings(*(kinds or _TYPES))
     noun = " or ".join(kind.value.lower() for kind in kinds.values()) or "name"
-    hint = did_you_mean(word.text.rpartition(".")[2], known) or f"`{domain.name}` has: {listing(known)}"
+    listed = f"the domain is `{domain.name}`, which has: {listing(known)}"
+    hint = did_you_mean(word.text.rpartition(".")[2], known) or listed
     return ProgramError(f"unknown {noun} `{word.text}`", help=hint)
 
 
