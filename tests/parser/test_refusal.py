@@ -97,6 +97,13 @@ def test_a_number_in_a_description_is_presupposed():
     assert symvqa.run("given(count(scene), count(select(cube)) == 2)", cubes).answer == "2"
 
 
+def test_a_word_that_goes_with_a_query_may_stand_in_a_comparison():
+    more = {"tell the {a}": "the({a}) | query(color)", "show the {a}": "the({a})"}
+    more["it has which color {a}"] = "select({a}) | distinct(color)"
+    coverage = fit_coverage(list(bags(FRAMES | more)), None)
+    assert coverage.words["tell"] == ("alike", "query")
+
+
 def test_a_rare_word_is_taken_to_matter():
     usual = list(bags(FRAMES)) * 60
     rare = GRAMMAR.bags(*pair("is there a cone", "exist(select(cylinder))"))

@@ -75,6 +75,8 @@ def _needs(examples: list[tuple[set[str], set[str], set[str]]], start: Needs | N
             if evidence < _EVIDENCE:
                 break
             chosen.add(best)
+        # `alike` is how the grammar writes two queries, so it accounts for whatever one of them does.
+        chosen |= {"alike"} if "query" in chosen else set()
         by_chance = fmean(not chosen.isdisjoint(others) for *_, others in examples[::step])
         if len(left) <= _EXCEPTIONS * totals[item] and by_chance <= _CHANCE:
             needs[item] = tuple(sorted(chosen))
