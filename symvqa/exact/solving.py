@@ -28,6 +28,12 @@ T = TypeVar("T")
 
 _DIAGRAM_SECONDS, _SAMPLING_SECONDS = 4, 9
 
+_SLOW_DIAGRAM = 2**20
+"""One of more nodes takes seconds to fill, so a scene is first tried without its negligible outcomes."""
+
+_NEGLIGIBLE, _TOLERANCE = 2e-7, 1e-6
+"""The probability that is pruned from each block of facts, and the most that this may change any result."""
+
 _PILOT, _ROUND, _LARGEST_ROUND = 2**10, 2**14, 2**17
 """Worlds in the first round of a large problem, in that of a small one, and in any round."""
 
@@ -101,8 +107,9 @@ class Solver:
         Args:
             members: a Set whose probability is wanted in place of the likeliest one's.
         """
+        conclude = partial(_solution, program, min_validity, members)
         solution, rounds = self._concluded(
-            program, weights, partial(_solution, program, min_validity, members)
+            program, weights, conclude, validity=lambda found: math.exp(found.log_validity)
         )
         if not rounds:
             return solution
@@ -170,19 +177,39 @@ class Solver:
         weights: np.ndarray | None,
         conclude: Callable[[Sequence[Grounded]], T],
         read: Reading = numbers.outcomes,
+        validity: Callable[[T], float] | None = None,
     ) -> tuple[T, list[Grounded]]:
-        """A conclusion from a diagram, or else from rounds of sampled worlds, which it then gives too."""
-        block = None if weights is None else self._table.weights(weights)
+        """A conclusion from a diagram, or else from rounds of sampled worlds, which it then gives too.
 
-        def exactly(diagrams: Diagrams) -> T:
-            facts = Facts(self._table, diagrams, partitions_of(program))
-            return conclude([ground(program, facts, block, guessing=True, read=read)])
+        Args:
+            validity: the probability of what a conclusion is conditioned on. Pruning changes the conclusion
+                by at most the pruned probability over this. Without it nothing is pruned.
+        """
+        deadline, sizes = deadline_in(_DIAGRAM_SECONDS, 1 / 3), self._budget.nodes
+        quick = [nodes for nodes in sizes if nodes <= _SLOW_DIAGRAM]
+        slow = sizes[len(quick) :]
+
+        def weights_in(table: FactTable) -> Block | None:
+            return None if weights is None else table.weights(weights)
+
+        def exactly(table: FactTable, budgets: Sequence[int]) -> T:
+            def work(diagrams: Diagrams) -> T:
+                facts = Facts(table, diagrams, partitions_of(program))
+                return conclude([ground(program, facts, weights_in(table), guessing=True, read=read)])
+
+            return with_diagrams(work, table, budgets, deadline)
 
         with contextlib.suppress(OverBudget):
-            return with_diagrams(
-                exactly, self._table, self._budget.nodes, deadline_in(_DIAGRAM_SECONDS, 1 / 3)
-            ), []
-        rounds = self._sampled(program, block, read)
+            return exactly(self._table, quick), []
+        if slow and validity:
+            with contextlib.suppress(OverBudget):
+                table = FactTable(self._table.scenes, negligible=_NEGLIGIBLE)
+                found = exactly(table, quick)
+                if table.pruned <= _TOLERANCE * validity(found):
+                    return found, []
+        with contextlib.suppress(OverBudget):
+            return exactly(self._table, slow), []
+        rounds = self._sampled(program, weights_in(self._table), read)
         return conclude(rounds), rounds
 
     def _sampled(self, program: Program, weights: Block | None, read: Reading) -> list[Grounded]:

@@ -87,6 +87,15 @@ class Block:
         self.offset, self.logs = offset, logs[0].ravel().astype(float)
         self.possible: Any = (logs > IMPOSSIBLE / 2).any(0)
 
+    def prune(self, mass: float) -> float:
+        """Rules out the least likely outcomes, up to some probability in all, and gives how much that was."""
+        chances = np.exp(self.logs)
+        rare = np.flatnonzero(self.possible.ravel() & (chances <= mass))
+        rare = rare[chances[rare].argsort(kind="stable")]
+        rare = rare[chances[rare].cumsum() <= mass]
+        self.possible.flat[rare] = False
+        return float(chances[rare].sum())
+
     @cached_property
     def supports(self) -> list[int]:
         """For each fact, its possible outcomes as a bit set."""
@@ -97,13 +106,20 @@ class Block:
 class FactTable:
     """For some scenes that are grounded as one: an outcome is constant if it is in all of them.
 
+    Args:
+        negligible: for a single scene, how much probability to prune from each block of its facts.
+
     Attributes:
         scenes: a flat batch in NumPy arrays.
         offsets: where each block starts. Tables that share this have the same layout.
+        pruned: a bound on the probability of the worlds that the blocks so far leave out.
     """
 
-    def __init__(self, scenes: Scenes, offsets: dict[Key, range] | None = None) -> None:
+    def __init__(
+        self, scenes: Scenes, offsets: dict[Key, range] | None = None, *, negligible: float = 0
+    ) -> None:
         self.scenes, self.offsets = scenes, {} if offsets is None else offsets
+        self._negligible, self.pruned = negligible, 0.0
         self._blocks: dict[Key, Block] = {}
         self._weights: dict[bytes, int] = {}
         self._logs = np.zeros(0)
@@ -115,6 +131,9 @@ class FactTable:
             self._blocks[key] = Block(
                 self.offsets.setdefault(key, range(end, end + logs[0].size)).start, logs
             )
+            # A weight is drawn anew for each object, so its block understates what pruning would leave out.
+            if self._negligible and key.kind != "weights":
+                self.pruned += self._blocks[key].prune(self._negligible)
         return self._blocks[key]
 
     def weights(self, weights: np.ndarray) -> Block:

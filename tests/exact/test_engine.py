@@ -156,6 +156,28 @@ def test_a_hard_program_is_sampled_and_its_loss_is_refused(monkeypatch):
             call(symvqa.pack(program), scene)
 
 
+def nearly_certain(objects=14):
+    """Objects in a row, which are cubes with a probability of 2e-9. Only their sizes are in doubt."""
+    order = np.arange(objects)
+    attributes = {
+        "size": np.tile([0, np.log(3)], (objects, 1)),
+        "shape": np.tile([-20, 0, -20], (objects, 1)),
+    }
+    return symvqa.Scenes.from_logits(attributes, {"left": np.where(order < order[:, None], 25.0, -25.0)})
+
+
+def test_negligible_outcomes_do_not_send_a_question_to_sampling():
+    answer = symvqa.run("select(sphere) | leftmost | query(size)", nearly_certain())
+    assert answer.method == "exact" and answer.validity == pytest.approx(1, abs=1e-6)
+    assert answer.distribution == pytest.approx({"small": 0.25, "large": 0.75}, abs=1e-6)
+
+
+def test_outcomes_are_not_negligible_if_the_question_rests_on_them(monkeypatch):
+    monkeypatch.setattr(solving, "_SLOW_DIAGRAM", 2**14)
+    answer = symvqa.run("select(cube) | leftmost | query(size)", nearly_certain(8), min_validity=0)
+    assert answer.method == "exact" and answer.validity == pytest.approx(8 * np.exp(-20), rel=1e-3)
+
+
 def test_what_even_sampling_cannot_do_is_refused(monkeypatch):
     monkeypatch.setattr("symvqa.exact.solving._DIAGRAM_SECONDS", -1)
     monkeypatch.setattr("symvqa.exact.worlds.MEMORY", 10_000)
