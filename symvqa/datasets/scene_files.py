@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from symvqa.datasets.documents import Content, Document, PathLike
+from symvqa.datasets.garbage import uncollected
 from symvqa.datasets.joining import Key
 from symvqa.datasets.registry import FORMATS
 from symvqa.datasets.scenes.records import NamedScenes, Numbering
@@ -54,6 +55,7 @@ class SceneFile(NamedScenes):
             )
 
 
+@uncollected()
 def read_scenes(
     source: PathLike | Content,
     domain: DomainLike = "clevr",

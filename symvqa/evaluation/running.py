@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from symvqa.datasets.garbage import uncollected
 from symvqa.datasets.questions import Questions
 from symvqa.datasets.scenes.records import NamedScenes
 from symvqa.evaluation.crisp_scenes import interpret
@@ -115,19 +114,7 @@ def run_questions(
     return ran
 
 
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Programs are many small objects with no cycles. Looking for those would take a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_uncollected()
+@uncollected()
 def _interpret(
     ran: Outcomes, questions: Questions, scenes: NamedScenes, index: np.ndarray, progress: Progress
 ) -> None:

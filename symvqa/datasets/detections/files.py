@@ -26,6 +26,7 @@ from symvqa.datasets.detections.boxes import Thresholds
 from symvqa.datasets.detections.results import records_from_results
 from symvqa.datasets.documents import Document, PathLike
 from symvqa.datasets.files import fields
+from symvqa.datasets.garbage import uncollected
 from symvqa.datasets.joining import Key, is_anonymous, join, same_id
 from symvqa.datasets.scenes.arrays import image_fields, images_of, slots_for
 from symvqa.datasets.scenes.records import Numbering, SceneRecords
@@ -86,6 +87,7 @@ def has_detections(document: Document, domain: Domain) -> bool:
     return bool(keys & {"bbox", "segmentation", "category_id"}) and "objects" not in keys
 
 
+@uncollected()
 def read_detections(
     path: PathLike,
     domain: DomainLike = "coco",

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from symvqa.datasets.files import fields
+from symvqa.datasets.garbage import uncollected
 from symvqa.datasets.nlvr2.programs import images_of
 from symvqa.datasets.scenes.open_scenes import with_vocabulary
 from symvqa.datasets.scenes.records import SceneRecords
@@ -18,6 +19,7 @@ from symvqa.language.text import fold
 from symvqa.scenes.scenes import Scenes
 
 
+@uncollected()
 def join_images(
     scenes: Iterable[Scenes], domain: DomainLike = "nlvr2", *, identifiers: str | Sequence[str] | None = None
 ) -> Scenes:

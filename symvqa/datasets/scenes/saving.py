@@ -12,6 +12,7 @@ import numpy as np
 
 from symvqa.datasets import versions
 from symvqa.datasets.documents import PathLike
+from symvqa.datasets.garbage import uncollected
 from symvqa.datasets.scenes.arrays import image_fields
 from symvqa.datasets.scenes.several_images import given_positions
 from symvqa.datasets.writing import write_text
@@ -26,6 +27,7 @@ from symvqa.scenes.numbers import are_usable, as_probabilities
 from symvqa.scenes.scenes import Image, Scenes
 
 
+@uncollected()
 def save_scenes(scenes: Scenes | Iterable[Scenes], path: PathLike) -> None:
     """Write a scene file, with probabilities, ids and boxes, that `read_scenes` and `--scenes` read back.
 
