@@ -8,7 +8,6 @@ images added. Data and runs are kept in build/modules, and go on from there.
 
 import time
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,7 +15,7 @@ from msgspec.structs import replace
 from PIL import Image
 
 import symvqa
-from benchmarks.command_line import PHOTOS, ROOT, Options, installed
+from benchmarks.command_line import ROOT, Options
 from benchmarks.learning.perception import files_of, pictured_scenes, write_questions
 from symvqa.cli.cache import use_cache
 from symvqa.datasets.scene_files import SceneFile
@@ -31,9 +30,6 @@ from symvqa.synthetic import QuestionOptions, SceneOptions, generate, render
 from symvqa.training.config import make_task, read_config
 from symvqa.training.loop import fit
 from symvqa.training.modules.config import MapSource, ModulesObjectives
-
-with installed(PHOTOS):
-    from huggingface_hub import hf_hub_download
 
 BUILD = ROOT / "build" / "modules"
 NEEDS = ("clevr/templates", *files_of("extra", "train", "val"))
@@ -96,9 +92,8 @@ def configs(clevr):
         "iep": replace(
             tbd,
             network=ModulesArchitecture(modules="iep"),
-            backbone=Path(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")),
-            objectives=ModulesObjectives(concepts=0.2),
-            steps=5000,
+            objectives=ModulesObjectives(steps=0.2, concepts=0.2),
+            steps=4000,
             optimizer=slow,
         ),
         "cogent": replace(tbd, data=tbd.data[1:2], steps=700),
