@@ -99,6 +99,7 @@ def shell(tmp_path, monkeypatch, capsys):
         command, *arguments = shlex.split(line)
         if command == "python":
             monkeypatch.setattr(sys, "argv", arguments)
+            monkeypatch.syspath_prepend(Path(arguments[0]).resolve().parent)
             runpy.run_path(arguments[0], run_name="__main__")
         else:
             assert command == "symvqa" and main(arguments) in statuses

@@ -98,5 +98,5 @@ def test_the_recipe_for_a_format(shell, monkeypatch):
 def test_every_file_and_benchmark_that_is_named_exists():
     text = "".join(PAGES.values())
     paths = re.findall(r"\b(?:examples|recipes|benchmarks|symvqa|tests|docs)/[\w./-]*\w", text)
-    modules = [name.replace(".", "/") + ".py" for name in re.findall(r"-m (benchmarks[\w.]+)", text)]
+    modules = [name.replace(".", "/") + ".py" for name in re.findall(r"\bbenchmarks\.[a-z][\w.]*\w", text)]
     assert paths and [path for path in paths + modules if not (ROOT / path).exists()] == []

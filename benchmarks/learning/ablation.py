@@ -1,6 +1,6 @@
 """CCO's ablation on long-tailed, redundant, noisy generated data, with its two plots.
 
-    python -m benchmarks.learning.ablation [--jobs 2] [--seeds 0 1 2] [--plot docs/ablation.png]
+    python -m benchmarks.learning.ablation [--jobs 2] [--seeds 0 1 2] [--plot FILE]
 
 A question is in the tail if it names, or is answered by, a concept with under half its even share of objects.
 """

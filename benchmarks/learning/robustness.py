@@ -1,6 +1,6 @@
 """Super-CLEVR's robustness study, on symvqa's own generated scenes.
 
-    python -m benchmarks.learning.robustness [--seeds 0 1 2] [--plot docs/robustness.png]
+    python -m benchmarks.learning.robustness [--seeds 0 1 2] [--plot FILE]
 
 It trains recipes/robustness.toml in build/robustness under each variant of the four shifts, and tests
 every model across its shift. Run it again to go on after an interruption.
