@@ -429,6 +429,11 @@ def test_another_domain_is_refused_with_the_fix(folder):
             attempt()
 
 
+def test_eval_on_images_asks_for_a_model_at_once(folder, tmp_path, capsys):
+    assert main(["eval", "--questions", str(folder / "questions.json"), "--images", str(tmp_path)]) == 2
+    assert "train a model for it, and give its folder as --perception" in capsys.readouterr().err
+
+
 def test_eval_says_which_domain_to_give(folder, capsys):
     files = ["--questions", str(folder / "questions.json"), "--scenes", str(folder / "scenes.json")]
     assert main(["eval", *files, "--domain", "clevr"]) == 2
