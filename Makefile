@@ -16,7 +16,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 test-long: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 -m long
+	$(BIN)/pytest -q -n 2 --dist loadfile -m long
 
 # The other tests compile without XLA's optimisations, which users have.
 test-optimised: .venv/installed-dev

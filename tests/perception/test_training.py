@@ -62,6 +62,8 @@ def trained(folder, name):
 def folder(tmp_path_factory):
     folder, rng, scenes, questions = tmp_path_factory.mktemp("spots"), np.random.default_rng(0), [], []
     (folder / "images").mkdir()
+    (folder / "others").mkdir()
+    Image.new("RGB", (8, 8)).save(folder / "others/other.png")
     for index in range(300):
         image, objects = Image.new("RGB", (128, 128), "gray"), []
         for y in rng.permutation([24, 64, 104])[: rng.integers(1, 4)].tolist():
@@ -84,31 +86,26 @@ def folder(tmp_path_factory):
     (folder / "spots.toml").write_text(DOMAIN)
     (folder / "labels.toml").write_text(CONFIG + LABELS)
     (folder / "answers.toml").write_text(CONFIG + ANSWERS)
-    trained(folder, "labels")
     return folder
 
 
-def test_a_model_learns_its_own_domain_and_loads_by_path(folder, capsys):
-    model = ["--perception", str(folder / "labels")]
-    assert (
-        main(
-            [
-                "eval",
-                "--questions",
-                str(folder / "all.json"),
-                "--images",
-                str(folder / "images"),
-                "--json",
-                *model,
-            ]
-        )
-        == 0
-    )
+@pytest.fixture(scope="module")
+def labelled(folder):
+    """The model that the labels teach."""
+    trained(folder, "labels")
+    return folder / "labels"
+
+
+@pytest.mark.long
+def test_a_model_learns_its_own_domain_and_loads_by_path(folder, labelled, capsys):
+    files = ["--questions", str(folder / "all.json"), "--images", str(folder / "images")]
+    assert main(["eval", *files, "--json", "--perception", str(labelled)]) == 0
     assert json.loads(capsys.readouterr().out.splitlines()[-1])["accuracy"] > 0.9
 
 
-def test_a_new_model_restores_a_squeeze_and_refuses_gray(folder):
-    perception = symvqa.load_perception(folder / "labels")
+@pytest.mark.long
+def test_a_new_model_restores_a_squeeze_and_refuses_gray(folder, labelled):
+    perception = symvqa.load_perception(labelled)
     images = [Image.open(folder / f"images/{index}.png") for index in range(280, 300)]
     plain, squeezed, gray = (
         perception.scenes(map(change, images))
@@ -118,7 +115,8 @@ def test_a_new_model_restores_a_squeeze_and_refuses_gray(folder):
     np.testing.assert_array_equal((squeezed.existence > 0).sum(1), (plain.existence > 0).sum(1))
 
 
-def test_an_inspector_is_trained_alone_on_bare_images(folder):
+@pytest.mark.long
+def test_an_inspector_is_trained_alone_on_bare_images(folder, labelled):
     alone = 'steps = 1\nstart = "labels"\nobjectives = { labels = 0 }\ndata = [{ folder = ".", scenes = "" }]'
     (folder / "alone.toml").write_text(CONFIG + alone)
     task = make_task(read_config(folder / "alone.toml"))
@@ -129,14 +127,15 @@ def test_an_inspector_is_trained_alone_on_bare_images(folder):
         read_config(folder / "alone.toml")
 
 
-def test_what_no_label_taught_stays_unknown(folder):
-    scene = symvqa.load_perception(folder / "labels").scene(folder / "images/0.png")
+@pytest.mark.long
+def test_what_no_label_taught_stays_unknown(folder, labelled):
+    scene = symvqa.load_perception(labelled).scene(folder / "images/0.png")
     # The labels' `pixel_coords` are positions.
     assert scene.known.tolist() == [True, False, True, True, True]
 
 
 @pytest.mark.long
-def test_answers_alone_reach_the_first_layers(folder):
+def test_answers_alone_reach_the_first_layers(folder, labelled):
     last = trained(folder, "answers")
     before, after = (
         safetensors.numpy.load_file(folder / name / "weights.safetensors") for name in ("labels", "answers")
@@ -154,7 +153,7 @@ def test_answers_alone_reach_the_first_layers(folder):
         (("held_out = 32", "held_out = 300"), "leaves none of its 300 images"),
         (('domain = "spots.toml"', 'domain = "coco"'), "no attribute of the domain `coco`|unknown relation"),
         (('folder = "."', 'folder = "part-*"'), "no such folder"),
-        (("held_out = 32", 'images = "labels"'), "no scene's `image_filename` names an image"),
+        (("held_out = 32", 'images = "others"'), "no scene's `image_filename` names an image"),
     ],
 )
 def test_bad_data_is_refused_before_anything_is_written(folder, tmp_path, change, message):

@@ -34,6 +34,7 @@ def images(tmp_path):
     return tmp_path / "images"
 
 
+@pytest.mark.long
 def test_answers_alone_teach_the_shipped_model_a_users_words(tiny, tmp_path, images):
     (tmp_path / "birds.toml").write_text(
         '[attributes.kind]\nvalues = ["rook", "wren"]\n[attributes.plumage]\nvalues = ["summer", "winter"]'

@@ -32,6 +32,7 @@ data = [{ questions = "questions.json", scenes = "scenes.json", held_out = 16 }]
 """
 
 
+@pytest.mark.long
 def test_true_scenes_teach_a_reasoner_that_perceived_ones_then_start_from(tmp_path):
     generate(tmp_path, 200, question_options=QuestionOptions(per_scene=4, length="short"))
     (tmp_path / "oracle.toml").write_text(ORACLE)
