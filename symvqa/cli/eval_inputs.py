@@ -109,8 +109,8 @@ def read(arguments: argparse.Namespace) -> tuple[System | None, list[Questions],
     if (arguments.domain, arguments.perception, arguments.parser) == (None,) * 3:
         named = question_format(documents[0]).domain
         # Images go to the shipped CLEVR model, unless the questions have words of their own, or parts.
-        beyond_clevr = (own := load_domain(named)).open or own.owners
-        arguments.domain = named if arguments.images is None or beyond_clevr else None
+        if arguments.images is None or (own := load_domain(named)).open or own.owners:
+            arguments.domain = named
     scenes = _scenes(arguments) if (arguments.from_predictions, arguments.modules) == (None, None) else None
     domain = scenes.domain if scenes else options.chosen_domain(arguments)
     files = joined([read_questions(document, domain) for document in documents])
